@@ -1,0 +1,76 @@
+# `make` builds build/ktally and nothing else. The other targets are in tests/tests.mk.
+BUILD ?= build
+CLANG ?= clang
+PKG_CONFIG ?= pkg-config
+BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool) bpftool)
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-unused-parameter $(if $(WERROR),-Werror)
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
+override CFLAGS += -std=gnu11 $(WARNINGS) $(HARDENING)
+override CPPFLAGS += -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/generated
+FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+override LDFLAGS += -pie -Wl,-z,relro,-z,now -Wl,--as-needed
+LDLIBS += -lbpf
+
+BPF_CFLAGS := -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
+	$(if $(WERROR),-Werror) -I. -Iinclude
+
+SRCS := $(sort $(wildcard src/*/*.c))
+OBJS := $(SRCS:%.c=$(BUILD)/%.o)
+GENERATED := $(BUILD)/generated/ktally.skel.h
+
+.DELETE_ON_ERROR:
+.PHONY: all clean unit
+all: $(BUILD)/ktally
+
+$(BUILD)/ktally: $(OBJS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/src/%.o: src/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(FORTIFY) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/bpf/ktally.bpf.o: $(wildcard bpf/*) include/wire.h vmlinux.h
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CFLAGS) -c -o $@.full bpf/ktally.bpf.c
+	$(BPFTOOL) gen object $@ $@.full # drops DWARF, keeps BTF
+
+$(BUILD)/generated/ktally.skel.h: $(BUILD)/bpf/ktally.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name ktally_bpf >$@
+
+$(filter $(BUILD)/src/collect/%,$(OBJS)): $(GENERATED)
+
+# Unit tests: one cmocka program per file, linked with a sanitized build of the source.
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED := $(SRCS:%.c=$(BUILD)/sanitized/%.o)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
+	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(filter $(BUILD)/sanitized/src/collect/%,$(SANITIZED)): $(GENERATED)
+
+$(BUILD)/sanitized/libktally.a: $(filter-out %/cli/main.o,$(SANITIZED)) $(UNIT_SUPPORT)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/sanitized/ktally: $(SANITIZED)
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/sanitized/%.o $(BUILD)/sanitized/libktally.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+unit: $(UNIT_TESTS)
+	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJS:.o=.d) $(wildcard $(BUILD)/sanitized/*/*/*.d)
+-include tests/tests.mk

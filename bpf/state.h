@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/* The plan and the maps. The collector sets every size that is 1 here before it loads them. */
+#ifndef KTALLY_BPF_STATE_H
+#define KTALLY_BPF_STATE_H
+
+#include "vmlinux.h"
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+#include "wire.h"
+
+#define READ_ONCE(place) (*(volatile typeof(place) *)&(place))
+#define WRITE_ONCE(place, value) (*(volatile typeof(place) *)&(place) = (value))
+
+/* Makes clang check and use one register, as the verifier needs, not a copy of it for each. */
+#define keep_in_register(variable) asm volatile("" : "+r"(variable))
+
+/* Verified once, whatever its arguments, where a static function is verified at every call. */
+#define GLOBAL_FUNCTION __attribute__((noinline))
+
+const volatile struct kt_plan plan;
+struct kt_shared shared;
+
+/* The collector maps these into its memory, and so reads them without a system call. */
+#define SHARED_ARRAY(name, element_size)           \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);  \
+		__uint(map_flags, BPF_F_MMAPABLE); \
+		__uint(max_entries, 1);            \
+		__uint(key_size, sizeof(__u32));   \
+		__uint(value_size, element_size);  \
+	} name SEC(".maps")
+
+SHARED_ARRAY(lanes, sizeof(struct kt_lane));
+SHARED_ARRAY(tables, 1);
+SHARED_ARRAY(process_bits, sizeof(__u64)); /* a bit for each selected pid */
+SHARED_ARRAY(thread_bits, sizeof(__u64));
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} chosen_cgroup SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1);
+} messages SEC(".maps");
+
+static __always_inline struct kt_lane *lane_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&lanes, &index);
+}
+
+#endif

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/*
+ * The aggregation table: a chained hash table inside one element of an array map. Only its lane
+ * writes to it, so it takes no lock and no atomic, and is as safe in an NMI as anywhere else.
+ */
+#ifndef KTALLY_BPF_TABLE_H
+#define KTALLY_BPF_TABLE_H
+
+#include "state.h"
+
+/* A longer chain costs a duplicate row, which the collector merges. It never costs a sample. */
+#define CHAIN_LIMIT 4
+
+static __always_inline struct kt_table *table_of(const struct kt_lane *lane)
+{
+	__u32 index = lane->writing - 1;
+
+	return bpf_map_lookup_elem(&tables, &index);
+}
+
+static __always_inline struct kt_row *row_at(struct kt_table *table, __u64 offset)
+{
+	keep_in_register(offset);
+	if (!offset || offset >= plan.geometry.rows_end)
+		return NULL;
+	return (void *)table + (offset & ~7ULL);
+}
+
+static __always_inline __u32 *bucket_of(struct kt_table *table, __u64 hash)
+{
+	return &table->buckets[hash & plan.geometry.bucket_mask];
+}
+
+static __always_inline __u32 key_length(const struct kt_lane *lane)
+{
+	return lane->shape.key_words + lane->shape.kernel_frames;
+}
+
+/* The key must be followed by zeroes to the end of its last block. */
+GLOBAL_FUNCTION int hash_key(__u32 lane_index)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	__u32 length;
+	__u64 hash;
+
+	if (!lane)
+		return 0;
+	length = key_length(lane);
+	hash = lane->shape.word * 0x9e3779b97f4a7c15ULL;
+	for (__u32 i = 0; i < plan.geometry.longest_key && i < length; i += KT_BLOCK_WORDS)
+		hash = kt_hash_block(hash, &lane->key[i]);
+	lane->hash = hash;
+	return 0;
+}
+
+static __always_inline void ask_for_drain(struct kt_table *table)
+{
+	struct kt_message message = { .type = KT_MESSAGE_FILLING };
+
+	/* In an NMI this can fail, and then the next new row asks again. */
+	if (!table->rang)
+		table->rang = !bpf_ringbuf_output(&messages, &message, sizeof(message),
+						  BPF_RB_FORCE_WAKEUP);
+}
+
+/* Returns the offset of a new, empty row for the lane's key, or 0 if the table is full. */
+GLOBAL_FUNCTION int append_row(__u32 lane_index)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_table *table = lane ? table_of(lane) : NULL;
+	__u32 offset, length, *bucket;
+	struct kt_row *row;
+
+	if (!table)
+		return 0;
+	if (2 * table->rows >= plan.geometry.max_rows ||
+	    2 * table->used >= plan.geometry.rows_end - plan.geometry.rows_start)
+		ask_for_drain(table);
+
+	offset = plan.geometry.rows_start + table->used;
+	row = row_at(table, offset);
+	if (!row || table->rows >= plan.geometry.max_rows)
+		return 0;
+
+	length = key_length(lane);
+	bucket = bucket_of(table, lane->hash);
+	*row = (struct kt_row){
+		.hash = lane->hash,
+		.next = *bucket,
+		.size = sizeof(*row) + length * sizeof(__u64),
+		.shape = lane->shape,
+	};
+	*bucket = offset;
+	table->used += row->size;
+	table->rows++;
+	for (__u32 i = 0; i < plan.geometry.longest_key && i < length; i += KT_BLOCK_WORDS)
+		__builtin_memcpy(&row->key[i], &lane->key[i], KT_BLOCK_WORDS * sizeof(__u64));
+	return (int)offset;
+}
+
+static __always_inline __u32 find_row(struct kt_table *table, __u64 hash)
+{
+	__u32 offset = *bucket_of(table, hash);
+
+	for (int i = 0; i < CHAIN_LIMIT; i++) {
+		struct kt_row *row = row_at(table, offset);
+
+		if (!row)
+			break;
+		if (row->hash == hash)
+			return offset;
+		offset = row->next;
+	}
+	return 0;
+}
+
+/* Counts the lane's key and value: in a row, or else as refused. */
+GLOBAL_FUNCTION int table_count(__u32 lane_index, __u32 aggregation)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_table *table = lane ? table_of(lane) : NULL;
+	struct kt_tally *tally;
+	struct kt_row *row;
+
+	if (!table)
+		return 0;
+	tally = &table->tallies[aggregation % KT_MAX_AGGREGATIONS];
+	tally->offered++;
+
+	hash_key(lane_index);
+	row = row_at(table, find_row(table, lane->hash) ?: (__u32)append_row(lane_index));
+	if (!row) {
+		tally->refused++;
+		tally->refused_sum += lane->value;
+		return 0;
+	}
+	row->count++;
+	row->sum += lane->value;
+	return 0;
+}
+
+#endif

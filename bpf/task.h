@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/* Tasks: their ids as the user sees them, and whether the user asked for them. */
+#ifndef KTALLY_BPF_TASK_H
+#define KTALLY_BPF_TASK_H
+
+#include "state.h"
+
+#define OUTSIDE_NAMESPACE (-1)
+
+static __always_inline struct task_struct *current_task(void)
+{
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+/* bpf_get_ns_current_pid_tgid() would miss the tasks of namespaces nested in ours. */
+static __noinline int id_in_namespace(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u32 level = shared.namespace_level;
+	struct upid *id;
+
+	if (!pid || BPF_CORE_READ(pid, level) < level)
+		return OUTSIDE_NAMESPACE;
+	id = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	     (__u64)level * bpf_core_type_size(struct upid);
+	if (BPF_CORE_READ(id, ns, ns.inum) != plan.filter.pid_namespace)
+		return OUTSIDE_NAMESPACE;
+	return BPF_CORE_READ(id, nr);
+}
+
+static __always_inline int task_tid(struct task_struct *task)
+{
+	return plan.filter.pid_namespace ? id_in_namespace(task) : BPF_CORE_READ(task, pid);
+}
+
+static __always_inline bool current_is_idle_task(void)
+{
+	return !bpf_get_current_pid_tgid();
+}
+
+static __always_inline int current_tid(void)
+{
+	if (plan.filter.pid_namespace && !current_is_idle_task())
+		return id_in_namespace(current_task());
+	return (int)bpf_get_current_pid_tgid();
+}
+
+static __always_inline int current_pid(void)
+{
+	struct task_struct *task;
+
+	if (!plan.filter.pid_namespace || current_is_idle_task())
+		return (int)(bpf_get_current_pid_tgid() >> 32);
+	task = current_task();
+	return id_in_namespace(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline bool bit_test(void *bitmap, __u32 id)
+{
+	__u32 index = id / 64;
+	__u64 *word = bpf_map_lookup_elem(bitmap, &index);
+
+	return word && (*word >> (id % 64) & 1);
+}
+
+/* Linux 5.10 has no atomic and/or. Adding serves, as only the id's own task changes its bit. */
+static __always_inline void bit_assign(void *bitmap, __u32 id, bool value)
+{
+	__u32 index = id / 64;
+	__u64 *word = bpf_map_lookup_elem(bitmap, &index);
+	__u64 bit = 1ULL << (id % 64);
+
+	if (word && (bool)(*word & bit) != value)
+		__sync_fetch_and_add(word, value ? bit : -bit);
+}
+
+static __always_inline bool current_has_chosen_id(void)
+{
+	if (plan.filter.by_process && bit_test(&process_bits, current_pid()))
+		return true;
+	if (plan.filter.by_thread && bit_test(&thread_bits, current_tid()))
+		return true;
+	return !plan.filter.by_process && !plan.filter.by_thread;
+}
+
+static __always_inline bool current_has_chosen_comm(void)
+{
+	__u64 comm[KT_COMM_SIZE / 8];
+
+	bpf_get_current_comm(comm, sizeof(comm));
+	return comm[0] == plan.filter.comm[0] && comm[1] == plan.filter.comm[1];
+}
+
+GLOBAL_FUNCTION int current_is_selected(void)
+{
+	if (plan.filter.by_comm && !current_has_chosen_comm())
+		return false;
+	if (plan.filter.by_cgroup && bpf_current_task_under_cgroup(&chosen_cgroup, 0) != 1)
+		return false;
+	return current_has_chosen_id();
+}
+
+/*
+ * Runs before the child does. Every new task overwrites the bits of its id, so an id that is used
+ * again inherits nothing, and no hook is needed at exit: a task is followed to its last instruction.
+ */
+SEC("raw_tp/sched_process_fork")
+int follow_fork(struct bpf_raw_tracepoint_args *ctx)
+{
+	int child = task_tid((struct task_struct *)ctx->args[1]);
+
+	if (plan.filter.by_thread)
+		bit_assign(&thread_bits, child, false);
+	if (plan.filter.by_process)
+		bit_assign(&process_bits, child,
+			   plan.filter.follow_children && bit_test(&process_bits, current_pid()));
+	return 0;
+}
+
+/* Until its exec, the command is a copy of ktally, and its work is ours. */
+SEC("raw_tp/sched_process_exec")
+int follow_exec(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u32 pid = current_pid();
+
+	if (shared.awaited_pid && pid == shared.awaited_pid) {
+		shared.awaited_pid = 0;
+		bit_assign(&process_bits, pid, true);
+	}
+	return 0;
+}
+
+#endif

@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: MIT */
+/* What every module uses: memory, errors, messages, containers, text and files. */
+#ifndef KTALLY_BASE_H
+#define KTALLY_BASE_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define KTALLY_VERSION "0.1.0"
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define MUST_CHECK __attribute__((warn_unused_result))
+
+#define NS_PER_US 1000ULL
+#define NS_PER_MS 1000000ULL
+#define NS_PER_S 1000000000ULL
+
+/* Scope guards: `AUTO_FREE char *path = ...` is freed on every way out of the block. */
+#define AUTO(release) __attribute__((cleanup(release)))
+#define AUTO_FREE AUTO(guard_free)
+#define AUTO_CLOSE AUTO(guard_close)
+#define AUTO_FCLOSE AUTO(guard_fclose)
+void guard_free(void *pointer_to_pointer);
+void guard_close(int *fd);
+void guard_fclose(FILE **file);
+
+/* Defines TYPE_guard, for AUTO(), from TYPE_free(), which must accept NULL. */
+#define DEFINE_GUARD(type)                                    \
+	static inline void type##_guard(struct type **object) \
+	{                                                     \
+		type##_free(*object);                         \
+	}
+
+/* Moves a pointer out from under its guard. */
+#define TAKE(pointer)                               \
+	({                                          \
+		typeof(pointer) taken_ = (pointer); \
+		(pointer) = NULL;                   \
+		taken_;                             \
+	})
+
+/* ---- Memory. These never return NULL: without memory, the process says so and exits. ---- */
+
+#define NEW(type) ((type *)mem_zeroed(1, sizeof(type)))
+void *mem_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *mem_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+void mem_exhausted(void) __attribute__((noreturn));
+
+/* Many small objects with one lifetime. A zeroed arena is empty. */
+struct arena {
+	struct arena_block *blocks;
+	char *next;
+	size_t left;
+};
+
+#define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, sizeof(type)))
+void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnull)); /* zeroed */
+void *arena_copy(struct arena *arena, const void *bytes, size_t size);
+char *arena_text(struct arena *arena, const char *text, size_t length);
+void arena_release(struct arena *arena);
+
+/* ---- Errors. A call that can fail returns one, or NULL when all is well. ---- */
+
+struct error {
+	bool is_usage; /* the request was malformed, rather than impossible here */
+	int number; /* the errno behind it, or 0 */
+	char *cause;
+	char *remedy; /* may be NULL */
+};
+
+MUST_CHECK struct error *error_new(const char *format, ...) PRINTF_LIKE(1)
+	__attribute__((returns_nonnull));
+MUST_CHECK struct error *error_usage(const char *format, ...) PRINTF_LIKE(1)
+	__attribute__((returns_nonnull));
+/* Appends ": " and the text of `number`. */
+MUST_CHECK struct error *error_system(int number, const char *format, ...) PRINTF_LIKE(2)
+	__attribute__((returns_nonnull));
+/* These three return the error that they were given. */
+MUST_CHECK struct error *error_remedy(struct error *error, const char *format, ...) PRINTF_LIKE(2)
+	__attribute__((returns_nonnull));
+MUST_CHECK struct error *error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2)
+	__attribute__((returns_nonnull));
+MUST_CHECK struct error *error_as_usage(struct error *error) __attribute__((returns_nonnull));
+void error_free(struct error *error);
+DEFINE_GUARD(error)
+
+#define TRY(call)                              \
+	do {                                   \
+		struct error *error_ = (call); \
+		if (error_)                    \
+			return error_;         \
+	} while (0)
+
+/* For callers with a fallback, to whom only the fact of failure matters. */
+static inline bool error_discard(struct error *error)
+{
+	bool failed = error != NULL;
+
+	error_free(error);
+	return failed;
+}
+
+/* ---- Messages that are not failures. Modules hand them to the caller's sink. ---- */
+
+enum log_level {
+	LOG_WARNING, /* the result may mislead without it: never silenced */
+	LOG_NOTICE,
+	LOG_DETAIL,
+};
+
+struct log {
+	void (*sink)(void *context, enum log_level level, const char *message);
+	void *context;
+	enum log_level level; /* the most talkative level wanted */
+};
+
+/* A NULL log drops everything. */
+void log_say(const struct log *log, enum log_level level, const char *format, ...) PRINTF_LIKE(3);
+
+/* ---- Containers. Zeroed, each is empty and ready. ---- */
+
+#define VEC(type)                \
+	struct {                 \
+		type *at;        \
+		size_t len, cap; \
+	}
+
+void *vec_grow(void *items, size_t *cap, size_t wanted, size_t size)
+	__attribute__((returns_nonnull));
+
+/* Appends an element, given as a value or a compound literal, and returns its address. */
+#define vec_push(vec, ...)                                                               \
+	({                                                                               \
+		typeof(vec) vec_ = (vec);                                                \
+		typeof(*vec_->at) item_ = __VA_ARGS__;                                   \
+		vec_->at = vec_grow(vec_->at, &vec_->cap, vec_->len + 1, sizeof(item_)); \
+		vec_->at[vec_->len] = item_;                                             \
+		&vec_->at[vec_->len++];                                                  \
+	})
+#define vec_for_each(item, vec) \
+	for (typeof(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
+#define vec_sort(vec, compare) sort_items((vec)->at, (vec)->len, sizeof(*(vec)->at), compare)
+#define vec_release(vec) (guard_free(&(vec)->at), (vec)->len = (vec)->cap = 0)
+/* qsort(), but content with NULL when there is nothing to sort. */
+void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+
+typedef VEC(const char *) text_list;
+typedef VEC(uint64_t) number_list;
+
+/* A set of the caller's objects, under the caller's hash. It owns none of them. */
+struct hashset {
+	struct hashset_slot {
+		uint64_t hash;
+		void *item;
+	} * slots;
+	size_t count, capacity;
+};
+
+typedef bool hashset_match_fn(const void *item, const void *key);
+void *hashset_find(const struct hashset *set, uint64_t hash, hashset_match_fn *match,
+		   const void *key);
+void hashset_add(struct hashset *set, uint64_t hash, void *item);
+/* The set as a map from numbers. A key is put at most once. */
+void *hashset_get(const struct hashset *set, uint64_t key);
+void hashset_put(struct hashset *set, uint64_t key, void *item);
+void hashset_release(struct hashset *set);
+
+uint64_t hash_bytes(const void *bytes, size_t size);
+uint64_t hash_text(const char *text);
+
+/* One-to-one in `word`, which is what lets hashset_get() compare hashes alone. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ (hash >> 32);
+}
+
+/* A set of CPU numbers, ascending. */
+typedef VEC(unsigned int) cpu_list;
+
+#define CPU_NUMBER_MAX 65535
+MUST_CHECK struct error *cpu_list_parse(const char *text, cpu_list *cpus); /* "0-3,8" */
+MUST_CHECK struct error *cpu_list_read(const char *path, cpu_list *cpus);
+bool cpu_list_has(const cpu_list *cpus, unsigned int cpu);
+#define AUTO_CPU_LIST AUTO(cpu_list_release)
+static inline void cpu_list_release(cpu_list *cpus)
+{
+	vec_release(cpus);
+}
+
+/* ---- Text ---- */
+
+/* A growing string. `text` is NUL-terminated once anything has been added. */
+struct buffer {
+	char *text;
+	size_t len, cap;
+};
+
+#define AUTO_BUFFER AUTO(buffer_release)
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_puts(struct buffer *buffer, const char *text);
+void buffer_putc(struct buffer *buffer, char c);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
+	__attribute__((format(printf, 2, 0)));
+void buffer_truncate(struct buffer *buffer, size_t len);
+/* Adds text from outside, with \xNN for whatever a terminal might obey rather than show. */
+void buffer_add_printable(struct buffer *buffer, const char *text);
+const char *buffer_text(const struct buffer *buffer); /* "" when empty */
+char *buffer_take(struct buffer *buffer) __attribute__((returns_nonnull));
+void buffer_release(struct buffer *buffer);
+
+char *text_copy(const char *text) __attribute__((returns_nonnull));
+char *text_copy_part(const char *text, size_t length) __attribute__((returns_nonnull));
+char *text_format(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+int text_compare(const char *a, const char *b); /* NULL sorts first */
+bool text_is_one_of(const char *text, const char *const *list); /* the list ends in NULL */
+/* Decodes one UTF-8 character and returns its length, or 0 if the bytes are not one. */
+size_t text_decode(const char *text, uint32_t *character);
+size_t text_width(const char *text); /* in terminal columns */
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* Finds the candidate that a misspelt word most likely meant. */
+struct speller {
+	const char *word;
+	const char *nearest; /* NULL until a candidate is offered */
+	size_t distance;
+};
+
+void speller_offer(struct speller *speller, const char *candidate);
+
+/* Each takes the whole text or refuses it, with a usage error. */
+MUST_CHECK struct error *parse_number(const char *text, uint64_t min, uint64_t max,
+				      uint64_t *number);
+MUST_CHECK struct error *parse_duration(const char *text, uint64_t *ns);
+
+/* ---- Files and clocks ---- */
+
+/* Replaces the buffer's contents. A file longer than `limit` bytes is an error. */
+MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *contents);
+/* The number that a /proc or /sys file holds, or `fallback`. */
+long long file_number(const char *path, long long fallback);
+
+uint64_t clock_monotonic_ns(void);
+uint64_t clock_wall_ns(void);
+
+#endif

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a query in the kernel, and hands up its rows as raw numbers. */
+#ifndef KTALLY_COLLECT_H
+#define KTALLY_COLLECT_H
+
+#include "query.h"
+
+/* One row of one CPU's table. It is valid until the sink returns. */
+struct raw_row {
+	const struct statement *statement;
+	struct totals totals;
+	const uint64_t *words[MAX_KEYS]; /* each key's value; NULL for those that need the stack */
+	const uint64_t *frames; /* kernel addresses, leaf first */
+	size_t depth;
+	bool is_user_mode;
+	bool is_idle_task;
+	bool is_cut; /* the stack may go on past its last frame */
+};
+
+#define RAW_TEXT_SIZE 16 /* of a text key, which may fill it without a NUL */
+
+struct collect_sink {
+	void (*row)(void *context, const struct raw_row *row);
+	/* Losses, firings and coverage to add to an aggregation's accounts. */
+	void (*accounts)(void *context, size_t aggregation, const struct accounts *accounts);
+	void *context;
+};
+
+struct collector;
+
+/* Loads and attaches everything, but counts nothing yet. The query must outlive the collector. */
+MUST_CHECK struct error *collector_open(const struct query *query, const struct collect_sink *sink,
+					const struct log *log, struct collector **collector);
+void collector_free(struct collector *collector);
+
+MUST_CHECK struct error *collector_start(struct collector *collector);
+/* Readable when collector_serve() has work. */
+int collector_fd(const struct collector *collector);
+/* Drains the tables that are filling up. */
+MUST_CHECK struct error *collector_serve(struct collector *collector);
+/* Drains everything counted so far, while the counting goes on. */
+MUST_CHECK struct error *collector_drain(struct collector *collector);
+/* Stops counting. One more drain then leaves nothing behind. */
+void collector_stop(struct collector *collector);
+
+/* The kernel's own "%pS" for an address. Before Linux 5.13 there is none to be had. */
+bool collector_can_name(const struct collector *collector);
+const char *collector_name(struct collector *collector, uint64_t address); /* NULL on failure */
+
+/* ---- Names for cgroup ids ---- */
+
+struct cgroup_names {
+	struct hashset paths;
+	struct arena arena;
+	bool is_fresh; /* while set, an unknown id is not worth another walk of the tree */
+};
+
+const char *cgroup_name(struct cgroup_names *names, uint64_t id);
+void cgroup_names_release(struct cgroup_names *names);
+
+/* ---- The command ---- */
+
+struct child {
+	int pid; /* 0 when there is none */
+	int gate; /* a socket: a byte lets the child exec, and its errno comes back */
+	const char *name;
+	bool has_exited;
+	int status; /* as a shell would report it */
+};
+
+/*
+ * Forks a child that waits. Call it before changing any signal or limit, so that the command
+ * inherits the user's. If ktally dies before child_run(), the child leaves without running.
+ */
+MUST_CHECK struct error *child_prepare(struct child *child, char *const *argv, const char *user);
+/* On failure, child->status is 126 or 127. */
+MUST_CHECK struct error *child_run(struct child *child);
+/* Collects those that have exited. Returns whether the command or a descendant still lives. */
+bool child_reap(struct child *child);
+/* Ends the command and, like Ctrl-C, whichever descendants have not made daemons of themselves. */
+void child_terminate(struct child *child);
+
+/* ---- Processes and threads that were already running ---- */
+
+struct watch {
+	VEC(int) pidfds;
+	number_list tids;
+};
+
+/* Fails if one of the target's pids or tids does not exist. */
+MUST_CHECK struct error *watch_open(struct watch *watch, const struct target *target);
+/* A descriptor that is readable when the next process exits, or -1. Threads have none. */
+int watch_fd(const struct watch *watch);
+bool watch_has_survivors(struct watch *watch);
+void watch_release(struct watch *watch);
+
+#endif

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The one model that every report reads.
+ *
+ * A profile owns its texts, images, frames and stacks, and holds one copy of each, so within a
+ * profile equal things have equal pointers.
+ */
+#ifndef KTALLY_PROFILE_H
+#define KTALLY_PROFILE_H
+
+#include "base.h"
+
+/* ---- Code ---- */
+
+enum image_kind {
+	IMAGE_KERNEL,
+	IMAGE_MODULE,
+	IMAGE_GENERATED, /* BPF programs and trampolines */
+};
+
+/* One body of code, as it was loaded. */
+struct image {
+	enum image_kind kind;
+	const char *name; /* "vmlinux", "ext4", "bpf" */
+	const char *build_id; /* in hex, or NULL */
+};
+
+enum frame_flag {
+	FRAME_RETURN = 1 << 0, /* the address follows a call, so the code meant is one byte back */
+	FRAME_MARKER = 1 << 1, /* not code: `function` is a label such as "[user]" */
+	FRAME_HAS_OFFSET = 1 << 2,
+};
+
+#define MARKER_USER "[user]"
+#define MARKER_CUT "[cut]" /* the stack went on, but its outer frames are missing */
+#define MARKER_NONE "[none]" /* the caller of a stack's only frame */
+#define MARKER_UNKNOWN "[unknown]"
+#define MARKER_OTHER "[other]"
+#define MARKER_LOST "[lost]"
+
+/* Whatever is unknown is 0 or NULL. */
+struct frame {
+	uint64_t address;
+	const struct image *image;
+	const char *function;
+	uint32_t offset; /* of `address` in the function */
+	uint32_t flags;
+	uint32_t id; /* its index in profile.frames */
+};
+
+struct stack {
+	uint32_t depth;
+	const struct frame *frames[]; /* leaf first */
+};
+
+/* How much of a frame tells it from another. */
+enum frame_detail {
+	DETAIL_IMAGE,
+	DETAIL_FUNCTION,
+	DETAIL_OFFSET,
+	DETAIL_ADDRESS,
+};
+
+/* The frame without what is finer than `detail`. A frame with no name keeps its address. */
+struct frame frame_reduce(const struct frame *frame, enum frame_detail detail);
+
+enum context {
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_HARDIRQ,
+	CONTEXT_IDLE,
+};
+
+/* What a whole kernel stack was running in, going by the names of its frames. */
+enum context context_of(const struct frame *const *frames, size_t depth, bool is_idle_task);
+/* Whether the frame's caller was stopped by an interrupt or a fault, rather than making a call. */
+bool frame_is_interruption(const struct frame *frame);
+
+/* ---- Keys ---- */
+
+enum key_kind {
+	KEY_STACK,
+	KEY_FUNC,
+	KEY_CALLER,
+	KEY_ADDR,
+	KEY_MOD,
+	KEY_EXECNAME,
+	KEY_PID,
+	KEY_TID,
+	KEY_UID,
+	KEY_CPU,
+	KEY_CGROUP,
+	KEY_KINDS,
+};
+
+enum cell_type {
+	CELL_NUMBER,
+	CELL_TEXT,
+	CELL_FRAME,
+	CELL_STACK,
+};
+
+struct key_info {
+	const char *name;
+	enum cell_type type;
+	enum frame_detail detail; /* of its frames */
+	const char *help;
+};
+
+#define MAX_KEYS 16
+
+struct schema {
+	size_t count;
+	enum key_kind kinds[MAX_KEYS];
+};
+
+const struct key_info *key_info(enum key_kind kind);
+/* Appends "stack,pid" to the schema. */
+MUST_CHECK struct error *schema_parse(const char *list, struct schema *schema);
+/* The position of the first key of this kind, or -1. */
+int schema_find(const struct schema *schema, enum key_kind kind);
+
+#define ID_OUTSIDE (-1) /* the pid or tid of a task that ktally's pid namespace cannot see */
+
+union cell {
+	int64_t number;
+	const char *text;
+	const struct frame *frame;
+	const struct stack *stack;
+};
+
+/* ---- Tables ---- */
+
+struct totals {
+	uint64_t count; /* samples */
+	int64_t sum; /* their periods: an estimate of the events behind them */
+};
+
+struct row {
+	struct totals totals;
+	union cell key[];
+};
+
+enum loss {
+	LOSS_TABLE_FULL,
+	LOSS_NESTED,
+	LOSS_UNACCOUNTED,
+	LOSS_KINDS,
+};
+
+struct loss_info {
+	const char *name;
+	const char *cause;
+	const char *remedy;
+};
+
+const struct loss_info *loss_info(enum loss loss);
+
+/* What the kernel withheld before any filter saw it. Times are summed over CPUs. */
+struct coverage {
+	uint64_t enabled_ns;
+	uint64_t running_ns; /* less than enabled_ns when counters were multiplexed */
+	uint64_t counter; /* events that the counters counted */
+	uint64_t unsampled; /* of those, the ones that no sample stands for */
+};
+
+/* Every member is a uint64_t, and adds up across intervals. */
+struct accounts {
+	uint64_t firings; /* samples taken, before the filters */
+	uint64_t kernel, user, idle; /* samples that passed them and were not lost */
+	uint64_t lost[LOSS_KINDS];
+	uint64_t lost_sum;
+	struct coverage coverage;
+};
+
+/* What a table counts. */
+struct table_spec {
+	const char *event;
+	struct schema schema;
+	bool is_clock; /* periods are nanoseconds */
+	bool shows_idle; /* the idle loop's samples are in the rows */
+	uint64_t frequency, period; /* one of them is 0 */
+};
+
+struct table {
+	struct table_spec spec;
+	struct accounts accounts;
+	struct totals totals; /* of the rows */
+	VEC(struct row *) rows; /* in order of arrival */
+	struct hashset index;
+	struct profile *profile;
+};
+
+/* Adds to the row with this key, whose cells must belong to the table's profile. */
+void table_add(struct table *table, const union cell *key, const struct totals *totals);
+uint64_t table_lost(const struct table *table);
+uint64_t table_samples(const struct table *table); /* rows and losses */
+/* The part of the whole table, losses included, that `totals` makes up: 0 to 1. */
+double table_share(const struct table *table, const struct totals *totals);
+void totals_add(struct totals *sum, const struct totals *more);
+void accounts_add(struct accounts *sum, const struct accounts *more);
+uint64_t accounts_lost(const struct accounts *accounts);
+uint64_t accounts_samples(const struct accounts *accounts, const struct table_spec *spec);
+/* The part of the events that could be sampled, 0 to 1, or -1 if that was not measured. */
+double coverage_ratio(const struct coverage *coverage);
+
+/* The heaviest rows of a table, heaviest first, ties in key order. */
+struct ranking {
+	VEC(const struct row *) rows;
+	size_t other_rows; /* how many were left out */
+	struct totals other; /* and their sum */
+};
+
+void table_rank(const struct table *table, size_t top /* 0 for all */, struct ranking *ranking);
+void ranking_release(struct ranking *ranking);
+int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
+
+/* ---- Profiles ---- */
+
+struct origin {
+	const char *host;
+	const char *kernel; /* its release */
+	const char *architecture;
+	const char *command_line; /* ktally's own */
+	uint64_t start_ns; /* since the epoch */
+	uint64_t duration_ns;
+};
+
+struct profile {
+	struct origin origin;
+	VEC(struct table *) tables;
+	VEC(const struct frame *) frames;
+	VEC(const struct image *) images;
+
+	struct arena arena;
+	struct hashset text_index, image_index, frame_index, stack_index;
+};
+
+struct profile *profile_new(const struct origin *origin) __attribute__((returns_nonnull));
+void profile_free(struct profile *profile);
+DEFINE_GUARD(profile)
+
+/* Each returns the profile's own copy of its argument, which may point anywhere. */
+const char *profile_text(struct profile *profile, const char *text); /* NULL stays NULL */
+const struct image *profile_image(struct profile *profile, const struct image *image); /* too */
+const struct frame *profile_frame(struct profile *profile, const struct frame *frame);
+const struct frame *profile_marker(struct profile *profile, const char *label);
+/* Here the frames must be the profile's own already. */
+const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
+				  size_t depth);
+struct table *profile_add_table(struct profile *profile, const struct table_spec *spec);
+
+/* ---- Transforms. Each makes a new profile, and merges the rows that become equal. ---- */
+
+typedef VEC(const struct frame *) frame_list;
+
+/* Appends to `out` what stands for `frame` in the profile `to`: at least one frame, leaf first. */
+typedef void frame_rewrite_fn(void *context, const struct frame *frame, struct profile *to,
+			      frame_list *out);
+
+/* `rewrite` is called once for each distinct frame. A key of one frame takes the first. */
+struct profile *profile_rewrite(const struct profile *from, frame_rewrite_fn *rewrite,
+				void *context);
+struct profile *profile_reduce(const struct profile *from, enum frame_detail detail);
+
+#endif

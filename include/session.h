@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* A query in, named profiles out: joins the collector to the symbolizer. */
+#ifndef KTALLY_SESSION_H
+#define KTALLY_SESSION_H
+
+#include "query.h"
+
+struct session;
+
+/* Everything that can go wrong in set-up does so here. The query must outlive the session. */
+MUST_CHECK struct error *session_open(const struct query *query, const char *command_line,
+				      const struct log *log, struct session **session);
+void session_free(struct session *session);
+DEFINE_GUARD(session)
+
+MUST_CHECK struct error *session_start(struct session *session);
+/* When this is readable, call session_serve() soon, or samples will be lost. */
+int session_fd(const struct session *session);
+MUST_CHECK struct error *session_serve(struct session *session);
+/* Brings the profile up to this moment. */
+MUST_CHECK struct error *session_update(struct session *session);
+/* Stops sampling, and brings the profile up to date for the last time. */
+MUST_CHECK struct error *session_stop(struct session *session);
+
+/* The current interval, as of the last update. It has a table for each of the query's aggregations. */
+const struct profile *session_profile(const struct session *session);
+/* Hands that profile over, and begins the next interval where it ends. */
+struct profile *session_take_profile(struct session *session);
+
+#endif

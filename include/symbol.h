@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* From addresses to names. An unknown name beats a wrong one. */
+#ifndef KTALLY_SYMBOL_H
+#define KTALLY_SYMBOL_H
+
+#include "profile.h"
+
+/* ---- Symbol tables ---- */
+
+struct symbol {
+	uint64_t address, size;
+	const char *name;
+	const char *module; /* NULL in the core kernel */
+	char type; /* nm's letter */
+};
+
+struct symtab {
+	VEC(struct symbol) symbols; /* code only, one for each address, ascending */
+	struct arena arena;
+};
+
+/* Reads the format of /proc/kallsyms and System.map. One whose addresses are hidden is refused. */
+MUST_CHECK struct error *kallsyms_parse(const char *text, size_t size, struct symtab *symtab);
+MUST_CHECK struct error *kallsyms_read(const char *path, struct symtab *symtab);
+/* Whether the file shows this process zeroes for addresses. It reads only the first lines. */
+bool kallsyms_is_hidden(const char *path);
+
+const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
+void symtab_release(struct symtab *symtab);
+
+/* ---- The running kernel ---- */
+
+/* Returns what printk's "%pS" gives for an address, or NULL. */
+typedef const char *kernel_namer_fn(void *context, uint64_t address);
+
+struct symbolizer_options {
+	const char *root; /* put before paths in /proc and /sys: "" except in tests */
+	kernel_namer_fn *namer; /* NULL to read /proc/kallsyms instead */
+	void *namer_context;
+	const struct log *log;
+};
+
+struct symbolizer;
+
+/* Warns, once, if names or addresses will be missing. */
+struct symbolizer *symbolizer_new(const struct symbolizer_options *options);
+void symbolizer_free(struct symbolizer *symbolizer);
+/* Frames go into this profile from now on. */
+void symbolizer_use_profile(struct symbolizer *symbolizer, struct profile *profile);
+/* Code may have been loaded since the last call. */
+void symbolizer_refresh(struct symbolizer *symbolizer);
+/* Appends the frames of a kernel call chain, given leaf first. */
+void symbolizer_kernel_stack(struct symbolizer *symbolizer, const uint64_t *addresses, size_t depth,
+			     frame_list *frames);
+
+#endif

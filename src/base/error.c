@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+#include "base.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Formats the calling function's own variable arguments into a new string. */
+#define FORMAT_ARGUMENTS(format)                       \
+	({                                             \
+		struct buffer text_ = {};              \
+		va_list args_;                         \
+                                                       \
+		va_start(args_, format);               \
+		buffer_vprintf(&text_, format, args_); \
+		va_end(args_);                         \
+		buffer_take(&text_);                   \
+	})
+
+static struct error *error_with_cause(char *cause)
+{
+	struct error *error = NEW(struct error);
+
+	error->cause = cause;
+	return error;
+}
+
+struct error *error_new(const char *format, ...)
+{
+	return error_with_cause(FORMAT_ARGUMENTS(format));
+}
+
+struct error *error_usage(const char *format, ...)
+{
+	return error_as_usage(error_with_cause(FORMAT_ARGUMENTS(format)));
+}
+
+struct error *error_system(int number, const char *format, ...)
+{
+	AUTO_FREE char *what = FORMAT_ARGUMENTS(format);
+	struct error *error = error_new("%s: %s", what, strerror(number));
+
+	error->number = number;
+	return error;
+}
+
+struct error *error_remedy(struct error *error, const char *format, ...)
+{
+	char *remedy = FORMAT_ARGUMENTS(format);
+
+	free(error->remedy);
+	error->remedy = remedy;
+	return error;
+}
+
+struct error *error_prefix(struct error *error, const char *format, ...)
+{
+	AUTO_FREE char *prefix = FORMAT_ARGUMENTS(format);
+	AUTO_FREE char *cause = error->cause;
+
+	error->cause = text_format("%s: %s", prefix, cause);
+	return error;
+}
+
+struct error *error_as_usage(struct error *error)
+{
+	error->is_usage = true;
+	return error;
+}
+
+void error_free(struct error *error)
+{
+	if (!error)
+		return;
+	free(error->cause);
+	free(error->remedy);
+	free(error);
+}
+
+void log_say(const struct log *log, enum log_level level, const char *format, ...)
+{
+	AUTO_FREE char *message = NULL;
+
+	if (!log || level > log->level)
+		return;
+	message = FORMAT_ARGUMENTS(format);
+	log->sink(log->context, level, message);
+}

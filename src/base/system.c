@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/* Small files and clocks. */
+#include "base.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+struct error *file_read(const char *path, size_t limit, struct buffer *contents)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char chunk[16 << 10];
+	ssize_t size;
+
+	if (fd < 0)
+		return error_system(errno, "cannot open %s", path);
+	buffer_truncate(contents, 0);
+	do {
+		size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+		if (size < 0)
+			return error_system(errno, "cannot read %s", path);
+		if (contents->len + size > limit)
+			return error_new("%s is longer than the limit of %zu bytes", path, limit);
+		buffer_add(contents, chunk, size);
+	} while (size);
+	return NULL;
+}
+
+long long file_number(const char *path, long long fallback)
+{
+	AUTO_BUFFER struct buffer text = {};
+	long long number;
+	char *end;
+
+	if (error_discard(file_read(path, 64, &text)))
+		return fallback;
+	number = strtoll(buffer_text(&text), &end, 10);
+	return end == buffer_text(&text) ? fallback : number;
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+uint64_t clock_monotonic_ns(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t clock_wall_ns(void)
+{
+	return read_clock(CLOCK_REALTIME);
+}

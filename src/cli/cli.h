@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: MIT */
+/* The command line: options, the terminal, signals, files and exit statuses. */
+#ifndef KTALLY_CLI_H
+#define KTALLY_CLI_H
+
+#include "collect.h"
+#include "report.h"
+#include "session.h"
+
+enum exit_status {
+	STATUS_OK = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+};
+
+/* ---- options.c: what was asked ---- */
+
+enum color_choice {
+	COLOR_AUTO,
+	COLOR_ALWAYS,
+	COLOR_NEVER,
+};
+
+struct options {
+	const struct command *command;
+	const char *command_line;
+	text_list operands;
+	text_list child_argv; /* ends in NULL, or is empty */
+
+	text_list events;
+	uint64_t frequency, period;
+	struct schema keys;
+	uint64_t depth, max_stacks;
+	bool shows_idle;
+
+	number_list pids, tids;
+	const char *comm, *cgroup, *user;
+	cpu_list cpus;
+	bool whole_system, no_children;
+
+	uint64_t duration_ns, interval_ns;
+	const struct format *format;
+	text_list outputs;
+	uint64_t top;
+
+	enum color_choice color;
+	bool quiet, verbose, wants_help, wants_version;
+	struct arena arena;
+};
+
+/* A bit for each command, so that an option can say which take it. */
+enum command_bit {
+	IN_SAMPLE = 1 << 0,
+	IN_ALL = 0xffff,
+};
+
+struct console;
+
+struct command {
+	const char *name; /* NULL for plain ktally */
+	enum command_bit bit;
+	const char *synopsis, *help;
+	/* Sets *status only where that is not STATUS_OK, or the error's own. */
+	struct error *(*run)(struct options *options, struct console *console, int *status);
+};
+
+struct option_spec {
+	char letter; /* 0 for none */
+	const char *name; /* NULL for none */
+	const char *argument; /* NULL for none */
+	const char *help;
+	unsigned int commands;
+	struct error *(*apply)(const struct option_spec *spec, struct options *options,
+			       const char *value);
+	size_t member; /* the offset in struct options of what `apply` sets */
+	uint64_t min, max;
+	const char *section; /* the heading in --help that this option begins */
+};
+
+const struct command *command_at(size_t index); /* NULL past the last */
+const struct option_spec *option_at(size_t index); /* likewise */
+MUST_CHECK struct error *options_parse(struct options *options, int argc, char *const *argv);
+void options_release(struct options *options);
+/* Splits as a shell would, but expands nothing. */
+MUST_CHECK struct error *split_words(const char *line, struct arena *arena, text_list *words);
+void quote_word(struct buffer *line, const char *word);
+void print_help(const struct command *command);
+
+/* ---- console.c: standard error ---- */
+
+struct console {
+	struct log log;
+	bool has_status_line; /* one may be shown */
+	bool status_is_shown;
+};
+
+void console_open(struct console *console, const struct options *options);
+void console_status(struct console *console, const char *text); /* NULL takes it away */
+void console_error(struct console *console, const struct error *error);
+
+/* ---- signals.c ---- */
+
+struct signals {
+	bool wants_end; /* SIGINT, SIGTERM or SIGHUP came */
+	bool wants_report; /* SIGUSR1 came since the last look */
+};
+
+/* The descriptor is readable once a signal has come, SIGCHLD included. */
+MUST_CHECK struct error *signals_catch(int *fd);
+struct signals signals_take(void);
+bool signals_peek_end(void);
+
+/* ---- draft.c: a file that appears only when it is whole ---- */
+
+struct draft {
+	FILE *file;
+	char *path, *temporary;
+	bool is_stream, is_published;
+	long whole_size; /* at the last publication */
+};
+
+/* Leaves `path` as it is. Call draft_close() even if this fails. */
+MUST_CHECK struct error *draft_open(struct draft *draft, const char *path, unsigned int mode);
+/* Makes what has been written visible at `path`. More can be written and published after it. */
+MUST_CHECK struct error *draft_publish(struct draft *draft);
+void draft_close(struct draft *draft);
+
+/* ---- output.c: where reports go ---- */
+
+struct output {
+	const char *path; /* NULL for standard output */
+	const struct format *format;
+	struct report_options options;
+	struct draft draft;
+	bool is_closed; /* a write failed, or its reader has gone */
+};
+
+typedef VEC(struct output) output_list;
+
+/* Checks that each can be written, but changes no file. */
+MUST_CHECK struct error *outputs_open(output_list *outputs, const struct options *options);
+/* Each report is whole or absent in a file. In a series, they follow one another. */
+MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profile *profile);
+bool outputs_have_reader(const output_list *outputs);
+void outputs_release(output_list *outputs);
+MUST_CHECK struct error *flush_stdout(void);
+
+/* ---- run.c: a live run, whoever asked for it ---- */
+
+struct run {
+	/* Filled in by the caller. */
+	const struct options *options;
+	struct console *console;
+	struct query query;
+
+	struct session *session;
+	struct child child;
+	struct watch watch;
+	int signal_fd;
+	uint64_t start_ns, end_ns, next_interval_ns, next_update_ns;
+	bool has_input, was_cut_short, awaits_descendants, mentioned_descendants;
+};
+
+enum run_step {
+	RUN_WAIT, /* never returned */
+	RUN_INPUT, /* the caller's descriptor is readable */
+	/* For the rest, the session's profile has just been brought up to date. */
+	RUN_UPDATE,
+	RUN_REPORT, /* the user wants to see it */
+	RUN_INTERVAL,
+	RUN_END,
+};
+
+/* The command does not run until run_start(). Call run_close() even if this fails. */
+MUST_CHECK struct error *run_open(struct run *run);
+MUST_CHECK struct error *run_start(struct run *run);
+/* Keeps the samples flowing until there is something for the caller to do. */
+MUST_CHECK struct error *run_next(struct run *run, int input_fd /* or -1 */, enum run_step *step);
+/* Ends the command if the run ended first. Returns the status to pass on. */
+int run_end_command(struct run *run);
+void run_close(struct run *run);
+
+/* ---- request.c, sample.c and summary.c: plain ktally ---- */
+
+MUST_CHECK struct error *query_from_options(struct query *query, const struct options *options,
+					    const struct log *log);
+MUST_CHECK struct error *sample_run(struct options *options, struct console *console, int *status);
+
+/* The accounts of a whole run, kept while its intervals come and go. */
+struct ledger {
+	VEC(struct accounts) accounts; /* for each aggregation */
+	uint64_t duration_ns;
+};
+
+void ledger_add(struct ledger *ledger, const struct profile *profile);
+void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log);
+
+#endif

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: MIT
+#include "cli.h"
+
+static struct error *dispatch(struct options *options, struct console *console, int *status)
+{
+	if (options->wants_help)
+		print_help(options->command);
+	else if (options->wants_version)
+		puts("ktally " KTALLY_VERSION);
+	else
+		return options->command->run(options, console, status);
+	return flush_stdout();
+}
+
+int main(int argc, char **argv)
+{
+	AUTO(options_release) struct options options = {};
+	AUTO(error_guard) struct error *error = options_parse(&options, argc, argv);
+	struct console console;
+	int status = STATUS_OK;
+
+	console_open(&console, &options);
+	if (!error)
+		error = dispatch(&options, &console, &status);
+	if (!error)
+		return status;
+	console_error(&console, error);
+	return status ?: error->is_usage ? STATUS_USAGE : STATUS_FAILED;
+}

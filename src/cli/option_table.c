@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+/* Every command and option. Parsing and --help both come from here. */
+#include "cli.h"
+#include "wire.h"
+
+#include <string.h>
+
+static void *member_of(const struct option_spec *spec, struct options *options)
+{
+	return (char *)options + spec->member;
+}
+
+/* Each of these stores an option's value in the member that its row of the table names. */
+#define SETTER(name)                                                                       \
+	static struct error *name(const struct option_spec *spec, struct options *options, \
+				  const char *value)
+
+SETTER(set_flag)
+{
+	*(bool *)member_of(spec, options) = true;
+	return NULL;
+}
+
+SETTER(set_text)
+{
+	const char **text = member_of(spec, options);
+
+	if (*text)
+		return error_usage("it can be given only once");
+	*text = value;
+	return *value ? NULL : error_usage("its value is empty");
+}
+
+SETTER(add_text)
+{
+	vec_push((text_list *)member_of(spec, options), value);
+	return *value ? NULL : error_usage("its value is empty");
+}
+
+SETTER(set_number)
+{
+	return parse_number(value, spec->min, spec->max, member_of(spec, options));
+}
+
+SETTER(set_time)
+{
+	return parse_duration(value, member_of(spec, options));
+}
+
+SETTER(add_ids)
+{
+	AUTO_FREE char *copy = text_copy(value);
+	char *rest = NULL;
+	uint64_t id;
+
+	/* Blanks and newlines too, for -p "$(pidof NAME)". */
+	for (char *word = strtok_r(copy, ", \n", &rest); word;
+	     word = strtok_r(NULL, ", \n", &rest)) {
+		TRY(parse_number(word, 1, INT32_MAX, &id));
+		vec_push((number_list *)member_of(spec, options), id);
+	}
+	return value[strspn(value, ", \n")] ? NULL : error_usage("its value is empty");
+}
+
+SETTER(add_keys)
+{
+	return schema_parse(value, &options->keys);
+}
+
+SETTER(set_cpus)
+{
+	return options->cpus.len ? error_usage("it can be given only once") :
+				   cpu_list_parse(value, &options->cpus);
+}
+
+SETTER(set_format)
+{
+	return format_by_name(value, &options->format);
+}
+
+SETTER(set_color)
+{
+	static const char *const choices[] = { "auto", "always", "never" };
+
+	for (options->color = 0; options->color < ARRAY_SIZE(choices); options->color++) {
+		if (!strcmp(value, choices[options->color]))
+			return NULL;
+	}
+	return error_usage("'%s' is not auto, always or never", value);
+}
+
+SETTER(set_child)
+{
+	if (*value && !value[strspn(value, "0123456789")])
+		return error_remedy(error_usage("it takes a command, not a count"),
+				    "For one sample every %s events, use --period %s.", value,
+				    value);
+	if (options->child_argv.len)
+		return error_usage("only one command can be run");
+	TRY(split_words(value, &options->arena, &options->child_argv));
+	if (!options->child_argv.len)
+		return error_usage("its value is empty");
+	vec_push(&options->child_argv, NULL);
+	return NULL;
+}
+
+#define AT(name) .member = offsetof(struct options, name)
+#define FLAG(name) .apply = set_flag, AT(name)
+#define TEXT(name) .apply = set_text, AT(name)
+#define TEXTS(name) .apply = add_text, AT(name)
+#define TIME(name) .apply = set_time, AT(name)
+#define IDS(name) .apply = add_ids, AT(name)
+#define NUMBER(name, least, most) .apply = set_number, AT(name), .min = (least), .max = (most)
+
+/* clang-format off */
+static const struct option_spec option_specs[] = {
+	{ 'e', "event", "EVENT", "what to sample; repeatable (default: cycles, else cpu-clock)",
+	  IN_SAMPLE, TEXTS(events), .section = "What to count" },
+	{ 'F', "frequency", "HZ", "samples a second on each CPU (default: 997)",
+	  IN_SAMPLE, NUMBER(frequency, 1, INT32_MAX) },
+	{ 0, "period", "N", "one sample every N events",
+	  IN_SAMPLE, NUMBER(period, 1, INT64_MAX) },
+	{ 'k', "by", "KEY,...", "what tells rows apart (default: stack)",
+	  IN_SAMPLE, .apply = add_keys },
+	{ 0, "depth", "N", "frames to keep in each stack",
+	  IN_SAMPLE, NUMBER(depth, 1, KT_MAX_FRAMES) },
+	{ 0, "idle", NULL, "include the idle loop",
+	  IN_SAMPLE, FLAG(shows_idle) },
+	{ 0, "max-stacks", "N", "rows that each CPU holds between two drains",
+	  IN_SAMPLE, NUMBER(max_stacks, 1, 2000000) },
+
+	{ 'p', "pid", "PID,...", "these processes, and children that they start",
+	  IN_SAMPLE, IDS(pids), .section = "Where" },
+	{ 't', "tid", "TID,...", "these threads",
+	  IN_SAMPLE, IDS(tids) },
+	{ 0, "comm", "NAME", "tasks of this name",
+	  IN_SAMPLE, TEXT(comm) },
+	{ 0, "cgroup", "PATH", "tasks in this cgroup, or below it",
+	  IN_SAMPLE, TEXT(cgroup) },
+	{ 'C', "cpus", "LIST", "these CPUs, as in 0-3,8",
+	  IN_SAMPLE, .apply = set_cpus },
+	{ 'c', "command", "'COMMAND'", "run this; the same as -- COMMAND",
+	  IN_SAMPLE, .apply = set_child },
+	{ 'a', "all", NULL, "the whole system, while COMMAND runs",
+	  IN_SAMPLE, FLAG(whole_system) },
+	{ 0, "no-children", NULL, "leave out the children of COMMAND or PID",
+	  IN_SAMPLE, FLAG(no_children) },
+	{ 0, "user", "NAME", "run COMMAND as this user",
+	  IN_SAMPLE, TEXT(user) },
+
+	{ 'd', "duration", "TIME", "stop after 10, 10s, 250ms, 2m, 1.5h...",
+	  IN_SAMPLE, TIME(duration_ns), .section = "When" },
+	{ 'i', "interval", "TIME", "report each interval on its own",
+	  IN_SAMPLE, TIME(interval_ns) },
+
+	{ 'f', "format", "NAME", "how to write the report",
+	  IN_SAMPLE, .apply = set_format, .section = "Output" },
+	{ 'o', "output", "FILE", "write here, in the format of its ending; repeatable",
+	  IN_SAMPLE, TEXTS(outputs) },
+	{ 0, "top", "N", "keep N rows and sum the rest; 0 keeps all",
+	  IN_SAMPLE, NUMBER(top, 0, INT32_MAX) },
+	{ 0, "color", "WHEN", "auto, always or never",
+	  IN_ALL, .apply = set_color },
+	{ 'q', "quiet", NULL, "no notices and no summary",
+	  IN_ALL, FLAG(quiet) },
+	{ 'v', "verbose", NULL, "more detail, with libbpf's log",
+	  IN_ALL, FLAG(verbose) },
+	{ 'h', "help", NULL, "this text",
+	  IN_ALL, FLAG(wants_help) },
+	{ 0, "version", NULL, "ktally's version",
+	  IN_ALL, FLAG(wants_version) },
+};
+
+static const struct command commands[] = {
+	{ NULL, IN_SAMPLE, "[OPTIONS] [-- COMMAND [ARG...]]",
+	  "sample, aggregate, print", sample_run },
+};
+/* clang-format on */
+
+const struct option_spec *option_at(size_t index)
+{
+	return index < ARRAY_SIZE(option_specs) ? &option_specs[index] : NULL;
+}
+
+const struct command *command_at(size_t index)
+{
+	return index < ARRAY_SIZE(commands) ? &commands[index] : NULL;
+}

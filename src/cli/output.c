@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/* Which formats go where. */
+#include "cli.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define REPORT_MODE 0666
+
+static bool wants_color(enum color_choice choice, bool is_terminal)
+{
+	const char *refusal = getenv("NO_COLOR");
+
+	if (choice != COLOR_AUTO)
+		return choice == COLOR_ALWAYS;
+	return is_terminal && !(refusal && *refusal) && text_compare(getenv("TERM"), "dumb");
+}
+
+static struct error *add_output(output_list *outputs, const struct options *options,
+				const char *path)
+{
+	struct output output = {
+		.path = strcmp(path, "-") ? path : NULL,
+		.format = options->format,
+		.options = { .top = options->top, .is_interval = options->interval_ns != 0 },
+	};
+
+	vec_for_each(other, outputs) {
+		if (!text_compare(other->path, output.path))
+			return error_usage("-o %s is given twice", path);
+	}
+	if (!output.format)
+		TRY(format_by_ending(path, &output.format));
+	output.options.color = wants_color(options->color, !output.path && isatty(STDOUT_FILENO));
+	vec_push(outputs, output);
+	return NULL;
+}
+
+struct error *outputs_open(output_list *outputs, const struct options *options)
+{
+	if (!options->outputs.len)
+		TRY(add_output(outputs, options, "-"));
+	vec_for_each(path, &options->outputs)
+		TRY(add_output(outputs, options, *path));
+	vec_for_each(output, outputs) {
+		if (output->path)
+			TRY(draft_open(&output->draft, output->path, REPORT_MODE));
+	}
+	return NULL;
+}
+
+struct error *flush_stdout(void)
+{
+	if (!fflush(stdout) && !ferror(stdout))
+		return NULL;
+	return error_system(errno ?: EIO, "cannot write to standard output");
+}
+
+static struct error *write_one(struct output *output, const struct profile *profile)
+{
+	struct draft *draft = &output->draft;
+
+	if (!output->path) {
+		output->format->write(stdout, profile, &output->options);
+		return flush_stdout();
+	}
+	/* Outside a series, a later report includes the earlier one, and so replaces it. */
+	if (draft->is_published && !output->options.is_interval) {
+		draft_close(draft);
+		TRY(draft_open(draft, output->path, REPORT_MODE));
+	}
+	output->format->write(draft->file, profile, &output->options);
+	return draft_publish(draft);
+}
+
+struct error *outputs_write(output_list *outputs, const struct profile *profile)
+{
+	struct error *first = NULL;
+
+	/* One full disk must not cost the reports that go elsewhere. */
+	vec_for_each(output, outputs) {
+		struct error *error = output->is_closed ? NULL : write_one(output, profile);
+
+		if (!error)
+			continue;
+		output->is_closed = true;
+		if (first || error->number == EPIPE) /* `ktally | head` is no failure */
+			error_free(error);
+		else
+			first = error;
+	}
+	return first;
+}
+
+bool outputs_have_reader(const output_list *outputs)
+{
+	vec_for_each(output, outputs) {
+		if (!output->is_closed)
+			return true;
+	}
+	return false;
+}
+
+void outputs_release(output_list *outputs)
+{
+	vec_for_each(output, outputs)
+		draft_close(&output->draft);
+	vec_release(outputs);
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* From flags to a query. */
+#include "cli.h"
+
+#include <string.h>
+
+#define LONGEST_COMM 15
+
+static struct error *refuse_operand(const char *word)
+{
+	struct speller speller = { .word = word };
+	const struct command *command;
+
+	for (size_t i = 1; (command = command_at(i)); i++)
+		speller_offer(&speller, command->name);
+	if (speller.nearest && speller.distance <= 4 && strlen(word) > 3)
+		return error_remedy(error_usage("unknown command '%s'", word),
+				    "Did you mean 'ktally %s'? A program to run goes after --.",
+				    speller.nearest);
+	return error_remedy(error_usage("unexpected argument '%s'", word),
+			    "A program to run goes after --, as in: ktally -- %s", word);
+}
+
+static struct error *check_combinations(const struct options *options)
+{
+	bool has_ids = options->pids.len || options->tids.len;
+
+	if (options->operands.len)
+		return refuse_operand(options->operands.at[0]);
+	if (options->frequency && options->period)
+		return error_remedy(error_usage("-F and --period both set the rate"), "Give one.");
+	if (options->whole_system && has_ids)
+		return error_usage("-a samples every process, so -p and -t cannot go with it");
+	if (options->user && !options->child_argv.len)
+		return error_remedy(error_usage("--user needs a command to run"),
+				    "To see which users the samples belong to, use --by uid.");
+	return NULL;
+}
+
+static void add_target(struct target *target, const struct options *options, const struct log *log)
+{
+	vec_for_each(pid, &options->pids)
+		vec_push(&target->pids, *pid);
+	vec_for_each(tid, &options->tids)
+		vec_push(&target->tids, *tid);
+	vec_for_each(cpu, &options->cpus)
+		vec_push(&target->cpus, *cpu);
+	target->comm = options->comm;
+	target->cgroup = options->cgroup;
+	target->follows_children = !options->no_children;
+	if (options->comm && strlen(options->comm) > LONGEST_COMM)
+		log_say(log, LOG_NOTICE,
+			"the kernel keeps %d characters of a name: matching '%.*s'", LONGEST_COMM,
+			LONGEST_COMM, options->comm);
+}
+
+static void add_event(struct query *query, struct event *event, const struct options *options,
+		      const struct log *log)
+{
+	struct sampling sampling = {
+		.schema = options->keys,
+		.depth = options->depth,
+		.shows_idle = options->shows_idle,
+	};
+
+	if (!sampling.schema.count)
+		sampling.schema = (struct schema){ .count = 1, .kinds = { KEY_STACK } };
+	event_set_rate(event, "", options->frequency, options->period, log);
+	query_add_sampling(query, event, &sampling);
+}
+
+/* -e cycles,instructions; but the commas in cpu/event=1,umask=2/ are the event's own. */
+static size_t event_name_length(const char *list)
+{
+	bool in_terms = false;
+	size_t length = 0;
+
+	for (; list[length] && (in_terms || list[length] != ','); length++)
+		in_terms ^= list[length] == '/';
+	return length;
+}
+
+static struct error *add_event_list(struct query *query, const char *list,
+				    const struct options *options, const struct log *log)
+{
+	for (size_t length;; list += length + 1) {
+		AUTO_FREE char *name = text_copy_part(list, length = event_name_length(list));
+		struct event *event;
+
+		vec_for_each(other, &query->probes) {
+			if (!strcmp((*other)->name, name))
+				return error_usage("the event '%s' is given twice", name);
+		}
+		TRY(event_parse("", name, &event));
+		add_event(query, event, options, log);
+		if (!list[length])
+			return NULL;
+	}
+}
+
+struct error *query_from_options(struct query *query, const struct options *options,
+				 const struct log *log)
+{
+	struct event *event;
+
+	TRY(check_combinations(options));
+	add_target(&query->target, options, log);
+	query->max_rows = options->max_stacks;
+	vec_for_each(list, &options->events)
+		TRY(add_event_list(query, *list, options, log));
+	if (!options->events.len) {
+		TRY(event_default(log, &event));
+		add_event(query, event, options, log);
+	}
+	return NULL;
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+/* A live run: waits on the clock, the kernel, the targets and signals, until one of them ends it. */
+#include "cli.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#define NEVER UINT64_MAX
+/* Names must be looked up while their owners still exist, so drain even when nothing is full. */
+#define UPDATE_NS NS_PER_S
+#define THREAD_CHECK_NS (50 * NS_PER_MS)
+
+struct error *run_open(struct run *run)
+{
+	const struct options *options = run->options;
+	struct target *target = &run->query.target;
+
+	TRY(watch_open(&run->watch, target));
+	if (options->child_argv.len) {
+		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at,
+				  options->user));
+		/* With -a, -p or -t, the command only says for how long. */
+		if (!options->whole_system && !target->pids.len && !target->tids.len)
+			target->command_pid = run->child.pid;
+	}
+	TRY(signals_catch(&run->signal_fd));
+	return session_open(&run->query, options->command_line, &run->console->log, &run->session);
+}
+
+void run_close(struct run *run)
+{
+	session_free(run->session);
+	child_terminate(&run->child);
+	watch_release(&run->watch);
+	query_release(&run->query);
+}
+
+static bool command_is_over(struct run *run)
+{
+	bool has_family = child_reap(&run->child);
+
+	if (!run->child.has_exited)
+		return false;
+	if (!has_family || !run->query.target.command_pid || !run->query.target.follows_children)
+		return true;
+	run->awaits_descendants = true;
+	return false;
+}
+
+static bool targets_are_gone(struct run *run)
+{
+	const struct target *target = &run->query.target;
+
+	if (run->child.pid && command_is_over(run))
+		return true;
+	return (target->pids.len || target->tids.len) && !watch_has_survivors(&run->watch);
+}
+
+static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd)
+{
+	struct pollfd fds[] = {
+		{ .fd = session_fd(run->session), .events = POLLIN },
+		{ .fd = run->signal_fd, .events = POLLIN },
+		{ .fd = watch_fd(&run->watch), .events = POLLIN },
+		{ .fd = extra_fd, .events = POLLIN },
+	};
+	uint64_t now = clock_monotonic_ns();
+	uint64_t ns = deadline > now ? deadline - now : 0;
+	struct timespec timeout;
+
+	if (run->watch.tids.len)
+		ns = MIN(ns, THREAD_CHECK_NS);
+	timeout = (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+	if (ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) < 0 && errno != EINTR)
+		return error_system(errno, "cannot wait for samples");
+	run->has_input = fds[3].revents != 0;
+	return fds[0].revents ? session_serve(run->session) : NULL;
+}
+
+struct error *run_start(struct run *run)
+{
+	const struct options *options = run->options;
+	uint64_t now;
+
+	TRY(session_start(run->session));
+	now = clock_monotonic_ns();
+	run->start_ns = now;
+	run->end_ns = options->duration_ns ? now + options->duration_ns : NEVER;
+	run->next_interval_ns = options->interval_ns ? now + options->interval_ns : NEVER;
+	run->next_update_ns = now + UPDATE_NS;
+	log_say(&run->console->log, LOG_DETAIL, "sampling has begun");
+	if (!run->child.pid || signals_peek_end())
+		return NULL;
+	return child_run(&run->child);
+}
+
+/* Intervals keep to their grid. After a stall, the ones that were missed become one long one. */
+static void schedule_interval(struct run *run, uint64_t now)
+{
+	uint64_t interval = run->options->interval_ns;
+
+	run->next_interval_ns += ((now - run->next_interval_ns) / interval + 1) * interval;
+}
+
+static enum run_step next_step(struct run *run, uint64_t now)
+{
+	struct signals signals = signals_take();
+
+	run->was_cut_short = signals.wants_end;
+	if (signals.wants_end || targets_are_gone(run))
+		return RUN_END;
+	if (now >= run->end_ns) {
+		run->was_cut_short = true;
+		return RUN_END;
+	}
+	if (now >= run->next_interval_ns) {
+		schedule_interval(run, now);
+		return RUN_INTERVAL;
+	}
+	if (signals.wants_report)
+		return RUN_REPORT;
+	if (now >= run->next_update_ns)
+		return RUN_UPDATE;
+	return run->has_input ? RUN_INPUT : RUN_WAIT;
+}
+
+static void mention_descendants(struct run *run)
+{
+	if (!run->awaits_descendants || run->mentioned_descendants)
+		return;
+	run->mentioned_descendants = true;
+	log_say(&run->console->log, LOG_NOTICE,
+		"%s has exited, but its descendants live on: sampling them until they exit, or Ctrl-C",
+		run->child.name);
+}
+
+struct error *run_next(struct run *run, int input_fd, enum run_step *step)
+{
+	run->has_input = false;
+	while ((*step = next_step(run, clock_monotonic_ns())) == RUN_WAIT)
+		TRY(wait_until(run,
+			       MIN(run->end_ns, MIN(run->next_interval_ns, run->next_update_ns)),
+			       input_fd));
+	if (*step == RUN_INPUT)
+		return NULL;
+	if (*step == RUN_END)
+		return session_stop(run->session);
+	mention_descendants(run);
+	run->next_update_ns = clock_monotonic_ns() + UPDATE_NS;
+	return session_update(run->session);
+}
+
+int run_end_command(struct run *run)
+{
+	/* What we or the user's Ctrl-C did to the command is not the command's failure. */
+	bool ended_itself =
+		run->child.has_exited && (!run->was_cut_short || run->awaits_descendants);
+
+	if (run->was_cut_short)
+		child_terminate(&run->child);
+	run->child.pid = 0;
+	return ended_itself ? run->child.status : STATUS_OK;
+}

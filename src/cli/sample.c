@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* Plain ktally: sample, aggregate, print. */
+#include "cli.h"
+
+#include <inttypes.h>
+
+struct sampler {
+	struct run run;
+	output_list outputs;
+	struct ledger ledger;
+};
+
+static void sampler_release(struct sampler *sampler)
+{
+	run_close(&sampler->run);
+	outputs_release(&sampler->outputs);
+	vec_release(&sampler->ledger.accounts);
+}
+
+static void show_status(struct run *run)
+{
+	const struct profile *profile = session_profile(run->session);
+	AUTO_BUFFER struct buffer line = {};
+	uint64_t samples = 0, lost = 0;
+
+	vec_for_each(table, &profile->tables) {
+		samples += table_samples(*table);
+		lost += table_lost(*table);
+	}
+	buffer_printf(&line, "ktally: %" PRIu64 " s, %" PRIu64 " sample%s",
+		      (uint64_t)((clock_monotonic_ns() - run->start_ns) / NS_PER_S), samples,
+		      plural(samples));
+	if (lost)
+		buffer_printf(&line, ", %" PRIu64 " lost", lost);
+	buffer_puts(&line, "; Ctrl-C to stop and report");
+	console_status(run->console, line.text);
+}
+
+static struct error *write_report(struct sampler *sampler, const struct profile *profile)
+{
+	console_status(sampler->run.console, NULL);
+	return outputs_write(&sampler->outputs, profile);
+}
+
+static struct error *end_interval(struct sampler *sampler)
+{
+	AUTO(profile_guard) struct profile *profile = session_take_profile(sampler->run.session);
+
+	ledger_add(&sampler->ledger, profile);
+	return write_report(sampler, profile);
+}
+
+static struct error *sample_until_end(struct sampler *sampler)
+{
+	struct run *run = &sampler->run;
+	enum run_step step;
+
+	/* A command that ends within the second has the terminal to itself. */
+	if (!run->child.pid)
+		show_status(run);
+	for (;;) {
+		TRY(run_next(run, -1, &step));
+		if (step == RUN_END)
+			return NULL;
+		/* In a series, no sample may be reported twice: SIGUSR1 ends the interval early. */
+		if (step == RUN_INTERVAL || (step == RUN_REPORT && run->options->interval_ns))
+			TRY(end_interval(sampler));
+		else if (step == RUN_REPORT)
+			TRY(write_report(sampler, session_profile(run->session)));
+		else
+			show_status(run);
+		if (!outputs_have_reader(&sampler->outputs))
+			run->end_ns = 0;
+	}
+}
+
+struct error *sample_run(struct options *options, struct console *console, int *status)
+{
+	AUTO(sampler_release)
+	struct sampler sampler = {
+		.run = { .options = options, .console = console },
+	};
+	struct run *run = &sampler.run;
+	struct error *error;
+	int command_status;
+
+	TRY(query_from_options(&run->query, options, &console->log));
+	TRY(outputs_open(&sampler.outputs, options));
+	TRY(run_open(run));
+	error = run_start(run);
+	if (error) {
+		*status = run->child.status;
+		return error;
+	}
+	TRY(sample_until_end(&sampler));
+
+	command_status = run_end_command(run);
+	TRY(end_interval(&sampler));
+	print_summary(&sampler.ledger, &run->query, &console->log);
+	*status = command_status;
+	return NULL;
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+/* The closing words: what was counted, what was not, and why. */
+#include "cli.h"
+
+#include <inttypes.h>
+
+#define POOR_COVERAGE 0.9
+#define ENOUGH_TO_JUDGE_COVERAGE 200 /* samples */
+
+void ledger_add(struct ledger *ledger, const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->tables.len; i++) {
+		if (i == ledger->accounts.len)
+			vec_push(&ledger->accounts, (struct accounts){});
+		accounts_add(&ledger->accounts.at[i], &profile->tables.at[i]->accounts);
+	}
+	ledger->duration_ns += profile->origin.duration_ns;
+}
+
+static void explain_losses(const struct accounts *accounts, const struct log *log)
+{
+	for (enum loss loss = 0; loss < LOSS_KINDS; loss++) {
+		uint64_t lost = accounts->lost[loss];
+
+		if (lost)
+			log_say(log, LOG_WARNING, "%" PRIu64 " sample%s lost because %s; %s", lost,
+				plural(lost), loss_info(loss)->cause, loss_info(loss)->remedy);
+	}
+}
+
+static void explain_coverage(const struct table_spec *spec, const struct accounts *accounts,
+			     const struct log *log)
+{
+	double coverage = coverage_ratio(&accounts->coverage);
+
+	if (coverage >= 0 && coverage < POOR_COVERAGE &&
+	    accounts->firings > ENOUGH_TO_JUDGE_COVERAGE)
+		log_say(log, LOG_WARNING,
+			"the kernel sampled only %.0f%% of %s: its interrupts came late or were "
+			"skipped, so counts are low by that much",
+			100 * coverage, spec->event);
+}
+
+static void explain_emptiness(const struct table_spec *spec, const struct accounts *accounts,
+			      const struct target *target, const struct log *log)
+{
+	if (accounts->idle)
+		log_say(log, LOG_WARNING,
+			"the report is empty because all %" PRIu64
+			" samples of %s were in the idle loop; --idle shows them",
+			accounts->idle, spec->event);
+	else if (accounts->firings)
+		log_say(log, LOG_WARNING, "0 samples matched out of %" PRIu64 " taken: %s; %s",
+			accounts->firings,
+			target->comm ? "no task of that name was running" :
+				       "the target was off the CPU, or too brief",
+			spec->frequency ?
+				"try a higher rate (-F), or -e off-cpu to see where it waits" :
+				"try a longer run, or a wider target");
+	else
+		log_say(log, LOG_WARNING,
+			"the report is empty because %s never fired; try a longer run, or %s",
+			spec->event, spec->frequency ? "a higher rate (-F)" : "a smaller --period");
+}
+
+void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log)
+{
+	for (size_t i = 0; i < ledger->accounts.len; i++) {
+		const struct table_spec *spec = &query->aggregations.at[i];
+		const struct accounts *accounts = &ledger->accounts.at[i];
+		AUTO_BUFFER struct buffer line = {};
+
+		report_summary(&line, spec, accounts, ledger->duration_ns);
+		log_say(log, LOG_NOTICE, "%s", line.text);
+		explain_losses(accounts, log);
+		explain_coverage(spec, accounts, log);
+		if (!accounts_samples(accounts, spec))
+			explain_emptiness(spec, accounts, &query->target, log);
+	}
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: MIT
+/* The command after `--`: held back until sampling is ready, then run, awaited or ended. */
+#include "collect.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define STATUS_NOT_EXECUTABLE 126
+#define STATUS_NOT_FOUND 127
+#define GRACE_NS NS_PER_S /* between SIGTERM and SIGKILL */
+
+static bool become(const struct passwd *user)
+{
+	return !initgroups(user->pw_name, user->pw_gid) && !setgid(user->pw_gid) &&
+	       !setuid(user->pw_uid) && !setenv("HOME", user->pw_dir, 1) &&
+	       !setenv("USER", user->pw_name, 1) && !setenv("LOGNAME", user->pw_name, 1);
+}
+
+/* Reports a negative errno if it could not change user, and a positive one if exec failed. */
+static __attribute__((noreturn)) void be_child(int gate, char *const *argv,
+					       const struct passwd *user)
+{
+	int failure = user && !become(user) ? -errno : 0;
+	char go;
+
+	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+		if (!failure) {
+			execvp(argv[0], argv);
+			failure = errno;
+		}
+		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
+	}
+	_exit(STATUS_NOT_FOUND);
+}
+
+static struct error *find_user(const char *name, const struct passwd **user)
+{
+	uint64_t uid;
+
+	*user = getpwnam(name);
+	if (!*user && !error_discard(parse_number(name, 0, UINT32_MAX, &uid)))
+		*user = getpwuid(uid);
+	if (!*user)
+		return error_remedy(error_new("there is no user '%s'", name),
+				    "Give a name or a uid that `getent passwd` lists.");
+	return NULL;
+}
+
+struct error *child_prepare(struct child *child, char *const *argv, const char *user_name)
+{
+	const struct passwd *user = NULL;
+	int ends[2], pid, failure;
+
+	if (user_name)
+		TRY(find_user(user_name, &user));
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_system(errno, "cannot start %s", argv[0]);
+	/* Orphans become our children, so waitpid() can tell when the last descendant has gone. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	pid = fork();
+	failure = errno;
+	close(ends[pid ? 1 : 0]);
+	if (!pid)
+		be_child(ends[1], argv, user);
+	if (pid < 0) {
+		close(ends[0]);
+		return error_system(failure, "cannot start %s", argv[0]);
+	}
+	*child = (struct child){ .pid = pid, .gate = ends[0], .name = argv[0] };
+	return NULL;
+}
+
+struct error *child_run(struct child *child)
+{
+	int failure = 0;
+
+	/* If it was killed while it waited, child_reap() will find that out. */
+	if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1)
+		TEMP_FAILURE_RETRY(recv(child->gate, &failure, sizeof(failure), MSG_WAITALL));
+	guard_close(&child->gate);
+	if (!failure)
+		return NULL;
+
+	TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+	child->has_exited = true;
+	child->status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+	if (failure < 0)
+		return error_remedy(
+			error_system(-failure, "cannot change user for %s", child->name),
+			"--user needs root.");
+	return error_remedy(error_system(failure, "cannot run %s", child->name),
+			    failure == ENOENT ? "Check the name, or give its path: sudo has a "
+						"PATH of its own." :
+						"Check that it is an executable file.");
+}
+
+bool child_reap(struct child *child)
+{
+	int pid, status;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid != child->pid)
+			continue;
+		child->has_exited = true;
+		child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	}
+	return pid == 0;
+}
+
+static int parent_of(int pid)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/stat", pid);
+	AUTO_BUFFER struct buffer stat = {};
+	const char *name_end;
+
+	if (error_discard(file_read(path, 4096, &stat)))
+		return 0;
+	name_end = strrchr(buffer_text(&stat), ')');
+	return name_end && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+static bool is_descendant(int pid)
+{
+	for (int generations = 0; pid > 1 && generations < 1024; generations++) {
+		pid = parent_of(pid);
+		if (pid == getpid())
+			return true;
+	}
+	return false;
+}
+
+/* A /proc of another pid namespace lists numbers that mean other processes here. */
+static bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+/* Returns how many there were. Signal 0 only counts them. */
+static size_t signal_family(const struct child *child, int signal)
+{
+	DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
+	size_t count = !child->has_exited && !kill(child->pid, signal);
+	struct dirent *entry;
+
+	while (proc && (entry = readdir(proc))) {
+		int pid = (int)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0 && pid != child->pid && getsid(pid) == getsid(0) && is_descendant(pid))
+			count += !kill(pid, signal);
+	}
+	if (proc)
+		closedir(proc);
+	return count;
+}
+
+static bool await_family(struct child *child)
+{
+	uint64_t deadline = clock_monotonic_ns() + GRACE_NS;
+
+	while (child_reap(child) && signal_family(child, 0)) {
+		if (clock_monotonic_ns() > deadline)
+			return false;
+		usleep(2000);
+	}
+	return true;
+}
+
+void child_terminate(struct child *child)
+{
+	if (!child->pid)
+		return;
+	guard_close(&child->gate);
+	if (!child_reap(child))
+		return;
+	signal_family(child, SIGTERM);
+	if (await_family(child))
+		return;
+	signal_family(child, SIGKILL);
+	await_family(child);
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+/* Turns the kernel's refusals into the one thing to change. */
+#include "internal.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static bool has_capability(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static struct error *check_privileges(void)
+{
+	bool bpf = has_capability(CAP_BPF), perfmon = has_capability(CAP_PERFMON);
+
+	if ((bpf && perfmon) || has_capability(CAP_SYS_ADMIN))
+		return NULL;
+	return error_remedy(error_new("no permission to sample the kernel: this process lacks %s",
+				      bpf     ? "CAP_PERFMON" :
+				      perfmon ? "CAP_BPF" :
+						"CAP_BPF and CAP_PERFMON"),
+			    geteuid() ? "Run it with sudo, or give it CAP_BPF, CAP_PERFMON and "
+					"CAP_SYSLOG." :
+					"Give the container CAP_BPF, CAP_PERFMON and CAP_SYSLOG, "
+					"or run it on the host.");
+}
+
+struct error *check_requirements(void)
+{
+	TRY(check_privileges());
+	if (!access(KERNEL_BTF, R_OK))
+		return NULL;
+	return error_remedy(error_system(errno, "this kernel offers no BTF at " KERNEL_BTF),
+			    "Boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as distributions' "
+			    "are. In a container, mount /sys.");
+}
+
+static bool is_locked_down(void)
+{
+	AUTO_BUFFER struct buffer modes = {};
+
+	return !error_discard(file_read("/sys/kernel/security/lockdown", 256, &modes)) &&
+	       strstr(buffer_text(&modes), "[confidentiality]");
+}
+
+static struct error *explain_memory(const struct collector *collector, int number)
+{
+	return error_remedy(
+		error_system(number, "the kernel refused %zu bytes for %zu tables of %u rows",
+			     collector->table_count * collector->table_size, collector->table_count,
+			     collector->plan.wire.geometry.max_rows),
+		"Lower --max-stacks, or sample fewer CPUs with -C.");
+}
+
+struct error *explain_load_failure(const struct collector *collector, int number)
+{
+	struct error *error;
+	struct utsname system;
+
+	if (number == ENOMEM || number == E2BIG)
+		return explain_memory(collector, number);
+	error = error_system(number, "the kernel refused ktally's BPF programs");
+	if (is_locked_down())
+		return error_remedy(error,
+				    "lockdown=confidentiality forbids BPF to read kernel memory. "
+				    "Sample the whole system, or boot with lockdown=integrity.");
+	if (number == EPERM)
+		return error_remedy(
+			error,
+			"Capabilities count only in the initial user namespace, and "
+			"seccomp must allow bpf(2). Before Linux 5.11, raise `ulimit -l` too.");
+	if (number == EMFILE)
+		return error_remedy(error, "Raise `ulimit -n`.");
+	uname(&system);
+	return error_remedy(
+		error, "ktally needs Linux 5.10 or later; this is %s. -v shows the kernel's log.",
+		system.release);
+}

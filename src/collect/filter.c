@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* Tells the BPF programs which tasks the user asked for. */
+#include "internal.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "ktally.skel.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
+
+static uint32_t own_pid_namespace(void)
+{
+	struct stat status;
+
+	if (stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE)
+		return 0;
+	return status.st_ino;
+}
+
+void filter_compile(const struct target *target, struct kt_filter *filter)
+{
+	*filter = (struct kt_filter){
+		.by_process = target->pids.len || target->command_pid,
+		.by_thread = target->tids.len > 0,
+		.by_cgroup = target->cgroup != NULL,
+		.by_comm = target->comm != NULL,
+		.follow_children = target->follows_children,
+		.pid_namespace = own_pid_namespace(),
+	};
+	if (target->comm)
+		memcpy(filter->comm, target->comm, strnlen(target->comm, KT_COMM_SIZE - 1));
+}
+
+static struct error *select_ids(struct collector *collector, const struct bpf_map *map,
+				const number_list *ids)
+{
+	uint64_t *words;
+
+	if (!ids->len)
+		return NULL;
+	TRY(object_map(collector, map, (void **)&words));
+	vec_for_each(id, ids)
+		__atomic_fetch_or(&words[*id % KT_PID_LIMIT / 64], 1ULL << *id % 64,
+				  __ATOMIC_SEQ_CST);
+	return NULL;
+}
+
+static struct error *select_cgroup(struct collector *collector, const char *path)
+{
+	AUTO_CLOSE int fd = -1;
+	uint32_t slot = 0;
+	int failure;
+
+	TRY(cgroup_open(path, &fd));
+	failure =
+		bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.chosen_cgroup), &slot, &fd, 0);
+	return failure ? error_system(-failure, "cannot select the cgroup %s", path) : NULL;
+}
+
+static struct error *find_namespace(struct collector *collector)
+{
+	uint32_t ignored;
+	int failure = object_call(collector->bpf->progs.find_namespace, 0, -1, &ignored);
+
+	return failure ? error_system(-failure, "cannot find ktally's pid namespace") : NULL;
+}
+
+struct error *filter_install(struct collector *collector)
+{
+	const struct kt_filter *filter = &collector->plan.wire.filter;
+	const struct target *target = &collector->query->target;
+	struct ktally_bpf *bpf = collector->bpf;
+
+	if (filter->pid_namespace)
+		TRY(find_namespace(collector));
+	if (target->cgroup)
+		TRY(select_cgroup(collector, target->cgroup));
+	if (filter->by_process || filter->by_thread)
+		TRY(object_attach(collector, bpf->progs.follow_fork, "sched_process_fork"));
+	if (target->command_pid) {
+		bpf->bss->shared.awaited_pid = target->command_pid;
+		TRY(object_attach(collector, bpf->progs.follow_exec, "sched_process_exec"));
+	}
+	TRY(select_ids(collector, bpf->maps.process_bits, &target->pids));
+	return select_ids(collector, bpf->maps.thread_bits, &target->tids);
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef KTALLY_COLLECT_INTERNAL_H
+#define KTALLY_COLLECT_INTERNAL_H
+
+#include "collect.h"
+#include "wire.h"
+
+struct bpf_map;
+struct bpf_program;
+struct ktally_bpf;
+
+/* ---- plan.c: the query, as the BPF programs read it ---- */
+
+struct plan {
+	struct kt_plan wire;
+	size_t action_count, insn_count;
+	struct plan_action {
+		const struct statement *statement;
+		int key_word[MAX_KEYS]; /* where each key starts in a row, or -1 */
+	} actions[KT_MAX_ACTIONS];
+	uint32_t aggregations_of[KT_MAX_PROBES]; /* a bit for each that the probe feeds */
+};
+
+MUST_CHECK struct error *plan_compile(const struct query *query, unsigned int full_depth,
+				      struct plan *plan);
+
+/* ---- The collector ---- */
+
+struct mapping {
+	void *start;
+	size_t size;
+};
+
+struct counter_reading {
+	uint64_t value, enabled_ns, running_ns;
+};
+
+struct counter {
+	int fd;
+	struct counter_reading last;
+};
+
+/* The collector's side of a kt_lane. */
+struct lane {
+	unsigned int probe, cpu;
+	struct kt_lane *wire;
+	uint32_t table;
+	VEC(struct counter) counters;
+	uint64_t firings, periods, nested; /* as of the last drain */
+	int64_t unsampled; /* events counted that no sample or report has covered yet */
+};
+
+struct collector {
+	const struct query *query;
+	const struct log *log;
+	struct collect_sink sink;
+	struct plan plan;
+	bool is_counting;
+
+	struct ktally_bpf *bpf;
+	struct ring_buffer *messages;
+	VEC(struct mapping) mappings;
+	VEC(int) links;
+
+	VEC(struct lane) lanes;
+	char *tables;
+	size_t table_size, table_count;
+	uint32_t spare_table;
+};
+
+/* ---- load.c: the BPF object ---- */
+
+MUST_CHECK struct error *object_load(struct collector *collector);
+void object_free(struct collector *collector);
+MUST_CHECK struct error *object_map(struct collector *collector, const struct bpf_map *map,
+				    void **start);
+MUST_CHECK struct error *object_attach(struct collector *collector,
+				       const struct bpf_program *program, const char *tracepoint);
+struct bpf_program *object_sample_program(const struct collector *collector, size_t probe);
+/* Runs a service program on `cpu`, or anywhere for -1. Returns 0 or a negative errno. */
+int object_call(const struct bpf_program *program, uint64_t argument, int cpu, uint32_t *result);
+
+/* ---- diagnose.c: why the kernel said no ---- */
+
+MUST_CHECK struct error *check_requirements(void);
+MUST_CHECK struct error *explain_load_failure(const struct collector *collector, int number);
+
+/* ---- tables.c ---- */
+
+void tables_size(struct collector *collector);
+MUST_CHECK struct error *lane_drain(struct collector *collector, struct lane *lane);
+bool lane_is_filling(const struct collector *collector, const struct lane *lane);
+
+/* ---- counters.c: perf descriptors ---- */
+
+MUST_CHECK struct error *counters_open(struct collector *collector, struct lane *lane);
+MUST_CHECK struct error *counters_enable(const struct lane *lane, bool enable);
+void counters_measure(const struct collector *collector, struct lane *lane,
+		      struct accounts *accounts);
+void counters_close(struct lane *lane);
+
+/* ---- filter.c and cgroup.c ---- */
+
+void filter_compile(const struct target *target, struct kt_filter *filter);
+MUST_CHECK struct error *filter_install(struct collector *collector);
+MUST_CHECK struct error *cgroup_open(const char *path, int *fd);
+
+#endif

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+/* The embedded BPF object: choosing its programs, sizing its maps, loading and calling it. */
+#include "internal.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "ktally.skel.h"
+
+#define MESSAGE_RING_SIZE (64 << 10) /* a whole number of pages, whatever their size */
+
+/* libbpf's print callback takes no context. */
+static const struct log *libbpf_log;
+
+static __attribute__((format(printf, 2, 0))) int forward_log(enum libbpf_print_level level,
+							     const char *format, va_list args)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	if (level == LIBBPF_DEBUG || !libbpf_log || libbpf_log->level < LOG_DETAIL)
+		return 0;
+	buffer_vprintf(&text, format, args);
+	for (char *rest = text.text; rest && *rest;)
+		log_say(libbpf_log, LOG_DETAIL, "%s", strsep(&rest, "\n"));
+	return 0;
+}
+
+struct bpf_program *object_sample_program(const struct collector *collector, size_t probe)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "sample_%u", (unsigned int)probe);
+	return bpf_object__find_program_by_name(collector->bpf->obj, name);
+}
+
+static bool kernel_has_helper(enum bpf_func_id helper)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, NULL) > 0;
+}
+
+static void choose_programs(struct collector *collector)
+{
+	const struct kt_filter *filter = &collector->plan.wire.filter;
+	struct ktally_bpf *bpf = collector->bpf;
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, bpf->obj) bpf_program__set_autoload(program, false);
+	for (size_t i = 0; i < collector->query->probes.len; i++)
+		bpf_program__set_autoload(object_sample_program(collector, i), true);
+	bpf_program__set_autoload(bpf->progs.table_in_use, true);
+	bpf_program__set_autoload(bpf->progs.name_address, kernel_has_helper(BPF_FUNC_snprintf));
+	bpf_program__set_autoload(bpf->progs.find_namespace, filter->pid_namespace);
+	bpf_program__set_autoload(bpf->progs.follow_fork, filter->by_process || filter->by_thread);
+	bpf_program__set_autoload(bpf->progs.follow_exec, collector->query->target.command_pid);
+}
+
+static void size_maps(struct collector *collector)
+{
+	const struct kt_plan *plan = &collector->plan.wire;
+	struct ktally_bpf *bpf = collector->bpf;
+
+	bpf_map__set_max_entries(bpf->maps.lanes,
+				 collector->query->probes.len * plan->geometry.cpus);
+	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
+	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);
+	bpf_map__set_max_entries(bpf->maps.messages, MESSAGE_RING_SIZE);
+	if (plan->filter.by_process)
+		bpf_map__set_max_entries(bpf->maps.process_bits, KT_PID_LIMIT / 64);
+	if (plan->filter.by_thread)
+		bpf_map__set_max_entries(bpf->maps.thread_bits, KT_PID_LIMIT / 64);
+}
+
+struct error *object_load(struct collector *collector)
+{
+	int failure;
+
+	libbpf_log = collector->log;
+	libbpf_set_print(forward_log);
+	collector->bpf = ktally_bpf__open();
+	if (!collector->bpf)
+		return error_system(errno, "cannot open the embedded BPF object");
+
+	collector->bpf->rodata->plan = collector->plan.wire;
+	choose_programs(collector);
+	size_maps(collector);
+	failure = ktally_bpf__load(collector->bpf);
+	return failure ? explain_load_failure(collector, -failure) : NULL;
+}
+
+void object_free(struct collector *collector)
+{
+	vec_for_each(link, &collector->links)
+		guard_close(link);
+	vec_for_each(mapping, &collector->mappings)
+		munmap(mapping->start, mapping->size);
+	vec_release(&collector->links);
+	vec_release(&collector->mappings);
+	ktally_bpf__destroy(collector->bpf);
+	libbpf_log = NULL;
+}
+
+struct error *object_map(struct collector *collector, const struct bpf_map *map, void **start)
+{
+	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+
+	*start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	if (*start == MAP_FAILED)
+		return error_system(errno, "cannot map %zu bytes of the kernel's %s", size,
+				    bpf_map__name(map));
+	vec_push(&collector->mappings, (struct mapping){ *start, size });
+	return NULL;
+}
+
+struct error *object_attach(struct collector *collector, const struct bpf_program *program,
+			    const char *tracepoint)
+{
+	int link = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program));
+
+	if (link < 0)
+		return error_system(-link, "cannot attach to the tracepoint %s", tracepoint);
+	vec_push(&collector->links, link);
+	return NULL;
+}
+
+int object_call(const struct bpf_program *program, uint64_t argument, int cpu, uint32_t *result)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument),
+		    .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = MAX(cpu, 0));
+	int failure = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+
+	*result = run.retval;
+	return failure;
+}
+
+bool collector_can_name(const struct collector *collector)
+{
+	return bpf_program__autoload(collector->bpf->progs.name_address);
+}
+
+const char *collector_name(struct collector *collector, uint64_t address)
+{
+	uint32_t length;
+
+	if (object_call(collector->bpf->progs.name_address, address, -1, &length) ||
+	    length > KT_NAME_SIZE)
+		return NULL;
+	return collector->bpf->bss->shared.name;
+}

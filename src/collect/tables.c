@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Sizing and draining the kernel's tables.
+ *
+ * Each lane counts in a table of its own, and there is one spare. A drain gives the lane the
+ * spare, waits until its CPU has let go of the old table, reads that at leisure and clears it to
+ * be the next spare. No sample falls between two tables, and no map system call is made: during
+ * one, the kernel would silently skip this CPU's samples.
+ */
+#include "internal.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+
+#include "ktally.skel.h"
+
+#define TYPICAL_KEY_WORDS 20
+#define SAMPLED_ROWS 2048
+#define EVERY_EVENT_ROWS 4096
+#define FEWEST_DEFAULT_ROWS 512
+#define DEFAULT_ROWS_IN_ALL (128 << 10)
+#define RELEASE_TIMEOUT_NS (10 * NS_PER_S)
+
+/* At 997 Hz, even the smallest leaves a quarter of a second to answer the call for a drain. */
+static unsigned int default_rows(const struct collector *collector)
+{
+	size_t rows = SAMPLED_ROWS;
+
+	vec_for_each(event, &collector->query->probes) {
+		if (!(*event)->frequency)
+			rows = EVERY_EVENT_ROWS;
+	}
+	rows = MIN(rows, DEFAULT_ROWS_IN_ALL / collector->table_count);
+	return MAX(rows, FEWEST_DEFAULT_ROWS);
+}
+
+void tables_size(struct collector *collector)
+{
+	struct kt_geometry *geometry = &collector->plan.wire.geometry;
+	size_t longest =
+		sizeof(struct kt_row) + (geometry->longest_key + KT_BLOCK_WORDS) * sizeof(uint64_t);
+	size_t typical = sizeof(struct kt_row) + TYPICAL_KEY_WORDS * sizeof(uint64_t);
+	size_t buckets = 2;
+
+	collector->table_count = collector->lanes.len + 1;
+	collector->spare_table = collector->table_count;
+	geometry->max_rows = collector->query->max_rows ?: default_rows(collector);
+	while (buckets < geometry->max_rows)
+		buckets *= 2;
+	geometry->bucket_mask = buckets - 1;
+	geometry->rows_start = sizeof(struct kt_table) + buckets * sizeof(uint32_t);
+	geometry->rows_end = geometry->rows_start + geometry->max_rows * typical;
+	collector->table_size = (geometry->rows_end + longest + 63) & ~(size_t)63;
+}
+
+static struct kt_table *table_at(const struct collector *collector, uint32_t number)
+{
+	return (struct kt_table *)(collector->tables + (number - 1) * collector->table_size);
+}
+
+bool lane_is_filling(const struct collector *collector, const struct lane *lane)
+{
+	const struct kt_geometry *geometry = &collector->plan.wire.geometry;
+	const volatile struct kt_table *table = table_at(collector, lane->table);
+
+	return 2 * table->rows >= geometry->max_rows ||
+	       2 * table->used >= geometry->rows_end - geometry->rows_start;
+}
+
+static struct error *await_release(struct collector *collector, const struct lane *lane,
+				   uint32_t table)
+{
+	uint64_t index = lane->probe * collector->plan.wire.geometry.cpus + lane->cpu;
+	uint64_t deadline = clock_monotonic_ns() + RELEASE_TIMEOUT_NS;
+
+	do {
+		uint32_t in_use;
+		int failure = object_call(collector->bpf->progs.table_in_use, index, (int)lane->cpu,
+					  &in_use);
+
+		if (failure == -ENXIO) /* the CPU is offline, so nothing runs there */
+			return NULL;
+		if (failure)
+			return error_system(-failure, "cannot drain CPU %u", lane->cpu);
+		if (in_use != table && in_use != KT_ENTERING)
+			return NULL;
+		sched_yield();
+	} while (clock_monotonic_ns() < deadline);
+	return error_new("cannot drain CPU %u: it has been inside one sample for ten seconds",
+			 lane->cpu);
+}
+
+static void deliver_row(const struct collector *collector, const struct kt_row *wire)
+{
+	const struct plan_action *action = &collector->plan.actions[wire->shape.action];
+	const struct table_spec *spec =
+		&collector->query->aggregations.at[action->statement->aggregation];
+	const uint64_t *key = (const uint64_t *)wire->key;
+	struct raw_row row = {
+		.statement = action->statement,
+		.totals = { .count = wire->count, .sum = wire->sum },
+		.frames = key + wire->shape.key_words,
+		.depth = wire->shape.kernel_frames,
+		.is_user_mode = wire->shape.flags & KT_ROW_USER_MODE,
+		.is_idle_task = wire->shape.flags & KT_ROW_IDLE_TASK,
+		.is_cut = wire->shape.flags & KT_ROW_NO_STACK ||
+			  wire->shape.kernel_frames == collector->plan.wire.geometry.full_depth,
+	};
+
+	for (size_t i = 0; i < spec->schema.count; i++)
+		row.words[i] = action->key_word[i] < 0 ? NULL : key + action->key_word[i];
+	collector->sink.row(collector->sink.context, &row);
+}
+
+static void deliver_table(const struct collector *collector, const struct kt_table *table)
+{
+	const char *next = (const char *)table + collector->plan.wire.geometry.rows_start;
+	uint64_t in_rows[KT_MAX_AGGREGATIONS] = {};
+
+	for (uint32_t i = 0; i < table->rows; i++) {
+		const struct kt_row *row = (const struct kt_row *)next;
+
+		in_rows[collector->plan.wire.actions[row->shape.action].aggregation] += row->count;
+		deliver_row(collector, row);
+		next += row->size;
+	}
+	for (size_t i = 0; i < collector->query->aggregations.len; i++) {
+		const struct kt_tally *tally = &table->tallies[i];
+		struct accounts losses = {
+			.lost[LOSS_TABLE_FULL] = tally->refused,
+			.lost[LOSS_UNACCOUNTED] = tally->offered - tally->refused - in_rows[i],
+			.lost_sum = tally->refused_sum,
+		};
+
+		if (tally->offered != in_rows[i])
+			collector->sink.accounts(collector->sink.context, i, &losses);
+	}
+}
+
+struct error *lane_drain(struct collector *collector, struct lane *lane)
+{
+	uint32_t full = lane->table;
+	struct kt_table *table = table_at(collector, full);
+
+	lane->table = collector->spare_table;
+	collector->spare_table = full;
+	if (collector->is_counting)
+		__atomic_store_n(&lane->wire->table, lane->table, __ATOMIC_SEQ_CST);
+	TRY(await_release(collector, lane, full));
+
+	deliver_table(collector, table);
+	memset(table, 0, collector->plan.wire.geometry.rows_start);
+	return NULL;
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What the names on a kernel stack say about how it got there. The kernel's preempt_count would
+ * say the same, but x86 keeps it in a per-CPU variable that many kernels do not let BPF find.
+ */
+#include "profile.h"
+
+#include <string.h>
+
+/* A name, or with a final '*' the start of one. */
+static const char *const softirq_entries[] = { "__do_softirq", "handle_softirqs", NULL };
+
+static const char *const hardirq_entries[] = {
+	/* x86 */
+	"asm_sysvec_*", "sysvec_*", "asm_common_interrupt", "common_interrupt",
+	"asm_spurious_interrupt", "asm_exc_nmi", "fred_extint", "fred_sysvec_*",
+	"xen_pv_evtchn_do_upcall",
+	/* arm64 */
+	"el1_irq", "el1_interrupt", "el0_interrupt", "el1h_64_irq*", "el0t_64_irq*",
+	"gic_handle_irq",
+	/* riscv */
+	"do_irq", "handle_riscv_irq", "generic_handle_arch_irq", NULL
+};
+
+/* Called on the way out of an interrupt, but on the task's own behalf. */
+static const char *const task_resumptions[] = { "irqentry_exit*", "preempt_schedule_irq",
+						"exit_to_user_mode*", "do_notify_resume", NULL };
+
+/* The entry stubs: unwinders step from these to the saved registers. */
+static const char *const interruptions[] = { "asm_sysvec_*",
+					     "asm_exc_*",
+					     "asm_common_interrupt",
+					     "asm_spurious_interrupt",
+					     "asm_fred_entrypoint_kernel",
+					     "el1h_64_irq",
+					     "el1h_64_sync",
+					     "el1h_64_fiq",
+					     "el1_irq",
+					     "el1_sync",
+					     "handle_exception",
+					     "ret_from_exception",
+					     NULL };
+
+static bool is_named(const struct frame *frame, const char *const *patterns)
+{
+	const char *name = frame->function;
+
+	if (!name || !frame->image || frame->image->kind != IMAGE_KERNEL)
+		return false;
+	for (; *patterns; patterns++) {
+		const char *pattern = *patterns;
+		size_t same = 0;
+
+		while (name[same] && name[same] == pattern[same])
+			same++;
+		/* A dot begins a compiler's suffix, as in "handle_softirqs.isra.0". */
+		if (pattern[same] == '*' || (!pattern[same] && (!name[same] || name[same] == '.')))
+			return true;
+	}
+	return false;
+}
+
+enum context context_of(const struct frame *const *frames, size_t depth, bool is_idle_task)
+{
+	for (size_t i = 0; i < depth && !is_named(frames[i], task_resumptions); i++) {
+		if (is_named(frames[i], softirq_entries))
+			return CONTEXT_SOFTIRQ;
+		if (is_named(frames[i], hardirq_entries))
+			return CONTEXT_HARDIRQ;
+	}
+	return is_idle_task ? CONTEXT_IDLE : CONTEXT_TASK;
+}
+
+bool frame_is_interruption(const struct frame *frame)
+{
+	return is_named(frame, interruptions);
+}

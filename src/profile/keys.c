@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+#include "profile.h"
+
+#include <string.h>
+
+static const struct key_info keys[KEY_KINDS] = {
+	[KEY_STACK] = { "stack", CELL_STACK, DETAIL_ADDRESS, "the kernel stack" },
+	[KEY_FUNC] = { "func", CELL_FRAME, DETAIL_FUNCTION,
+		       "the kernel function that was running" },
+	[KEY_CALLER] = { "caller", CELL_FRAME, DETAIL_FUNCTION, "the function that called it" },
+	[KEY_ADDR] = { "addr", CELL_FRAME, DETAIL_ADDRESS, "the exact instruction" },
+	[KEY_MOD] = { "mod", CELL_FRAME, DETAIL_IMAGE, "vmlinux, or the module" },
+	[KEY_EXECNAME] = { "execname", CELL_TEXT, .help = "the task's name" },
+	[KEY_PID] = { "pid", CELL_NUMBER, .help = "the process" },
+	[KEY_TID] = { "tid", CELL_NUMBER, .help = "the thread" },
+	[KEY_UID] = { "uid", CELL_NUMBER, .help = "the real user id" },
+	[KEY_CPU] = { "cpu", CELL_NUMBER, .help = "the CPU" },
+	[KEY_CGROUP] = { "cgroup", CELL_TEXT, .help = "the version 2 cgroup" },
+};
+
+/* What perf and bpftrace call the same things: too far for the speller to guess. */
+static const struct {
+	const char *name;
+	enum key_kind kind;
+} foreign_names[] = {
+	{ "comm", KEY_EXECNAME }, { "command", KEY_EXECNAME }, { "exe", KEY_EXECNAME },
+	{ "process", KEY_PID },	  { "thread", KEY_TID },       { "user", KEY_UID },
+	{ "sym", KEY_FUNC },	  { "symbol", KEY_FUNC },      { "dso", KEY_MOD },
+	{ "ip", KEY_ADDR },	  { "kstack", KEY_STACK },
+};
+
+const struct key_info *key_info(enum key_kind kind)
+{
+	return &keys[kind];
+}
+
+static struct error *unknown_key(const char *name)
+{
+	struct speller speller = { .word = name };
+	AUTO_BUFFER struct buffer all = {};
+
+	for (size_t i = 0; i < KEY_KINDS; i++) {
+		speller_offer(&speller, keys[i].name);
+		buffer_printf(&all, "%s%s", i ? ", " : "", keys[i].name);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(foreign_names); i++) {
+		if (!strcmp(name, foreign_names[i].name))
+			speller.nearest = keys[foreign_names[i].kind].name;
+	}
+	return error_remedy(error_usage("unknown key '%s'", name),
+			    "Did you mean '%s'? The keys are %s.", speller.nearest, all.text);
+}
+
+int schema_find(const struct schema *schema, enum key_kind kind)
+{
+	for (size_t i = 0; i < schema->count; i++) {
+		if (schema->kinds[i] == kind)
+			return (int)i;
+	}
+	return -1;
+}
+
+static struct error *add_key(struct schema *schema, const char *name)
+{
+	for (enum key_kind kind = 0; kind < KEY_KINDS; kind++) {
+		if (strcmp(name, keys[kind].name) != 0)
+			continue;
+		if (schema_find(schema, kind) >= 0)
+			return error_usage("the key '%s' is given twice", name);
+		if (schema->count == MAX_KEYS)
+			return error_usage("more than %d keys", MAX_KEYS);
+		schema->kinds[schema->count++] = kind;
+		return NULL;
+	}
+	return unknown_key(name);
+}
+
+struct error *schema_parse(const char *list, struct schema *schema)
+{
+	AUTO_FREE char *copy = text_copy(list);
+
+	for (char *rest = copy; rest;) {
+		rest += strspn(rest, " ");
+		TRY(add_key(schema, strsep(&rest, ",")));
+	}
+	return NULL;
+}

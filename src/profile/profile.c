@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* A profile's life, and the one copy that it keeps of each text, image, frame and stack. */
+#include "profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct profile *profile_new(const struct origin *origin)
+{
+	struct profile *profile = NEW(struct profile);
+
+	profile->origin = *origin;
+	profile->origin.host = profile_text(profile, origin->host);
+	profile->origin.kernel = profile_text(profile, origin->kernel);
+	profile->origin.architecture = profile_text(profile, origin->architecture);
+	profile->origin.command_line = profile_text(profile, origin->command_line);
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	vec_for_each(table, &profile->tables) {
+		vec_release(&(*table)->rows);
+		hashset_release(&(*table)->index);
+	}
+	vec_release(&profile->tables);
+	vec_release(&profile->frames);
+	vec_release(&profile->images);
+	hashset_release(&profile->text_index);
+	hashset_release(&profile->image_index);
+	hashset_release(&profile->frame_index);
+	hashset_release(&profile->stack_index);
+	arena_release(&profile->arena);
+	free(profile);
+}
+
+struct table *profile_add_table(struct profile *profile, const struct table_spec *spec)
+{
+	struct table *table = ARENA_NEW(&profile->arena, struct table);
+
+	table->profile = profile;
+	table->spec = *spec;
+	table->spec.event = profile_text(profile, spec->event);
+	vec_push(&profile->tables, table);
+	return table;
+}
+
+static bool same_text(const void *item, const void *key)
+{
+	return !strcmp(item, key);
+}
+
+const char *profile_text(struct profile *profile, const char *text)
+{
+	uint64_t hash = hash_text(text);
+	char *own;
+
+	if (!text)
+		return NULL;
+	own = hashset_find(&profile->text_index, hash, same_text, text);
+	if (!own) {
+		own = arena_text(&profile->arena, text, strlen(text));
+		hashset_add(&profile->text_index, hash, own);
+	}
+	return own;
+}
+
+static bool same_image(const void *item, const void *key)
+{
+	const struct image *a = item, *b = key;
+
+	return a->kind == b->kind && !text_compare(a->name, b->name) &&
+	       !text_compare(a->build_id, b->build_id);
+}
+
+const struct image *profile_image(struct profile *profile, const struct image *image)
+{
+	struct image *own;
+	uint64_t hash;
+
+	if (!image)
+		return NULL;
+	hash = hash_mix(hash_text(image->name), hash_text(image->build_id));
+	own = hashset_find(&profile->image_index, hash, same_image, image);
+	if (own)
+		return own;
+
+	own = arena_copy(&profile->arena, image, sizeof(*image));
+	own->name = profile_text(profile, image->name);
+	own->build_id = profile_text(profile, image->build_id);
+	hashset_add(&profile->image_index, hash, own);
+	vec_push(&profile->images, own);
+	return own;
+}
+
+static bool same_frame(const void *item, const void *key)
+{
+	const struct frame *a = item, *b = key;
+
+	return a->address == b->address && a->image == b->image && a->function == b->function &&
+	       a->offset == b->offset && a->flags == b->flags;
+}
+
+static uint64_t hash_frame(const struct frame *frame)
+{
+	uint64_t hash = hash_mix(frame->offset, frame->address);
+
+	hash = hash_mix(hash, (uintptr_t)frame->image);
+	return hash_mix(hash, (uintptr_t)frame->function);
+}
+
+const struct frame *profile_frame(struct profile *profile, const struct frame *frame)
+{
+	struct frame wanted = *frame, *own;
+	uint64_t hash;
+
+	wanted.image = profile_image(profile, frame->image);
+	wanted.function = profile_text(profile, frame->function);
+	hash = hash_frame(&wanted);
+	own = hashset_find(&profile->frame_index, hash, same_frame, &wanted);
+	if (own)
+		return own;
+
+	wanted.id = profile->frames.len;
+	own = arena_copy(&profile->arena, &wanted, sizeof(wanted));
+	hashset_add(&profile->frame_index, hash, own);
+	vec_push(&profile->frames, own);
+	return own;
+}
+
+const struct frame *profile_marker(struct profile *profile, const char *label)
+{
+	return profile_frame(profile, &(struct frame){ .function = label, .flags = FRAME_MARKER });
+}
+
+struct stack_key {
+	const struct frame *const *frames;
+	size_t depth, size;
+};
+
+static bool same_stack(const void *item, const void *key)
+{
+	const struct stack *stack = item;
+	const struct stack_key *wanted = key;
+
+	return stack->depth == wanted->depth &&
+	       (!wanted->size || !memcmp(stack->frames, wanted->frames, wanted->size));
+}
+
+const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
+				  size_t depth)
+{
+	struct stack_key key = { frames, depth, depth * sizeof(const struct frame *) };
+	uint64_t hash = hash_bytes(frames, key.size);
+	struct stack *own = hashset_find(&profile->stack_index, hash, same_stack, &key);
+
+	if (own)
+		return own;
+	own = arena_alloc(&profile->arena, sizeof(*own) + key.size);
+	own->depth = depth;
+	if (depth)
+		memcpy(own->frames, frames, key.size);
+	hashset_add(&profile->stack_index, hash, own);
+	return own;
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* The order of rows. It depends on their contents alone, so equal profiles print alike. */
+#include "profile.h"
+
+#include <stdlib.h>
+
+static int compare_frames(const struct frame *a, const struct frame *b)
+{
+	if (a == b)
+		return 0;
+	return text_compare(a->image ? a->image->name : NULL, b->image ? b->image->name : NULL) ?:
+		       text_compare(a->function, b->function) ?:
+		       COMPARE(a->offset, b->offset)	      ?:
+		       COMPARE(a->address, b->address)	      ?:
+								COMPARE(a->flags, b->flags);
+}
+
+static int compare_stacks(const struct stack *a, const struct stack *b)
+{
+	for (size_t i = 0; i < a->depth && i < b->depth; i++) {
+		int order = compare_frames(a->frames[i], b->frames[i]);
+
+		if (order)
+			return order;
+	}
+	return COMPARE(a->depth, b->depth);
+}
+
+static int compare_cells(enum cell_type type, union cell a, union cell b)
+{
+	switch (type) {
+	case CELL_TEXT:
+		return text_compare(a.text, b.text);
+	case CELL_FRAME:
+		return compare_frames(a.frame, b.frame);
+	case CELL_STACK:
+		return compare_stacks(a.stack, b.stack);
+	default:
+		return COMPARE(a.number, b.number);
+	}
+}
+
+int table_compare_keys(const struct table *table, const struct row *a, const struct row *b)
+{
+	const struct schema *schema = &table->spec.schema;
+	int order = 0;
+
+	for (size_t i = 0; !order && i < schema->count; i++)
+		order = compare_cells(key_info(schema->kinds[i])->type, a->key[i], b->key[i]);
+	return order;
+}
+
+static int heavier_first(const void *first, const void *second, void *table)
+{
+	const struct row *a = *(const struct row *const *)first;
+	const struct row *b = *(const struct row *const *)second;
+
+	return COMPARE(b->totals.sum, a->totals.sum)		 ?:
+		       COMPARE(b->totals.count, a->totals.count) ?:
+								   table_compare_keys(table, a, b);
+}
+
+void table_rank(const struct table *table, size_t top, struct ranking *ranking)
+{
+	*ranking = (struct ranking){};
+	vec_for_each(row, &table->rows)
+		vec_push(&ranking->rows, *row);
+	if (ranking->rows.len)
+		qsort_r(ranking->rows.at, ranking->rows.len, sizeof(const struct row *),
+			heavier_first, (void *)table);
+	for (; top && ranking->rows.len > top; ranking->other_rows++)
+		totals_add(&ranking->other, &ranking->rows.at[--ranking->rows.len]->totals);
+}
+
+void ranking_release(struct ranking *ranking)
+{
+	vec_release(&ranking->rows);
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+/* Copies a profile, frame by frame, through a function. */
+#include "profile.h"
+
+struct copier {
+	struct profile *to;
+	frame_rewrite_fn *rewrite;
+	void *context;
+	struct span {
+		size_t first, count;
+	} * spans; /* by the old frame's id: its place in `rewritten` */
+	frame_list rewritten;
+	frame_list scratch;
+};
+
+static struct span copy_frame(struct copier *copier, const struct frame *frame)
+{
+	struct span *span = &copier->spans[frame->id];
+
+	if (!span->count) {
+		span->first = copier->rewritten.len;
+		copier->rewrite(copier->context, frame, copier->to, &copier->rewritten);
+		span->count = copier->rewritten.len - span->first;
+	}
+	return *span;
+}
+
+static const struct stack *copy_stack(struct copier *copier, const struct stack *stack)
+{
+	copier->scratch.len = 0;
+	for (size_t i = 0; i < stack->depth; i++) {
+		struct span span = copy_frame(copier, stack->frames[i]);
+
+		for (size_t j = 0; j < span.count; j++)
+			vec_push(&copier->scratch, copier->rewritten.at[span.first + j]);
+	}
+	return profile_stack(copier->to, copier->scratch.at, copier->scratch.len);
+}
+
+static union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell)
+{
+	size_t first;
+
+	switch (key_info(kind)->type) {
+	case CELL_TEXT:
+		return (union cell){ .text = profile_text(copier->to, cell.text) };
+	case CELL_FRAME:
+		first = copy_frame(copier, cell.frame).first;
+		return (union cell){ .frame = copier->rewritten.at[first] };
+	case CELL_STACK:
+		return (union cell){ .stack = copy_stack(copier, cell.stack) };
+	default:
+		return cell;
+	}
+}
+
+static void copy_table(struct copier *copier, const struct table *from)
+{
+	struct table *to = profile_add_table(copier->to, &from->spec);
+	const struct schema *schema = &from->spec.schema;
+
+	to->accounts = from->accounts;
+	vec_for_each(row, &from->rows) {
+		union cell key[MAX_KEYS];
+
+		for (size_t i = 0; i < schema->count; i++)
+			key[i] = copy_cell(copier, schema->kinds[i], (*row)->key[i]);
+		table_add(to, key, &(*row)->totals);
+	}
+}
+
+struct profile *profile_rewrite(const struct profile *from, frame_rewrite_fn *rewrite,
+				void *context)
+{
+	AUTO_FREE struct span *spans = mem_zeroed(from->frames.len, sizeof(*spans));
+	struct copier copier = {
+		.to = profile_new(&from->origin),
+		.rewrite = rewrite,
+		.context = context,
+		.spans = spans,
+	};
+
+	vec_for_each(table, &from->tables)
+		copy_table(&copier, *table);
+	vec_release(&copier.rewritten);
+	vec_release(&copier.scratch);
+	return copier.to;
+}
+
+struct frame frame_reduce(const struct frame *frame, enum frame_detail detail)
+{
+	struct frame reduced = *frame;
+
+	if (detail == DETAIL_ADDRESS || frame->flags & FRAME_MARKER)
+		return reduced;
+	if (detail == DETAIL_IMAGE)
+		return (struct frame){ .image = frame->image };
+
+	reduced.flags &= ~FRAME_RETURN;
+	if (frame->function)
+		reduced.address = 0;
+	if (detail == DETAIL_FUNCTION) {
+		reduced.offset = 0;
+		reduced.flags &= ~FRAME_HAS_OFFSET;
+	}
+	return reduced;
+}
+
+/* Two builds of one module read the same, so their build ids must not keep their rows apart. */
+static void reduce_frame(void *detail, const struct frame *frame, struct profile *to,
+			 frame_list *out)
+{
+	struct frame reduced = frame_reduce(frame, *(enum frame_detail *)detail);
+	struct image image;
+
+	if (reduced.image) {
+		image = (struct image){ .kind = reduced.image->kind, .name = reduced.image->name };
+		reduced.image = &image;
+	}
+	vec_push(out, profile_frame(to, &reduced));
+}
+
+struct profile *profile_reduce(const struct profile *from, enum frame_detail detail)
+{
+	return profile_rewrite(from, reduce_frame, &detail);
+}

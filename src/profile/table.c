@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+/* Rows and the accounts that go with them. */
+#include "profile.h"
+
+#include <string.h>
+
+static const struct loss_info losses[LOSS_KINDS] = {
+	[LOSS_TABLE_FULL] = { "table_full", "a kernel table filled before it could be drained",
+			      "raise --max-stacks, or lower the rate" },
+	[LOSS_NESTED] = { "nested", "the event fired again while it was being counted",
+			  "choose an event that interrupts do not raise" },
+	[LOSS_UNACCOUNTED] = { "unaccounted", "the kernel counted more than its rows hold",
+			       "please report this as a bug in ktally" },
+};
+
+const struct loss_info *loss_info(enum loss loss)
+{
+	return &losses[loss];
+}
+
+void totals_add(struct totals *sum, const struct totals *more)
+{
+	sum->count += more->count;
+	sum->sum = (int64_t)((uint64_t)sum->sum + (uint64_t)more->sum);
+}
+
+void accounts_add(struct accounts *sum, const struct accounts *more)
+{
+	for (size_t i = 0; i < sizeof(*sum) / sizeof(uint64_t); i++)
+		((uint64_t *)sum)[i] += ((const uint64_t *)more)[i];
+}
+
+struct row_key {
+	const union cell *cells;
+	size_t size;
+};
+
+static bool same_key(const void *item, const void *key)
+{
+	const struct row *row = item;
+	const struct row_key *wanted = key;
+
+	return !memcmp(row->key, wanted->cells, wanted->size);
+}
+
+void table_add(struct table *table, const union cell *key, const struct totals *totals)
+{
+	struct row_key wanted = { key, table->spec.schema.count * sizeof(*key) };
+	uint64_t hash = hash_bytes(key, wanted.size);
+	struct row *row = hashset_find(&table->index, hash, same_key, &wanted);
+
+	if (!row) {
+		row = arena_alloc(&table->profile->arena, sizeof(*row) + wanted.size);
+		memcpy(row->key, key, wanted.size);
+		hashset_add(&table->index, hash, row);
+		vec_push(&table->rows, row);
+	}
+	totals_add(&row->totals, totals);
+	totals_add(&table->totals, totals);
+}
+
+uint64_t accounts_lost(const struct accounts *accounts)
+{
+	uint64_t lost = 0;
+
+	for (size_t i = 0; i < LOSS_KINDS; i++)
+		lost += accounts->lost[i];
+	return lost;
+}
+
+uint64_t accounts_samples(const struct accounts *accounts, const struct table_spec *spec)
+{
+	return accounts->kernel + accounts->user + (spec->shows_idle ? accounts->idle : 0) +
+	       accounts_lost(accounts);
+}
+
+uint64_t table_lost(const struct table *table)
+{
+	return accounts_lost(&table->accounts);
+}
+
+uint64_t table_samples(const struct table *table)
+{
+	return table->totals.count + table_lost(table);
+}
+
+/*
+ * By periods, not samples. At a fixed frequency the kernel stretches the period wherever events
+ * are dense, so shares of samples would only say where the time went.
+ */
+double table_share(const struct table *table, const struct totals *totals)
+{
+	double whole = (double)table->totals.sum + (double)table->accounts.lost_sum;
+
+	return whole > 0 ? (double)totals->sum / whole : 0;
+}
+
+double coverage_ratio(const struct coverage *coverage)
+{
+	double ratio;
+
+	if (!coverage->enabled_ns)
+		return -1;
+	ratio = (double)coverage->running_ns / (double)coverage->enabled_ns;
+	if (coverage->counter)
+		ratio *= 1 - (double)coverage->unsampled / (double)coverage->counter;
+	return MAX(0, MIN(ratio, 1));
+}

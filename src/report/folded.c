@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* Folded stacks: the keys joined by ';', stacks root first, then a space and the count. */
+#include "internal.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* The format has no escapes, so its separator cannot appear in a name. */
+static void hide_separators(struct buffer *text, size_t from)
+{
+	for (size_t i = from; i < text->len; i++) {
+		if (text->text[i] == ';')
+			text->text[i] = ':';
+	}
+}
+
+static void spell_function(struct buffer *text, const struct frame *frame)
+{
+	struct frame function = frame_reduce(frame, DETAIL_FUNCTION);
+
+	spell_frame(text, &function, STYLE_BARE);
+	hide_separators(text, 0);
+}
+
+/* flamegraph.pl would read "worker 2 17" as two counts. */
+static void join_final_number(struct buffer *line)
+{
+	size_t i = line->len;
+
+	while (i && (isdigit((unsigned char)line->text[i - 1]) || line->text[i - 1] == '.'))
+		i--;
+	if (i && line->text[i - 1] == ' ')
+		line->text[i - 1] = '_';
+}
+
+static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
+{
+	size_t start = line->len;
+
+	spell_cell(line, kind, cell, STYLE_BARE);
+	hide_separators(line, start);
+	if (line->len == start)
+		buffer_puts(line, "[empty]");
+	buffer_putc(line, ';');
+}
+
+static void fold_row(struct buffer *line, struct frame_texts *frames, const struct table *table,
+		     const struct row *row)
+{
+	buffer_truncate(line, 0);
+	for (size_t i = 0; i < table->spec.schema.count; i++) {
+		enum key_kind kind = table->spec.schema.kinds[i];
+
+		if (key_info(kind)->type != CELL_STACK) {
+			add_cell(line, kind, row->key[i]);
+			continue;
+		}
+		for (size_t depth = row->key[i].stack->depth; depth--;) {
+			buffer_puts(line, frame_text(frames, table->profile,
+						     row->key[i].stack->frames[depth]));
+			buffer_putc(line, ';');
+		}
+	}
+	if (line->len)
+		buffer_truncate(line, line->len - 1);
+	else
+		buffer_puts(line, MARKER_NONE);
+	join_final_number(line);
+}
+
+/* A table whose one key is the folded line, so that rows that read the same are one. */
+static const struct table *fold_table(struct profile *lines, const struct table *table)
+{
+	struct table_spec spec = table->spec;
+	AUTO(frame_texts_release) struct frame_texts frames = { .spell = spell_function };
+	AUTO_BUFFER struct buffer line = {};
+	struct table *folded;
+
+	spec.schema = (struct schema){ .count = 1, .kinds = { KEY_EXECNAME } };
+	folded = profile_add_table(lines, &spec);
+	vec_for_each(row, &table->rows) {
+		fold_row(&line, &frames, table, *row);
+		table_add(folded, &(union cell){ .text = profile_text(lines, line.text) },
+			  &(*row)->totals);
+	}
+	return folded;
+}
+
+static void write_table(FILE *out, const struct table *table, const char *prefix, size_t top)
+{
+	AUTO(profile_guard) struct profile *lines = profile_new(&table->profile->origin);
+	AUTO(ranking_release) struct ranking ranking = {};
+
+	table_rank(fold_table(lines, table), top, &ranking);
+	vec_for_each(row, &ranking.rows)
+		fprintf(out, "%s%s %" PRIu64 "\n", prefix, (*row)->key[0].text,
+			(*row)->totals.count);
+	if (ranking.other_rows)
+		fprintf(out, "%s" MARKER_OTHER " %" PRIu64 "\n", prefix, ranking.other.count);
+	if (table_lost(table))
+		fprintf(out, "%s" MARKER_LOST " %" PRIu64 "\n", prefix, table_lost(table));
+}
+
+void folded_write(FILE *out, const struct profile *profile, const struct report_options *options)
+{
+	vec_for_each(table, &profile->tables) {
+		AUTO_BUFFER struct buffer prefix = {};
+
+		/* Counts of different events must never add up in one frame. */
+		if (profile->tables.len > 1)
+			add_cell(&prefix, KEY_EXECNAME,
+				 (union cell){ .text = (*table)->spec.event });
+		write_table(out, *table, buffer_text(&prefix), top_or_all(options));
+	}
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#include "internal.h"
+
+#include <string.h>
+
+static const struct format formats[] = {
+	{ "text", ".txt", "for people, hottest last", text_write },
+	{ "folded", ".folded", "a line for each row, as flame graph tools read", folded_write },
+	{ "json", ".json", "an object on one line for each interval and event", json_write },
+};
+
+const struct format *format_at(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? &formats[index] : NULL;
+}
+
+struct error *format_by_name(const char *name, const struct format **format)
+{
+	struct speller speller = { .word = name };
+	AUTO_BUFFER struct buffer all = {};
+
+	for (size_t i = 0; (*format = format_at(i)); i++) {
+		if (!strcmp(name, (*format)->name))
+			return NULL;
+		speller_offer(&speller, (*format)->name);
+		buffer_printf(&all, "%s%s", i ? ", " : "", (*format)->name);
+	}
+	return error_remedy(error_usage("unknown format '%s'", name),
+			    "Did you mean '%s'? The formats are %s.", speller.nearest, all.text);
+}
+
+struct error *format_by_ending(const char *path, const struct format **format)
+{
+	const char *name = strrchr(path, '/') ?: path;
+	AUTO_BUFFER struct buffer all = {};
+
+	*format = format_at(0);
+	if (!strchr(name, '.'))
+		return NULL;
+	for (size_t i = 0; (*format = format_at(i)); i++) {
+		if (!(*format)->ending)
+			continue;
+		if (text_ends(name, (*format)->ending))
+			return NULL;
+		buffer_printf(&all, " %s", (*format)->ending);
+	}
+	return error_remedy(error_usage("the name '%s' does not say which format to write", path),
+			    "Add -f FORMAT, or end it in one of%s.", all.text);
+}

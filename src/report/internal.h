@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef KTALLY_REPORT_INTERNAL_H
+#define KTALLY_REPORT_INTERNAL_H
+
+#include "report.h"
+
+typedef void format_write_fn(FILE *out, const struct profile *profile,
+			     const struct report_options *options);
+format_write_fn text_write, folded_write, json_write;
+
+static inline size_t top_or_all(const struct report_options *options)
+{
+	return options->top == TOP_DEFAULT ? 0 : options->top;
+}
+
+/* ---- spell.c: the words for things. All of it is safe to show on a terminal. ---- */
+
+enum frame_style {
+	STYLE_FULL, /* vmlinux`read_zero+0x49 */
+	STYLE_BARE, /* read_zero+0x49, but ext4`ext4_read+0x12 */
+};
+
+void spell_frame(struct buffer *text, const struct frame *frame, enum frame_style style);
+/* Any cell but a stack. */
+void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style);
+void spell_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
+void spell_duration(struct buffer *text, uint64_t ns);
+
+/* Spells each frame once, however many stacks it is in. */
+struct frame_texts {
+	void (*spell)(struct buffer *text, const struct frame *frame);
+	const char **by_id;
+	struct arena arena;
+};
+
+const char *frame_text(struct frame_texts *texts, const struct profile *profile,
+		       const struct frame *frame);
+void frame_texts_release(struct frame_texts *texts);
+
+/* Writes the buffer and empties it. */
+void flush_text(FILE *out, struct buffer *text);
+
+/* ---- json.c ---- */
+
+void json_string(struct buffer *json, const char *text); /* NULL is null */
+
+#endif

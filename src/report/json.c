@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: MIT
+/* JSON lines. Written as it goes: a tree of a million rows would cost more than the profile. */
+#include "internal.h"
+
+#include <inttypes.h>
+
+#define SCHEMA_VERSION 1
+
+/* Bytes that are not UTF-8 cannot be in JSON, so they become the text \xNN. */
+void json_string(struct buffer *json, const char *text)
+{
+	if (!text) {
+		buffer_puts(json, "null");
+		return;
+	}
+	buffer_putc(json, '"');
+	while (*text) {
+		uint32_t c;
+		size_t length = text_decode(text, &c);
+
+		if (!length)
+			buffer_printf(json, "\\\\x%02x", (unsigned char)*text);
+		else if (c == '"' || c == '\\')
+			buffer_printf(json, "\\%c", (char)c);
+		else if (c < ' ' || (c > '~' && c <= 0xffff))
+			buffer_printf(json, "\\u%04x", c);
+		else
+			buffer_add(json, text, length);
+		text += length ?: 1;
+	}
+	buffer_putc(json, '"');
+}
+
+static void add_text_member(struct buffer *json, const char *name, const char *text)
+{
+	buffer_printf(json, ", \"%s\": ", name);
+	json_string(json, text);
+}
+
+static void add_number_member(struct buffer *json, const char *name, uint64_t number)
+{
+	buffer_printf(json, ", \"%s\": %" PRIu64, name, number);
+}
+
+/* Addresses are strings, as most readers hold numbers in 53 bits. */
+static void add_frame(struct buffer *json, const struct frame *frame)
+{
+	if (frame->address)
+		buffer_printf(json, "{\"address\": \"0x%" PRIx64 "\"", frame->address);
+	else
+		buffer_puts(json, "{\"address\": null");
+	add_text_member(json, "module", frame->image ? frame->image->name : NULL);
+	add_text_member(json, "function", frame->function);
+	if (frame->flags & FRAME_HAS_OFFSET)
+		add_number_member(json, "offset", frame->offset);
+	else
+		add_text_member(json, "offset", NULL);
+	buffer_putc(json, '}');
+}
+
+struct writer {
+	const struct table *table;
+	struct frame_texts frames;
+	struct buffer json;
+};
+
+static void add_stack(struct writer *writer, const struct stack *stack)
+{
+	buffer_putc(&writer->json, '[');
+	for (size_t i = 0; i < stack->depth; i++) {
+		buffer_puts(&writer->json, i ? ", " : "");
+		buffer_puts(&writer->json,
+			    frame_text(&writer->frames, writer->table->profile, stack->frames[i]));
+	}
+	buffer_putc(&writer->json, ']');
+}
+
+static void add_frame_name(struct buffer *json, const struct frame *frame)
+{
+	AUTO_BUFFER struct buffer name = {};
+
+	if (frame->image || frame->function || frame->address)
+		spell_frame(&name, frame, STYLE_BARE);
+	json_string(json, name.text);
+}
+
+static void add_cell(struct writer *writer, enum key_kind kind, union cell cell)
+{
+	const struct key_info *key = key_info(kind);
+
+	if (key->type == CELL_STACK)
+		add_stack(writer, cell.stack);
+	else if (key->type == CELL_FRAME && key->detail > DETAIL_FUNCTION)
+		add_frame(&writer->json, cell.frame);
+	else if (key->type == CELL_FRAME)
+		add_frame_name(&writer->json, cell.frame);
+	else if (key->type == CELL_TEXT)
+		json_string(&writer->json, cell.text);
+	else if ((kind == KEY_PID || kind == KEY_TID) && cell.number == ID_OUTSIDE)
+		json_string(&writer->json, NULL);
+	else
+		buffer_printf(&writer->json, "%" PRId64, cell.number);
+}
+
+/* A NULL key is that of the rows left out by --top. */
+static void add_row(struct writer *writer, const union cell *key, const struct totals *totals)
+{
+	const struct schema *schema = &writer->table->spec.schema;
+
+	buffer_printf(&writer->json,
+		      "{\"count\": %" PRIu64 ", \"weight\": %" PRId64 "%s, \"key\": {",
+		      totals->count, totals->sum, key ? "" : ", \"other\": true");
+	for (size_t i = 0; i < schema->count; i++) {
+		buffer_printf(&writer->json, "%s\"%s\": ", i ? ", " : "",
+			      key_info(schema->kinds[i])->name);
+		if (key)
+			add_cell(writer, schema->kinds[i], key[i]);
+		else
+			json_string(&writer->json, NULL);
+	}
+	buffer_puts(&writer->json, "}}");
+}
+
+static void add_origin(struct buffer *json, const struct origin *origin)
+{
+	AUTO_BUFFER struct buffer start = {};
+
+	spell_time(&start, origin->start_ns);
+	add_text_member(json, "host", origin->host);
+	add_text_member(json, "kernel_release", origin->kernel);
+	add_text_member(json, "start", start.text);
+	add_number_member(json, "duration_ns", origin->duration_ns);
+}
+
+static void add_accounts(struct buffer *json, const struct table *table)
+{
+	const struct accounts *accounts = &table->accounts;
+	double coverage = coverage_ratio(&accounts->coverage);
+
+	add_number_member(json, table->spec.frequency ? "frequency" : "period",
+			  table->spec.frequency ?: table->spec.period);
+	add_number_member(json, "samples", table_samples(table));
+	add_number_member(json, "weight", table->totals.sum + accounts->lost_sum);
+	add_number_member(json, "kernel", accounts->kernel);
+	add_number_member(json, "user", accounts->user);
+	add_number_member(json, "idle", accounts->idle);
+	add_number_member(json, "lost", table_lost(table));
+	buffer_puts(json, ", \"losses\": {");
+	for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
+		buffer_printf(json, "%s\"%s\": %" PRIu64, loss ? ", " : "", loss_info(loss)->name,
+			      accounts->lost[loss]);
+	buffer_putc(json, '}');
+	if (coverage >= 0)
+		buffer_printf(json, ", \"coverage\": %.4f", coverage);
+	else
+		add_text_member(json, "coverage", NULL);
+}
+
+static void write_table(FILE *out, const struct table *table, size_t top)
+{
+	struct writer writer = { .table = table, .frames.spell = add_frame };
+	AUTO(ranking_release) struct ranking ranking = {};
+	struct buffer *json = &writer.json;
+
+	buffer_printf(json, "{\"schema\": %d", SCHEMA_VERSION);
+	add_text_member(json, "event", table->spec.event);
+	add_origin(json, &table->profile->origin);
+	add_accounts(json, table);
+
+	table_rank(table, top, &ranking);
+	buffer_puts(json, ", \"rows\": [");
+	vec_for_each(row, &ranking.rows) {
+		buffer_puts(json, row == ranking.rows.at ? "" : ", ");
+		add_row(&writer, (*row)->key, &(*row)->totals);
+		flush_text(out, json);
+	}
+	if (ranking.other_rows) {
+		buffer_puts(json, ", ");
+		add_row(&writer, NULL, &ranking.other);
+	}
+	buffer_puts(json, "]}\n");
+	flush_text(out, json);
+	buffer_release(json);
+	frame_texts_release(&writer.frames);
+}
+
+void json_write(FILE *out, const struct profile *profile, const struct report_options *options)
+{
+	vec_for_each(table, &profile->tables)
+		write_table(out, *table, top_or_all(options));
+}

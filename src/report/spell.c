@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* How frames, cells and times are written, in every format that people read. */
+#include "internal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+void spell_frame(struct buffer *text, const struct frame *frame, enum frame_style style)
+{
+	const struct image *image = frame->image;
+	bool has_place = frame->function || frame->address;
+
+	if (image && !(style == STYLE_BARE && image->kind == IMAGE_KERNEL && has_place)) {
+		buffer_add_printable(text, image->name);
+		if (has_place)
+			buffer_putc(text, '`');
+	}
+	if (frame->function)
+		buffer_add_printable(text, frame->function);
+	else if (frame->address)
+		buffer_printf(text, "0x%" PRIx64, frame->address);
+	else if (!image)
+		buffer_puts(text, MARKER_UNKNOWN);
+	if (frame->function && frame->offset)
+		buffer_printf(text, "+0x%" PRIx32, frame->offset);
+}
+
+void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style)
+{
+	enum cell_type type = key_info(kind)->type;
+
+	if (type == CELL_FRAME)
+		spell_frame(text, cell.frame, style);
+	else if (type == CELL_TEXT)
+		buffer_add_printable(text, cell.text ?: MARKER_UNKNOWN);
+	else if ((kind == KEY_PID || kind == KEY_TID) && cell.number == ID_OUTSIDE)
+		buffer_puts(text, "[outside]");
+	else
+		buffer_printf(text, "%" PRId64, cell.number);
+}
+
+void spell_time(struct buffer *text, uint64_t wall_ns)
+{
+	time_t seconds = (time_t)(wall_ns / NS_PER_S);
+	struct tm calendar;
+	char date[32];
+
+	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &calendar));
+	buffer_printf(text, "%s.%03uZ", date, (unsigned int)(wall_ns % NS_PER_S / NS_PER_MS));
+}
+
+void spell_duration(struct buffer *text, uint64_t ns)
+{
+	static const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = { { "s", NS_PER_S }, { "ms", NS_PER_MS }, { "us", NS_PER_US } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		double amount = (double)ns / (double)units[i].ns;
+
+		if (amount >= 0.9995) {
+			buffer_printf(text, "%.*f %s", (amount < 9.995) + (amount < 99.95), amount,
+				      units[i].name);
+			return;
+		}
+	}
+	buffer_printf(text, "%" PRIu64 " ns", ns);
+}
+
+const char *frame_text(struct frame_texts *texts, const struct profile *profile,
+		       const struct frame *frame)
+{
+	if (!texts->by_id)
+		texts->by_id = mem_zeroed(profile->frames.len, sizeof(*texts->by_id));
+	if (!texts->by_id[frame->id]) {
+		AUTO_BUFFER struct buffer text = {};
+
+		texts->spell(&text, frame);
+		texts->by_id[frame->id] = arena_text(&texts->arena, buffer_text(&text), text.len);
+	}
+	return texts->by_id[frame->id];
+}
+
+void frame_texts_release(struct frame_texts *texts)
+{
+	guard_free(&texts->by_id);
+	arena_release(&texts->arena);
+}
+
+void flush_text(FILE *out, struct buffer *text)
+{
+	fwrite(buffer_text(text), 1, text->len, out);
+	buffer_truncate(text, 0);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef KTALLY_SESSION_INTERNAL_H
+#define KTALLY_SESSION_INTERNAL_H
+
+#include "collect.h"
+#include "session.h"
+#include "symbol.h"
+
+struct session {
+	const struct query *query;
+	struct collector *collector;
+	struct symbolizer *symbolizer;
+	struct cgroup_names cgroups;
+
+	struct profile *profile;
+	uint64_t interval_start_ns; /* monotonic */
+	frame_list frames; /* scratch: the kernel stack of the row being named */
+};
+
+/* A collect_sink's `row`: names a raw row and adds it to the profile. */
+void session_add_row(void *session, const struct raw_row *raw);
+
+#endif

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+#include "internal.h"
+
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+static void add_accounts(void *context, size_t aggregation, const struct accounts *accounts)
+{
+	struct session *session = context;
+
+	accounts_add(&session->profile->tables.at[aggregation]->accounts, accounts);
+}
+
+static const char *name_in_kernel(void *collector, uint64_t address)
+{
+	return collector_name(collector, address);
+}
+
+static void begin_profile(struct session *session, const struct origin *origin)
+{
+	session->profile = profile_new(origin);
+	vec_for_each(spec, &session->query->aggregations)
+		profile_add_table(session->profile, spec);
+	symbolizer_use_profile(session->symbolizer, session->profile);
+}
+
+struct error *session_open(const struct query *query, const char *command_line,
+			   const struct log *log, struct session **result)
+{
+	AUTO(session_guard) struct session *session = NEW(struct session);
+	struct collect_sink sink = { session_add_row, add_accounts, session };
+	struct symbolizer_options names = { .root = "", .log = log };
+	struct utsname system;
+
+	session->query = query;
+	TRY(collector_open(query, &sink, log, &session->collector));
+	if (collector_can_name(session->collector)) {
+		names.namer = name_in_kernel;
+		names.namer_context = session->collector;
+	}
+	session->symbolizer = symbolizer_new(&names);
+
+	uname(&system);
+	begin_profile(session, &(struct origin){ .host = system.nodename,
+						 .kernel = system.release,
+						 .architecture = system.machine,
+						 .command_line = command_line });
+	*result = TAKE(session);
+	return NULL;
+}
+
+void session_free(struct session *session)
+{
+	if (!session)
+		return;
+	symbolizer_free(session->symbolizer);
+	collector_free(session->collector);
+	profile_free(session->profile);
+	cgroup_names_release(&session->cgroups);
+	vec_release(&session->frames);
+	free(session);
+}
+
+struct error *session_start(struct session *session)
+{
+	session->profile->origin.start_ns = clock_wall_ns();
+	session->interval_start_ns = clock_monotonic_ns();
+	return collector_start(session->collector);
+}
+
+int session_fd(const struct session *session)
+{
+	return collector_fd(session->collector);
+}
+
+static void expect_new_names(struct session *session)
+{
+	session->cgroups.is_fresh = false;
+	symbolizer_refresh(session->symbolizer);
+}
+
+struct error *session_serve(struct session *session)
+{
+	expect_new_names(session);
+	return collector_serve(session->collector);
+}
+
+struct error *session_update(struct session *session)
+{
+	session->profile->origin.duration_ns = clock_monotonic_ns() - session->interval_start_ns;
+	expect_new_names(session);
+	return collector_drain(session->collector);
+}
+
+struct error *session_stop(struct session *session)
+{
+	collector_stop(session->collector);
+	return session_update(session);
+}
+
+const struct profile *session_profile(const struct session *session)
+{
+	return session->profile;
+}
+
+struct profile *session_take_profile(struct session *session)
+{
+	struct profile *finished = session->profile;
+	struct origin next = finished->origin;
+
+	session->interval_start_ns += next.duration_ns;
+	next.start_ns += next.duration_ns;
+	next.duration_ns = 0;
+	begin_profile(session, &next);
+	return finished;
+}
