@@ -1,0 +1,1 @@
+"""Runs shell scripts on the build machine or in a guest, and reads what ktally printed."""

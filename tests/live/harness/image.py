@@ -1,0 +1,67 @@
+"""What each kind of guest boots. A new architecture is one more function that makes an Image."""
+import functools
+import lzma
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import paths
+
+X86_SERIES = ("5.10", "6.1", "6.12")
+DRIVERS = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p")
+
+# Programs of the build machine that guests get as well as busybox, whose versions fall short.
+HOST_PROGRAMS = {
+    "/bin/busybox": "/bin/busybox",
+    "/bin/sh": "/bin/dash",
+    "/bin/setpriv": "/usr/bin/setpriv",
+    "/bin/unshare": "/usr/bin/unshare",
+}
+
+
+@dataclass(frozen=True)
+class Image:
+    qemu: tuple[str, ...]
+    kernel: Path
+    kernel_arguments: str
+    files: dict[str, bytes]
+
+
+@functools.cache
+def x86_image(series: str) -> Image:
+    home = Path(_output(str(paths.TESTS / "guest/fetch"), "kernel", series).strip())
+    programs = {name: Path(source) for name, source in HOST_PROGRAMS.items()}
+    for program in (paths.KTALLY, *paths.WORKLOADS.iterdir()):
+        programs[f"/ktally/{program.name}"] = program
+    return Image(
+        qemu=("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "qemu64,+rdrand"),
+        kernel=home / "vmlinuz",
+        kernel_arguments="console=ttyS0 reboot=t no_timer_check tsc=reliable",
+        files=_with_libraries(programs) | _drivers(home))
+
+
+def _with_libraries(programs: dict[str, Path]) -> dict[str, bytes]:
+    # ldd fails on static programs, and still lists the others.
+    listing = subprocess.run(["ldd", *programs.values()], capture_output=True, text=True).stdout
+    libraries = {name: Path(name) for name in re.findall(r"(/\S+) \(0x", listing)}
+    return {name: source.read_bytes() for name, source in (programs | libraries).items()}
+
+
+def _drivers(home: Path) -> dict[str, bytes]:
+    """The modules that init needs, named so that they sort in the order to load them."""
+    release = (home / "release").read_text().strip()
+    commands = _output("/sbin/modprobe", "--config=/dev/null", f"--dirname={home / 'root'}",
+                       f"--set-version={release}", "--show-depends", "--all", *DRIVERS)
+    modules = dict.fromkeys(re.findall(r"^insmod (.*\.ko\S*)", commands, re.MULTILINE))
+    return {f"/drivers/{index:02}.ko": _uncompressed(Path(module))
+            for index, module in enumerate(modules)}
+
+
+def _uncompressed(module: Path) -> bytes:
+    content = module.read_bytes()
+    return lzma.decompress(content) if module.suffix == ".xz" else content
+
+
+def _output(*command: str) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout

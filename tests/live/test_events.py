@@ -1,0 +1,97 @@
+"""Choosing events and their rates."""
+import pytest
+
+from harness.report import parse_folded
+
+
+@pytest.mark.only("host", "6.1")
+def test_the_default_is_cycles_or_else_cpu_clock_with_a_notice(machine):
+    has_cycles = machine.run("ktally -e cycles -- true").status == 0
+    result = machine.run("ktally -f json -- kernel_spin 200")
+
+    report = result.report()
+    notices = [line for line in result.stderr.splitlines()
+               if "cycles" in line and "cpu-clock" in line]
+    assert (report["event"], len(notices)) == (("cycles", 0) if has_cycles else ("cpu-clock", 1))
+    assert report["samples"] > 0
+
+
+def test_a_hardware_event_without_a_pmu_fails_and_never_becomes_a_timer(guest):
+    result = guest.run("ktally -e dTLB-load-misses -- touch ran")
+
+    assert (result.status, result.stdout) == (1, "")
+    assert "dTLB-load-misses" in result.stderr and "PMU" in result.stderr
+    assert "No such file" not in result.stderr
+    assert not (guest.scratch / "ran").exists()
+
+
+@pytest.mark.parametrize("event", [
+    "cycles", "cpu-cycles", "instructions", "cache-misses", "branch-misses", "ref-cycles",
+    "dTLB-load-misses", "dTLB-store-misses", "iTLB-load-misses", "LLC-load-misses",
+    "L1-dcache-load-misses", "cycles:k",
+])
+def test_a_hardware_event_is_sampled_as_named_or_refused_by_name(host, event):
+    result = host.run(f"ktally -e {event} -f json -- true")
+
+    if result.status == 0:
+        assert result.report()["event"] == event
+    else:
+        assert (result.status, result.stdout) == (1, "")
+        assert event.split(":")[0] in result.stderr
+
+
+@pytest.mark.parametrize("event", ["page-faults", "faults", "minor-faults"])
+def test_countable_events_default_to_every_occurrence(host, event):
+    report = host.profile(f"-e {event} --by execname -- faults 1234")
+
+    assert report.counts("execname")["faulting"] == 1234
+
+
+@pytest.mark.parametrize("event", ["context-switches", "cs"])
+def test_context_switches_have_the_scheduler_on_their_stack(host, event):
+    counts = host.run(f"ktally -e {event} -f folded -- sh -c 'sleep .01; sleep .01'").folded()
+
+    assert sum(count for stack, count in counts.items() if "nanosleep" in stack) >= 2
+    assert all("schedule" in stack for stack in counts)
+
+
+def test_task_clock_samples_cpu_time(host):
+    assert host.profile("-e task-clock -- user_spin 300")["samples"] == pytest.approx(300, rel=0.3)
+
+
+def test_a_period_takes_every_nth_event_and_weighs_it_by_n(host):
+    report = host.profile("-e page-faults --period 100 --by execname -- faults --pin 100000")
+
+    (row,) = (row for row in report.rows if row["key"]["execname"] == "faulting")
+    assert row["count"] == pytest.approx(1000, rel=0.05)
+    assert row["weight"] == 100 * row["count"]
+
+
+def test_several_events_and_modes_are_counted_apart(machine):
+    reports = machine.run("""
+        ktally -e page-faults:u -e page-faults:k -e minor-faults -e cpu-clock -f json \\
+            --by execname -- sh -c 'faults 700; faults --kernel 300; user_spin 100'
+    """).reports()
+
+    counts = {report["event"]: report.counts("execname") for report in reports}
+    assert list(counts) == ["page-faults:u", "page-faults:k", "minor-faults", "cpu-clock"]
+    assert counts["page-faults:u"]["faulting"] == 700
+    assert counts["page-faults:k"]["faulting"] == 300
+    assert counts["minor-faults"]["faulting"] == 1000
+    assert counts["cpu-clock"]["user_spin"] > 0
+
+
+@pytest.mark.parametrize("modifier, kept, dropped", [("u", "user", "kernel"),
+                                                     ("k", "kernel", "user")])
+def test_a_mode_modifier_applies_to_a_clock(host, modifier, kept, dropped):
+    report = host.profile(f"-e cpu-clock:{modifier} -- sh -c 'user_spin 150; kernel_spin 150'")
+
+    assert report[kept] == report["samples"] > 50
+    assert report[dropped] == 0
+
+
+def test_folded_stacks_of_several_events_start_with_the_event(host):
+    result = host.run("ktally -e page-faults -e minor-faults --by execname -f folded -- faults 50")
+
+    counts = parse_folded(result.ok().stdout)
+    assert counts["page-faults;faulting"] == counts["minor-faults;faulting"] == 50

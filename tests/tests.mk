@@ -1,0 +1,111 @@
+# Everything but the product itself: make demo, test, check, lint, format, bench.
+#
+#   make test MACHINES="host 6.1"      only these machines
+#   make live PYTEST_ARGS="-k signal"  only these live tests, and no unit tests
+
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+# The guests' kernels come through apt, and they run the build machine's own binaries.
+CAN_RUN_GUESTS = $(and $(wildcard /etc/debian_version),$(filter x86_64,$(shell uname -m)))
+MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12)
+GUESTS = $(filter-out host,$(MACHINES))
+
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q $(PYTEST_ARGS)
+
+.PHONY: demo test check live workloads bench lint format
+
+demo:
+	@scripts/install-deps build
+	@$(MAKE) $(SUBMAKE_FLAGS) all
+	$(BUILD)/ktally --top 5 -d 3 -- dd if=/dev/zero of=/dev/null bs=256k count=200k status=none
+
+# Tests
+
+test:
+	@scripts/install-deps build test
+	@$(MAKE) $(SUBMAKE_FLAGS) all workloads unit
+	@$(MAKE) --no-print-directory live
+	@$(if $(GUESTS),,echo "The guests were left out. They need Debian on x86_64.")
+
+check:
+	@$(MAKE) $(SUBMAKE_FLAGS) all workloads unit
+	@$(MAKE) --no-print-directory live MACHINES=host
+
+# The build machine goes first and alone: some of its tests compare CPU times.
+live: all workloads
+	@status=0; \
+	$(if $(filter host,$(MACHINES)),$(MAKE) --no-print-directory live-host || status=1;) \
+	$(if $(GUESTS),$(MAKE) --no-print-directory -k -j$(words $(GUESTS)) -Otarget \
+		$(GUESTS:%=live-%) || status=1;) \
+	exit $$status
+
+# Status 5 means that PYTEST_ARGS selected nothing on this machine.
+live-%:
+	@echo "Live tests on $*"
+	@$(PYTEST) --machines $* $(if $(PYTEST_ARGS),|| [ $$? = 5 ])
+
+WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
+workloads: $(WORKLOADS)
+
+$(BUILD)/workloads/%: tests/workloads/%.c tests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $<
+
+# Benchmarks
+
+bench: all $(BUILD)/bench/floor
+	$(PYTHON) -B tests/bench/startup.py $(BUILD)/ktally $(BUILD)/bench/floor
+
+$(BUILD)/bench/floor.bpf.o: tests/bench/floor.bpf.c vmlinux.h
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CFLAGS) -c -o $@ $<
+
+$(BUILD)/generated/floor.skel.h: $(BUILD)/bench/floor.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name floor_bpf >$@
+
+$(BUILD)/bench/floor: tests/bench/floor.c $(BUILD)/generated/floor.skel.h
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -lbpf
+
+# Linters
+
+C_FILES = $(shell find bpf include src tests -name '*.[ch]') vmlinux.h
+# The test module needs a kernel's headers, and is compiled with that kernel's own warnings.
+TIDY_FILES = $(filter-out tests/module/%,$(filter %.c,$(C_FILES)))
+SHELL_FILES = $(shell grep -rlIE '^.(!/bin/(ba)?sh| shellcheck shell=)' .ci scripts tests)
+TYPED_PYTHON = $(shell find tests -name '*.py' ! -name 'test_*')
+
+.PHONY: lint-format lint-tidy lint-shell lint-python lint-warnings
+
+lint:
+	@scripts/install-deps build test lint
+	@$(MAKE) $(SUBMAKE_FLAGS) -k -Otarget lint-format lint-shell lint-python lint-warnings lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	shellcheck $(SHELL_FILES)
+
+lint-python:
+	$(PYTHON) -m flake8 tests
+	$(PYTHON) -m mypy $(TYPED_PYTHON)
+
+lint-warnings:
+	@$(MAKE) -s WERROR=1 BUILD=$(BUILD)/werror all workloads $(BUILD)/werror/bench/floor \
+		$(patsubst %.c,$(BUILD)/werror/%.checked,$(wildcard tests/unit/*.c))
+
+$(BUILD)/%.checked: %.c $(GENERATED)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -fsyntax-only $<
+
+lint-tidy: $(TIDY_FILES:%=tidy/%)
+
+# clang-tidy counts the warnings that it suppressed, on stderr, so that is shown only on failure.
+tidy/%: % $(GENERATED) $(BUILD)/generated/floor.skel.h
+	@output=$$(clang-tidy --quiet $< -- \
+		$(if $(filter %.bpf.c,$<),$(BPF_CFLAGS),$(CPPFLAGS) $(CFLAGS)) 2>&1) || \
+		{ echo "$$output"; exit 1; }
+
+format:
+	clang-format -i $(C_FILES)
