@@ -35,6 +35,8 @@ enum {
 	BPF_F_MMAPABLE = 1 << 10,
 };
 
+#define PF_FORKNOEXEC 0x40
+
 /* The same on every architecture, so it needs no relocation. */
 struct bpf_raw_tracepoint_args {
 	__u64 args[0];
@@ -81,6 +83,8 @@ struct pid {
 struct task_struct {
 	int pid;
 	int tgid;
+	unsigned int flags;
+	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 };

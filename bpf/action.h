@@ -57,7 +57,7 @@ static __always_inline void end_key(struct kt_lane *lane)
 	__u64 length = key_length(lane);
 
 	keep_in_register(length);
-	if (length <= KT_MAX_KEY_WORDS + KT_MAX_FRAMES)
+	if (length <= KT_LONGEST_KEY)
 		__builtin_memset(&lane->key[length], 0, (KT_BLOCK_WORDS - 1) * sizeof(__u64));
 }
 

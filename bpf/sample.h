@@ -38,7 +38,7 @@ static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe_nu
 		return;
 	lane->firings++;
 	lane->periods += ctx->sample_period;
-	if (!current_is_selected() || !lane_claim(lane))
+	if (!current_is_selected(lane_index) || !lane_claim(lane))
 		return;
 
 	lane->weight = ctx->sample_period;

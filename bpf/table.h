@@ -36,21 +36,37 @@ static __always_inline __u32 key_length(const struct kt_lane *lane)
 	return lane->shape.key_words + lane->shape.kernel_frames;
 }
 
-/* The key must be followed by zeroes to the end of its last block. */
-GLOBAL_FUNCTION int hash_key(__u32 lane_index)
+/*
+ * The verifier walks every turn of a loop, and that is most of ktally's start-up. So the loops
+ * over a key take long strides, and their bodies are global functions.
+ */
+GLOBAL_FUNCTION int hash_block(__u32 lane_index, __u64 from)
 {
 	struct kt_lane *lane = lane_at(lane_index);
-	__u32 length;
-	__u64 hash;
 
-	if (!lane)
-		return 0;
-	length = key_length(lane);
-	hash = lane->shape.word * 0x9e3779b97f4a7c15ULL;
-	for (__u32 i = 0; i < plan.geometry.longest_key && i < length; i += KT_BLOCK_WORDS)
-		hash = kt_hash_block(hash, &lane->key[i]);
-	lane->hash = hash;
+	if (lane && from < KT_LONGEST_KEY)
+		lane->hash = kt_hash_block(lane->hash, &lane->key[from]);
 	return 0;
+}
+
+GLOBAL_FUNCTION int copy_block(__u32 lane_index, __u32 row_offset, __u64 from)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_table *table = lane ? table_of(lane) : NULL;
+	struct kt_row *row = table ? row_at(table, row_offset) : NULL;
+
+	if (row && from < plan.geometry.longest_key)
+		__builtin_memcpy(&row->key[from], &lane->key[from], KT_BLOCK_WORDS * sizeof(__u64));
+	return 0;
+}
+
+/* The key must be followed by zeroes to the end of its last block. */
+static __always_inline void hash_key(struct kt_lane *lane, __u32 lane_index)
+{
+	lane->hash = lane->shape.word * 0x9e3779b97f4a7c15ULL;
+	for (__u64 i = 0; i < plan.geometry.longest_key && i < key_length(lane);
+	     i += KT_BLOCK_WORDS)
+		hash_block(lane_index, i);
 }
 
 static __always_inline void ask_for_drain(struct kt_table *table)
@@ -93,25 +109,42 @@ GLOBAL_FUNCTION int append_row(__u32 lane_index)
 	*bucket = offset;
 	table->used += row->size;
 	table->rows++;
-	for (__u32 i = 0; i < plan.geometry.longest_key && i < length; i += KT_BLOCK_WORDS)
-		__builtin_memcpy(&row->key[i], &lane->key[i], KT_BLOCK_WORDS * sizeof(__u64));
+	for (__u64 i = 0; i < plan.geometry.longest_key && i < key_length(lane);
+	     i += KT_BLOCK_WORDS)
+		copy_block(lane_index, offset, i);
 	return (int)offset;
 }
 
-static __always_inline __u32 find_row(struct kt_table *table, __u64 hash)
+/* Returns the offset of the row for the lane's key, or 0 if there is none yet. */
+GLOBAL_FUNCTION int find_row(__u32 lane_index)
 {
-	__u32 offset = *bucket_of(table, hash);
+	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_table *table = lane ? table_of(lane) : NULL;
+	__u32 offset;
 
+	if (!table)
+		return 0;
+	offset = *bucket_of(table, lane->hash);
 	for (int i = 0; i < CHAIN_LIMIT; i++) {
 		struct kt_row *row = row_at(table, offset);
 
 		if (!row)
 			break;
-		if (row->hash == hash)
-			return offset;
+		if (row->hash == lane->hash)
+			return (int)offset;
 		offset = row->next;
 	}
 	return 0;
+}
+
+GLOBAL_FUNCTION int place_key(__u32 lane_index)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+
+	if (!lane)
+		return 0;
+	hash_key(lane, lane_index);
+	return find_row(lane_index) ?: append_row(lane_index);
 }
 
 /* Counts the lane's key and value: in a row, or else as refused. */
@@ -127,8 +160,7 @@ GLOBAL_FUNCTION int table_count(__u32 lane_index, __u32 aggregation)
 	tally = &table->tallies[aggregation % KT_MAX_AGGREGATIONS];
 	tally->offered++;
 
-	hash_key(lane_index);
-	row = row_at(table, find_row(table, lane->hash) ?: (__u32)append_row(lane_index));
+	row = row_at(table, (__u32)place_key(lane_index));
 	if (!row) {
 		tally->refused++;
 		tally->refused_sum += lane->value;

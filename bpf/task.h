@@ -91,13 +91,85 @@ static __always_inline bool current_has_chosen_comm(void)
 	return comm[0] == plan.filter.comm[0] && comm[1] == plan.filter.comm[1];
 }
 
-GLOBAL_FUNCTION int current_is_selected(void)
+enum kinship {
+	STRANGER,
+	FAMILY,
+	UNDECIDED,
+};
+
+/* Moves the lane's cursor from a task to its parent, unless that settles the question. */
+GLOBAL_FUNCTION int climb_one(__u32 lane_index)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	struct task_struct *task;
+	int pid;
+
+	if (!lane)
+		return STRANGER;
+	task = (struct task_struct *)lane->ancestor;
+	task = BPF_CORE_READ(task, real_parent);
+	pid = task_tid(task);
+	lane->ancestor = (__u64)task;
+	if (pid <= 0)
+		return STRANGER;
+	return pid == plan.filter.keeper_pid ? FAMILY : UNDECIDED;
+}
+
+GLOBAL_FUNCTION int climb_several(__u32 lane_index)
+{
+	int kinship = UNDECIDED;
+
+	for (int i = 0; i < 8 && kinship == UNDECIDED; i++)
+		kinship = climb_one(lane_index);
+	return kinship;
+}
+
+/* The keeper adopts the command's orphans, so it stays an ancestor of them all, daemons too. */
+GLOBAL_FUNCTION int current_is_descendant(__u32 lane_index)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	__u64 task = bpf_get_current_task(), ids = bpf_get_current_pid_tgid();
+	int kinship = UNDECIDED;
+
+	if (!lane)
+		return false;
+	if (lane->judged_task == task && lane->judged_ids == ids)
+		return (int)lane->verdict;
+	lane->ancestor = task;
+	for (int i = 0; i < 16 && kinship == UNDECIDED; i++)
+		kinship = climb_several(lane_index);
+	if (kinship == UNDECIDED)
+		lane->too_deep++;
+	lane->judged_task = kinship == UNDECIDED ? 0 : task;
+	lane->judged_ids = ids;
+	lane->verdict = kinship == FAMILY;
+	return kinship == FAMILY;
+}
+
+static __always_inline bool current_is_of_command(__u32 lane_index)
+{
+	struct task_struct *task;
+
+	if (current_pid() != plan.filter.command_pid)
+		return plan.filter.follow_children && current_is_descendant(lane_index);
+	/* Until its exec, the command is a copy of ktally, and its work is ours. */
+	if (!shared.command_has_begun) {
+		task = current_task();
+		if (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC)
+			return false;
+		shared.command_has_begun = true;
+	}
+	return true;
+}
+
+GLOBAL_FUNCTION int current_is_selected(__u32 lane_index)
 {
 	if (plan.filter.by_comm && !current_has_chosen_comm())
 		return false;
 	if (plan.filter.by_cgroup && bpf_current_task_under_cgroup(&chosen_cgroup, 0) != 1)
 		return false;
-	return current_has_chosen_id();
+	return plan.filter.command_pid ? current_is_of_command(lane_index) :
+					 current_has_chosen_id();
 }
 
 /*
@@ -114,19 +186,6 @@ int follow_fork(struct bpf_raw_tracepoint_args *ctx)
 	if (plan.filter.by_process)
 		bit_assign(&process_bits, child,
 			   plan.filter.follow_children && bit_test(&process_bits, current_pid()));
-	return 0;
-}
-
-/* Until its exec, the command is a copy of ktally, and its work is ours. */
-SEC("raw_tp/sched_process_exec")
-int follow_exec(struct bpf_raw_tracepoint_args *ctx)
-{
-	__u32 pid = current_pid();
-
-	if (shared.awaited_pid && pid == shared.awaited_pid) {
-		shared.awaited_pid = 0;
-		bit_assign(&process_bits, pid, true);
-	}
 	return 0;
 }
 

@@ -15,6 +15,13 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* In a comparison function: the first of these that is not 0 decides. */
+#define ORDER_BY(order)                \
+	do {                           \
+		int order_ = (order);  \
+		if (order_)            \
+			return order_; \
+	} while (0)
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 

@@ -62,7 +62,9 @@ void cgroup_names_release(struct cgroup_names *names);
 
 struct child {
 	int pid; /* 0 when there is none */
+	int keeper; /* the pid of its parent */
 	int gate; /* a socket: a byte lets the child exec, and its errno comes back */
+	int news; /* a socket, readable when child_poll() has something to learn */
 	const char *name;
 	bool has_exited;
 	int status; /* as a shell would report it */
@@ -75,10 +77,12 @@ struct child {
 MUST_CHECK struct error *child_prepare(struct child *child, char *const *argv, const char *user);
 /* On failure, child->status is 126 or 127. */
 MUST_CHECK struct error *child_run(struct child *child);
-/* Collects those that have exited. Returns whether the command or a descendant still lives. */
-bool child_reap(struct child *child);
+/* Updates has_exited and status. Returns whether the command or a descendant still lives. */
+bool child_poll(struct child *child);
 /* Ends the command and, like Ctrl-C, whichever descendants have not made daemons of themselves. */
 void child_terminate(struct child *child);
+/* Leaves whatever still runs to itself. */
+void child_release(struct child *child);
 
 /* ---- Processes and threads that were already running ---- */
 

@@ -144,6 +144,7 @@ struct row {
 enum loss {
 	LOSS_TABLE_FULL,
 	LOSS_NESTED,
+	LOSS_TOO_DEEP,
 	LOSS_UNACCOUNTED,
 	LOSS_KINDS,
 };

@@ -44,7 +44,8 @@ struct clause {
 /* A task must pass each kind of filter that is given. Processes and threads are one kind. */
 struct target {
 	number_list pids, tids;
-	int command_pid; /* selected from its next exec on */
+	int command_pid; /* selected from its exec on */
+	int keeper_pid; /* its parent, who adopts its orphans and has no other children */
 	bool follows_children;
 	const char *comm;
 	const char *cgroup;

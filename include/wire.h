@@ -17,6 +17,7 @@
 #define KT_MAX_FRAMES 255
 #define KT_REGISTERS 64 /* a power of two */
 #define KT_MAX_KEY_WORDS 32
+#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + KT_MAX_FRAMES)
 #define KT_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define KT_COMM_SIZE 16
 #define KT_NAME_SIZE 640 /* the longest symbol, its offset and size, and its module */
@@ -63,6 +64,7 @@ struct kt_filter {
 	__u8 by_cgroup;
 	__u8 by_comm;
 	__u8 follow_children;
+	__s32 command_pid, keeper_pid;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u64 comm[KT_COMM_SIZE / 8];
 };
@@ -91,7 +93,7 @@ struct kt_plan {
 
 #define KT_NO_TABLE 0 /* tables are numbered from 1 */
 #define KT_ENTERING 0xffffffffU
-#define KT_BLOCK_WORDS 4 /* keys are hashed and copied in blocks, to keep loops short */
+#define KT_BLOCK_WORDS 8 /* keys are hashed and copied in blocks, to keep loops short */
 
 enum kt_row_flag {
 	KT_ROW_USER_MODE = 1 << 0,
@@ -116,6 +118,10 @@ struct kt_lane {
 	__u64 firings; /* before any filter */
 	__u64 periods; /* before any filter */
 	__u64 nested; /* firings that interrupted another on this lane */
+	__u64 too_deep; /* firings in a task with too many ancestors to check */
+
+	/* The last task to be checked for descent from the command. */
+	__u64 judged_task, judged_ids, verdict, ancestor;
 
 	/* The program's scratch space. */
 	__u64 pc;
@@ -126,7 +132,7 @@ struct kt_lane {
 	union kt_shape shape;
 	union {
 		__u64 registers[KT_REGISTERS + 1];
-		__u64 key[KT_MAX_KEY_WORDS + KT_MAX_FRAMES + 2 * KT_BLOCK_WORDS];
+		__u64 key[KT_LONGEST_KEY + KT_BLOCK_WORDS];
 	};
 };
 
@@ -181,7 +187,7 @@ struct kt_message {
 /* ---- Globals that both sides write ---- */
 
 struct kt_shared {
-	__u32 awaited_pid; /* select this process when it calls exec */
+	__u32 command_has_begun;
 	__u32 namespace_level;
 	char name[KT_NAME_SIZE];
 };

@@ -105,7 +105,7 @@ struct signals {
 	bool wants_report; /* SIGUSR1 came since the last look */
 };
 
-/* The descriptor is readable once a signal has come, SIGCHLD included. */
+/* The descriptor is readable once a signal has come. */
 MUST_CHECK struct error *signals_catch(int *fd);
 struct signals signals_take(void);
 bool signals_peek_end(void);

@@ -20,8 +20,10 @@ struct error *run_open(struct run *run)
 		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at,
 				  options->user));
 		/* With -a, -p or -t, the command only says for how long. */
-		if (!options->whole_system && !target->pids.len && !target->tids.len)
+		if (!options->whole_system && !target->pids.len && !target->tids.len) {
 			target->command_pid = run->child.pid;
+			target->keeper_pid = run->child.keeper;
+		}
 	}
 	TRY(signals_catch(&run->signal_fd));
 	return session_open(&run->query, options->command_line, &run->console->log, &run->session);
@@ -31,17 +33,19 @@ void run_close(struct run *run)
 {
 	session_free(run->session);
 	child_terminate(&run->child);
+	child_release(&run->child);
 	watch_release(&run->watch);
 	query_release(&run->query);
 }
 
 static bool command_is_over(struct run *run)
 {
-	bool has_family = child_reap(&run->child);
+	if (!child_poll(&run->child))
+		return true;
 
 	if (!run->child.has_exited)
 		return false;
-	if (!has_family || !run->query.target.command_pid || !run->query.target.follows_children)
+	if (!run->query.target.command_pid || !run->query.target.follows_children)
 		return true;
 	run->awaits_descendants = true;
 	return false;
@@ -63,6 +67,7 @@ static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd
 		{ .fd = run->signal_fd, .events = POLLIN },
 		{ .fd = watch_fd(&run->watch), .events = POLLIN },
 		{ .fd = extra_fd, .events = POLLIN },
+		{ .fd = run->child.pid ? run->child.news : -1, .events = POLLIN },
 	};
 	uint64_t now = clock_monotonic_ns();
 	uint64_t ns = deadline > now ? deadline - now : 0;
@@ -158,6 +163,6 @@ int run_end_command(struct run *run)
 
 	if (run->was_cut_short)
 		child_terminate(&run->child);
-	run->child.pid = 0;
+	child_release(&run->child);
 	return ended_itself ? run->child.status : STATUS_OK;
 }

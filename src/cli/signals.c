@@ -37,7 +37,7 @@ static void on_signal(int number)
 		on_interrupt();
 	if (number == SIGUSR1)
 		wants_report = true;
-	else if (number != SIGCHLD)
+	else
 		wants_end = true;
 	eventfd_write(wake_fd, 1);
 	errno = saved;
@@ -52,9 +52,8 @@ static bool is_ignored(int number)
 
 struct error *signals_catch(int *fd)
 {
-	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD };
-	struct sigaction action = { .sa_handler = on_signal,
-				    .sa_flags = SA_RESTART | SA_NOCLDSTOP };
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1 };
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 	sigset_t set;
 
 	*fd = wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The command after `--`: held back until sampling is ready, then run, awaited or ended. */
+/*
+ * The command after `--`: held back until sampling is ready, then run, awaited or ended.
+ *
+ * Its parent is a keeper process that adopts its orphans, so "the command's family" is exactly
+ * "the keeper's descendants". ktally cannot be the keeper itself: a shell that execs it may leave
+ * it other children.
+ */
 #include "collect.h"
 
 #include <dirent.h>
@@ -55,43 +61,103 @@ static struct error *find_user(const char *name, const struct passwd **user)
 	return NULL;
 }
 
+static void tell(int news, int number)
+{
+	send(news, &number, sizeof(number), MSG_NOSIGNAL);
+}
+
+/* Tells the command's pid (or a negative errno), then its status, then by leaving that all are gone. */
+static __attribute__((noreturn)) void be_keeper(int gate, int news, char *const *argv,
+						const struct passwd *user)
+{
+	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
+	int command, pid, status;
+	sigset_t all, users;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &users);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	command = fork();
+	if (!command) {
+		signal(SIGCHLD, on_child);
+		sigprocmask(SIG_SETMASK, &users, NULL);
+		be_child(gate, argv, user);
+	}
+	tell(news, command < 0 ? -errno : command);
+	close(gate);
+	prctl(PR_SET_NAME, "ktally-keeper");
+	while ((pid = waitpid(-1, &status, __WALL)) > 0) {
+		if (pid == command)
+			tell(news,
+			     WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+	}
+	_exit(0);
+}
+
+static struct error *start_keeper(struct child *child, char *const *argv, const struct passwd *user)
+{
+	AUTO_CLOSE int far_gate = -1;
+	AUTO_CLOSE int far_news = -1;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_system(errno, "cannot start %s", argv[0]);
+	child->gate = ends[0];
+	far_gate = ends[1];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_system(errno, "cannot start %s", argv[0]);
+	child->news = ends[0];
+	far_news = ends[1];
+
+	child->keeper = fork();
+	if (child->keeper)
+		return child->keeper < 0 ? error_system(errno, "cannot start %s", argv[0]) : NULL;
+	close(child->gate);
+	close(child->news);
+	be_keeper(far_gate, far_news, argv, user);
+}
+
 struct error *child_prepare(struct child *child, char *const *argv, const char *user_name)
 {
 	const struct passwd *user = NULL;
-	int ends[2], pid, failure;
+	int pid = -ECHILD;
 
+	*child = (struct child){ .gate = -1, .news = -1, .name = argv[0] };
 	if (user_name)
 		TRY(find_user(user_name, &user));
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		return error_system(errno, "cannot start %s", argv[0]);
-	/* Orphans become our children, so waitpid() can tell when the last descendant has gone. */
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	pid = fork();
-	failure = errno;
-	close(ends[pid ? 1 : 0]);
-	if (!pid)
-		be_child(ends[1], argv, user);
-	if (pid < 0) {
-		close(ends[0]);
-		return error_system(failure, "cannot start %s", argv[0]);
-	}
-	*child = (struct child){ .pid = pid, .gate = ends[0], .name = argv[0] };
+	TRY(start_keeper(child, argv, user));
+	TEMP_FAILURE_RETRY(recv(child->news, &pid, sizeof(pid), MSG_WAITALL));
+	if (pid < 0)
+		return error_system(-pid, "cannot start %s", argv[0]);
+	child->pid = pid;
 	return NULL;
+}
+
+void child_release(struct child *child)
+{
+	if (!child->name)
+		return;
+	guard_close(&child->gate);
+	guard_close(&child->news);
+	if (child->keeper > 0) {
+		kill(child->keeper, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(child->keeper, NULL, 0));
+	}
+	*child = (struct child){};
 }
 
 struct error *child_run(struct child *child)
 {
 	int failure = 0;
 
-	/* If it was killed while it waited, child_reap() will find that out. */
+	/* If it was killed while it waited, child_poll() will find that out. */
 	if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1)
 		TEMP_FAILURE_RETRY(recv(child->gate, &failure, sizeof(failure), MSG_WAITALL));
 	guard_close(&child->gate);
 	if (!failure)
 		return NULL;
 
-	TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
-	child->has_exited = true;
 	child->status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
 	if (failure < 0)
 		return error_remedy(
@@ -103,17 +169,16 @@ struct error *child_run(struct child *child)
 						"Check that it is an executable file.");
 }
 
-bool child_reap(struct child *child)
+bool child_poll(struct child *child)
 {
-	int pid, status;
+	ssize_t size;
+	int status;
 
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		if (pid != child->pid)
-			continue;
+	while ((size = recv(child->news, &status, sizeof(status), MSG_DONTWAIT)) > 0) {
 		child->has_exited = true;
-		child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+		child->status = status;
 	}
-	return pid == 0;
+	return size < 0 && errno == EAGAIN;
 }
 
 static int parent_of(int pid)
@@ -128,11 +193,11 @@ static int parent_of(int pid)
 	return name_end && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
 }
 
-static bool is_descendant(int pid)
+static bool is_descendant(int pid, int ancestor)
 {
 	for (int generations = 0; pid > 1 && generations < 1024; generations++) {
 		pid = parent_of(pid);
-		if (pid == getpid())
+		if (pid == ancestor)
 			return true;
 	}
 	return false;
@@ -157,7 +222,8 @@ static size_t signal_family(const struct child *child, int signal)
 	while (proc && (entry = readdir(proc))) {
 		int pid = (int)strtol(entry->d_name, NULL, 10);
 
-		if (pid > 0 && pid != child->pid && getsid(pid) == getsid(0) && is_descendant(pid))
+		if (pid > 0 && pid != child->pid && getsid(pid) == getsid(0) &&
+		    is_descendant(pid, child->keeper))
 			count += !kill(pid, signal);
 	}
 	if (proc)
@@ -169,7 +235,7 @@ static bool await_family(struct child *child)
 {
 	uint64_t deadline = clock_monotonic_ns() + GRACE_NS;
 
-	while (child_reap(child) && signal_family(child, 0)) {
+	while (child_poll(child) && signal_family(child, 0)) {
 		if (clock_monotonic_ns() > deadline)
 			return false;
 		usleep(2000);
@@ -182,7 +248,7 @@ void child_terminate(struct child *child)
 	if (!child->pid)
 		return;
 	guard_close(&child->gate);
-	if (!child_reap(child))
+	if (!child_poll(child))
 		return;
 	signal_family(child, SIGTERM);
 	if (await_family(child))

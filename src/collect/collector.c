@@ -161,10 +161,10 @@ struct error *collector_serve(struct collector *collector)
 
 static void deliver_accounts(struct collector *collector, struct lane *lane)
 {
-	uint64_t nested = __atomic_load_n(&lane->wire->nested, __ATOMIC_RELAXED);
-	struct accounts accounts = { .lost[LOSS_NESTED] = nested - lane->nested };
-
-	lane->nested = nested;
+	struct accounts accounts = {
+		.lost[LOSS_NESTED] = counter_advance(&lane->nested, &lane->wire->nested),
+		.lost[LOSS_TOO_DEEP] = counter_advance(&lane->too_deep, &lane->wire->too_deep),
+	};
 	counters_measure(collector, lane, &accounts);
 	for (size_t i = 0; i < collector->query->aggregations.len; i++) {
 		if (collector->plan.aggregations_of[lane->probe] >> i & 1)

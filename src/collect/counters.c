@@ -80,20 +80,14 @@ void counters_measure(const struct collector *collector, struct lane *lane,
 		      struct accounts *accounts)
 {
 	const struct event *event = collector->query->probes.at[lane->probe];
-	const volatile struct kt_lane *wire = lane->wire;
-	uint64_t firings, periods;
 	int64_t missing;
 
 	/* Counters first: a sample that lands between the two readings is then never a gap. */
 	vec_for_each(counter, &lane->counters)
 		add_reading(counter, &accounts->coverage);
-	firings = wire->firings;
-	periods = wire->periods;
-
-	accounts->firings = firings - lane->firings;
-	lane->unsampled += (int64_t)(accounts->coverage.counter - (periods - lane->periods));
-	lane->firings = firings;
-	lane->periods = periods;
+	accounts->firings = counter_advance(&lane->firings, &lane->wire->firings);
+	lane->unsampled += (int64_t)(accounts->coverage.counter -
+				     counter_advance(&lane->periods, &lane->wire->periods));
 
 	missing = lane->unsampled - part_period_allowance(event, lane);
 	if (missing > 0 && counts_what_it_samples(event)) {

@@ -22,7 +22,9 @@ static uint32_t own_pid_namespace(void)
 void filter_compile(const struct target *target, struct kt_filter *filter)
 {
 	*filter = (struct kt_filter){
-		.by_process = target->pids.len || target->command_pid,
+		.by_process = target->pids.len > 0,
+		.command_pid = target->command_pid,
+		.keeper_pid = target->keeper_pid,
 		.by_thread = target->tids.len > 0,
 		.by_cgroup = target->cgroup != NULL,
 		.by_comm = target->comm != NULL,
@@ -79,10 +81,6 @@ struct error *filter_install(struct collector *collector)
 		TRY(select_cgroup(collector, target->cgroup));
 	if (filter->by_process || filter->by_thread)
 		TRY(object_attach(collector, bpf->progs.follow_fork, "sched_process_fork"));
-	if (target->command_pid) {
-		bpf->bss->shared.awaited_pid = target->command_pid;
-		TRY(object_attach(collector, bpf->progs.follow_exec, "sched_process_exec"));
-	}
 	TRY(select_ids(collector, bpf->maps.process_bits, &target->pids));
 	return select_ids(collector, bpf->maps.thread_bits, &target->tids);
 }

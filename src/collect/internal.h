@@ -7,6 +7,7 @@
 
 struct bpf_map;
 struct bpf_program;
+struct btf;
 struct ktally_bpf;
 
 /* ---- plan.c: the query, as the BPF programs read it ---- */
@@ -46,9 +47,18 @@ struct lane {
 	struct kt_lane *wire;
 	uint32_t table;
 	VEC(struct counter) counters;
-	uint64_t firings, periods, nested; /* as of the last drain */
+	uint64_t firings, periods, nested, too_deep; /* as of the last drain */
 	int64_t unsampled; /* events counted that no sample or report has covered yet */
 };
+
+/* How far a counter that the kernel keeps has moved since `seen`, which then catches up. */
+static inline uint64_t counter_advance(uint64_t *seen, const volatile __u64 *counter)
+{
+	uint64_t before = *seen;
+
+	*seen = *counter;
+	return *seen - before;
+}
 
 struct collector {
 	const struct query *query;
@@ -79,6 +89,13 @@ MUST_CHECK struct error *object_attach(struct collector *collector,
 struct bpf_program *object_sample_program(const struct collector *collector, size_t probe);
 /* Runs a service program on `cpu`, or anywhere for -1. Returns 0 or a negative errno. */
 int object_call(const struct bpf_program *program, uint64_t argument, int cpu, uint32_t *result);
+
+/* ---- btf.c ---- */
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* Writes the kernel's versions of the types in `ours`. If it cannot, libbpf must use the whole. */
+bool btf_write_excerpt(const struct btf *ours, int fd);
 
 /* ---- diagnose.c: why the kernel said no ---- */
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "ktally.skel.h"
 
@@ -54,7 +55,6 @@ static void choose_programs(struct collector *collector)
 	bpf_program__set_autoload(bpf->progs.name_address, kernel_has_helper(BPF_FUNC_snprintf));
 	bpf_program__set_autoload(bpf->progs.find_namespace, filter->pid_namespace);
 	bpf_program__set_autoload(bpf->progs.follow_fork, filter->by_process || filter->by_thread);
-	bpf_program__set_autoload(bpf->progs.follow_exec, collector->query->target.command_pid);
 }
 
 static void size_maps(struct collector *collector)
@@ -73,13 +73,27 @@ static void size_maps(struct collector *collector)
 		bpf_map__set_max_entries(bpf->maps.thread_bits, KT_PID_LIMIT / 64);
 }
 
+/* libbpf wants the path of the BTF at open, and the open object says what to put in it. */
+static struct ktally_bpf *open_with_excerpt(int excerpt)
+{
+	AUTO_FREE char *path = text_format("/proc/self/fd/%d", excerpt);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+	struct ktally_bpf *bpf = access(path, R_OK) ? NULL : ktally_bpf__open_opts(&options);
+
+	if (bpf && btf_write_excerpt(bpf_object__btf(bpf->obj), excerpt))
+		return bpf;
+	ktally_bpf__destroy(bpf);
+	return NULL;
+}
+
 struct error *object_load(struct collector *collector)
 {
+	AUTO_CLOSE int excerpt = memfd_create("btf", MFD_CLOEXEC);
 	int failure;
 
 	libbpf_log = collector->log;
 	libbpf_set_print(forward_log);
-	collector->bpf = ktally_bpf__open();
+	collector->bpf = open_with_excerpt(excerpt) ?: ktally_bpf__open();
 	if (!collector->bpf)
 		return error_system(errno, "cannot open the embedded BPF object");
 

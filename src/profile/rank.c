@@ -8,21 +8,17 @@ static int compare_frames(const struct frame *a, const struct frame *b)
 {
 	if (a == b)
 		return 0;
-	return text_compare(a->image ? a->image->name : NULL, b->image ? b->image->name : NULL) ?:
-		       text_compare(a->function, b->function) ?:
-		       COMPARE(a->offset, b->offset)	      ?:
-		       COMPARE(a->address, b->address)	      ?:
-								COMPARE(a->flags, b->flags);
+	ORDER_BY(text_compare(a->image ? a->image->name : NULL, b->image ? b->image->name : NULL));
+	ORDER_BY(text_compare(a->function, b->function));
+	ORDER_BY(COMPARE(a->offset, b->offset));
+	ORDER_BY(COMPARE(a->address, b->address));
+	return COMPARE(a->flags, b->flags);
 }
 
 static int compare_stacks(const struct stack *a, const struct stack *b)
 {
-	for (size_t i = 0; i < a->depth && i < b->depth; i++) {
-		int order = compare_frames(a->frames[i], b->frames[i]);
-
-		if (order)
-			return order;
-	}
+	for (size_t i = 0; i < a->depth && i < b->depth; i++)
+		ORDER_BY(compare_frames(a->frames[i], b->frames[i]));
 	return COMPARE(a->depth, b->depth);
 }
 
@@ -55,9 +51,9 @@ static int heavier_first(const void *first, const void *second, void *table)
 	const struct row *a = *(const struct row *const *)first;
 	const struct row *b = *(const struct row *const *)second;
 
-	return COMPARE(b->totals.sum, a->totals.sum)		 ?:
-		       COMPARE(b->totals.count, a->totals.count) ?:
-								   table_compare_keys(table, a, b);
+	ORDER_BY(COMPARE(b->totals.sum, a->totals.sum));
+	ORDER_BY(COMPARE(b->totals.count, a->totals.count));
+	return table_compare_keys(table, a, b);
 }
 
 void table_rank(const struct table *table, size_t top, struct ranking *ranking)

@@ -9,6 +9,9 @@ static const struct loss_info losses[LOSS_KINDS] = {
 			      "raise --max-stacks, or lower the rate" },
 	[LOSS_NESTED] = { "nested", "the event fired again while it was being counted",
 			  "choose an event that interrupts do not raise" },
+	[LOSS_TOO_DEEP] = { "too_deep",
+			    "a task had over 128 ancestors, too many to trace back to the command",
+			    "start the command yourself and select it with -p or --cgroup" },
 	[LOSS_UNACCOUNTED] = { "unaccounted", "the kernel counted more than its rows hold",
 			       "please report this as a bug in ktally" },
 };

@@ -12,6 +12,11 @@ static bool is_code(const struct symbol *symbol)
 	return symbol->type && strchr("tTwW", symbol->type);
 }
 
+static bool is_weak(const struct symbol *symbol)
+{
+	return symbol->type == 'w' || symbol->type == 'W';
+}
+
 /* Assemblers' labels, which mark places inside functions. */
 static bool is_label(const char *name)
 {
@@ -56,13 +61,13 @@ static int compare_symbols(const void *first, const void *second)
 {
 	const struct symbol *a = first, *b = second;
 
-	return COMPARE(a->address, b->address)					 ?:
-		       COMPARE(ends_text(b->name), ends_text(a->name))		 ?:
-		       COMPARE(is_code(b), is_code(a))				 ?:
-		       COMPARE((a->type | 0x20) == 'w', (b->type | 0x20) == 'w') ?:
-		       COMPARE(is_landmark(a->name), is_landmark(b->name))	 ?:
-		       COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))	 ?:
-		       strcmp(a->name, b->name);
+	ORDER_BY(COMPARE(a->address, b->address));
+	ORDER_BY(COMPARE(ends_text(b->name), ends_text(a->name)));
+	ORDER_BY(COMPARE(is_code(b), is_code(a)));
+	ORDER_BY(COMPARE(is_weak(a), is_weak(b)));
+	ORDER_BY(COMPARE(is_landmark(a->name), is_landmark(b->name)));
+	ORDER_BY(COMPARE(strspn(a->name, "_"), strspn(b->name, "_")));
+	return strcmp(a->name, b->name);
 }
 
 /*
