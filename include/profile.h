@@ -18,23 +18,35 @@ enum image_kind {
 	IMAGE_GENERATED, /* BPF programs and trampolines */
 };
 
+struct section {
+	const char *name;
+	uint64_t address;
+};
+
 /* One body of code, as it was loaded. */
 struct image {
 	enum image_kind kind;
 	const char *name; /* "vmlinux", "ext4", "bpf" */
 	const char *build_id; /* in hex, or NULL */
+	const struct section *sections; /* a module's code sections, where the kernel shows them */
+	size_t section_count;
 };
 
 enum frame_flag {
 	FRAME_RETURN = 1 << 0, /* the address follows a call, so the code meant is one byte back */
 	FRAME_MARKER = 1 << 1, /* not code: `function` is a label such as "[user]" */
 	FRAME_HAS_OFFSET = 1 << 2,
+	FRAME_INLINED =
+		1 << 3, /* `function` was inlined into the next frame, and shares its address */
+	FRAME_UNCERTAIN =
+		1 << 4, /* more than one piece of code held the address at about that time */
 };
 
 #define MARKER_USER "[user]"
 #define MARKER_CUT "[cut]" /* the stack went on, but its outer frames are missing */
 #define MARKER_NONE "[none]" /* the caller of a stack's only frame */
 #define MARKER_UNKNOWN "[unknown]"
+#define MARKER_UNCERTAIN "[uncertain]"
 #define MARKER_OTHER "[other]"
 #define MARKER_LOST "[lost]"
 
@@ -43,7 +55,10 @@ struct frame {
 	uint64_t address;
 	const struct image *image;
 	const char *function;
+	const char *file;
+	uint32_t line;
 	uint32_t offset; /* of `address` in the function */
+	uint32_t size; /* of the function, up to the next symbol: it tells namesakes apart */
 	uint32_t flags;
 	uint32_t id; /* its index in profile.frames */
 };
@@ -57,6 +72,7 @@ struct stack {
 enum frame_detail {
 	DETAIL_IMAGE,
 	DETAIL_FUNCTION,
+	DETAIL_LINE,
 	DETAIL_OFFSET,
 	DETAIL_ADDRESS,
 };
@@ -82,6 +98,7 @@ enum key_kind {
 	KEY_STACK,
 	KEY_FUNC,
 	KEY_CALLER,
+	KEY_LINE,
 	KEY_ADDR,
 	KEY_MOD,
 	KEY_EXECNAME,

@@ -30,6 +30,13 @@ void symtab_release(struct symtab *symtab);
 
 /* ---- The running kernel ---- */
 
+/*
+ * The identity of running code, from /sys: vmlinux for a NULL `module`. Returns false if there is
+ * no such module. The image's texts go in the arena.
+ */
+bool image_of_running(const char *root, const char *module, struct arena *arena,
+		      struct image *image);
+
 /* Returns what printk's "%pS" gives for an address, or NULL. */
 typedef const char *kernel_namer_fn(void *context, uint64_t address);
 

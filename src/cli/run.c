@@ -160,9 +160,10 @@ int run_end_command(struct run *run)
 	/* What we or the user's Ctrl-C did to the command is not the command's failure. */
 	bool ended_itself =
 		run->child.has_exited && (!run->was_cut_short || run->awaits_descendants);
+	int status = ended_itself ? run->child.status : STATUS_OK;
 
 	if (run->was_cut_short)
 		child_terminate(&run->child);
 	child_release(&run->child);
-	return ended_itself ? run->child.status : STATUS_OK;
+	return status;
 }

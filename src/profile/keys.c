@@ -8,6 +8,7 @@ static const struct key_info keys[KEY_KINDS] = {
 	[KEY_FUNC] = { "func", CELL_FRAME, DETAIL_FUNCTION,
 		       "the kernel function that was running" },
 	[KEY_CALLER] = { "caller", CELL_FRAME, DETAIL_FUNCTION, "the function that called it" },
+	[KEY_LINE] = { "line", CELL_FRAME, DETAIL_ADDRESS, "the source line" },
 	[KEY_ADDR] = { "addr", CELL_FRAME, DETAIL_ADDRESS, "the exact instruction" },
 	[KEY_MOD] = { "mod", CELL_FRAME, DETAIL_IMAGE, "vmlinux, or the module" },
 	[KEY_EXECNAME] = { "execname", CELL_TEXT, .help = "the task's name" },

@@ -71,8 +71,26 @@ static bool same_image(const void *item, const void *key)
 {
 	const struct image *a = item, *b = key;
 
-	return a->kind == b->kind && !text_compare(a->name, b->name) &&
-	       !text_compare(a->build_id, b->build_id);
+	if (a == b)
+		return true;
+	if (a->kind != b->kind || text_compare(a->name, b->name) ||
+	    text_compare(a->build_id, b->build_id) || a->section_count != b->section_count)
+		return false;
+	for (size_t i = 0; i < a->section_count; i++) {
+		if (a->sections[i].address != b->sections[i].address)
+			return false;
+	}
+	return true;
+}
+
+static const struct section *copy_sections(struct profile *profile, const struct image *image)
+{
+	struct section *own =
+		arena_copy(&profile->arena, image->sections, image->section_count * sizeof(*own));
+
+	for (size_t i = 0; i < image->section_count; i++)
+		own[i].name = profile_text(profile, own[i].name);
+	return own;
 }
 
 const struct image *profile_image(struct profile *profile, const struct image *image)
@@ -90,6 +108,7 @@ const struct image *profile_image(struct profile *profile, const struct image *i
 	own = arena_copy(&profile->arena, image, sizeof(*image));
 	own->name = profile_text(profile, image->name);
 	own->build_id = profile_text(profile, image->build_id);
+	own->sections = copy_sections(profile, image);
 	hashset_add(&profile->image_index, hash, own);
 	vec_push(&profile->images, own);
 	return own;
@@ -100,12 +119,13 @@ static bool same_frame(const void *item, const void *key)
 	const struct frame *a = item, *b = key;
 
 	return a->address == b->address && a->image == b->image && a->function == b->function &&
-	       a->offset == b->offset && a->flags == b->flags;
+	       a->file == b->file && a->line == b->line && a->offset == b->offset &&
+	       a->size == b->size && a->flags == b->flags;
 }
 
 static uint64_t hash_frame(const struct frame *frame)
 {
-	uint64_t hash = hash_mix(frame->offset, frame->address);
+	uint64_t hash = hash_mix((uint64_t)frame->line << 32 | frame->offset, frame->address);
 
 	hash = hash_mix(hash, (uintptr_t)frame->image);
 	return hash_mix(hash, (uintptr_t)frame->function);
@@ -118,6 +138,7 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 
 	wanted.image = profile_image(profile, frame->image);
 	wanted.function = profile_text(profile, frame->function);
+	wanted.file = profile_text(profile, frame->file);
 	hash = hash_frame(&wanted);
 	own = hashset_find(&profile->frame_index, hash, same_frame, &wanted);
 	if (own)

@@ -11,6 +11,8 @@ static int compare_frames(const struct frame *a, const struct frame *b)
 	ORDER_BY(text_compare(a->image ? a->image->name : NULL, b->image ? b->image->name : NULL));
 	ORDER_BY(text_compare(a->function, b->function));
 	ORDER_BY(COMPARE(a->offset, b->offset));
+	ORDER_BY(text_compare(a->file, b->file));
+	ORDER_BY(COMPARE(a->line, b->line));
 	ORDER_BY(COMPARE(a->address, b->address));
 	return COMPARE(a->flags, b->flags);
 }

@@ -94,14 +94,20 @@ struct frame frame_reduce(const struct frame *frame, enum frame_detail detail)
 	if (detail == DETAIL_ADDRESS || frame->flags & FRAME_MARKER)
 		return reduced;
 	if (detail == DETAIL_IMAGE)
-		return (struct frame){ .image = frame->image };
+		return (struct frame){ .image = frame->image,
+				       .flags = frame->flags & FRAME_UNCERTAIN };
 
 	reduced.flags &= ~FRAME_RETURN;
+	reduced.size = 0;
 	if (frame->function)
 		reduced.address = 0;
-	if (detail == DETAIL_FUNCTION) {
+	if (detail <= DETAIL_LINE) {
 		reduced.offset = 0;
 		reduced.flags &= ~FRAME_HAS_OFFSET;
+	}
+	if (detail == DETAIL_FUNCTION) {
+		reduced.file = NULL;
+		reduced.line = 0;
 	}
 	return reduced;
 }

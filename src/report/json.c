@@ -55,6 +55,8 @@ static void add_frame(struct buffer *json, const struct frame *frame)
 		add_number_member(json, "offset", frame->offset);
 	else
 		add_text_member(json, "offset", NULL);
+	if (frame->flags & FRAME_UNCERTAIN)
+		buffer_puts(json, ", \"uncertain\": true");
 	buffer_putc(json, '}');
 }
 

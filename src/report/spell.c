@@ -24,6 +24,8 @@ void spell_frame(struct buffer *text, const struct frame *frame, enum frame_styl
 		buffer_puts(text, MARKER_UNKNOWN);
 	if (frame->function && frame->offset)
 		buffer_printf(text, "+0x%" PRIx32, frame->offset);
+	if (frame->flags & FRAME_UNCERTAIN)
+		buffer_puts(text, MARKER_UNCERTAIN);
 }
 
 void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style)

@@ -11,6 +11,11 @@ void symtab_add(struct symtab *symtab, const struct symbol *symbol);
 /* Keeps one name for each piece of code, and works out the sizes that are 0. */
 void symtab_finish(struct symtab *symtab);
 
+/* ---- identity.c ---- */
+
+/* The build id among some ELF notes, in hex, or NULL. */
+const char *build_id_in_notes(const void *notes, size_t size, struct arena *arena);
+
 /* ---- kernel.c: the code that is in the kernel now ---- */
 
 struct live_kernel {

@@ -73,6 +73,7 @@ static const struct frame *make_frame(struct symbolizer *symbolizer, uint64_t ad
 		frame.image = &image;
 		frame.function = symbol.name;
 		frame.offset = address - symbol.address;
+		frame.size = symbol.size;
 		frame.flags |= FRAME_HAS_OFFSET;
 	}
 	return profile_frame(symbolizer->profile, &frame);
