@@ -11,7 +11,7 @@ MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12)
 GUESTS = $(filter-out host,$(MACHINES))
 
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
-PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q $(PYTEST_ARGS)
+PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q tests/live $(PYTEST_ARGS)
 
 .PHONY: demo test check live workloads bench lint format
 

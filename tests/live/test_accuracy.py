@@ -38,7 +38,7 @@ def test_samples_are_cpu_time_times_rate(host, rate, options):
 
 
 def test_the_summary_gives_the_shares_of_kernel_and_user_time(host):
-    result = host.run("ktally -e cpu-clock -f json -- sh -c 'kernel_spin 600; user_spin 200'")
+    result = host.run("ktally -e cpu-clock -f json -- sh -c 'kernel_spin 900; user_spin 300'")
 
     report = result.report()
     assert report["kernel"] / report["samples"] == pytest.approx(0.75, abs=0.08)

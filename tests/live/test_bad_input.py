@@ -21,6 +21,7 @@ def assert_refused(machine, result, status, *words):
     ("-e cylces", "cycles"),
     ("-e page-fault", "page-faults"),
     ("-e dTLB-load-mises", "dTLB-load-misses"),
+    ("-e cpu-clock:z", ":k"),
     ("-f foldde", "folded"),
     ("-c 1000", "--period"),
 ])
@@ -34,7 +35,7 @@ def test_a_misspelling_gets_the_nearest_valid_spelling(host, mistake, nearest):
     ("-F", "0"), ("-F", "fast"), ("-F", "-5"), ("--period", "0"), ("--period", "1x"),
     ("--period", "99999999999999999999"), ("-d", "soon"), ("-d", "-1"), ("-d", "1y"),
     ("-d", "nan"), ("-i", "0"), ("--top", "-1"), ("--depth", "0"), ("--max-stacks", "0"),
-    ("-p", "abc"), ("-p", "-1"), ("-t", "1.5"), ("-C", "3-1"), ("-C", "x"), ("-e", "cpu-clock:z"),
+    ("-p", "abc"), ("-p", "-1"), ("-t", "1.5"), ("-C", "3-1"), ("-C", "x"),
     ("--color", "maybe"),
 ])
 def test_a_bad_value_is_quoted_back(host, option, value):
@@ -93,8 +94,13 @@ def test_a_version_1_cgroup_is_refused(guest):
         ktally --cgroup $TMPDIR -- touch ran
     """)
 
-    assert_refused(guest, result, 1, "v2")
+    assert_refused(guest, result, 1, "version 2")
 
 
-def test_verbose_shows_the_log_of_libbpf(host):
-    assert "libbpf:" in host.run("ktally -v -- true").ok().stderr
+def test_the_log_of_a_failed_load_is_shown_only_with_verbose(host):
+    # Enough descriptors to begin, and too few for the maps and programs.
+    brief, verbose = (host.run(f"prlimit --nofile=12 ktally -e cpu-clock {option} -d 10ms")
+                      for option in ("", "-v"))
+
+    assert_refused(host, brief, 1, "Too many open files")
+    assert verbose.status == 1 and "libbpf:" in verbose.stderr

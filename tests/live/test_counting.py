@@ -97,9 +97,10 @@ def test_the_whole_system_is_accounted_for_with_a_tiny_table(host):
     assert report["kernel"] + report["user"] + report["idle"] == report["samples"]
 
 
-def test_bytes_after_the_end_of_a_name_do_not_split_its_row(host):
+def test_bytes_after_the_end_of_a_name_do_not_split_its_row(machine):
     # A shorter name may leave the tail of the one before it in the kernel's buffer.
-    counts = host.run("""
+    counts = machine.run("""
+        cd $TMPDIR
         cp "$(command -v faults)" a_longer_name
         ktally -e page-faults --by execname -f folded -- \\
             sh -c 'faults --name x 100; ./a_longer_name --name x 200'

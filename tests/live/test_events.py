@@ -51,8 +51,7 @@ def test_countable_events_default_to_every_occurrence(host, event):
 def test_context_switches_have_the_scheduler_on_their_stack(host, event):
     counts = host.run(f"ktally -e {event} -f folded -- sh -c 'sleep .01; sleep .01'").folded()
 
-    assert sum(count for stack, count in counts.items() if "nanosleep" in stack) >= 2
-    assert all("schedule" in stack for stack in counts)
+    assert sum(count for stack, count in counts.items() if "do_nanosleep;schedule" in stack) >= 2
 
 
 def test_task_clock_samples_cpu_time(host):

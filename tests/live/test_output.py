@@ -127,7 +127,9 @@ def test_a_closed_pipe_ends_a_run_of_intervals(host):
 def stderr_on_a_terminal(*arguments):
     reader, terminal = pty.openpty()
     with os.fdopen(reader, "rb", buffering=0) as screen:
-        subprocess.run([paths.KTALLY, *arguments], stdout=subprocess.DEVNULL, stderr=terminal,
+        # setsid makes it the terminal's foreground job.
+        subprocess.run(["/usr/bin/setsid", "--ctty", "--wait", paths.KTALLY, *arguments],
+                       stdin=terminal, stdout=subprocess.DEVNULL, stderr=terminal,
                        env={"TERM": "xterm"}, check=True, timeout=60)
         os.write(terminal, b"\0")
         shown = b""
@@ -140,7 +142,7 @@ def stderr_on_a_terminal(*arguments):
 def test_a_status_line_is_shown_on_a_terminal_only(host):
     options = ["-d", "1.5", "-p", str(os.getpid())]
 
-    assert re.search(r"\r[^\n]*samples[^\n]*\r", stderr_on_a_terminal(*options))
+    assert re.search(r"\r[^\n]*sample[^\n]*\r", stderr_on_a_terminal(*options))
     assert not re.search("[\r\033]", host.run(f"ktally {' '.join(options)}").ok().stderr)
 
 

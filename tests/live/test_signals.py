@@ -77,6 +77,7 @@ def test_a_second_sigint_ends_a_report_that_cannot_be_written(host):
         await has_state T $target
         kill -INT $ktally
         dd bs=1 count=1 <&3 2>/dev/null
+        sleep 0.2 # two in quick succession are taken for one Ctrl-C, delivered twice
         stop_ktally INT
     """, timeout=20)
 

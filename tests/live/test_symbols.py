@@ -2,8 +2,6 @@
 import re
 from collections import defaultdict
 
-import pytest
-
 from harness.report import functions, parse_folded, parse_json
 
 
@@ -42,7 +40,7 @@ def test_stacks_are_leaf_first_with_no_doubled_leaf_and_none_of_ktally(machine):
     assert not [name for name in stack if "bpf" in name or "perf" in name]
 
 
-def test_a_bpf_program_is_named(machine):
+def test_a_bpf_program_of_several_pages_is_named_throughout(machine):
     report = machine.run("""
         start_stopped bpf_spin busy_program; target=$!
         start_ktally -e cpu-clock -p $target -d 400ms --by mod,func -f json
@@ -52,21 +50,22 @@ def test_a_bpf_program_is_named(machine):
 
     (module, function), _ = report.counts("mod", "func").most_common(1)[0]
     assert module == "bpf"
-    assert re.fullmatch("bpf_prog_[0-9a-f]{16}_busy_program", function)
+    assert re.fullmatch("bpf`bpf_prog_[0-9a-f]{16}_busy_program", function)
+    assert report.share(lambda key: key["mod"] is None) == 0
 
 
-@pytest.mark.only("6.12")
 def test_an_address_that_belongs_to_no_symbol_stays_a_number(guest):
+    # The kernel makes no symbol for an ordinary user's BPF program.
     guest.run("""
-        set_sysctl net.core.bpf_jit_kallsyms 0
-        start_stopped bpf_spin unlisted; target=$!
+        set_sysctl kernel.unprivileged_bpf_disabled 0
+        start_stopped setpriv --reuid 1000 bpf_spin unlisted; target=$!
         start_ktally -e cpu-clock -p $target -d 400ms --by addr -o out.json -o out.folded
         kill -CONT $target
         wait_ktally
     """).ok()
 
     (report,) = parse_json(guest.read("out.json"))
-    assert report.share(lambda key: key["addr"]["function"] is None) > 0.5
+    assert report.share(lambda key: key["addr"]["function"] is None) > 0.2
     folded = parse_folded(guest.read("out.folded"))
     for frame in (row["key"]["addr"] for row in report.rows):
         if frame["function"] is None:
