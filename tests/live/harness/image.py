@@ -35,7 +35,9 @@ def x86_image(series: str) -> Image:
     for program in (paths.KTALLY, *paths.WORKLOADS.iterdir()):
         programs[f"/ktally/{program.name}"] = program
     return Image(
-        qemu=("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "qemu64,+rdrand"),
+        # With a thread for each CPU, QEMU 7.2 can keep a stale translation of code that the kernel
+        # is patching. Opening a software event patches code, and the guest dies of "Oops: int3".
+        qemu=("qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "qemu64,+rdrand"),
         kernel=home / "vmlinuz",
         kernel_arguments="console=ttyS0 reboot=t no_timer_check tsc=reliable",
         files=_with_libraries(programs) | _drivers(home))
