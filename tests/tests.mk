@@ -101,9 +101,12 @@ $(BUILD)/%.checked: %.c $(GENERATED)
 
 lint-tidy: $(TIDY_FILES:%=tidy/%)
 
+# The analyzer assumes that no system header's function frees memory. libbpf's do.
+TIDY_FLAGS = --no-system-header-prefix=bpf/libbpf.h
+
 # clang-tidy counts the warnings that it suppressed, on stderr, so that is shown only on failure.
 tidy/%: % $(GENERATED) $(BUILD)/generated/floor.skel.h
-	@output=$$(clang-tidy --quiet $< -- \
+	@output=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) \
 		$(if $(filter %.bpf.c,$<),$(BPF_CFLAGS),$(CPPFLAGS) $(CFLAGS)) 2>&1) || \
 		{ echo "$$output"; exit 1; }
 
