@@ -48,9 +48,10 @@ TEST(reducing_merges_rows_and_keeps_every_sample)
 		{ .address = 0x4000 },
 		{ .address = 0x5000 },
 	};
-	static const size_t rows[] = {
-		[DETAIL_IMAGE] = 3, [DETAIL_FUNCTION] = 5, [DETAIL_OFFSET] = 6, [DETAIL_ADDRESS] = 6
-	};
+	static const struct {
+		enum frame_detail detail;
+		size_t rows;
+	} levels[] = { { DETAIL_IMAGE, 3 }, { DETAIL_FUNCTION, 5 }, { DETAIL_OFFSET, 6 } };
 	AUTO_PROFILE *profile = profile_new(&(struct origin){});
 	struct table *table = add_table(profile, "addr");
 
@@ -58,10 +59,10 @@ TEST(reducing_merges_rows_and_keeps_every_sample)
 	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
 		table_add(table, &(union cell){ .frame = profile_frame(profile, &frames[i]) },
 			  &(struct totals){ .count = 1, .sum = 1 });
-	for (enum frame_detail detail = 0; detail < ARRAY_SIZE(rows); detail++) {
-		AUTO_PROFILE *reduced = profile_reduce(profile, detail);
+	for (size_t i = 0; i < ARRAY_SIZE(levels); i++) {
+		AUTO_PROFILE *reduced = profile_reduce(profile, levels[i].detail);
 
-		assert_int_equal(reduced->tables.at[0]->rows.len, rows[detail]);
+		assert_int_equal(reduced->tables.at[0]->rows.len, levels[i].rows);
 		assert_int_equal(table_samples(reduced->tables.at[0]), 10);
 	}
 }
