@@ -29,7 +29,7 @@ enum {
 	BPF_MAP_TYPE_CGROUP_ARRAY = 8,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_NOEXIST = 1,
-	BPF_RB_NO_WAKEUP = 1,
+	BPF_RB_AVAIL_DATA = 0,
 	BPF_RB_FORCE_WAKEUP = 2,
 	BPF_F_USER_STACK = 1 << 8,
 	BPF_F_MMAPABLE = 1 << 10,
@@ -87,6 +87,53 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+};
+
+struct module_layout {
+	void *base;
+	unsigned int text_size;
+};
+
+struct module_memory {
+	void *base;
+	unsigned int size;
+};
+
+enum mod_mem_type {
+	MOD_TEXT,
+	MOD_INIT_TEXT,
+};
+
+struct mod_kallsyms {
+	void *symtab;
+	unsigned int num_symtab;
+	char *strtab;
+	char *typetab;
+};
+
+struct bin_attribute {
+	void *private;
+};
+
+struct module_notes_attrs {
+	unsigned int notes; /* until Linux 6.14 */
+	struct bin_attribute attrs[1];
+};
+
+enum module_state {
+	MODULE_STATE_COMING = 1,
+};
+
+struct module {
+	enum module_state state;
+	char name[56];
+	struct module_layout core_layout, init_layout;
+	struct mod_kallsyms *kallsyms;
+	struct module_notes_attrs *notes_attrs;
+};
+
+struct module___6_4 {
+	struct module_memory mem[1];
 };
 
 #pragma clang attribute pop

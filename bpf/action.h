@@ -78,6 +78,10 @@ static __always_inline int run_action(void *ctx, __u32 lane_index, __u32 number)
 	lane->shape.action = number;
 	lane->shape.key_words = key_words;
 	lane->shape.flags = lane->flags;
+	if (plan.follows_code) {
+		lane->shape.code_epoch = shared.code_epoch;
+		lane->now_ns = bpf_ktime_get_ns();
+	}
 
 	/* Only its whole stack tells the idle loop from an interrupt that landed on it. */
 	depth = lane->flags & KT_ROW_IDLE_TASK ? plan.geometry.full_depth : action->kernel_depth;

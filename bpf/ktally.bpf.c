@@ -7,8 +7,10 @@
  *   machine.h   the instructions that compute keys
  *   table.h     the hash table that counts them
  *   task.h      which tasks are wanted
+ *   module.h    modules that come and go
  *   service.h   what the collector asks of the kernel
  */
+#include "module.h"
 #include "sample.h"
 #include "service.h"
 

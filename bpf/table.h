@@ -105,6 +105,7 @@ GLOBAL_FUNCTION int append_row(__u32 lane_index)
 		.next = *bucket,
 		.size = sizeof(*row) + length * sizeof(__u64),
 		.shape = lane->shape,
+		.first_ns = lane->now_ns,
 	};
 	*bucket = offset;
 	table->used += row->size;
@@ -168,6 +169,7 @@ GLOBAL_FUNCTION int table_count(__u32 lane_index, __u32 aggregation)
 	}
 	row->count++;
 	row->sum += lane->value;
+	row->last_ns = lane->now_ns;
 	return 0;
 }
 

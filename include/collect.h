@@ -9,6 +9,7 @@
 struct raw_row {
 	const struct statement *statement;
 	struct totals totals;
+	struct time_span when;
 	const uint64_t *words[MAX_KEYS]; /* each key's value; NULL for those that need the stack */
 	const uint64_t *frames; /* kernel addresses, leaf first */
 	size_t depth;
@@ -23,6 +24,8 @@ struct collect_sink {
 	void (*row)(void *context, const struct raw_row *row);
 	/* Losses, firings and coverage to add to an aggregation's accounts. */
 	void (*accounts)(void *context, size_t aggregation, const struct accounts *accounts);
+	/* Comes before any row that was taken after it. */
+	void (*code)(void *context, const struct code_event *event);
 	void *context;
 };
 
@@ -40,6 +43,8 @@ int collector_fd(const struct collector *collector);
 MUST_CHECK struct error *collector_serve(struct collector *collector);
 /* Drains everything counted so far, while the counting goes on. */
 MUST_CHECK struct error *collector_drain(struct collector *collector);
+/* Delivers pending code events. The drains do that too. It may be called from the sink's `row`. */
+void collector_read_news(struct collector *collector);
 /* Stops counting. One more drain then leaves nothing behind. */
 void collector_stop(struct collector *collector);
 

@@ -15,8 +15,16 @@ struct event_source {
 	cpu_list cpus; /* empty for all */
 };
 
+enum event_kind {
+	EVENT_COUNTER, /* it has sources, opened on every CPU */
+	EVENT_TRACEPOINT, /* it has no source; `hook` is its name, without the subsystem */
+	EVENT_KPROBE, /* its one source is opened once; `hook` is the function */
+};
+
 struct event {
+	enum event_kind kind;
 	char *name; /* as the user wrote it */
+	char *hook;
 	bool is_clock; /* it counts nanoseconds */
 	bool is_occasional; /* rare enough to take every occurrence by default */
 	uint64_t frequency, period; /* one of them is 0 */
@@ -37,5 +45,8 @@ void event_set_rate(struct event *event, const char *root, uint64_t frequency, u
 /* Opens a disabled sampling descriptor. Its read() gives the count, time enabled, time running. */
 MUST_CHECK struct error *event_open(const struct event *event, const struct event_source *source,
 				    unsigned int cpu, int *fd);
+
+/* Adds the remedy, if there is one, to a failure of any perf_event_open(). */
+MUST_CHECK struct error *event_explain_errno(struct error *error);
 
 #endif

@@ -32,6 +32,39 @@ struct image {
 	size_t section_count;
 };
 
+/* The build id among some ELF notes, in hex, or NULL. */
+const char *build_id_in_notes(const void *notes, size_t size, struct arena *arena);
+
+struct symbol {
+	uint64_t address, size;
+	const char *name;
+	const char *module; /* NULL in the core kernel */
+	char type; /* nm's letter */
+};
+
+enum code_change {
+	CODE_LOADED,
+	CODE_UNLOADED,
+	CODE_UNREPORTED, /* something came or went, but word of it was lost */
+};
+
+/* Word from the collector to the symbolizer that some code has come or gone. */
+struct code_event {
+	enum code_change change;
+	uint64_t time_ns; /* monotonic */
+	struct image image;
+	uint64_t start, size;
+	bool is_init; /* a module's init code, which goes without a word */
+	const struct symbol *symbols; /* some may lie outside the range */
+	size_t symbol_count;
+	bool has_all_symbols;
+};
+
+/* When a row's first and last samples were taken, by the monotonic clock. */
+struct time_span {
+	uint64_t first_ns, last_ns;
+};
+
 enum frame_flag {
 	FRAME_RETURN = 1 << 0, /* the address follows a call, so the code meant is one byte back */
 	FRAME_MARKER = 1 << 1, /* not code: `function` is a label such as "[user]" */

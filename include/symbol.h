@@ -7,13 +7,6 @@
 
 /* ---- Symbol tables ---- */
 
-struct symbol {
-	uint64_t address, size;
-	const char *name;
-	const char *module; /* NULL in the core kernel */
-	char type; /* nm's letter */
-};
-
 struct symtab {
 	VEC(struct symbol) symbols; /* code only, one for each address, ascending */
 	struct arena arena;
@@ -43,7 +36,8 @@ typedef const char *kernel_namer_fn(void *context, uint64_t address);
 struct symbolizer_options {
 	const char *root; /* put before paths in /proc and /sys: "" except in tests */
 	kernel_namer_fn *namer; /* NULL to read /proc/kallsyms instead */
-	void *namer_context;
+	void (*read_news)(void *context); /* passes any pending events to symbolizer_note() */
+	void *context;
 	const struct log *log;
 };
 
@@ -54,10 +48,11 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options);
 void symbolizer_free(struct symbolizer *symbolizer);
 /* Frames go into this profile from now on. */
 void symbolizer_use_profile(struct symbolizer *symbolizer, struct profile *profile);
-/* Code may have been loaded since the last call. */
-void symbolizer_refresh(struct symbolizer *symbolizer);
+void symbolizer_note(struct symbolizer *symbolizer, const struct code_event *event);
+/* Every sample taken before this time has been named, so code that had gone by then can go. */
+void symbolizer_forget(struct symbolizer *symbolizer, uint64_t before_ns);
 /* Appends the frames of a kernel call chain, given leaf first. */
 void symbolizer_kernel_stack(struct symbolizer *symbolizer, const uint64_t *addresses, size_t depth,
-			     frame_list *frames);
+			     struct time_span when, frame_list *frames);
 
 #endif

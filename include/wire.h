@@ -84,6 +84,9 @@ struct kt_plan {
 	struct kt_filter filter;
 	__u64 used_ops; /* a bit for each kt_op */
 	__u32 longest_action; /* in instructions */
+	__u32 message_ring_size;
+	__u8 follows_code; /* rows hold addresses, so note when they were taken */
+	__u8 can_read_kernel; /* lockdown can forbid it */
 	struct kt_probe probes[KT_MAX_PROBES];
 	struct kt_action actions[KT_MAX_ACTIONS];
 	struct kt_insn insns[KT_MAX_INSNS];
@@ -108,6 +111,7 @@ union kt_shape {
 		__u8 flags;
 		__u8 key_words;
 		__u8 kernel_frames;
+		__u16 code_epoch;
 	};
 	__u64 word;
 };
@@ -128,6 +132,7 @@ struct kt_lane {
 	__u64 weight;
 	__u64 flags; /* kt_row_flag */
 	__s64 value;
+	__u64 now_ns;
 	__u64 hash;
 	union kt_shape shape;
 	union {
@@ -145,6 +150,7 @@ struct kt_row {
 	union kt_shape shape;
 	__u64 count;
 	__s64 sum;
+	__u64 first_ns, last_ns;
 	__u64 key[]; /* key words, then frames from the leaf up */
 };
 
@@ -178,10 +184,41 @@ static inline __u64 kt_hash_block(__u64 hash, const __u64 *words)
 
 enum kt_message_type {
 	KT_MESSAGE_FILLING,
+	KT_MESSAGE_SYMBOL,
+	KT_MESSAGE_MODULE_LOAD,
+	KT_MESSAGE_MODULE_FREE,
 };
 
 struct kt_message {
 	__u32 type;
+};
+
+struct kt_symbol_message {
+	__u32 type;
+	char letter; /* nm's */
+	char unused[3];
+	__u64 module, address, size;
+	char name[256]; /* sent only up to its end */
+};
+
+enum kt_symbols_end {
+	KT_SYMBOLS_ALL_SENT = 1,
+	KT_SYMBOLS_CUT_SHORT,
+};
+
+#define KT_NOTES 4
+#define KT_NOTE_SIZE 64
+
+/* Follows the module's symbols. */
+struct kt_module_message {
+	__u32 type;
+	__u32 symbols_end;
+	__u64 module, time_ns;
+	struct kt_range {
+		__u64 start, size;
+	} text, init;
+	char name[56];
+	char notes[KT_NOTES][KT_NOTE_SIZE];
 };
 
 /* ---- Globals that both sides write ---- */
@@ -189,6 +226,8 @@ struct kt_message {
 struct kt_shared {
 	__u32 command_has_begun;
 	__u32 namespace_level;
+	__u64 code_epoch;
+	__u64 unreported_change_ns; /* when a module last came or went without a message */
 	char name[KT_NAME_SIZE];
 };
 

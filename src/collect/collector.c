@@ -37,19 +37,17 @@ static struct error *check_cpus_are_online(const cpu_list *wanted, const cpu_lis
 	return NULL;
 }
 
-static struct error *add_lanes(struct collector *collector)
+static struct error *add_lanes(struct collector *collector, const cpu_list *online)
 {
 	const cpu_list *wanted = &collector->query->target.cpus;
 	AUTO_CPU_LIST cpu_list possible = {};
-	AUTO_CPU_LIST cpu_list online = {};
 
 	TRY(cpu_list_read(CPU_FOLDER "possible", &possible));
-	TRY(cpu_list_read(CPU_FOLDER "online", &online));
-	TRY(check_cpus_are_online(wanted, &online));
+	TRY(check_cpus_are_online(wanted, online));
 	collector->plan.wire.geometry.cpus = possible.len ? possible.at[possible.len - 1] + 1 : 1;
 
 	for (size_t probe = 0; probe < collector->query->probes.len; probe++) {
-		vec_for_each(cpu, wanted->len ? wanted : &online) {
+		vec_for_each(cpu, wanted->len ? wanted : online) {
 			struct lane lane = { .probe = probe, .cpu = *cpu };
 
 			lane.table = collector->lanes.len + 1;
@@ -72,25 +70,18 @@ static struct error *open_lanes(struct collector *collector)
 	return NULL;
 }
 
-/* A call for a drain has done its work by waking us. */
-static int on_message(void *collector, void *message, size_t size)
-{
-	return 0;
-}
-
 static struct error *set_up(struct collector *collector)
 {
+	AUTO_CPU_LIST cpu_list online = {};
+
 	TRY(plan_compile(collector->query, kernel_stack_limit(), &collector->plan));
 	TRY(check_requirements());
 	raise_descriptor_limit();
-	TRY(add_lanes(collector));
+	TRY(cpu_list_read(CPU_FOLDER "online", &online));
+	TRY(add_lanes(collector, &online));
 	tables_size(collector);
 	TRY(object_load(collector));
-
-	collector->messages = ring_buffer__new(bpf_map__fd(collector->bpf->maps.messages),
-					       on_message, collector, NULL);
-	if (!collector->messages)
-		return error_system(errno, "cannot map the kernel's message buffer");
+	TRY(news_open(collector, &online));
 	TRY(open_lanes(collector));
 	return filter_install(collector);
 }
@@ -104,6 +95,7 @@ struct error *collector_open(const struct query *query, const struct collect_sin
 	collector->query = query;
 	collector->sink = *sink;
 	collector->log = log;
+	collector->news.epoll = -1;
 	error = set_up(collector);
 	if (error)
 		collector_free(collector);
@@ -119,7 +111,7 @@ void collector_free(struct collector *collector)
 	vec_for_each(lane, &collector->lanes)
 		counters_close(lane);
 	vec_release(&collector->lanes);
-	ring_buffer__free(collector->messages);
+	news_close(&collector->news);
 	object_free(collector);
 	free(collector);
 }
@@ -146,12 +138,13 @@ void collector_stop(struct collector *collector)
 
 int collector_fd(const struct collector *collector)
 {
-	return ring_buffer__epoll_fd(collector->messages);
+	return collector->news.epoll;
 }
 
 struct error *collector_serve(struct collector *collector)
 {
-	ring_buffer__consume(collector->messages);
+	news_acknowledge(&collector->news);
+	collector_read_news(collector);
 	vec_for_each(lane, &collector->lanes) {
 		if (lane_is_filling(collector, lane))
 			TRY(lane_drain(collector, lane));
@@ -174,7 +167,6 @@ static void deliver_accounts(struct collector *collector, struct lane *lane)
 
 struct error *collector_drain(struct collector *collector)
 {
-	ring_buffer__consume(collector->messages);
 	vec_for_each(lane, &collector->lanes) {
 		TRY(lane_drain(collector, lane));
 		deliver_accounts(collector, lane);

@@ -60,6 +60,30 @@ static inline uint64_t counter_advance(uint64_t *seen, const volatile __u64 *cou
 	return *seen - before;
 }
 
+struct sideband {
+	unsigned int cpu;
+	int fd;
+	struct perf_event_mmap_page *page; /* the ring follows it */
+	size_t size;
+};
+
+struct pending_symbol {
+	uint64_t module;
+	struct symbol symbol;
+};
+
+struct news {
+	int epoll;
+	struct ring_buffer *messages;
+	VEC(struct sideband) sidebands;
+	uint64_t unreported_ns;
+
+	/* Read, but not yet delivered. */
+	VEC(struct code_event) events;
+	VEC(struct pending_symbol) symbols;
+	struct arena arena;
+};
+
 struct collector {
 	const struct query *query;
 	const struct log *log;
@@ -68,7 +92,7 @@ struct collector {
 	bool is_counting;
 
 	struct ktally_bpf *bpf;
-	struct ring_buffer *messages;
+	struct news news;
 	VEC(struct mapping) mappings;
 	VEC(int) links;
 
@@ -115,6 +139,22 @@ MUST_CHECK struct error *counters_enable(const struct lane *lane, bool enable);
 void counters_measure(const struct collector *collector, struct lane *lane,
 		      struct accounts *accounts);
 void counters_close(struct lane *lane);
+
+/* ---- news.c, sideband.c and modules.c ---- */
+
+MUST_CHECK struct error *news_open(struct collector *collector, const cpu_list *online);
+MUST_CHECK struct error *news_watch(struct collector *collector, int fd);
+void news_acknowledge(struct news *news); /* so that its descriptor stops being readable */
+void news_note_gap(struct news *news, uint64_t time_ns);
+void news_close(struct news *news);
+
+MUST_CHECK struct error *sideband_open(struct collector *collector, struct sideband *sideband);
+void sideband_read(struct collector *collector, struct sideband *sideband);
+void sideband_close(struct sideband *sideband);
+
+void modules_note_symbol(struct collector *collector, const struct kt_symbol_message *message,
+			 size_t size);
+void modules_note_change(struct collector *collector, const struct kt_module_message *message);
 
 /* ---- filter.c and cgroup.c ---- */
 

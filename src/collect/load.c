@@ -12,6 +12,7 @@
 #include "ktally.skel.h"
 
 #define MESSAGE_RING_SIZE (64 << 10) /* a whole number of pages, whatever their size */
+#define MODULE_RING_SIZE (512 << 10) /* room for the symbols of all but the largest */
 
 /* libbpf's print callback takes no context. */
 static const struct log *libbpf_log;
@@ -42,6 +43,30 @@ static bool kernel_has_helper(enum bpf_func_id helper)
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, helper, NULL) > 0;
 }
 
+/* libbpf 1.1's own probe does not know how newer kernels word this refusal. */
+static bool kernel_can_be_read(void)
+{
+	static const struct bpf_insn read_nothing[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
+		  .dst_reg = BPF_REG_1,
+		  .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual MIT/GPL",
+					  read_nothing, ARRAY_SIZE(read_nothing), NULL);
+
+	return fd >= 0;
+}
+
+static bool follows_modules(const struct collector *collector)
+{
+	return collector->plan.wire.follows_code && !access("/proc/modules", F_OK);
+}
+
 static void choose_programs(struct collector *collector)
 {
 	const struct kt_filter *filter = &collector->plan.wire.filter;
@@ -52,6 +77,7 @@ static void choose_programs(struct collector *collector)
 	for (size_t i = 0; i < collector->query->probes.len; i++)
 		bpf_program__set_autoload(object_sample_program(collector, i), true);
 	bpf_program__set_autoload(bpf->progs.table_in_use, true);
+	bpf_program__set_autoload(bpf->progs.follow_module, follows_modules(collector));
 	bpf_program__set_autoload(bpf->progs.name_address, kernel_has_helper(BPF_FUNC_snprintf));
 	bpf_program__set_autoload(bpf->progs.find_namespace, filter->pid_namespace);
 	bpf_program__set_autoload(bpf->progs.follow_fork, filter->by_process || filter->by_thread);
@@ -66,7 +92,7 @@ static void size_maps(struct collector *collector)
 				 collector->query->probes.len * plan->geometry.cpus);
 	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
 	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);
-	bpf_map__set_max_entries(bpf->maps.messages, MESSAGE_RING_SIZE);
+	bpf_map__set_max_entries(bpf->maps.messages, plan->message_ring_size);
 	if (plan->filter.by_process)
 		bpf_map__set_max_entries(bpf->maps.process_bits, KT_PID_LIMIT / 64);
 	if (plan->filter.by_thread)
@@ -97,6 +123,9 @@ struct error *object_load(struct collector *collector)
 	if (!collector->bpf)
 		return error_system(errno, "cannot open the embedded BPF object");
 
+	collector->plan.wire.can_read_kernel = kernel_can_be_read();
+	collector->plan.wire.message_ring_size =
+		follows_modules(collector) ? MODULE_RING_SIZE : MESSAGE_RING_SIZE;
 	collector->bpf->rodata->plan = collector->plan.wire;
 	choose_programs(collector);
 	size_maps(collector);

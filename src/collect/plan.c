@@ -69,6 +69,7 @@ static struct error *add_action(struct plan *plan, const struct schema *schema,
 	}
 	TRY(emit_expr(plan, statement->value, action->key_words));
 
+	plan->wire.follows_code |= action->kernel_depth > 0;
 	action->insn_count = plan->insn_count - action->first_insn;
 	plan->wire.longest_action = MAX(plan->wire.longest_action, action->insn_count);
 	geometry->longest_key =

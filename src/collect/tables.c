@@ -100,6 +100,7 @@ static void deliver_row(const struct collector *collector, const struct kt_row *
 	struct raw_row row = {
 		.statement = action->statement,
 		.totals = { .count = wire->count, .sum = wire->sum },
+		.when = { wire->first_ns, wire->last_ns },
 		.frames = key + wire->shape.key_words,
 		.depth = wire->shape.kernel_frames,
 		.is_user_mode = wire->shape.flags & KT_ROW_USER_MODE,
@@ -149,6 +150,8 @@ struct error *lane_drain(struct collector *collector, struct lane *lane)
 		__atomic_store_n(&lane->wire->table, lane->table, __ATOMIC_SEQ_CST);
 	TRY(await_release(collector, lane, full));
 
+	if (table->rows)
+		collector_read_news(collector);
 	deliver_table(collector, table);
 	memset(table, 0, collector->plan.wire.geometry.rows_start);
 	return NULL;

@@ -60,6 +60,7 @@ void event_free(struct event *event)
 		vec_release(&source->cpus);
 	vec_release(&event->sources);
 	free(event->name);
+	free(event->hook);
 	free(event);
 }
 

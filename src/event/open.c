@@ -26,6 +26,16 @@ static struct error *explain_permission(struct error *error)
 				   "the seccomp profile must allow perf_event_open too.");
 }
 
+struct error *event_explain_errno(struct error *error)
+{
+	if (error->number == EACCES || error->number == EPERM)
+		return explain_permission(error);
+	if (error->number == EMFILE)
+		return error_remedy(error, "Each event needs a descriptor on each CPU: "
+					   "raise `ulimit -Hn`, or sample fewer CPUs with -C.");
+	return error;
+}
+
 static struct error *explain(const struct event *event, const struct event_source *source,
 			     int number)
 {
@@ -39,13 +49,7 @@ static struct error *explain(const struct event *event, const struct event_sourc
 		return error_remedy(error, "Software events work everywhere: -e cpu-clock for "
 					   "time, -e page-faults for memory.");
 	}
-	error = error_system(number, "cannot sample %s", event->name);
-	if (number == EACCES || number == EPERM)
-		return explain_permission(error);
-	if (number == EMFILE)
-		return error_remedy(error, "Each event needs a descriptor on each CPU: "
-					   "raise `ulimit -Hn`, or sample fewer CPUs with -C.");
-	return error;
+	return event_explain_errno(error_system(number, "cannot sample %s", event->name));
 }
 
 struct error *event_open(const struct event *event, const struct event_source *source,
@@ -58,6 +62,9 @@ struct error *event_open(const struct event *event, const struct event_source *s
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	attr.size = sizeof(attr);
 	attr.disabled = 1;
+	/* To share a ring buffer, events must share a clock. */
+	attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
 	attr.freq = event->frequency != 0;
 	attr.sample_period = event->frequency ?: event->period;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;

@@ -112,13 +112,15 @@ struct frame frame_reduce(const struct frame *frame, enum frame_detail detail)
 	return reduced;
 }
 
-/* Two builds of one module read the same, so their build ids must not keep their rows apart. */
+/* What no report shows, such as a build id, must not keep rows apart. */
 static void reduce_frame(void *detail, const struct frame *frame, struct profile *to,
 			 frame_list *out)
 {
 	struct frame reduced = frame_reduce(frame, *(enum frame_detail *)detail);
 	struct image image;
 
+	reduced.size = 0;
+	reduced.flags &= ~FRAME_RETURN;
 	if (reduced.image) {
 		image = (struct image){ .kind = reduced.image->kind, .name = reduced.image->name };
 		reduced.image = &image;

@@ -188,6 +188,8 @@ static void write_table(FILE *out, const struct table *table, size_t top)
 
 void json_write(FILE *out, const struct profile *profile, const struct report_options *options)
 {
-	vec_for_each(table, &profile->tables)
+	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_ADDRESS);
+
+	vec_for_each(table, &shown->tables)
 		write_table(out, *table, top_or_all(options));
 }

@@ -10,7 +10,7 @@ static void name_kernel_stack(struct session *session, const struct raw_row *raw
 	if (raw->is_user_mode)
 		vec_push(&session->frames, profile_marker(session->profile, MARKER_USER));
 	else
-		symbolizer_kernel_stack(session->symbolizer, raw->frames, raw->depth,
+		symbolizer_kernel_stack(session->symbolizer, raw->frames, raw->depth, raw->when,
 					&session->frames);
 }
 

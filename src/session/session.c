@@ -16,6 +16,18 @@ static const char *name_in_kernel(void *collector, uint64_t address)
 	return collector_name(collector, address);
 }
 
+static void read_news(void *collector)
+{
+	collector_read_news(collector);
+}
+
+static void note_code(void *context, const struct code_event *event)
+{
+	struct session *session = context;
+
+	symbolizer_note(session->symbolizer, event);
+}
+
 static void begin_profile(struct session *session, const struct origin *origin)
 {
 	session->profile = profile_new(origin);
@@ -28,16 +40,14 @@ struct error *session_open(const struct query *query, const char *command_line,
 			   const struct log *log, struct session **result)
 {
 	AUTO(session_guard) struct session *session = NEW(struct session);
-	struct collect_sink sink = { session_add_row, add_accounts, session };
-	struct symbolizer_options names = { .root = "", .log = log };
+	struct collect_sink sink = { session_add_row, add_accounts, note_code, session };
+	struct symbolizer_options names = { .root = "", .read_news = read_news, .log = log };
 	struct utsname system;
 
 	session->query = query;
 	TRY(collector_open(query, &sink, log, &session->collector));
-	if (collector_can_name(session->collector)) {
-		names.namer = name_in_kernel;
-		names.namer_context = session->collector;
-	}
+	names.context = session->collector;
+	names.namer = collector_can_name(session->collector) ? name_in_kernel : NULL;
 	session->symbolizer = symbolizer_new(&names);
 
 	uname(&system);
@@ -73,23 +83,21 @@ int session_fd(const struct session *session)
 	return collector_fd(session->collector);
 }
 
-static void expect_new_names(struct session *session)
-{
-	session->cgroups.is_fresh = false;
-	symbolizer_refresh(session->symbolizer);
-}
-
 struct error *session_serve(struct session *session)
 {
-	expect_new_names(session);
+	session->cgroups.is_fresh = false;
 	return collector_serve(session->collector);
 }
 
 struct error *session_update(struct session *session)
 {
-	session->profile->origin.duration_ns = clock_monotonic_ns() - session->interval_start_ns;
-	expect_new_names(session);
-	return collector_drain(session->collector);
+	uint64_t now = clock_monotonic_ns();
+
+	session->profile->origin.duration_ns = now - session->interval_start_ns;
+	session->cgroups.is_fresh = false;
+	TRY(collector_drain(session->collector));
+	symbolizer_forget(session->symbolizer, now);
+	return NULL;
 }
 
 struct error *session_stop(struct session *session)

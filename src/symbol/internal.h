@@ -11,10 +11,37 @@ void symtab_add(struct symtab *symtab, const struct symbol *symbol);
 /* Keeps one name for each piece of code, and works out the sizes that are 0. */
 void symtab_finish(struct symtab *symtab);
 
-/* ---- identity.c ---- */
+/* ---- timeline.c ---- */
 
-/* The build id among some ELF notes, in hex, or NULL. */
-const char *build_id_in_notes(const void *notes, size_t size, struct arena *arena);
+#define STILL_THERE UINT64_MAX
+/* Code can run for a moment after the kernel has announced its going. */
+#define LAST_BREATH_NS (50 * NS_PER_MS)
+
+struct tenure {
+	uint64_t start, size;
+	uint64_t since_ns, until_ns;
+	bool is_init;
+	struct image image;
+	struct symtab symbols;
+};
+
+struct timeline {
+	VEC(struct tenure *) tenures;
+	uint64_t changes;
+	uint64_t unreported_ns; /* outside vmlinux, nothing before this can be trusted */
+};
+
+enum ownership {
+	OWNER_UNCHANGED, /* whoever holds the address now held it then */
+	OWNER_KNOWN,
+	OWNER_UNCERTAIN,
+};
+
+void timeline_note(struct timeline *timeline, const struct code_event *event);
+enum ownership timeline_find(const struct timeline *timeline, uint64_t address,
+			     struct time_span when, struct tenure **owner);
+bool timeline_forget(struct timeline *timeline, uint64_t gone_before_ns); /* whether it did */
+void timeline_release(struct timeline *timeline);
 
 /* ---- kernel.c: the code that is in the kernel now ---- */
 
@@ -23,7 +50,7 @@ struct live_kernel {
 	char *kallsyms_path;
 	bool hides_addresses;
 	struct symtab kallsyms; /* used only without a namer */
-	bool kallsyms_is_fresh;
+	bool kallsyms_is_stale; /* code has come that nobody described to us */
 	struct buffer answer;
 };
 

@@ -30,7 +30,7 @@ static void read_kallsyms(struct live_kernel *kernel)
 	AUTO(error_guard) struct error *error = NULL;
 	struct symtab fresh = {};
 
-	kernel->kallsyms_is_fresh = true;
+	kernel->kallsyms_is_stale = false;
 	error = kallsyms_read(kernel->kallsyms_path, &fresh);
 	if (error) {
 		log_say(kernel->options.log, LOG_WARNING, "kernel frames may have no names: %s",
@@ -93,7 +93,7 @@ static const char *owner_of_generated(const char *name)
 
 static bool ask_namer(struct live_kernel *kernel, uint64_t address, struct symbol *symbol)
 {
-	const char *answer = kernel->options.namer(kernel->options.namer_context, address);
+	const char *answer = kernel->options.namer(kernel->options.context, address);
 
 	buffer_truncate(&kernel->answer, 0);
 	buffer_puts(&kernel->answer, answer ?: "");
@@ -110,7 +110,7 @@ bool live_kernel_find(struct live_kernel *kernel, uint64_t address, struct symbo
 	if (kernel->options.namer)
 		return ask_namer(kernel, address, symbol);
 	found = symtab_find(&kernel->kallsyms, address);
-	if (!found && !kernel->kallsyms_is_fresh && kernel->kallsyms.symbols.len) {
+	if ((!found || found->module) && kernel->kallsyms_is_stale && !kernel->hides_addresses) {
 		read_kallsyms(kernel);
 		found = symtab_find(&kernel->kallsyms, address);
 	}

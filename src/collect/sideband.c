@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/* A perf ring buffer on each CPU. It carries no samples, only the kernel's word of other events. */
+#include "internal.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RING_BYTES (32 << 10)
+#define LONGEST_RECORD (PATH_MAX + 128)
+
+static size_t mapped_size(const struct sideband *sideband)
+{
+	return sideband->size + getpagesize();
+}
+
+struct error *sideband_open(struct collector *collector, struct sideband *sideband)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC, /* the clock of bpf_ktime_get_ns() */
+		.ksymbol = collector->plan.wire.follows_code,
+		.watermark = 1,
+		.wakeup_watermark = RING_BYTES / 4,
+	};
+	void *page;
+
+	sideband->size = MAX(RING_BYTES, getpagesize());
+	sideband->fd = (int)syscall(SYS_perf_event_open, &attr, -1, sideband->cpu, -1,
+				    PERF_FLAG_FD_CLOEXEC);
+	if (sideband->fd < 0)
+		return event_explain_errno(
+			error_system(errno, "cannot watch CPU %u", sideband->cpu));
+	page = mmap(NULL, mapped_size(sideband), PROT_READ | PROT_WRITE, MAP_SHARED, sideband->fd,
+		    0);
+	if (page == MAP_FAILED)
+		return error_remedy(
+			error_system(errno, "cannot map a perf buffer for CPU %u", sideband->cpu),
+			"Raise `ulimit -l`, or sysctl kernel.perf_event_mlock_kb.");
+	sideband->page = page;
+	return news_watch(collector, sideband->fd);
+}
+
+void sideband_close(struct sideband *sideband)
+{
+	if (sideband->page)
+		munmap(sideband->page, mapped_size(sideband));
+	sideband->page = NULL;
+	guard_close(&sideband->fd);
+}
+
+/* With sample_id_all, that is how every record of ours ends. */
+static uint64_t time_of(const struct perf_event_header *record)
+{
+	return ((const uint64_t *)record)[record->size / sizeof(uint64_t) - 1];
+}
+
+/* BPF programs and trampolines, and the pages where ftrace and kprobes put their code. */
+static void note_ksymbol(struct news *news, const struct perf_event_header *header)
+{
+	const struct {
+		struct perf_event_header header;
+		uint64_t address;
+		uint32_t size;
+		uint16_t type, flags;
+		char name[];
+	} *record = (const void *)header;
+	struct symbol *symbol = ARENA_NEW(&news->arena, struct symbol);
+	struct code_event event = {
+		.change = record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? CODE_UNLOADED :
+										 CODE_LOADED,
+		.time_ns = time_of(header),
+		.image = { .kind = IMAGE_GENERATED, .name = "bpf" },
+		.start = record->address,
+		.size = record->size,
+		.symbols = symbol,
+		.symbol_count = 1,
+		.has_all_symbols = true,
+	};
+
+	*symbol = (struct symbol){ .address = record->address, .size = record->size, .type = 't' };
+	symbol->name = arena_text(&news->arena, record->name, strlen(record->name));
+	if (record->type != PERF_RECORD_KSYMBOL_TYPE_BPF)
+		event.image.name = text_starts(symbol->name, "ftrace") ? "__builtin__ftrace" :
+									 "__builtin__kprobes";
+	vec_push(&news->events, event);
+}
+
+static void note_record(struct collector *collector, const struct sideband *sideband,
+			const struct perf_event_header *record)
+{
+	if (record->type == PERF_RECORD_KSYMBOL)
+		note_ksymbol(&collector->news, record);
+}
+
+static void copy_out(const struct sideband *sideband, uint64_t position, size_t size,
+		     struct buffer *copy)
+{
+	const char *ring = (const char *)sideband->page + getpagesize();
+	size_t offset = position % sideband->size, first = MIN(size, sideband->size - offset);
+
+	buffer_truncate(copy, 0);
+	buffer_add(copy, ring + offset, first);
+	buffer_add(copy, ring, size - first);
+}
+
+void sideband_read(struct collector *collector, struct sideband *sideband)
+{
+	AUTO_BUFFER struct buffer record = {};
+	uint64_t head, tail;
+
+	if (!sideband->page)
+		return;
+	head = __atomic_load_n(&sideband->page->data_head, __ATOMIC_ACQUIRE);
+	tail = sideband->page->data_tail;
+	/* The kernel admits to a loss only with its next record, which may never come. */
+	if (head - tail > sideband->size - LONGEST_RECORD)
+		news_note_gap(&collector->news, clock_monotonic_ns());
+	for (; tail < head; tail += record.len) {
+		copy_out(sideband, tail, sizeof(struct perf_event_header), &record);
+		copy_out(sideband, tail, ((const struct perf_event_header *)record.text)->size,
+			 &record);
+		note_record(collector, sideband, (const struct perf_event_header *)record.text);
+	}
+	__atomic_store_n(&sideband->page->data_tail, tail, __ATOMIC_RELEASE);
+}
