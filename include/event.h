@@ -48,5 +48,7 @@ MUST_CHECK struct error *event_open(const struct event *event, const struct even
 
 /* Adds the remedy, if there is one, to a failure of any perf_event_open(). */
 MUST_CHECK struct error *event_explain_errno(struct error *error);
+/* Why attaching to a tracepoint failed with this errno. Parsing does not check that it exists. */
+MUST_CHECK struct error *event_explain_tracepoint(const struct event *event, int number);
 
 #endif

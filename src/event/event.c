@@ -26,29 +26,37 @@ static struct error *unknown_event(const char *name)
 	return error_remedy(error_usage("unknown event '%s'", name), "Did you mean '%s'?", nearest);
 }
 
-struct error *event_parse(const char *root, const char *name, struct event **result)
+static struct error *parse_name(const char *root, struct event *event)
 {
 	struct perf_event_attr attr = { .exclude_guest = 1 };
-	AUTO_FREE char *base = text_copy(name);
-	char *modifiers = base;
-	struct event *event;
+	AUTO_FREE char *base = text_copy(event->name);
+	char *rest = base;
 
-	strsep(&modifiers, ":");
+	strsep(&rest, ":");
+	if (rest && !strcmp(base, "kprobe"))
+		return kprobe_parse(root, rest, event);
 	if (!generic_event_find(base, &attr))
-		return unknown_event(base);
-	if (modifiers)
-		TRY(apply_modifiers(modifiers, &attr));
-
-	event = NEW(struct event);
-	event->name = text_copy(name);
+		return rest && rest[strspn(rest, "ukp")] ? tracepoint_parse(base, rest, event) :
+							   unknown_event(base);
+	if (rest)
+		TRY(apply_modifiers(rest, &attr));
 	if (attr.type == PERF_TYPE_SOFTWARE) {
 		event->is_clock = attr.config <= PERF_COUNT_SW_TASK_CLOCK;
 		event->is_occasional = !event->is_clock;
 	}
+	vec_push(&event->sources, (struct event_source){ .attr = attr });
+	return NULL;
+}
+
+struct error *event_parse(const char *root, const char *name, struct event **result)
+{
+	AUTO(event_guard) struct event *event = NEW(struct event);
+
+	event->name = text_copy(name);
+	TRY(parse_name(root, event));
 	event->period = event->is_occasional ? 1 : 0;
 	event->frequency = event->is_occasional ? 0 : DEFAULT_FREQUENCY;
-	vec_push(&event->sources, (struct event_source){ .attr = attr });
-	*result = event;
+	*result = TAKE(event);
 	return NULL;
 }
 

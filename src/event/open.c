@@ -41,6 +41,13 @@ static struct error *explain(const struct event *event, const struct event_sourc
 {
 	struct error *error;
 
+	if (event->kind == EVENT_KPROBE &&
+	    (number == ENOENT || number == EINVAL || number == EILSEQ || number == EADDRNOTAVAIL))
+		return error_remedy(error_new("cannot sample %s: the kernel has no one function of "
+					      "that name that it lets a kprobe into",
+					      event->name),
+				    "Look for it in /proc/kallsyms. If it is inlined, or marked "
+				    "notrace or noinstr, probe its caller.");
 	if (source->attr.type != PERF_TYPE_SOFTWARE && (number == ENOENT || number == EOPNOTSUPP)) {
 		error = error_new("cannot sample %s: this machine has no counter for it; "
 				  "a virtual machine often has no PMU at all",
@@ -67,6 +74,11 @@ struct error *event_open(const struct event *event, const struct event_source *s
 	attr.clockid = CLOCK_MONOTONIC;
 	attr.freq = event->frequency != 0;
 	attr.sample_period = event->frequency ?: event->period;
+	/* A kprobe's program runs at every hit, and the kernel takes no frequency for it. */
+	if (event->kind == EVENT_KPROBE) {
+		attr.freq = 0;
+		attr.sample_period = 1;
+	}
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	*fd = open_attr(&attr, cpu);
 	return *fd < 0 ? explain(event, source, errno) : NULL;

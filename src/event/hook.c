@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+/* Events that are places in the kernel's code: tracepoints and kprobes. */
+#include "internal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+/* The kernel copies a raw tracepoint's name into a buffer of 128 bytes. */
+#define LONGEST_HOOK 127
+
+static bool is_made_of(const char *text, const char *letters)
+{
+	return *text && !text[strspn(text, letters)] && strlen(text) <= LONGEST_HOOK;
+}
+
+struct error *kprobe_parse(const char *root, const char *function, struct event *event)
+{
+	AUTO_FREE char *path = text_format("%s" PMU_FOLDER "/kprobe/type", root);
+	long long type = file_number(path, -1);
+	struct perf_event_attr attr = { .type = type };
+
+	if (!is_made_of(function, IDENTIFIER "."))
+		return error_remedy(error_usage("'%s' is not the name of a function", function),
+				    "Name one kernel function, as in kprobe:vfs_read.");
+	if (type < 0)
+		return error_remedy(error_new("cannot sample %s: this kernel has no kprobes "
+					      "(CONFIG_KPROBE_EVENTS)",
+					      event->name),
+				    "Tracepoints work without them: see `ktally list tracepoint`.");
+	event->kind = EVENT_KPROBE;
+	event->hook = text_copy(function);
+	event->is_occasional = true;
+	attr.kprobe_func = (uintptr_t)event->hook;
+	vec_push(&event->sources, (struct event_source){ .attr = attr });
+	return NULL;
+}
+
+struct error *tracepoint_parse(const char *subsystem, const char *name, struct event *event)
+{
+	if (!is_made_of(subsystem, IDENTIFIER "-") || !is_made_of(name, IDENTIFIER))
+		return error_remedy(
+			error_usage("'%s' is not the name of a tracepoint", event->name),
+			"Name one, with no wildcard or modifier, as in tlb:tlb_flush.");
+	if (!strcmp(subsystem, "syscalls"))
+		return error_remedy(
+			error_usage("%s exists only in tracefs, which ktally does not use",
+				    event->name),
+			"Use -e raw_syscalls:sys_enter with --syscall NAME, "
+			"or `ktally syscalls`.");
+	event->kind = EVENT_TRACEPOINT;
+	event->hook = text_copy(name);
+	event->is_occasional = true;
+	return NULL;
+}
+
+/* Since Linux 5.10 each tracepoint has a function, so kallsyms names them all, in modules too. */
+void tracepoint_names(const char *root, struct arena *arena, text_list *names)
+{
+	static const char prefix[] = " __traceiter_";
+	AUTO_FREE char *path = text_format("%s/proc/kallsyms", root);
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	char line[1024];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		const char *name = strstr(line, prefix);
+
+		if (!name)
+			continue;
+		name += strlen(prefix);
+		if (name[strspn(name, IDENTIFIER)] != '.')
+			vec_push(names, arena_text(arena, name, strspn(name, IDENTIFIER)));
+	}
+}
+
+struct error *event_explain_tracepoint(const struct event *event, int number)
+{
+	AUTO(arena_release) struct arena arena = {};
+	struct speller speller = { .word = event->hook };
+	text_list names = {};
+	struct error *error;
+
+	if (number != ENOENT)
+		return event_explain_errno(
+			error_system(number, "cannot attach to %s", event->name));
+	tracepoint_names("", &arena, &names);
+	vec_for_each(name, &names)
+		speller_offer(&speller, *name);
+	vec_release(&names);
+	error = error_usage("unknown event '%s': this kernel has no such tracepoint", event->name);
+	if (!speller.nearest)
+		return error_remedy(error, "`ktally list` shows the events that it has.");
+	return error_remedy(
+		error, "Did you mean '%.*s%s'? A module's tracepoints need the module loaded.",
+		(int)(strlen(event->name) - strlen(event->hook)), event->name, speller.nearest);
+}
