@@ -41,7 +41,7 @@ GLOBAL_FUNCTION int machine_step(__u32 lane_index, __u32 at)
 		return 0;
 	to = &lane->registers[insn->to % KT_REGISTERS];
 	if (IS(op, KT_OP_COMM))
-		bpf_get_current_comm(to, KT_COMM_SIZE);
+		read_comm(to);
 	else
 		*to = read_variable(lane, op);
 	return 0;

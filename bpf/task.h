@@ -55,6 +55,13 @@ static __always_inline int current_pid(void)
 	return id_in_namespace(BPF_CORE_READ(task, group_leader));
 }
 
+/* Linux 6.1 leaves the bytes after the name as they were. */
+static __always_inline void read_comm(__u64 *comm)
+{
+	__builtin_memset(comm, 0, KT_COMM_SIZE);
+	bpf_get_current_comm(comm, KT_COMM_SIZE);
+}
+
 static __always_inline bool bit_test(void *bitmap, __u32 id)
 {
 	__u32 index = id / 64;
@@ -87,7 +94,7 @@ static __always_inline bool current_has_chosen_comm(void)
 {
 	__u64 comm[KT_COMM_SIZE / 8];
 
-	bpf_get_current_comm(comm, sizeof(comm));
+	read_comm(comm);
 	return comm[0] == plan.filter.comm[0] && comm[1] == plan.filter.comm[1];
 }
 

@@ -52,6 +52,9 @@ void collector_stop(struct collector *collector);
 bool collector_can_name(const struct collector *collector);
 const char *collector_name(struct collector *collector, uint64_t address); /* NULL on failure */
 
+/* The size of the BPF function that starts at this address, or 0. It needs CAP_SYS_ADMIN. */
+uint64_t jit_function_size(uint64_t start);
+
 /* ---- Names for cgroup ids ---- */
 
 struct cgroup_names {

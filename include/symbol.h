@@ -36,6 +36,7 @@ typedef const char *kernel_namer_fn(void *context, uint64_t address);
 struct symbolizer_options {
 	const char *root; /* put before paths in /proc and /sys: "" except in tests */
 	kernel_namer_fn *namer; /* NULL to read /proc/kallsyms instead */
+	uint64_t (*bpf_size)(uint64_t start); /* 0 if it does not know */
 	void (*read_news)(void *context); /* passes any pending events to symbolizer_note() */
 	void *context;
 	const struct log *log;

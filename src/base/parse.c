@@ -71,7 +71,8 @@ struct error *cpu_list_parse(const char *text, cpu_list *cpus)
 		struct error *error = mark_cpu_range(strsep(&rest, ","), listed);
 
 		if (error)
-			return error_remedy(error, "Write a CPU list like 0-3,8.");
+			return error_remedy(error_prefix(error, "in '%s'", text),
+					    "Write a CPU list like 0-3,8.");
 	}
 	cpus->len = 0;
 	for (const bool *at = listed; (at = memchr(at, true, end - at)); at++)

@@ -100,7 +100,7 @@ struct error *draft_open(struct draft *draft, const char *path, unsigned int mod
 
 	*draft = (struct draft){ .is_stream = is_stream(path) };
 	TRY(follow_own_link(path, &draft->path));
-	if (!draft->is_stream && !stat(draft->path, &old))
+	if (!draft->is_stream && !stat(path, &old))
 		mode &= old.st_mode; /* replacing a private file must not make it public */
 	fd = draft->is_stream ? open_stream(path) : open_nameless(draft, mode);
 	if (fd < 0)

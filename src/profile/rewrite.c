@@ -80,6 +80,8 @@ struct profile *profile_rewrite(const struct profile *from, frame_rewrite_fn *re
 		.spans = spans,
 	};
 
+	copier.rewritten.at = vec_grow(NULL, &copier.rewritten.cap, from->frames.len,
+				       sizeof(const struct frame *));
 	vec_for_each(table, &from->tables)
 		copy_table(&copier, *table);
 	vec_release(&copier.rewritten);

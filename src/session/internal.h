@@ -18,6 +18,6 @@ struct session {
 };
 
 /* A collect_sink's `row`: names a raw row and adds it to the profile. */
-void session_add_row(void *session, const struct raw_row *raw);
+void session_add_row(void *context, const struct raw_row *raw);
 
 #endif

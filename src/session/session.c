@@ -41,7 +41,9 @@ struct error *session_open(const struct query *query, const char *command_line,
 {
 	AUTO(session_guard) struct session *session = NEW(struct session);
 	struct collect_sink sink = { session_add_row, add_accounts, note_code, session };
-	struct symbolizer_options names = { .root = "", .read_news = read_news, .log = log };
+	struct symbolizer_options names = {
+		.root = "", .bpf_size = jit_function_size, .read_news = read_news, .log = log
+	};
 	struct utsname system;
 
 	session->query = query;

@@ -10,6 +10,8 @@
 void symtab_add(struct symtab *symtab, const struct symbol *symbol);
 /* Keeps one name for each piece of code, and works out the sizes that are 0. */
 void symtab_finish(struct symtab *symtab);
+/* The last symbol that starts at or before the address, however far. */
+struct symbol *symtab_below(const struct symtab *symtab, uint64_t address);
 
 /* ---- timeline.c ---- */
 

@@ -103,16 +103,26 @@ static bool ask_namer(struct live_kernel *kernel, uint64_t address, struct symbo
 	return true;
 }
 
+static const struct symbol *search_kallsyms(struct live_kernel *kernel, uint64_t address)
+{
+	struct symbol *below = symtab_below(&kernel->kallsyms, address);
+
+	if (below && !text_compare(below->module, "bpf") && kernel->options.bpf_size &&
+	    address - below->address >= below->size)
+		below->size = kernel->options.bpf_size(below->address) ?: below->size;
+	return symtab_find(&kernel->kallsyms, address);
+}
+
 bool live_kernel_find(struct live_kernel *kernel, uint64_t address, struct symbol *symbol)
 {
 	const struct symbol *found;
 
 	if (kernel->options.namer)
 		return ask_namer(kernel, address, symbol);
-	found = symtab_find(&kernel->kallsyms, address);
+	found = search_kallsyms(kernel, address);
 	if ((!found || found->module) && kernel->kallsyms_is_stale && !kernel->hides_addresses) {
 		read_kallsyms(kernel);
-		found = symtab_find(&kernel->kallsyms, address);
+		found = search_kallsyms(kernel, address);
 	}
 	if (found)
 		*symbol = *found;

@@ -112,11 +112,9 @@ void symtab_finish(struct symtab *symtab)
 	symtab->symbols.len = kept;
 }
 
-const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
+struct symbol *symtab_below(const struct symtab *symtab, uint64_t address)
 {
 	size_t low = 0, high = symtab->symbols.len;
-	const struct symbol *below;
-
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -125,10 +123,14 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
 		else
 			high = middle;
 	}
-	if (!low)
-		return NULL;
-	below = &symtab->symbols.at[low - 1];
-	return address - below->address < below->size ? below : NULL;
+	return low ? &symtab->symbols.at[low - 1] : NULL;
+}
+
+const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
+{
+	const struct symbol *below = symtab_below(symtab, address);
+
+	return below && address - below->address < below->size ? below : NULL;
 }
 
 void symtab_release(struct symtab *symtab)

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,6 +27,9 @@ static int load(const char *name)
 		.insn_cnt = MULTIPLICATIONS + 2,
 		.license = (uintptr_t) "Dual MIT/GPL",
 	};
+
+	/* Before Linux 5.11, the limit is shared with ktally's maps. */
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 
 	/* r0 = skb->len; r0 *= r0, many times; return r0. */
 	code[0] = (struct bpf_insn){ .code = BPF_LDX | BPF_MEM | BPF_W, .src_reg = BPF_REG_1 };
