@@ -312,6 +312,11 @@ typedef void frame_rewrite_fn(void *context, const struct frame *frame, struct p
 /* `rewrite` is called once for each distinct frame. A key of one frame takes the first. */
 struct profile *profile_rewrite(const struct profile *from, frame_rewrite_fn *rewrite,
 				void *context);
+/* The same, for a rewrite that depends on the key: it is called once for each kind and frame. */
+typedef void keyed_rewrite_fn(void *context, enum key_kind kind, const struct frame *frame,
+			      struct profile *to, frame_list *out);
+struct profile *profile_rewrite_by_key(const struct profile *from, keyed_rewrite_fn *rewrite,
+				       void *context);
 struct profile *profile_reduce(const struct profile *from, enum frame_detail detail);
 
 #endif

@@ -10,6 +10,7 @@
 struct report_options {
 	size_t top; /* rows to keep, or 0 for all */
 	bool color;
+	bool shows_lines; /* they were asked for, so a frame without one says so */
 	bool is_interval; /* one of a series, so it should say when it was taken */
 };
 

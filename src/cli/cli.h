@@ -4,6 +4,7 @@
 #define KTALLY_CLI_H
 
 #include "collect.h"
+#include "debuginfo.h"
 #include "report.h"
 #include "session.h"
 
@@ -42,6 +43,10 @@ struct options {
 	const struct format *format;
 	text_list outputs;
 	uint64_t top;
+
+	bool shows_lines, uses_debuginfod;
+	text_list debuginfo_paths;
+	const char *kallsyms;
 
 	enum color_choice color;
 	bool quiet, verbose, wants_help, wants_version;
@@ -144,6 +149,15 @@ MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profil
 bool outputs_have_reader(const output_list *outputs);
 void outputs_release(output_list *outputs);
 MUST_CHECK struct error *flush_stdout(void);
+
+/* ---- lines.c: source lines ---- */
+
+MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
+						struct console *console,
+						struct debuginfo **debuginfo);
+/* A copy of the profile with the lines that -L and its keys ask for, or NULL if none do. */
+struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
+				struct debuginfo *debuginfo);
 
 /* ---- run.c: a live run, whoever asked for it ---- */
 

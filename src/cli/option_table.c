@@ -153,6 +153,13 @@ static const struct option_spec option_specs[] = {
 	{ 'i', "interval", "TIME", "report each interval on its own",
 	  IN_SAMPLE, TIME(interval_ns) },
 
+	{ 'L', "lines", NULL, "add file:line and inlined functions to every frame",
+	  IN_SAMPLE, FLAG(shows_lines), .section = "Source lines" },
+	{ 0, "debuginfo", "PATH", "a debug file, or a folder to search; repeatable",
+	  IN_SAMPLE, TEXTS(debuginfo_paths) },
+	{ 0, "debuginfod", NULL, "download debug files from DEBUGINFOD_URLS",
+	  IN_SAMPLE, FLAG(uses_debuginfod) },
+
 	{ 'f', "format", "NAME", "how to write the report",
 	  IN_SAMPLE, .apply = set_format, .section = "Output" },
 	{ 'o', "output", "FILE", "write here, in the format of its ending; repeatable",

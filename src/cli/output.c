@@ -33,6 +33,7 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 	}
 	if (!output.format)
 		TRY(format_by_ending(path, &output.format));
+	output.options.shows_lines = options->shows_lines;
 	output.options.color = wants_color(options->color, !output.path && isatty(STDOUT_FILENO));
 	vec_push(outputs, output);
 	return NULL;

@@ -8,11 +8,13 @@ struct sampler {
 	struct run run;
 	output_list outputs;
 	struct ledger ledger;
+	struct debuginfo *debuginfo;
 };
 
 static void sampler_release(struct sampler *sampler)
 {
 	run_close(&sampler->run);
+	debuginfo_free(sampler->debuginfo);
 	outputs_release(&sampler->outputs);
 	vec_release(&sampler->ledger.accounts);
 }
@@ -38,8 +40,11 @@ static void show_status(struct run *run)
 
 static struct error *write_report(struct sampler *sampler, const struct profile *profile)
 {
+	AUTO(profile_guard)
+	struct profile *lined = lines_if_wanted(profile, sampler->run.options, sampler->debuginfo);
+
 	console_status(sampler->run.console, NULL);
-	return outputs_write(&sampler->outputs, profile);
+	return outputs_write(&sampler->outputs, lined ?: profile);
 }
 
 static struct error *end_interval(struct sampler *sampler)
@@ -85,6 +90,7 @@ struct error *sample_run(struct options *options, struct console *console, int *
 	int command_status;
 
 	TRY(query_from_options(&run->query, options, &console->log));
+	TRY(debuginfo_from_options(options, console, &sampler.debuginfo));
 	TRY(outputs_open(&sampler.outputs, options));
 	TRY(run_open(run));
 	error = run_start(run);

@@ -4,32 +4,37 @@
 
 struct copier {
 	struct profile *to;
-	frame_rewrite_fn *rewrite;
+	size_t frame_count;
+	keyed_rewrite_fn *rewrite;
+	bool ignores_key;
 	void *context;
 	struct span {
 		size_t first, count;
-	} * spans; /* by the old frame's id: its place in `rewritten` */
+	} * spans[KEY_KINDS]; /* by the old frame's id: its place in `rewritten` */
 	frame_list rewritten;
 	frame_list scratch;
 };
 
-static struct span copy_frame(struct copier *copier, const struct frame *frame)
+static struct span copy_frame(struct copier *copier, enum key_kind kind, const struct frame *frame)
 {
-	struct span *span = &copier->spans[frame->id];
+	struct span **spans = &copier->spans[copier->ignores_key ? 0 : kind], *span;
 
+	*spans = *spans ?: mem_zeroed(copier->frame_count, sizeof(**spans));
+	span = &(*spans)[frame->id];
 	if (!span->count) {
 		span->first = copier->rewritten.len;
-		copier->rewrite(copier->context, frame, copier->to, &copier->rewritten);
+		copier->rewrite(copier->context, kind, frame, copier->to, &copier->rewritten);
 		span->count = copier->rewritten.len - span->first;
 	}
 	return *span;
 }
 
-static const struct stack *copy_stack(struct copier *copier, const struct stack *stack)
+static const struct stack *copy_stack(struct copier *copier, enum key_kind kind,
+				      const struct stack *stack)
 {
 	copier->scratch.len = 0;
 	for (size_t i = 0; i < stack->depth; i++) {
-		struct span span = copy_frame(copier, stack->frames[i]);
+		struct span span = copy_frame(copier, kind, stack->frames[i]);
 
 		for (size_t j = 0; j < span.count; j++)
 			vec_push(&copier->scratch, copier->rewritten.at[span.first + j]);
@@ -45,10 +50,10 @@ static union cell copy_cell(struct copier *copier, enum key_kind kind, union cel
 	case CELL_TEXT:
 		return (union cell){ .text = profile_text(copier->to, cell.text) };
 	case CELL_FRAME:
-		first = copy_frame(copier, cell.frame).first;
+		first = copy_frame(copier, kind, cell.frame).first;
 		return (union cell){ .frame = copier->rewritten.at[first] };
 	case CELL_STACK:
-		return (union cell){ .stack = copy_stack(copier, cell.stack) };
+		return (union cell){ .stack = copy_stack(copier, kind, cell.stack) };
 	default:
 		return cell;
 	}
@@ -69,15 +74,15 @@ static void copy_table(struct copier *copier, const struct table *from)
 	}
 }
 
-struct profile *profile_rewrite(const struct profile *from, frame_rewrite_fn *rewrite,
-				void *context)
+static struct profile *copy_profile(const struct profile *from, keyed_rewrite_fn *rewrite,
+				    void *context, bool ignores_key)
 {
-	AUTO_FREE struct span *spans = mem_zeroed(from->frames.len, sizeof(*spans));
 	struct copier copier = {
 		.to = profile_new(&from->origin),
 		.rewrite = rewrite,
 		.context = context,
-		.spans = spans,
+		.frame_count = from->frames.len,
+		.ignores_key = ignores_key,
 	};
 
 	copier.rewritten.at = vec_grow(NULL, &copier.rewritten.cap, from->frames.len,
@@ -86,7 +91,34 @@ struct profile *profile_rewrite(const struct profile *from, frame_rewrite_fn *re
 		copy_table(&copier, *table);
 	vec_release(&copier.rewritten);
 	vec_release(&copier.scratch);
+	for (size_t i = 0; i < KEY_KINDS; i++)
+		guard_free(&copier.spans[i]);
 	return copier.to;
+}
+
+struct profile *profile_rewrite_by_key(const struct profile *from, keyed_rewrite_fn *rewrite,
+				       void *context)
+{
+	return copy_profile(from, rewrite, context, false);
+}
+
+struct plain_rewrite {
+	frame_rewrite_fn *rewrite;
+	void *context;
+};
+
+static void ignore_key(void *context, enum key_kind kind, const struct frame *frame,
+		       struct profile *to, frame_list *out)
+{
+	const struct plain_rewrite *plain = context;
+
+	plain->rewrite(plain->context, frame, to, out);
+}
+
+struct profile *profile_rewrite(const struct profile *from, frame_rewrite_fn *rewrite,
+				void *context)
+{
+	return copy_profile(from, ignore_key, &(struct plain_rewrite){ rewrite, context }, true);
 }
 
 struct frame frame_reduce(const struct frame *frame, enum frame_detail detail)

@@ -17,9 +17,11 @@ static void hide_separators(struct buffer *text, size_t from)
 
 static void spell_function(struct buffer *text, const struct frame *frame)
 {
-	struct frame function = frame_reduce(frame, DETAIL_FUNCTION);
+	struct frame function = frame_reduce(frame, DETAIL_LINE);
 
 	spell_frame(text, &function, STYLE_BARE);
+	if (frame->flags & FRAME_INLINED)
+		buffer_puts(text, "_[i]"); /* flamegraph.pl's mark */
 	hide_separators(text, 0);
 }
 

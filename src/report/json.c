@@ -43,7 +43,7 @@ static void add_number_member(struct buffer *json, const char *name, uint64_t nu
 }
 
 /* Addresses are strings, as most readers hold numbers in 53 bits. */
-static void add_frame(struct buffer *json, const struct frame *frame)
+static void add_frame_members(struct buffer *json, const struct frame *frame, bool wants_line)
 {
 	if (frame->address)
 		buffer_printf(json, "{\"address\": \"0x%" PRIx64 "\"", frame->address);
@@ -57,7 +57,26 @@ static void add_frame(struct buffer *json, const struct frame *frame)
 		add_text_member(json, "offset", NULL);
 	if (frame->flags & FRAME_UNCERTAIN)
 		buffer_puts(json, ", \"uncertain\": true");
+	if (wants_line || frame->file) {
+		add_text_member(json, "file", frame->file);
+		if (frame->file)
+			add_number_member(json, "line", frame->line);
+		else
+			add_text_member(json, "line", NULL);
+	}
+	if (frame->flags & FRAME_INLINED)
+		buffer_puts(json, ", \"inlined\": true");
 	buffer_putc(json, '}');
+}
+
+static void add_frame(struct buffer *json, const struct frame *frame)
+{
+	add_frame_members(json, frame, false);
+}
+
+static void add_frame_with_line(struct buffer *json, const struct frame *frame)
+{
+	add_frame_members(json, frame, true);
 }
 
 struct writer {
@@ -92,8 +111,10 @@ static void add_cell(struct writer *writer, enum key_kind kind, union cell cell)
 
 	if (key->type == CELL_STACK)
 		add_stack(writer, cell.stack);
+	else if (kind == KEY_LINE)
+		add_frame_with_line(&writer->json, cell.frame);
 	else if (key->type == CELL_FRAME && key->detail > DETAIL_FUNCTION)
-		add_frame(&writer->json, cell.frame);
+		writer->frames.spell(&writer->json, cell.frame);
 	else if (key->type == CELL_FRAME)
 		add_frame_name(&writer->json, cell.frame);
 	else if (key->type == CELL_TEXT)
@@ -158,9 +179,12 @@ static void add_accounts(struct buffer *json, const struct table *table)
 		add_text_member(json, "coverage", NULL);
 }
 
-static void write_table(FILE *out, const struct table *table, size_t top)
+static void write_table(FILE *out, const struct table *table, const struct report_options *options)
 {
-	struct writer writer = { .table = table, .frames.spell = add_frame };
+	struct writer writer = {
+		.table = table,
+		.frames.spell = options->shows_lines ? add_frame_with_line : add_frame,
+	};
 	AUTO(ranking_release) struct ranking ranking = {};
 	struct buffer *json = &writer.json;
 
@@ -169,7 +193,7 @@ static void write_table(FILE *out, const struct table *table, size_t top)
 	add_origin(json, &table->profile->origin);
 	add_accounts(json, table);
 
-	table_rank(table, top, &ranking);
+	table_rank(table, top_or_all(options), &ranking);
 	buffer_puts(json, ", \"rows\": [");
 	vec_for_each(row, &ranking.rows) {
 		buffer_puts(json, row == ranking.rows.at ? "" : ", ");
@@ -191,5 +215,5 @@ void json_write(FILE *out, const struct profile *profile, const struct report_op
 	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_ADDRESS);
 
 	vec_for_each(table, &shown->tables)
-		write_table(out, *table, top_or_all(options));
+		write_table(out, *table, options);
 }

@@ -6,6 +6,12 @@
 #include <stdlib.h>
 #include <time.h>
 
+static void spell_line(struct buffer *text, const struct frame *frame)
+{
+	buffer_add_printable(text, frame->file);
+	buffer_printf(text, ":%" PRIu32, frame->line);
+}
+
 void spell_frame(struct buffer *text, const struct frame *frame, enum frame_style style)
 {
 	const struct image *image = frame->image;
@@ -26,13 +32,21 @@ void spell_frame(struct buffer *text, const struct frame *frame, enum frame_styl
 		buffer_printf(text, "+0x%" PRIx32, frame->offset);
 	if (frame->flags & FRAME_UNCERTAIN)
 		buffer_puts(text, MARKER_UNCERTAIN);
+	if (frame->file) {
+		buffer_putc(text, ' ');
+		spell_line(text, frame);
+	}
+	if (frame->flags & FRAME_INLINED && style == STYLE_FULL)
+		buffer_puts(text, " [inlined]");
 }
 
 void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style)
 {
 	enum cell_type type = key_info(kind)->type;
 
-	if (type == CELL_FRAME)
+	if (kind == KEY_LINE && style == STYLE_BARE && cell.frame->file)
+		spell_line(text, cell.frame);
+	else if (type == CELL_FRAME)
 		spell_frame(text, cell.frame, style);
 	else if (type == CELL_TEXT)
 		buffer_add_printable(text, cell.text ?: MARKER_UNKNOWN);

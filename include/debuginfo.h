@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: MIT */
+/* The symbol module's second half: debug files, and the source lines in them. */
+#ifndef KTALLY_DEBUGINFO_H
+#define KTALLY_DEBUGINFO_H
+
+#include "symbol.h"
+
+/* ---- One ELF file ---- */
+
+/*
+ * A "file address" is one that the file's own symbols and DWARF use. A module has none until it is
+ * opened, when its sections are laid out one after another.
+ */
+struct debug_file;
+struct Elf;
+
+/* Takes a file with or without DWARF, and one packed by gzip, xz or zstd. */
+MUST_CHECK struct error *debug_file_open(const char *path, struct debug_file **file);
+void debug_file_free(struct debug_file *file);
+DEFINE_GUARD(debug_file)
+
+const char *debug_file_path(const struct debug_file *file);
+const char *debug_file_build_id(const struct debug_file *file); /* in hex, or NULL */
+struct Elf *debug_file_elf(const struct debug_file *file); /* sh_addr holds file addresses */
+
+struct file_function {
+	const char *name;
+	uint64_t address, size;
+};
+
+/*
+ * Finds the function of a frame by its name. The frame's own file address is then the function's
+ * plus frame->offset. Namesakes are told apart with the help of the other frames in `peers`, which
+ * may be NULL. Returns false if there is no such function, or if more than one could be meant.
+ */
+bool debug_file_locate(struct debug_file *file, const struct frame *frame,
+		       const struct profile *peers, struct file_function *function);
+/* Whether the kernel could give this size for the function: it measures up to the next symbol. */
+bool debug_file_has_size(struct debug_file *file, const struct file_function *function,
+			 uint64_t size);
+/* Whether the functions lie as in that part of a symbol table: vmlinux's for a NULL `module`. */
+bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
+			   const char *module);
+/* The instructions as they were built, before relocation and patching. NULL if they are absent. */
+const uint8_t *debug_file_code(struct debug_file *file, uint64_t address, size_t size);
+
+/* Its texts last as long as the file. */
+struct source_place {
+	const char *function; /* NULL in assembly */
+	const char *file; /* relative to its tree; NULL if unknown */
+	const char *full_path; /* where the compiler read it */
+	uint32_t line;
+};
+
+typedef VEC(struct source_place) source_chain;
+#define AUTO_SOURCE_CHAIN AUTO(source_chain_release)
+static inline void source_chain_release(source_chain *chain)
+{
+	vec_release(chain);
+}
+
+/* Replaces the chain: the innermost inlined function first, the real one last. False if empty. */
+bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *chain);
+
+/* ---- Finding the file for an image ---- */
+
+struct debuginfo_options {
+	const char *root; /* put before the system's paths: "" except in tests */
+	text_list paths; /* more files and folders to try; the list must outlive the search */
+	bool uses_debuginfod; /* without it, nothing touches the network */
+	void (*progress)(void *context, const char *text); /* of a download; NULL text ends it */
+	void *progress_context;
+	const struct log *log;
+};
+
+/* Keeps every file that it has found open, and remembers every failure. */
+struct debuginfo;
+
+/* Fails if one of the paths does not exist. */
+MUST_CHECK struct error *debuginfo_new(const struct debuginfo_options *options,
+				       struct debuginfo **debuginfo);
+void debuginfo_free(struct debuginfo *debuginfo);
+DEFINE_GUARD(debuginfo)
+
+/* Of several failures, the latest in this list explains the most. */
+enum debug_outcome {
+	DEBUG_UNRELATED, /* a file that the user named, but for some other image */
+	DEBUG_ABSENT,
+	DEBUG_STRIPPED,
+	DEBUG_NOT_SERVED,
+	DEBUG_OTHER_BUILD,
+	DEBUG_FOREIGN,
+	DEBUG_UNREADABLE,
+	DEBUG_DAMAGED,
+	DEBUG_WITHOUT_G,
+	DEBUG_FOUND,
+};
+
+const char *debug_outcome_name(enum debug_outcome outcome);
+
+struct debug_attempt {
+	const char *path;
+	enum debug_outcome outcome;
+	const char *detail; /* may be NULL */
+};
+
+struct debug_search {
+	VEC(struct debug_attempt) attempts;
+	struct debug_file *file; /* has the image's build id, and DWARF; or NULL */
+	struct debug_file *stripped; /* has the build id, but no DWARF; or NULL */
+	const char *reason, *remedy; /* set when `file` is NULL */
+};
+
+/* Of the origin, only the kernel's release and the architecture matter. */
+const struct debug_search *debuginfo_search(struct debuginfo *debuginfo,
+					    const struct origin *origin, const struct image *image);
+/* The search's file. If that is NULL, the log is told why, once for each image. */
+struct debug_file *debuginfo_file(struct debuginfo *debuginfo, const struct origin *origin,
+				  const struct image *image);
+
+/* ---- Lines for frames ---- */
+
+/* The chain at a frame of the profile. If it is empty, the log is told why, once for each image. */
+bool debuginfo_lines(struct debuginfo *debuginfo, const struct profile *profile,
+		     const struct frame *frame, source_chain *chain);
+
+/*
+ * A new profile in which each `line` key is reduced to its line. With `everywhere`, stacks also
+ * gain lines and inlined frames, and `addr` keys their innermost line.
+ */
+struct profile *profile_add_lines(const struct profile *from, struct debuginfo *debuginfo,
+				  bool everywhere);
+
+#endif

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+/* From -L, --debuginfo and --debuginfod to lines in a report. */
+#include "cli.h"
+
+static void show_progress(void *console, const char *text)
+{
+	console_status(console, text);
+}
+
+struct error *debuginfo_from_options(const struct options *options, struct console *console,
+				     struct debuginfo **debuginfo)
+{
+	struct debuginfo_options wanted = {
+		.root = "",
+		.paths = options->debuginfo_paths,
+		.uses_debuginfod = options->uses_debuginfod,
+		.progress = show_progress,
+		.progress_context = console,
+		.log = &console->log,
+	};
+
+	return debuginfo_new(&wanted, debuginfo);
+}
+
+struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
+				struct debuginfo *debuginfo)
+{
+	bool is_wanted = options->shows_lines;
+
+	vec_for_each(table, &profile->tables)
+		is_wanted |= schema_find(&(*table)->spec.schema, KEY_LINE) >= 0;
+	return is_wanted ? profile_add_lines(profile, debuginfo, options->shows_lines) : NULL;
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+/* Where distributions, depmod and people keep debug files, in the order that they are tried. */
+#include "debug.h"
+
+#include <dirent.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define LARGEST_INDEX (16 << 20)
+#define MOST_FOLDER_ENTRIES 1000000
+
+static const char *root_of(const struct search *search)
+{
+	return search->debuginfo->options.root;
+}
+
+static void try_build_id(struct search *search, const char *folder)
+{
+	const char *id = search->image.build_id;
+
+	if (strlen(id) > 2)
+		search_try(search, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
+}
+
+static void try_kernel(struct search *search)
+{
+	const char *root = root_of(search), *release = search->release;
+
+	search_try(search, "%s/usr/lib/debug/boot/vmlinux-%s", root, release);
+	search_try(search, "%s/usr/lib/debug/lib/modules/%s/vmlinux", root, release);
+	search_try(search, "%s/usr/lib/debug/lib/modules/%s/vmlinux.debug", root, release);
+	search_try(search, "%s/usr/lib/debug/usr/lib/modules/%s/vmlinux.debug", root, release);
+	search_try(search, "%s/usr/lib/debug/boot/vmlinux-%s.debug", root, release);
+	search_try(search, "%s/boot/vmlinux-%s", root, release);
+	search_try(search, "%s/lib/modules/%s/build/vmlinux", root, release);
+	search_try(search, "%s/lib/modules/%s/vmlinux", root, release);
+}
+
+/* `path` is as depmod gives it: "kernel/fs/ext4/ext4.ko.xz". */
+static void try_installed(struct search *search, const char *path)
+{
+	const char *root = root_of(search), *release = search->release;
+	int stem = (int)(strrchr(path, '/') ? basename(path) - path : 0) +
+		   (int)strlen(search->image.name);
+
+	search->is_packaged = text_starts(path, "kernel/");
+	search_try(search, "%s/lib/modules/%s/%s", root, release, path);
+	search_try(search, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko", root, release, stem, path);
+	search_try(search, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko.debug", root, release, stem,
+		   path);
+	search_try(search, "%s/usr/lib/debug/usr/lib/modules/%s/%.*s.ko.debug", root, release, stem,
+		   path);
+	if (search->is_packaged)
+		search_try(search, "%s/lib/modules/%s/build%.*s.ko", root, release,
+			   stem - (int)strlen("kernel"), path + strlen("kernel"));
+}
+
+/* Reading the index takes a millisecond; walking the tree of modules can take seconds. */
+static void try_depmod_index(struct search *search)
+{
+	AUTO_FREE char *path =
+		text_format("%s/lib/modules/%s/modules.dep", root_of(search), search->release);
+	AUTO_BUFFER struct buffer index = {};
+	struct stat status;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode) ||
+	    error_discard(file_read(path, LARGEST_INDEX, &index)))
+		return;
+	for (char *rest = index.text; rest;) {
+		char *line = strsep(&rest, "\n");
+		const char *module = strsep(&line, ":");
+
+		if (search_wants_name(search, module))
+			try_installed(search, module);
+	}
+}
+
+/* Tries the files here that have the image's name. */
+static void try_folder(struct search *search, const char *folder)
+{
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = search->result.file ? 0 : scandir(folder, &entries, NULL, alphasort);
+	bool has_any = false;
+
+	for (int i = 0; i < count; i++) {
+		if (search_wants_name(search, entries[i]->d_name)) {
+			search_try(search, "%s/%s", folder, entries[i]->d_name);
+			has_any = true;
+		}
+		free(entries[i]);
+	}
+	if (!has_any)
+		search_try(search, "%s/%s%s", folder, search->image.name,
+			   search->image.kind == IMAGE_MODULE ? ".ko" : "");
+}
+
+static void try_module(struct search *search)
+{
+	/* For a module that was put there without running depmod. */
+	static const char *const folders[] = { "extra", "updates" };
+
+	try_depmod_index(search);
+	for (size_t i = 0; !search->is_packaged && i < ARRAY_SIZE(folders); i++) {
+		AUTO_FREE char *folder = text_format("%s/lib/modules/%s/%s", root_of(search),
+						     search->release, folders[i]);
+
+		try_folder(search, folder);
+	}
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void list_folder(struct debuginfo *debuginfo, const char *folder)
+{
+	char *roots[] = { (char *)folder, NULL };
+	FTS *walk =
+		fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, by_name);
+	size_t seen = 0;
+
+	if (!walk)
+		return;
+	for (FTSENT *entry; seen < MOST_FOLDER_ENTRIES && (entry = fts_read(walk)); seen++) {
+		const char *name = entry->fts_name;
+
+		if (entry->fts_info == FTS_D && entry->fts_level && *name == '.' &&
+		    strcmp(name, ".debug") != 0)
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
+			 (strstr(name, ".ko") || text_starts(name, "vmlinux") ||
+			  text_ends(name, ".debug")))
+			vec_push(&debuginfo->folder_files,
+				 arena_text(&debuginfo->arena, entry->fts_path,
+					    strlen(entry->fts_path)));
+	}
+	fts_close(walk);
+	if (seen == MOST_FOLDER_ENTRIES)
+		log_say(debuginfo->options.log, LOG_WARNING,
+			"only the first %d entries under %s were searched; name a smaller folder",
+			MOST_FOLDER_ENTRIES, folder);
+}
+
+static bool is_folder(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+static void try_given_paths(struct search *search)
+{
+	struct debuginfo *debuginfo = search->debuginfo;
+
+	vec_for_each(path, &debuginfo->options.paths) {
+		if (is_folder(*path))
+			try_build_id(search, *path);
+		else
+			search_try(search, "%s", *path);
+	}
+	if (search->result.file)
+		return;
+	vec_for_each(path, &debuginfo->options.paths) {
+		if (!debuginfo->folders_are_listed && is_folder(*path))
+			list_folder(debuginfo, *path);
+	}
+	debuginfo->folders_are_listed = true;
+	vec_for_each(path, &debuginfo->folder_files) {
+		if (search_wants_name(search, *path))
+			search_try(search, "%s", *path);
+	}
+}
+
+void search_this_machine(struct search *search)
+{
+	AUTO_FREE char *system = text_format("%s/usr/lib/debug", root_of(search));
+
+	search->is_packaged = search->image.kind == IMAGE_KERNEL;
+	if (search->release && search->image.kind == IMAGE_KERNEL)
+		try_kernel(search);
+	else if (search->release && search->image.kind == IMAGE_MODULE)
+		try_module(search);
+	try_build_id(search, system);
+	try_folder(search, ".");
+	try_given_paths(search);
+}
