@@ -23,7 +23,7 @@ OBJS := $(SRCS:%.c=$(BUILD)/%.o)
 GENERATED := $(BUILD)/generated/ktally.skel.h
 
 .DELETE_ON_ERROR:
-.PHONY: all clean unit
+.PHONY: all clean cross unit
 all: $(BUILD)/ktally
 
 $(BUILD)/ktally: $(OBJS)
@@ -69,6 +69,21 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/sanitized/%.o $(BUILD)/sanitized/libktally.a
 
 unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+# make cross ARCH=arm64|riscv64 leaves build/ARCH/ktally, and its libraries in build/ARCH/lib.
+TRIPLE = $(ARCH:arm64=aarch64)-linux-gnu
+# Debian 12's default, lld 14, cannot link riscv64.
+CROSS_LD ?= $(firstword $(shell command -v ld.lld-19) ld.lld)
+
+cross:
+	$(if $(filter arm64 riscv64,$(ARCH)),,$(error use ARCH=arm64 or ARCH=riscv64))
+	@scripts/install-deps build cross
+	@root=$$(scripts/sysroot $(ARCH)) && \
+	PKG_CONFIG_SYSROOT_DIR=$$root PKG_CONFIG_LIBDIR=$$root/usr/lib/$(TRIPLE)/pkgconfig \
+	$(MAKE) --no-print-directory BUILD=$(BUILD)/$(ARCH) LDFLAGS=--ld-path=$(CROSS_LD) \
+		CC="$(CLANG) --target=$(TRIPLE) --sysroot=$$root -Qunused-arguments" \
+		all $(CROSS_GOALS) && \
+	scripts/copy-libraries $$root/usr/lib/$(TRIPLE) $(BUILD)/$(ARCH)/lib $(BUILD)/$(ARCH)/ktally
 
 clean:
 	rm -rf $(BUILD)

@@ -7,8 +7,9 @@ PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 # The guests' kernels come through apt, and they run the build machine's own binaries.
 CAN_RUN_GUESTS = $(and $(wildcard /etc/debian_version),$(filter x86_64,$(shell uname -m)))
-MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12)
+MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12 arm64 riscv64)
 GUESTS = $(filter-out host,$(MACHINES))
+CROSS_GUESTS = $(filter arm64 riscv64,$(MACHINES))
 
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q tests/live $(PYTEST_ARGS)
@@ -23,7 +24,7 @@ demo:
 # Tests
 
 test:
-	@scripts/install-deps build test
+	@scripts/install-deps build test $(if $(CROSS_GUESTS),cross)
 	@$(MAKE) $(SUBMAKE_FLAGS) all workloads unit
 	@$(MAKE) --no-print-directory live
 	@$(if $(GUESTS),,echo "The guests were left out. They need Debian on x86_64.")
@@ -33,12 +34,15 @@ check:
 	@$(MAKE) --no-print-directory live MACHINES=host
 
 # The build machine goes first and alone: some of its tests compare CPU times.
-live: all workloads
+live: all workloads $(CROSS_GUESTS:%=cross-%)
 	@status=0; \
 	$(if $(filter host,$(MACHINES)),$(MAKE) --no-print-directory live-host || status=1;) \
 	$(if $(GUESTS),$(MAKE) --no-print-directory -k -j$(words $(GUESTS)) -Otarget \
 		$(GUESTS:%=live-%) || status=1;) \
 	exit $$status
+
+cross-%:
+	@$(MAKE) $(SUBMAKE_FLAGS) cross ARCH=$* CROSS_GOALS=workloads
 
 # Status 5 means that PYTEST_ARGS selected nothing on this machine.
 live-%:
@@ -86,7 +90,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
 lint-shell:
-	shellcheck $(SHELL_FILES)
+	shellcheck -x $(SHELL_FILES)
 
 lint-python:
 	$(PYTHON) -m flake8 tests

@@ -164,6 +164,7 @@ static void add_accounts(struct buffer *json, const struct table *table)
 			  table->spec.frequency ?: table->spec.period);
 	add_number_member(json, "samples", table_samples(table));
 	add_number_member(json, "weight", table->totals.sum + accounts->lost_sum);
+	add_number_member(json, "counter", accounts->coverage.counter);
 	add_number_member(json, "kernel", accounts->kernel);
 	add_number_member(json, "user", accounts->user);
 	add_number_member(json, "idle", accounts->idle);

@@ -2,6 +2,7 @@
 
 A test that takes `machine` runs on the build machine and in every guest; one that takes `host` or
 `guest` runs only there. @pytest.mark.only("6.12", ...) narrows either to the machines named.
+The arm64 and riscv64 guests are slow, and run only the tests that name them so.
 """
 import os
 import shutil
@@ -20,6 +21,7 @@ from harness.host import Host  # noqa: E402
 from harness.machine import Machine  # noqa: E402
 
 GUESTS = {series: image.x86_image for series in image.X86_SERIES}
+GUESTS |= {architecture: image.cross_image for architecture in image.CROSS_QEMU}
 MACHINES = ("host", *GUESTS)
 
 
@@ -45,7 +47,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         names = ["host"]
     elif {"guest", "boot", "modules"} & set(metafunc.fixturenames):
         names = list(GUESTS)
-    for marker in metafunc.definition.iter_markers("only"):
+    markers = list(metafunc.definition.iter_markers("only"))
+    if not markers:
+        names = [name for name in names if name not in image.CROSS_QEMU]
+    for marker in markers:
         assert set(marker.args) <= set(names), f"this test can only run on {names}"
         names = list(marker.args)
     metafunc.parametrize("machine_name", names)

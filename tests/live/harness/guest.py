@@ -20,7 +20,7 @@ EMULATION_SLOWDOWN = 2
 @dataclass(frozen=True)
 class Settings:
     memory_mb: int = 512
-    smp: str = "2"
+    smp: str = ""  # the image has a default
     kernel_arguments: str = ""
 
 
@@ -96,7 +96,7 @@ class Guest(Machine):
             "setpriv", "--pdeathsig=KILL",
             *image.qemu, "-nodefaults", "-no-user-config", "-no-reboot",
             "-display", "none", "-nic", "none",
-            "-m", str(settings.memory_mb), "-smp", settings.smp,
+            "-m", str(settings.memory_mb), "-smp", settings.smp or image.smp,
             "-kernel", str(image.kernel), "-initrd", str(self._files / "initramfs"),
             "-append", "quiet panic=-1 cryptomgr.notests "
                        f"{image.kernel_arguments} {settings.kernel_arguments}",

@@ -9,6 +9,11 @@ from pathlib import Path
 from . import paths
 
 X86_SERIES = ("5.10", "6.1", "6.12")
+# Their emulated PMUs raise overflow interrupts: arm64's for cycles, riscv64's for TLB misses.
+CROSS_QEMU = {
+    "arm64": ("qemu-system-aarch64", "-cpu", "cortex-a72"),
+    "riscv64": ("qemu-system-riscv64", "-cpu", "rv64,sscofpmf=true"),
+}
 DRIVERS = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p")
 
 # Programs of the build machine that guests get as well as busybox, whose versions fall short.
@@ -26,6 +31,7 @@ class Image:
     kernel: Path
     kernel_arguments: str
     files: dict[str, bytes]
+    smp: str = "2"
 
 
 @functools.cache
@@ -41,6 +47,24 @@ def x86_image(series: str) -> Image:
         kernel=home / "vmlinuz",
         kernel_arguments="console=ttyS0 reboot=t no_timer_check tsc=reliable",
         files=_with_libraries(programs) | _drivers(home))
+
+
+@functools.cache
+def cross_image(architecture: str) -> Image:
+    """Holds what `make cross` built, and busybox, which is also the shell."""
+    home = Path(_output(str(paths.TESTS / "guest/fetch"), "kernel", architecture).strip())
+    build = paths.BUILD / architecture
+    busybox = home / "root/usr/bin/busybox"
+    files = {"/bin/busybox": busybox, "/bin/sh": busybox, "/ktally/ktally": build / "ktally"}
+    files |= {f"/ktally/{file.name}": file for file in (build / "workloads").iterdir()}
+    files |= {f"/lib/{file.name}": file for file in (build / "lib").iterdir()}
+    return Image(
+        qemu=(*CROSS_QEMU[architecture], "-M", "virt", "-accel", "tcg,thread=single"),
+        kernel=home / "vmlinuz",
+        kernel_arguments="console=ttyAMA0" if architecture == "arm64" else "console=ttyS0",
+        files={name: file.read_bytes() for name, file in files.items()} | _drivers(home),
+        # The cycle counter follows the host's clock, and would run while another CPU is emulated.
+        smp="1")
 
 
 def _with_libraries(programs: dict[str, Path]) -> dict[str, bytes]:
