@@ -13,6 +13,7 @@ override CPPFLAGS += -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/generated
 FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 override LDFLAGS += -pie -Wl,-z,relro,-z,now -Wl,--as-needed
 LDLIBS += -ldw -lelf -llzma -lzstd -lz
+LDLIBS += -lpfm
 LDLIBS += -lbpf
 
 BPF_CFLAGS := -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \

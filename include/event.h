@@ -13,6 +13,8 @@
 struct event_source {
 	struct perf_event_attr attr; /* what to count, but not how often to sample it */
 	cpu_list cpus; /* empty for all */
+	char *pmu; /* the one that it is meant for, or NULL to leave that to the kernel */
+	const char *part; /* its own name, if the event adds up several */
 };
 
 enum event_kind {
@@ -25,6 +27,7 @@ struct event {
 	enum event_kind kind;
 	char *name; /* as the user wrote it */
 	char *hook;
+	char *left_out; /* the parts and the types of core that it has no source for, or NULL */
 	bool is_clock; /* it counts nanoseconds */
 	bool is_occasional; /* rare enough to take every occurrence by default */
 	uint64_t frequency, period; /* one of them is 0 */
@@ -42,6 +45,9 @@ DEFINE_GUARD(event)
 void event_set_rate(struct event *event, const char *root, uint64_t frequency, uint64_t period,
 		    const struct log *log);
 
+/* Warns of what the event leaves out, and gives its encoding as a detail. */
+void event_announce(const struct event *event, const struct log *log);
+
 /* Opens a disabled sampling descriptor. Its read() gives the count, time enabled, time running. */
 MUST_CHECK struct error *event_open(const struct event *event, const struct event_source *source,
 				    unsigned int cpu, int *fd);
@@ -50,5 +56,35 @@ MUST_CHECK struct error *event_open(const struct event *event, const struct even
 MUST_CHECK struct error *event_explain_errno(struct error *error);
 /* Why attaching to a tracepoint failed with this errno. Parsing does not check that it exists. */
 MUST_CHECK struct error *event_explain_tracepoint(const struct event *event, int number);
+
+/* ---- The events that can be sampled here ---- */
+
+enum event_group {
+	GROUP_HARDWARE,
+	GROUP_SOFTWARE,
+	GROUP_PMU, /* aliases in sysfs */
+	GROUP_VENDOR,
+	GROUP_TRACEPOINT,
+	EVENT_GROUPS,
+};
+
+struct catalog_entry {
+	enum event_group group;
+	const char *name, *help;
+};
+
+struct catalog {
+	VEC(struct catalog_entry) entries;
+	const char *no_hardware; /* why there are no hardware events, or NULL if there are some */
+	struct arena arena;
+};
+
+const char *event_group_name(enum event_group group);
+/*
+ * The pattern is part of a name, a glob or a group's name. Without one, the hundreds of vendor
+ * events and of lesser tracepoints are left out. Entries come a group at a time.
+ */
+MUST_CHECK struct error *catalog_read(struct catalog *catalog, const char *pattern);
+void catalog_release(struct catalog *catalog);
 
 #endif

@@ -31,4 +31,6 @@ MUST_CHECK struct error *format_by_ending(const char *path, const struct format 
 void report_summary(struct buffer *text, const struct table_spec *spec,
 		    const struct accounts *accounts, uint64_t duration_ns);
 
+void json_string(struct buffer *json, const char *text); /* NULL is null */
+
 #endif

@@ -56,6 +56,7 @@ struct options {
 /* A bit for each command, so that an option can say which take it. */
 enum command_bit {
 	IN_SAMPLE = 1 << 0,
+	IN_LIST = 1 << 1,
 	IN_ALL = 0xffff,
 };
 
@@ -193,6 +194,10 @@ MUST_CHECK struct error *run_next(struct run *run, int input_fd /* or -1 */, enu
 /* Ends the command if the run ended first. Returns the status to pass on. */
 int run_end_command(struct run *run);
 void run_close(struct run *run);
+
+/* ---- list.c ---- */
+
+MUST_CHECK struct error *list_run(struct options *options, struct console *console, int *status);
 
 /* ---- request.c, sample.c and summary.c: plain ktally ---- */
 

@@ -161,7 +161,7 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE, FLAG(uses_debuginfod) },
 
 	{ 'f', "format", "NAME", "how to write the report",
-	  IN_SAMPLE, .apply = set_format, .section = "Output" },
+	  IN_SAMPLE | IN_LIST, .apply = set_format, .section = "Output" },
 	{ 'o', "output", "FILE", "write here, in the format of its ending; repeatable",
 	  IN_SAMPLE, TEXTS(outputs) },
 	{ 0, "top", "N", "keep N rows and sum the rest; 0 keeps all",
@@ -181,6 +181,8 @@ static const struct option_spec option_specs[] = {
 static const struct command commands[] = {
 	{ NULL, IN_SAMPLE, "[OPTIONS] [-- COMMAND [ARG...]]",
 	  "sample, aggregate, print", sample_run },
+	{ "list", IN_LIST, "[PATTERN]",
+	  "events that this machine can sample", list_run },
 };
 /* clang-format on */
 

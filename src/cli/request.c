@@ -65,6 +65,7 @@ static void add_event(struct query *query, struct event *event, const struct opt
 
 	if (!sampling.schema.count)
 		sampling.schema = (struct schema){ .count = 1, .kinds = { KEY_STACK } };
+	event_announce(event, log);
 	event_set_rate(event, "", options->frequency, options->period, log);
 	query_add_sampling(query, event, &sampling);
 }

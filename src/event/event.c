@@ -6,45 +6,169 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct error *apply_modifiers(const char *modifiers, struct perf_event_attr *attr)
-{
-	bool user = strchr(modifiers, 'u'), kernel = strchr(modifiers, 'k');
+#define MODIFIERS "ukp"
+#define LONGEST_NAME 512
 
-	if (!*modifiers || modifiers[strspn(modifiers, "uk")])
-		return error_remedy(error_usage("unknown event modifier ':%s'", modifiers),
-				    "Use :u for user mode alone, or :k for kernel mode alone.");
-	attr->exclude_user = !user;
-	attr->exclude_kernel = !kernel;
-	attr->exclude_hv = 1;
-	return NULL;
+struct modifiers {
+	bool user, kernel;
+	unsigned int precision;
+};
+
+static bool is_modifiers(const char *text)
+{
+	return *text && !text[strspn(text, MODIFIERS)];
 }
 
-static struct error *unknown_event(const char *name)
+static struct error *unknown_modifiers(const char *text)
 {
-	AUTO_FREE char *nearest = generic_event_nearest(name);
+	return error_remedy(error_usage("unknown event modifier ':%s'", text),
+			    "Use :u for user mode alone, :k for kernel mode alone, "
+			    "and :p, :pp or :ppp for precise addresses.");
+}
 
-	return error_remedy(error_usage("unknown event '%s'", name), "Did you mean '%s'?", nearest);
+/* Cuts them off the end of the name, where each group follows a colon or the closing slash. */
+static void take_modifiers(char *name, struct modifiers *modifiers)
+{
+	for (;;) {
+		char *mark = strrchr(name, ':') ?: strrchr(name, '/');
+
+		if (!mark || !is_modifiers(mark + 1))
+			return;
+		for (const char *letter = mark + 1; *letter; letter++) {
+			modifiers->user |= *letter == 'u';
+			modifiers->kernel |= *letter == 'k';
+			modifiers->precision += *letter == 'p';
+		}
+		mark[*mark == '/'] = '\0';
+	}
+}
+
+static void apply_modifiers(const struct modifiers *modifiers, struct perf_event_attr *attr)
+{
+	if (modifiers->user || modifiers->kernel) {
+		attr->exclude_user = !modifiers->user;
+		attr->exclude_kernel = !modifiers->kernel;
+		attr->exclude_hv = 1;
+	}
+	attr->precise_ip = modifiers->precision;
+	/* Without it, the kernel lets no program that takes stacks attach to a precise event. */
+	if (modifiers->precision)
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+}
+
+static struct error *unknown_event(const struct pmus *pmus, const char *name)
+{
+	AUTO(catalog_release) struct catalog catalog = {};
+	struct speller speller = { .word = name };
+
+	generic_events_list(&catalog);
+	tracepoints_list(NULL, false, &catalog);
+	pmu_aliases_list(pmus, &catalog);
+	if (pmus->cores)
+		vendor_events_list(&catalog);
+	vec_for_each(entry, &catalog.entries)
+		speller_offer(&speller, entry->name);
+	return error_remedy(error_usage("unknown event '%s'", name),
+			    "Did you mean '%s'? `ktally list` shows the events that work here.",
+			    speller.nearest);
+}
+
+static void add_tlb_misses(const struct pmus *pmus, struct event *event)
+{
+	static const char *const parts[] = { "dTLB-load-misses", "dTLB-store-misses",
+					     "iTLB-load-misses" };
+	struct perf_event_attr attr = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		generic_event_find(parts[i], &attr);
+		source_add_to_cores(event, attr, pmus, parts[i]);
+	}
+}
+
+static struct error *parse_pmu_event(const struct pmus *pmus, char *name, struct event *event)
+{
+	const char *pmu = strsep(&name, "/"), *terms = strsep(&name, "/");
+
+	if (!*pmu || !name)
+		return error_remedy(error_usage("'%s' is not an event", event->name),
+				    "Write a PMU's event like cpu/event=0x08,umask=0x0e/.");
+	if (*name)
+		return unknown_modifiers(name + (*name == ':'));
+	return terms_parse(pmus, pmu, terms, event);
+}
+
+static struct error *parse_counter(const struct pmus *pmus, char *name, struct event *event)
+{
+	struct perf_event_attr attr = {};
+
+	if (strchr(name, '/'))
+		return parse_pmu_event(pmus, name, event);
+	if (!strcasecmp(name, TLB_MISSES))
+		add_tlb_misses(pmus, event);
+	else if (generic_event_find(name, &attr) || raw_event_find(name, &attr))
+		source_add_to_cores(event, attr, pmus, NULL);
+	else
+		TRY(alias_parse(pmus, name, event));
+	if (!event->sources.len)
+		TRY(vendor_parse(pmus, name, event));
+	return event->sources.len ? NULL : unknown_event(pmus, name);
+}
+
+/* libpfm4 has colons too: skl::INST_RETIRED:ANY_P:c=1. A subsystem's name is in lower case. */
+static bool is_tracepoint(const char *before_colon, const char *after)
+{
+	return !before_colon[strspn(before_colon, "abcdefghijklmnopqrstuvwxyz0123456789_-")] &&
+	       !strpbrk(after, ":=");
+}
+
+static struct error *parse_with_colon(const char *root, char *name, struct event *event,
+				      bool *is_hook)
+{
+	AUTO_FREE char *first = text_copy_part(name, strcspn(name, ":"));
+	const char *rest = name + strlen(first) + 1;
+	struct perf_event_attr attr;
+
+	if (!*rest || !strcmp(first, TLB_MISSES) || generic_event_find(first, &attr) ||
+	    raw_event_find(first, &attr))
+		return unknown_modifiers(rest);
+	*is_hook = !strcmp(first, "kprobe") || is_tracepoint(first, rest);
+	if (!*is_hook)
+		return NULL;
+	return !strcmp(first, "kprobe") ? kprobe_parse(root, rest, event) :
+					  tracepoint_parse(first, rest, event);
 }
 
 static struct error *parse_name(const char *root, struct event *event)
 {
-	struct perf_event_attr attr = { .exclude_guest = 1 };
-	AUTO_FREE char *base = text_copy(event->name);
-	char *rest = base;
+	AUTO_FREE char *name = text_copy(event->name);
+	struct modifiers modifiers = {};
+	struct perf_event_attr attr = {};
+	AUTO_PMUS pmus = {};
+	bool is_hook = false;
 
-	strsep(&rest, ":");
-	if (rest && !strcmp(base, "kprobe"))
-		return kprobe_parse(root, rest, event);
-	if (!generic_event_find(base, &attr))
-		return rest && rest[strspn(rest, "ukp")] ? tracepoint_parse(base, rest, event) :
-							   unknown_event(base);
-	if (rest)
-		TRY(apply_modifiers(rest, &attr));
-	if (attr.type == PERF_TYPE_SOFTWARE) {
-		event->is_clock = attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-		event->is_occasional = !event->is_clock;
+	take_modifiers(name, &modifiers);
+	if (modifiers.precision > 3)
+		return unknown_modifiers("pppp");
+	if (strchr(name, ':'))
+		TRY(parse_with_colon(root, name, event, &is_hook));
+	if (is_hook && strcmp(name, event->name) != 0)
+		return error_usage("%s takes no modifier: it is always in the kernel, and precise",
+				   name);
+	if (is_hook)
+		return NULL;
+
+	/* A software event is the same on every CPU, so sysfs need not be read. */
+	if (!generic_event_find(name, &attr) || attr.type != PERF_TYPE_SOFTWARE)
+		pmus_read(root, &pmus);
+	TRY(parse_counter(&pmus, name, event));
+	vec_for_each(source, &event->sources) {
+		apply_modifiers(&modifiers, &source->attr);
+		event->is_occasional = source->attr.type == PERF_TYPE_SOFTWARE;
+		event->is_clock =
+			event->is_occasional && source->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
 	}
-	vec_push(&event->sources, (struct event_source){ .attr = attr });
+	event->is_occasional &= !event->is_clock;
+	sources_settle(event, &pmus, !*root);
 	return NULL;
 }
 
@@ -52,6 +176,8 @@ struct error *event_parse(const char *root, const char *name, struct event **res
 {
 	AUTO(event_guard) struct event *event = NEW(struct event);
 
+	if (strlen(name) > LONGEST_NAME)
+		return error_usage("an event's name is longer than %d bytes", LONGEST_NAME);
 	event->name = text_copy(name);
 	TRY(parse_name(root, event));
 	event->period = event->is_occasional ? 1 : 0;
@@ -65,10 +191,11 @@ void event_free(struct event *event)
 	if (!event)
 		return;
 	vec_for_each(source, &event->sources)
-		vec_release(&source->cpus);
+		source_release(source);
 	vec_release(&event->sources);
 	free(event->name);
 	free(event->hook);
+	free(event->left_out);
 	free(event);
 }
 
@@ -89,4 +216,18 @@ void event_set_rate(struct event *event, const char *root, uint64_t frequency, u
 		": that is the limit in sysctl kernel.perf_event_max_sample_rate",
 		event->name, limit, event->frequency);
 	event->frequency = limit;
+}
+
+void event_announce(const struct event *event, const struct log *log)
+{
+	if (event->left_out)
+		log_say(log, LOG_WARNING, "%s leaves out %s", event->name, event->left_out);
+	vec_for_each(source, &event->sources) {
+		if (event->kind == EVENT_COUNTER)
+			log_say(log, LOG_DETAIL,
+				"%s: type %u, config %#llx, config1 %#llx, config2 %#llx%s%s",
+				event->name, source->attr.type, source->attr.config,
+				source->attr.config1, source->attr.config2,
+				source->pmu ? ", on " : "", source->pmu ?: "");
+	}
 }

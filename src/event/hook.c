@@ -56,7 +56,7 @@ struct error *tracepoint_parse(const char *subsystem, const char *name, struct e
 }
 
 /* Since Linux 5.10 each tracepoint has a function, so kallsyms names them all, in modules too. */
-void tracepoint_names(const char *root, struct arena *arena, text_list *names)
+static void tracepoint_names(const char *root, struct arena *arena, text_list *names)
 {
 	static const char prefix[] = " __traceiter_";
 	AUTO_FREE char *path = text_format("%s/proc/kallsyms", root);
@@ -72,6 +72,59 @@ void tracepoint_names(const char *root, struct arena *arena, text_list *names)
 		if (name[strspn(name, IDENTIFIER)] != '.')
 			vec_push(names, arena_text(arena, name, strspn(name, IDENTIFIER)));
 	}
+}
+
+/* Only tracefs knows a tracepoint's subsystem, and nothing in the kernel describes one. */
+static const struct {
+	const char *name, *help;
+} well_known[] = {
+#ifdef __x86_64__ /* other kernels may have it, but it does not fire for their flushes */
+	{ "tlb:tlb_flush", "TLB flushes" },
+#endif
+	{ "kmem:kmalloc", "Allocations by kmalloc()" },
+	{ "kmem:kmem_cache_alloc", "Allocations from a slab cache" },
+	{ "kmem:mm_page_alloc", "Allocations of pages" },
+	{ "sched:sched_switch", "Tasks leaving a CPU" },
+	{ "sched:sched_waking", "Wake-ups, with the stack of the waker" },
+	{ "sched:sched_process_exec", "Programs being started" },
+	{ "raw_syscalls:sys_enter", "System calls" },
+	{ "irq:irq_handler_entry", "Device interrupts" },
+	{ "irq:softirq_entry", "Softirqs" },
+	{ "lock:contention_begin", "Waits for a kernel lock" },
+	{ "block:block_rq_issue", "Requests sent to a block device" },
+	{ "net:net_dev_xmit", "Packets sent" },
+	{ "skb:kfree_skb", "Packets dropped" },
+};
+
+static bool take_name(text_list *names, const char *wanted)
+{
+	vec_for_each(name, names) {
+		if (!strcmp(*name, wanted)) {
+			*name = names->at[--names->len];
+			return true;
+		}
+	}
+	return false;
+}
+
+void tracepoints_list(const char *root, bool wants_all, struct catalog *catalog)
+{
+	text_list names = {};
+
+	if (root)
+		tracepoint_names(root, &catalog->arena, &names);
+	for (size_t i = 0; i < ARRAY_SIZE(well_known); i++) {
+		if (!root || take_name(&names, strchr(well_known[i].name, ':') + 1))
+			catalog_add(catalog, GROUP_TRACEPOINT, well_known[i].name, "%s",
+				    well_known[i].help);
+	}
+	vec_sort(&names, compare_names);
+	for (size_t i = 0; wants_all && i < names.len; i++) {
+		AUTO_FREE char *name = text_format("tracepoint:%s", names.at[i]);
+
+		catalog_add(catalog, GROUP_TRACEPOINT, name, "Calls of trace_%s()", names.at[i]);
+	}
+	vec_release(&names);
 }
 
 struct error *event_explain_tracepoint(const struct event *event, int number)

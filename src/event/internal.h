@@ -4,15 +4,90 @@
 
 #include "event.h"
 
+/* ---- pmu.c: the PMUs that sysfs describes ---- */
+
 #define PMU_FOLDER "/sys/bus/event_source/devices"
+
+struct pmu {
+	char *name, *folder;
+	uint32_t type;
+	bool is_core; /* it counts what a CPU executes */
+	cpu_list cpus; /* of a core PMU that serves only some */
+};
+
+struct pmus {
+	VEC(struct pmu) all; /* by name */
+	size_t cores; /* above 1, the CPU is hybrid */
+};
+
+#define AUTO_PMUS AUTO(pmus_release) struct pmus
+void pmus_read(const char *root, struct pmus *pmus);
+void pmus_release(struct pmus *pmus);
+/* One line of FOLDER/NAME in the PMU's folder. False if there is no such file. */
+bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, struct buffer *line);
+void pmu_names(const struct pmu *pmu, const char *folder, struct arena *arena, text_list *names);
+int compare_names(const void *a, const void *b); /* for a text_list */
+void pmu_aliases_list(const struct pmus *pmus, struct catalog *catalog);
+
+/* ---- terms.c: event=0x08,umask=0x0e ---- */
+
+/* Each adds sources to the event. The second adds none if no PMU has the alias. */
+MUST_CHECK struct error *terms_parse(const struct pmus *pmus, const char *pmu_name,
+				     const char *terms, struct event *event);
+MUST_CHECK struct error *alias_parse(const struct pmus *pmus, const char *alias,
+				     struct event *event);
+bool raw_event_find(const char *name, struct perf_event_attr *attr);
+
+/* ---- source.c ---- */
+
+/* `pmu` is NULL for a source on every CPU. `part` names one of several things counted together. */
+void source_add(struct event *event, const struct perf_event_attr *attr, const struct pmu *pmu,
+		const char *part);
+/* Adds a generic or raw event, for each type of core. */
+void source_add_to_cores(struct event *event, struct perf_event_attr attr, const struct pmus *pmus,
+			 const char *part);
+void source_aim(struct perf_event_attr *attr, const struct pmu *core);
+void source_release(struct event_source *source);
+/* Drops the sources that this machine lacks, unless it lacks them all, and notes what is left out. */
+void sources_settle(struct event *event, const struct pmus *pmus, bool may_probe);
+
+/* ---- generic.c, vendor.c and hook.c: the other names ---- */
+
+#define TLB_MISSES "tlb-misses"
 
 /* Sets the type and config for one of perf's generic names. */
 bool generic_event_find(const char *name, struct perf_event_attr *attr);
-char *generic_event_nearest(const char *name);
+void generic_events_list(struct catalog *catalog);
+
+/* Adds no source, and does not fail, if libpfm4 knows no such event on any CPU. */
+MUST_CHECK struct error *vendor_parse(const struct pmus *pmus, const char *name,
+				      struct event *event);
+void vendor_events_list(struct catalog *catalog);
 
 MUST_CHECK struct error *kprobe_parse(const char *root, const char *function, struct event *event);
 MUST_CHECK struct error *tracepoint_parse(const char *subsystem, const char *name,
 					  struct event *event);
-void tracepoint_names(const char *root, struct arena *arena, text_list *names);
+/* With no root, lists the well-known ones without asking whether the kernel has them. */
+void tracepoints_list(const char *root, bool wants_all, struct catalog *catalog);
+
+/* ---- open.c and refusal.c ---- */
+
+/* Opens the attributes on one of the source's CPUs, and closes them. Returns 0 or the errno. */
+int source_try(const struct event_source *source, struct perf_event_attr attr);
+struct perf_event_attr sampling_attr(const struct event *event, const struct event_source *source);
+/* Whether the kernel takes the event. Returns 0 or the errno. */
+int event_try(const char *name);
+bool cycles_never_fire(void);
+
+MUST_CHECK struct error *refuse_source(const struct event *event, const struct event_source *source,
+				       int number);
+/* For an event that is well formed, but that this machine does not have. Suggests some that work. */
+MUST_CHECK struct error *refuse_event(const struct event *event, const char *cause);
+const char *no_pmu_cause(void);
+
+/* ---- catalog.c ---- */
+
+void catalog_add(struct catalog *catalog, enum event_group group, const char *name,
+		 const char *help_format, ...) PRINTF_LIKE(4);
 
 #endif

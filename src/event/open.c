@@ -1,66 +1,69 @@
 // SPDX-License-Identifier: MIT
-/* perf_event_open(), and what its few error numbers really mean. */
+/* perf_event_open(), and the choice of the default event. */
 #include "internal.h"
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+/* A counter that works overflows within a tenth of a millisecond. */
+#define TRIAL_PERIOD 50000
+#define TRIAL_NS (10 * NS_PER_MS)
+#define TRIAL_READS 200 /* time alone may pass while this task is not running */
 
 static int open_attr(struct perf_event_attr *attr, unsigned int cpu)
 {
 	return (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static struct error *explain_permission(struct error *error)
+/* Apple's PMU demands exclude_guest, and PMUs that cannot exclude anything reject it. */
+static int open_either_way(struct perf_event_attr attr, unsigned int cpu)
 {
-	long long paranoid = file_number("/proc/sys/kernel/perf_event_paranoid", 2);
+	int fd = open_attr(&attr, cpu), number = errno;
 
-	if (paranoid > 2)
-		return error_remedy(error,
-				    "Run it with sudo: kernel.perf_event_paranoid is %lld, and "
-				    "above 2 this kernel demands CAP_SYS_ADMIN.",
-				    paranoid);
-	return error_remedy(error, "Run it with sudo, or with CAP_PERFMON. In a container, "
-				   "the seccomp profile must allow perf_event_open too.");
+	if (fd >= 0 || (number != EINVAL && number != EOPNOTSUPP))
+		return fd;
+	attr.exclude_guest = !attr.exclude_guest;
+	fd = open_attr(&attr, cpu);
+	errno = number;
+	return fd;
 }
 
-struct error *event_explain_errno(struct error *error)
+/* Before Linux 6.6, Arm's PMUs take no PMU type in a generic event. The CPU then picks the PMU. */
+static int open_counter(struct perf_event_attr attr, unsigned int cpu)
 {
-	if (error->number == EACCES || error->number == EPERM)
-		return explain_permission(error);
-	if (error->number == EMFILE)
-		return error_remedy(error, "Each event needs a descriptor on each CPU: "
-					   "raise `ulimit -Hn`, or sample fewer CPUs with -C.");
-	return error;
+	bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
+	int fd = open_either_way(attr, cpu);
+
+	if (fd >= 0 || errno != ENOENT || !is_generic || attr.config <= UINT32_MAX)
+		return fd;
+	attr.config &= UINT32_MAX;
+	return open_either_way(attr, cpu);
 }
 
-static struct error *explain(const struct event *event, const struct event_source *source,
-			     int number)
+/* The CPU that this task is on if the source covers it, else the first of its own that is online. */
+int source_try(const struct event_source *source, struct perf_event_attr attr)
 {
-	struct error *error;
+	unsigned int here = sched_getcpu();
+	AUTO_CLOSE int fd = -1;
 
-	if (event->kind == EVENT_KPROBE &&
-	    (number == ENOENT || number == EINVAL || number == EILSEQ || number == EADDRNOTAVAIL))
-		return error_remedy(error_new("cannot sample %s: the kernel has no one function of "
-					      "that name that it lets a kprobe into",
-					      event->name),
-				    "Look for it in /proc/kallsyms. If it is inlined, or marked "
-				    "notrace or noinstr, probe its caller.");
-	if (source->attr.type != PERF_TYPE_SOFTWARE && (number == ENOENT || number == EOPNOTSUPP)) {
-		error = error_new("cannot sample %s: this machine has no counter for it; "
-				  "a virtual machine often has no PMU at all",
-				  event->name);
-		error->number = number;
-		return error_remedy(error, "Software events work everywhere: -e cpu-clock for "
-					   "time, -e page-faults for memory.");
+	if (!source->cpus.len || cpu_list_has(&source->cpus, here)) {
+		fd = open_counter(attr, here);
+		return fd < 0 ? errno : 0;
 	}
-	return event_explain_errno(error_system(number, "cannot sample %s", event->name));
+	vec_for_each(cpu, &source->cpus) {
+		fd = open_counter(attr, *cpu);
+		if (fd >= 0 || errno != ENODEV)
+			break;
+	}
+	return fd < 0 ? errno : 0;
 }
 
-struct error *event_open(const struct event *event, const struct event_source *source,
-			 unsigned int cpu, int *fd)
+struct perf_event_attr sampling_attr(const struct event *event, const struct event_source *source)
 {
 	struct perf_event_attr attr = source->attr;
 
@@ -73,36 +76,99 @@ struct error *event_open(const struct event *event, const struct event_source *s
 	attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
 	attr.freq = event->frequency != 0;
-	attr.sample_period = event->frequency ?: event->period;
+	/* An event that is still being parsed has no rate yet. */
+	attr.sample_period = event->frequency ?: event->period ?: TRIAL_PERIOD;
 	/* A kprobe's program runs at every hit, and the kernel takes no frequency for it. */
 	if (event->kind == EVENT_KPROBE) {
 		attr.freq = 0;
 		attr.sample_period = 1;
 	}
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	*fd = open_attr(&attr, cpu);
-	return *fd < 0 ? explain(event, source, errno) : NULL;
+	return attr;
 }
 
-static bool can_sample(struct event *event)
+struct error *event_open(const struct event *event, const struct event_source *source,
+			 unsigned int cpu, int *fd)
 {
-	AUTO_CLOSE int fd = -1;
+	*fd = open_counter(sampling_attr(event, source), cpu);
+	return *fd < 0 ? refuse_source(event, source, errno) : NULL;
+}
 
+int event_try(const char *name)
+{
+	AUTO(event_guard) struct event *event = NULL;
+	int number = 0;
+
+	if (error_discard(event_parse("", name, &event)))
+		return ENOENT;
 	event_set_rate(event, "", 0, 0, NULL);
-	return !error_discard(event_open(event, &event->sources.at[0], sched_getcpu(), &fd));
+	vec_for_each(source, &event->sources)
+		number = number ?: source_try(source, sampling_attr(event, source));
+	return number;
+}
+
+/* Keeps the CPU busy until a sample comes. If the task is moved, that proves nothing against it. */
+static bool awaits_sample(int fd, const struct perf_event_mmap_page *ring, int cpu)
+{
+	uint64_t end_ns = clock_monotonic_ns() + TRIAL_NS, reading[3];
+
+	for (size_t reads = 0; reads < TRIAL_READS || clock_monotonic_ns() < end_ns; reads++) {
+		if (read(fd, reading, sizeof(reading)) < 0 || sched_getcpu() != cpu ||
+		    __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE))
+			return true;
+	}
+	return false;
+}
+
+/* Some hypervisors offer a PMU that opens, and may count, but raises no interrupt. */
+static bool fires(const struct event *event, const struct event_source *source, int cpu)
+{
+	struct perf_event_attr attr = sampling_attr(event, source);
+	size_t size = 2 * sysconf(_SC_PAGESIZE);
+	AUTO_CLOSE int fd = -1;
+	bool has_fired;
+	void *ring;
+
+	attr.freq = 0;
+	attr.sample_period = TRIAL_PERIOD;
+	fd = open_counter(attr, cpu);
+	ring = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+	if (ring == MAP_FAILED)
+		return true;
+	/* This enables it for one sample. */
+	has_fired = ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) || awaits_sample(fd, ring, cpu);
+	munmap(ring, size);
+	return has_fired;
+}
+
+static bool fires_here(const struct event *event)
+{
+	int cpu = sched_getcpu();
+
+	vec_for_each(source, &event->sources) {
+		if (!source->cpus.len || cpu_list_has(&source->cpus, cpu))
+			return fires(event, source, cpu);
+	}
+	return true;
+}
+
+bool cycles_never_fire(void)
+{
+	AUTO(event_guard) struct event *cycles = NULL;
+
+	return !error_discard(event_parse("", "cycles", &cycles)) && !fires_here(cycles);
 }
 
 struct error *event_default(const struct log *log, struct event **event)
 {
-	AUTO(event_guard) struct event *cycles = NULL;
-	AUTO(event_guard) struct event *clock = NULL;
-	bool has_cycles;
-
-	TRY(event_parse("", "cycles", &cycles));
-	TRY(event_parse("", "cpu-clock", &clock));
-	has_cycles = can_sample(cycles);
-	/* When neither opens, the PMU is not the trouble, and set-up will say what is. */
-	if (!has_cycles && can_sample(clock))
-		log_say(log, LOG_NOTICE, "cycles cannot be sampled here; using cpu-clock");
-	return event_parse("", has_cycles ? "cycles" : "cpu-clock", event);
+	if (event_try("cycles")) {
+		/* When neither opens, the PMU is not the trouble, and set-up will say what is. */
+		if (!event_try("cpu-clock"))
+			log_say(log, LOG_NOTICE, "cycles cannot be sampled here; using cpu-clock");
+	} else if (cycles_never_fire()) {
+		log_say(log, LOG_NOTICE, "cycles opens here, but never fires; using cpu-clock");
+	} else {
+		return event_parse("", "cycles", event);
+	}
+	return event_parse("", "cpu-clock", event);
 }

@@ -40,8 +40,4 @@ void frame_texts_release(struct frame_texts *texts);
 /* Writes the buffer and empties it. */
 void flush_text(FILE *out, struct buffer *text);
 
-/* ---- json.c ---- */
-
-void json_string(struct buffer *json, const char *text); /* NULL is null */
-
 #endif

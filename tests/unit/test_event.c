@@ -56,7 +56,7 @@ TEST(a_misspelt_event_gets_the_nearest_name)
 	struct event *event;
 
 	assert_usage_error(event_parse(sandbox->root, "cylces", &event), "'cycles'");
-	assert_usage_error(event_parse(sandbox->root, "dtlb-load-miss", &event),
+	assert_usage_error(event_parse(sandbox->root, "dtlb-lod-misses", &event),
 			   "'dTLB-load-misses'");
 	assert_usage_error(event_parse(sandbox->root, "cycles:x", &event), "modifier");
 	assert_usage_error(event_parse(sandbox->root, "cycles:", &event), "modifier");
