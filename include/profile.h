@@ -244,6 +244,7 @@ struct table {
 
 /* Adds to the row with this key, whose cells must belong to the table's profile. */
 void table_add(struct table *table, const union cell *key, const struct totals *totals);
+const struct row *table_find(const struct table *table, const union cell *key); /* or NULL */
 uint64_t table_lost(const struct table *table);
 uint64_t table_samples(const struct table *table); /* rows and losses */
 /* The part of the whole table, losses included, that `totals` makes up: 0 to 1. */

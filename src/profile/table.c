@@ -46,6 +46,13 @@ static bool same_key(const void *item, const void *key)
 	return !memcmp(row->key, wanted->cells, wanted->size);
 }
 
+const struct row *table_find(const struct table *table, const union cell *key)
+{
+	struct row_key wanted = { key, table->spec.schema.count * sizeof(*key) };
+
+	return hashset_find(&table->index, hash_bytes(key, wanted.size), same_key, &wanted);
+}
+
 void table_add(struct table *table, const union cell *key, const struct totals *totals)
 {
 	struct row_key wanted = { key, table->spec.schema.count * sizeof(*key) };

@@ -40,4 +40,23 @@ void frame_texts_release(struct frame_texts *texts);
 /* Writes the buffer and empties it. */
 void flush_text(FILE *out, struct buffer *text);
 
+/* ---- figures.c: the numbers beside each row of text ---- */
+
+struct figures {
+	struct table *const *tables; /* one for each event, side by side */
+	size_t count;
+	size_t cycles; /* the table that the others are rates of; `count` for none */
+	bool color;
+};
+
+void figures_init(struct figures *figures, struct table *const *tables, size_t count, bool color);
+/* Each ends the line. `totals` has an element for each table. */
+void figures_add_events(const struct figures *figures, struct buffer *text);
+void figures_add_headings(const struct figures *figures, struct buffer *text);
+void figures_add_columns(const struct figures *figures, const struct totals *totals,
+			 struct buffer *text);
+/* For under a stack, where there are no headings. */
+void figures_add_labelled(const struct figures *figures, const struct totals *totals,
+			  struct buffer *text);
+
 #endif

@@ -8,11 +8,13 @@
 #define SCREENFUL_OF_ROWS 20
 #define SCREENFUL_OF_STACKS 10
 #define FRAME_INDENT 14
-#define COUNT_END 17 /* the column where a stack's count ends */
 #define WIDEST_COLUMN 60 /* a longer key pushes the rest of its own row */
+#define WHOLE_SHARE 1e15
 
 struct page {
-	const struct table *table;
+	const struct table *table; /* its rows are the ones shown, in its order */
+	struct figures figures;
+	struct totals *totals; /* of the row in hand, for each event */
 	const struct report_options *options;
 	bool has_stack;
 	size_t widths[MAX_KEYS];
@@ -70,13 +72,19 @@ static void add_columns(struct page *page, const struct row *row)
 			   key_info(schema->kinds[i])->type == CELL_NUMBER);
 }
 
-static void add_figures(struct page *page, const struct totals *totals)
+static void add_figures(struct page *page)
 {
-	bool color = page->options->color;
+	if (page->has_stack)
+		figures_add_labelled(&page->figures, page->totals, &page->text);
+	else
+		figures_add_columns(&page->figures, page->totals, &page->text);
+}
 
-	buffer_printf(&page->text, "%s%*" PRIu64 " %5.1f%%%s\n", color ? "\033[1m" : "",
-		      page->has_stack ? COUNT_END : 10, totals->count,
-		      100 * table_share(page->table, totals), color ? "\033[0m" : "");
+static struct totals totals_in(const struct table *table, const struct row *row)
+{
+	const struct row *own = table_find(table, row->key);
+
+	return own ? own->totals : (struct totals){};
 }
 
 static void add_stack(struct page *page, const struct stack *stack)
@@ -113,17 +121,53 @@ static void add_stacked_row(struct page *page, const struct row *row)
 	}
 }
 
-static void add_remainder(struct page *page, const char *label, const struct totals *totals)
+static size_t keys_width(const struct page *page)
 {
 	size_t width = 0;
 
 	for (size_t i = 0; i < page->table->spec.schema.count; i++)
 		width += page->widths[i] + (i ? 2 : 0);
+	return width;
+}
+
+static void add_remainder(struct page *page, const char *label)
+{
 	if (page->has_stack)
 		buffer_printf(&page->text, "\n%*s%s\n", FRAME_INDENT, "", label);
 	else
-		add_padded(&page->text, label, width, false);
-	add_figures(page, totals);
+		add_padded(&page->text, label, keys_width(page), false);
+	add_figures(page);
+}
+
+static void add_lost(struct page *page)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < page->figures.count; i++) {
+		const struct table *table = page->figures.tables[i];
+
+		page->totals[i] =
+			(struct totals){ table_lost(table), (int64_t)table->accounts.lost_sum };
+		any |= page->totals[i].count != 0;
+	}
+	if (any)
+		add_remainder(page, MARKER_LOST);
+}
+
+static void add_other(struct page *page, const struct ranking *ranking)
+{
+	for (size_t i = 0; i < page->figures.count; i++) {
+		const struct table *table = page->figures.tables[i];
+
+		page->totals[i] = table->totals;
+		vec_for_each(row, &ranking->rows) {
+			struct totals shown = totals_in(table, *row);
+
+			page->totals[i].count -= shown.count;
+			page->totals[i].sum = (int64_t)((uint64_t)page->totals[i].sum - shown.sum);
+		}
+	}
+	add_remainder(page, MARKER_OTHER);
 }
 
 static void add_headings(struct page *page, const struct ranking *ranking)
@@ -133,39 +177,47 @@ static void add_headings(struct page *page, const struct ranking *ranking)
 	vec_for_each(row, &ranking->rows)
 		widen_columns(page, *row);
 	buffer_putc(&page->text, '\n');
+	if (page->figures.count > 1) {
+		add_padded(&page->text, "", keys_width(page), false);
+		figures_add_events(&page->figures, &page->text);
+	}
 	add_columns(page, NULL);
-	buffer_printf(&page->text, "%10s %6s\n", "samples", "share");
+	figures_add_headings(&page->figures, &page->text);
+}
+
+static void add_row(struct page *page, const struct row *row)
+{
+	if (page->has_stack)
+		add_stacked_row(page, row);
+	else
+		add_columns(page, row);
+	for (size_t i = 0; i < page->figures.count; i++)
+		page->totals[i] = totals_in(page->figures.tables[i], row);
+	add_figures(page);
 }
 
 static void write_rows(FILE *out, struct page *page)
 {
-	const struct table *table = page->table;
-	struct totals lost = { table_lost(table), (int64_t)table->accounts.lost_sum };
 	size_t screenful = page->has_stack ? SCREENFUL_OF_STACKS : SCREENFUL_OF_ROWS;
 	AUTO(ranking_release) struct ranking ranking = {};
 
-	table_rank(table, page->options->top == TOP_DEFAULT ? screenful : page->options->top,
+	table_rank(page->table, page->options->top == TOP_DEFAULT ? screenful : page->options->top,
 		   &ranking);
 	if (!page->has_stack)
 		add_headings(page, &ranking);
-	if (lost.count)
-		add_remainder(page, MARKER_LOST, &lost);
+	add_lost(page);
 	if (ranking.other_rows)
-		add_remainder(page, MARKER_OTHER, &ranking.other);
+		add_other(page, &ranking);
 	for (size_t i = ranking.rows.len; i--;) {
-		if (page->has_stack)
-			add_stacked_row(page, ranking.rows.at[i]);
-		else
-			add_columns(page, ranking.rows.at[i]);
-		add_figures(page, &ranking.rows.at[i]->totals);
+		add_row(page, ranking.rows.at[i]);
 		flush_text(out, &page->text);
 	}
 	buffer_putc(&page->text, '\n');
 }
 
-static void add_title(struct page *page)
+static void add_title(struct page *page, const struct table *table)
 {
-	const struct profile *profile = page->table->profile;
+	const struct profile *profile = table->profile;
 
 	if (page->options->is_interval) {
 		spell_time(&page->text, profile->origin.start_ns);
@@ -173,19 +225,28 @@ static void add_title(struct page *page)
 	} else if (profile->tables.len == 1) {
 		return;
 	}
-	report_summary(&page->text, &page->table->spec, &page->table->accounts,
-		       profile->origin.duration_ns);
+	report_summary(&page->text, &table->spec, &table->accounts, profile->origin.duration_ns);
 	buffer_putc(&page->text, '\n');
 }
 
-static void write_table(FILE *out, const struct table *table, const struct report_options *options)
+/* Writes the rows of `order`, with the figures that each of the tables has for them. */
+static void write_page(FILE *out, const struct table *order, struct table *const *tables,
+		       size_t count, const struct report_options *options)
 {
-	struct page page = { .table = table, .options = options, .frames.spell = spell_full };
+	AUTO_FREE struct totals *totals = mem_zeroed(count, sizeof(*totals));
+	struct page page = {
+		.table = order, .totals = totals, .options = options, .frames.spell = spell_full
+	};
+	uint64_t samples = 0;
 
-	for (size_t i = 0; i < table->spec.schema.count; i++)
-		page.has_stack |= is_stack(table->spec.schema.kinds[i]);
-	add_title(&page);
-	if (table_samples(table))
+	figures_init(&page.figures, tables, count, options->color);
+	for (size_t i = 0; i < order->spec.schema.count; i++)
+		page.has_stack |= is_stack(order->spec.schema.kinds[i]);
+	for (size_t i = 0; i < count; i++) {
+		add_title(&page, tables[i]);
+		samples += table_samples(tables[i]);
+	}
+	if (samples)
 		write_rows(out, &page);
 	flush_text(out, &page.text);
 	frame_texts_release(&page.frames);
@@ -193,10 +254,53 @@ static void write_table(FILE *out, const struct table *table, const struct repor
 	buffer_release(&page.cell);
 }
 
+/* They can if they are different events, by the same keys. */
+static bool can_stand_side_by_side(const struct profile *profile)
+{
+	vec_for_each(table, &profile->tables) {
+		const struct table_spec *spec = &(*table)->spec;
+
+		for (struct table **earlier = profile->tables.at; earlier < table; earlier++) {
+			const struct table_spec *other = &(*earlier)->spec;
+
+			if (!strcmp(spec->event, other->event) ||
+			    spec->schema.count != other->schema.count ||
+			    memcmp(spec->schema.kinds, other->schema.kinds,
+				   spec->schema.count * sizeof(enum key_kind)) != 0)
+				return false;
+		}
+	}
+	return profile->tables.len > 1;
+}
+
+/* Events have different units, so rows are ranked by the sum of their shares. */
+static void write_side_by_side(FILE *out, struct profile *profile,
+			       const struct report_options *options)
+{
+	size_t count = profile->tables.len;
+	struct table *order = profile_add_table(profile, &profile->tables.at[0]->spec);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct table *table = profile->tables.at[i];
+
+		vec_for_each(row, &table->rows) {
+			double share = table_share(table, &(*row)->totals);
+
+			table_add(order, (*row)->key,
+				  &(struct totals){ .sum = (int64_t)(share * WHOLE_SHARE) });
+		}
+	}
+	write_page(out, order, profile->tables.at, count, options);
+}
+
 void text_write(FILE *out, const struct profile *profile, const struct report_options *options)
 {
 	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_OFFSET);
 
+	if (can_stand_side_by_side(shown)) {
+		write_side_by_side(out, shown, options);
+		return;
+	}
 	vec_for_each(table, &shown->tables)
-		write_table(out, *table, options);
+		write_page(out, *table, table, 1, options);
 }

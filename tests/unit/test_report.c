@@ -141,6 +141,41 @@ TEST(text_columns_line_up_around_wide_characters)
 		       "\n");
 }
 
+static void count_events(struct table *table, const char *name, uint64_t samples, int64_t period)
+{
+	union cell key = { .text = profile_text(table->profile, name) };
+
+	table_add(table, &key, &(struct totals){ samples, (int64_t)samples * period });
+	table->accounts.kernel += samples;
+}
+
+TEST(text_sets_events_side_by_side_with_estimates_and_rates)
+{
+	AUTO_PROFILE *profile = profile_new(&(struct origin){ .duration_ns = NS_PER_S });
+	struct table *cycles = add_table(profile, "cycles", "execname");
+	struct table *misses = add_table(profile, "dTLB-load-misses", "execname");
+	AUTO_FREE char *text = NULL;
+
+	count_events(cycles, "spin", 70, 100000);
+	count_events(cycles, "stride", 20, 100000);
+	count_events(cycles, "sh", 10, 100000);
+	count_events(misses, "stride", 8, 1000);
+	count_events(misses, "brief", 2, 1000);
+	/* It had a counter for half of the time. */
+	misses->accounts.coverage = (struct coverage){ .enabled_ns = 2, .running_ns = 1 };
+
+	text = render(profile, "text", 3);
+	/* clang-format off */
+	assert_contains(text,
+		"                                   cycles                         dTLB-load-misses\n"
+		"  execname   samples  share        events   samples  share        events   /kcycle\n"
+		"  [other]         10  10.0%       1000000         0   0.0%             0     0.000\n"
+		"  brief            0   0.0%             0         2  20.0%          4000         -\n"
+		"  spin            70  70.0%       7000000         0   0.0%             0     0.000\n"
+		"  stride          20  20.0%       2000000         8  80.0%         16000     8.000\n");
+	/* clang-format on */
+}
+
 TEST(folded_stacks_are_root_first_and_account_for_every_sample)
 {
 	AUTO_PROFILE *profile = three_stacks();
@@ -309,6 +344,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(text_puts_the_hottest_stack_last),
 		cmocka_unit_test(text_columns_line_up_around_wide_characters),
+		cmocka_unit_test(text_sets_events_side_by_side_with_estimates_and_rates),
 		cmocka_unit_test(folded_stacks_are_root_first_and_account_for_every_sample),
 		cmocka_unit_test(folded_keeps_events_apart),
 		cmocka_unit_test(json_samples_are_rows_and_losses_whatever_top_is),

@@ -22,6 +22,7 @@ class Settings:
     memory_mb: int = 512
     smp: str = ""  # the image has a default
     kernel_arguments: str = ""
+    qemu_arguments: tuple[str, ...] = ()
 
 
 class Guest(Machine):
@@ -94,7 +95,7 @@ class Guest(Machine):
         return [
             # QEMU must not outlive a test run that was killed.
             "setpriv", "--pdeathsig=KILL",
-            *image.qemu, "-nodefaults", "-no-user-config", "-no-reboot",
+            *image.qemu, *settings.qemu_arguments, "-nodefaults", "-no-user-config", "-no-reboot",
             "-display", "none", "-nic", "none",
             "-m", str(settings.memory_mb), "-smp", settings.smp or image.smp,
             "-kernel", str(image.kernel), "-initrd", str(self._files / "initramfs"),
