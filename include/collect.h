@@ -55,6 +55,13 @@ const char *collector_name(struct collector *collector, uint64_t address); /* NU
 /* The size of the BPF function that starts at this address, or 0. It needs CAP_SYS_ADMIN. */
 uint64_t jit_function_size(uint64_t start);
 
+/* ---- What the collector needs of this process and this kernel ---- */
+
+bool has_capability(unsigned int capability);
+MUST_CHECK struct error *check_privileges(void);
+MUST_CHECK struct error *check_btf(void);
+bool is_locked_down(void); /* so that BPF cannot read kernel memory */
+
 /* ---- Names for cgroup ids ---- */
 
 struct cgroup_names {

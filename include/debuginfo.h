@@ -118,6 +118,13 @@ const struct debug_search *debuginfo_search(struct debuginfo *debuginfo,
 struct debug_file *debuginfo_file(struct debuginfo *debuginfo, const struct origin *origin,
 				  const struct image *image);
 
+/*
+ * For code whose build id nobody knows: that of a file named in the options which fits it, or NULL.
+ * The file must agree with `symtab`, if that lists the image.
+ */
+const char *debuginfo_presume_build(struct debuginfo *debuginfo, const struct image *image,
+				    const struct symtab *symtab);
+
 /* ---- Lines for frames ---- */
 
 /* The chain at a frame of the profile. If it is empty, the log is told why, once for each image. */
@@ -130,5 +137,36 @@ bool debuginfo_lines(struct debuginfo *debuginfo, const struct profile *profile,
  */
 struct profile *profile_add_lines(const struct profile *from, struct debuginfo *debuginfo,
 				  bool everywhere);
+
+/* ---- Code that is mentioned in text ---- */
+
+/* An address, or a function and an offset. Whatever was not said is 0 or NULL. */
+struct mention {
+	uint64_t address;
+	const char *function, *module, *build_id;
+	uint32_t offset, size;
+	bool is_return;
+};
+
+typedef VEC(struct mention) mention_list;
+
+/* Takes "ffffffff81234567", "func", "mod`func+1c" and "func+0x1c/0x40 [mod]". */
+bool mention_parse(const char *word, struct arena *arena, struct mention *mention);
+/* Appends those in a line of a call trace, or of any other text. */
+void mentions_find(const char *line, struct arena *arena, mention_list *mentions);
+
+struct resolver;
+
+/* For the running kernel if `kallsyms` is NULL. Frames go into the profile. */
+MUST_CHECK struct error *resolver_new(const char *kallsyms, struct debuginfo *debuginfo,
+				      struct profile *profile, struct resolver **resolver);
+void resolver_free(struct resolver *resolver);
+DEFINE_GUARD(resolver)
+/* Appends a frame for each function that could be meant, or fails if there is none. */
+MUST_CHECK struct error *resolver_find(struct resolver *resolver, const struct mention *mention,
+				       frame_list *frames);
+/* As debuginfo_lines(), but gives none if the mention shows that it came from another build. */
+void resolver_lines(struct resolver *resolver, const struct mention *mention,
+		    const struct frame *frame, source_chain *chain);
 
 #endif

@@ -57,6 +57,8 @@ struct options {
 enum command_bit {
 	IN_SAMPLE = 1 << 0,
 	IN_LIST = 1 << 1,
+	IN_RESOLVE = 1 << 8,
+	IN_DOCTOR = 1 << 9,
 	IN_ALL = 0xffff,
 };
 
@@ -150,6 +152,8 @@ MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profil
 bool outputs_have_reader(const output_list *outputs);
 void outputs_release(output_list *outputs);
 MUST_CHECK struct error *flush_stdout(void);
+/* For a command that runs nothing, and writes something other than a profile. */
+MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool *is_json);
 
 /* ---- lines.c: source lines ---- */
 
@@ -159,6 +163,28 @@ MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
 /* A copy of the profile with the lines that -L and its keys ask for, or NULL if none do. */
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo);
+
+/* ---- resolve.c, doctor.c and checkup.c ---- */
+
+MUST_CHECK struct error *resolve_run(struct options *options, struct console *console, int *status);
+MUST_CHECK struct error *doctor_run(struct options *options, struct console *console, int *status);
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_UNKNOWN,
+	VERDICT_LIMITED,
+	VERDICT_BROKEN, /* nothing can be sampled */
+};
+
+struct finding {
+	const char *name;
+	enum verdict verdict;
+	struct buffer detail, fix;
+};
+
+typedef VEC(struct finding) finding_list;
+
+void examine_machine(finding_list *findings);
 
 /* ---- run.c: a live run, whoever asked for it ---- */
 

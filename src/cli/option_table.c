@@ -156,12 +156,14 @@ static const struct option_spec option_specs[] = {
 	{ 'L', "lines", NULL, "add file:line and inlined functions to every frame",
 	  IN_SAMPLE, FLAG(shows_lines), .section = "Source lines" },
 	{ 0, "debuginfo", "PATH", "a debug file, or a folder to search; repeatable",
-	  IN_SAMPLE, TEXTS(debuginfo_paths) },
+	  IN_SAMPLE | IN_RESOLVE | IN_DOCTOR, TEXTS(debuginfo_paths) },
 	{ 0, "debuginfod", NULL, "download debug files from DEBUGINFOD_URLS",
-	  IN_SAMPLE, FLAG(uses_debuginfod) },
+	  IN_SAMPLE | IN_RESOLVE | IN_DOCTOR, FLAG(uses_debuginfod) },
+	{ 0, "kallsyms", "FILE", "another machine's /proc/kallsyms or System.map",
+	  IN_RESOLVE, TEXT(kallsyms) },
 
 	{ 'f', "format", "NAME", "how to write the report",
-	  IN_SAMPLE | IN_LIST, .apply = set_format, .section = "Output" },
+	  IN_SAMPLE | IN_LIST | IN_RESOLVE | IN_DOCTOR, .apply = set_format, .section = "Output" },
 	{ 'o', "output", "FILE", "write here, in the format of its ending; repeatable",
 	  IN_SAMPLE, TEXTS(outputs) },
 	{ 0, "top", "N", "keep N rows and sum the rest; 0 keeps all",
@@ -183,6 +185,10 @@ static const struct command commands[] = {
 	  "sample, aggregate, print", sample_run },
 	{ "list", IN_LIST, "[PATTERN]",
 	  "events that this machine can sample", list_run },
+	{ "resolve", IN_RESOLVE, "[ADDRESS | FUNC+OFF]...",
+	  "names and lines; without arguments, a filter", resolve_run },
+	{ "doctor", IN_DOCTOR, "[MODULE]",
+	  "what works here, what does not, and the fix", doctor_run },
 };
 /* clang-format on */
 

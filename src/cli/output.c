@@ -59,6 +59,20 @@ struct error *flush_stdout(void)
 	return error_system(errno ?: EIO, "cannot write to standard output");
 }
 
+struct error *choose_text_or_json(const struct options *options, bool *is_json)
+{
+	const char *name = options->format ? options->format->name : "text";
+
+	*is_json = !strcmp(name, "json");
+	if (options->child_argv.len)
+		return error_usage("ktally %s runs no command, so it takes no --",
+				   options->command->name);
+	if (!*is_json && strcmp(name, "text") != 0)
+		return error_usage("ktally %s writes text or json, not %s", options->command->name,
+				   name);
+	return NULL;
+}
+
 static struct error *write_one(struct output *output, const struct profile *profile)
 {
 	struct draft *draft = &output->draft;

@@ -10,7 +10,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static bool has_capability(unsigned int capability)
+bool has_capability(unsigned int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
@@ -19,7 +19,7 @@ static bool has_capability(unsigned int capability)
 	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-static struct error *check_privileges(void)
+struct error *check_privileges(void)
 {
 	bool bpf = has_capability(CAP_BPF), perfmon = has_capability(CAP_PERFMON);
 
@@ -35,9 +35,8 @@ static struct error *check_privileges(void)
 					"or run it on the host.");
 }
 
-struct error *check_requirements(void)
+struct error *check_btf(void)
 {
-	TRY(check_privileges());
 	if (!access(KERNEL_BTF, R_OK))
 		return NULL;
 	return error_remedy(error_system(errno, "this kernel offers no BTF at " KERNEL_BTF),
@@ -45,7 +44,13 @@ struct error *check_requirements(void)
 			    "are. In a container, mount /sys.");
 }
 
-static bool is_locked_down(void)
+struct error *check_requirements(void)
+{
+	TRY(check_privileges());
+	return check_btf();
+}
+
+bool is_locked_down(void)
 {
 	AUTO_BUFFER struct buffer modes = {};
 

@@ -36,13 +36,13 @@ static bool is_foreign(const struct search *search, const struct debug_file *fil
 	return false;
 }
 
-bool search_wants_name(const struct search *search, const char *path)
+bool image_has_file_name(const struct image *image, const char *path)
 {
 	static const char *const endings[] = { ".ko",	    ".ko.gz", ".ko.xz", ".ko.zst",
 					       ".ko.debug", ".debug", NULL };
-	const char *name = basename(path), *wanted = search->image.name;
+	const char *name = basename(path), *wanted = image->name;
 
-	if (search->image.kind == IMAGE_KERNEL)
+	if (image->kind == IMAGE_KERNEL)
 		return !strcmp(name, "vmlinux") || text_starts(name, "vmlinux-") ||
 		       text_starts(name, "vmlinux.debug") || !strcmp(name, "vmlinux.unstripped");
 	/* The kernel turns each '-' in a module's name into '_'. */
@@ -56,7 +56,7 @@ static bool names_other_image(const struct search *search, const char *path)
 	const char *name = basename(path);
 
 	return (strstr(name, ".ko") || text_starts(name, "vmlinux")) &&
-	       !search_wants_name(search, path);
+	       !image_has_file_name(&search->image, path);
 }
 
 void search_record(struct search *search, const char *path, enum debug_outcome outcome,

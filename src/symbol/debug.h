@@ -118,7 +118,7 @@ void search_try(struct search *search, const char *format, ...) PRINTF_LIKE(2);
 void search_record(struct search *search, const char *path, enum debug_outcome outcome,
 		   const char *detail);
 /* Whether a path ends in a name that a file of this image could have. */
-bool search_wants_name(const struct search *search, const char *path);
+bool image_has_file_name(const struct image *image, const char *path);
 
 /* ---- places.c, debuginfod.c and advice.c ---- */
 

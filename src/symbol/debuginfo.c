@@ -114,6 +114,37 @@ struct debug_file *debuginfo_file(struct debuginfo *debuginfo, const struct orig
 	return search->result.file;
 }
 
+static bool lists_image(const struct symtab *symtab, const char *module)
+{
+	vec_for_each(symbol, &symtab->symbols) {
+		if (!text_compare(symbol->module, module))
+			return true;
+	}
+	return false;
+}
+
+const char *debuginfo_presume_build(struct debuginfo *debuginfo, const struct image *image,
+				    const struct symtab *symtab)
+{
+	const char *module = image->kind == IMAGE_KERNEL ? NULL : image->name;
+
+	vec_for_each(path, &debuginfo->options.paths) {
+		AUTO(debug_file_guard) struct debug_file *file = NULL;
+		AUTO(error_guard) struct error *error = NULL;
+
+		if (!image_has_file_name(image, *path))
+			continue;
+		error = debug_file_open(*path, &file);
+		if (!error && lists_image(symtab, module) &&
+		    !debug_file_has_layout(file, symtab, module))
+			error = error_new("its functions do not lie as the symbol table says");
+		if (!error)
+			return keep(debuginfo, file->build_id);
+		log_say(debuginfo->options.log, LOG_WARNING, "skipped %s: %s", *path, error->cause);
+	}
+	return NULL;
+}
+
 static void explain_gap(struct search *search, const struct frame *frame, bool was_located)
 {
 	if (search->gap_was_explained)

@@ -72,7 +72,7 @@ static void try_depmod_index(struct search *search)
 		char *line = strsep(&rest, "\n");
 		const char *module = strsep(&line, ":");
 
-		if (search_wants_name(search, module))
+		if (image_has_file_name(&search->image, module))
 			try_installed(search, module);
 	}
 }
@@ -85,7 +85,7 @@ static void try_folder(struct search *search, const char *folder)
 	bool has_any = false;
 
 	for (int i = 0; i < count; i++) {
-		if (search_wants_name(search, entries[i]->d_name)) {
+		if (image_has_file_name(&search->image, entries[i]->d_name)) {
 			search_try(search, "%s/%s", folder, entries[i]->d_name);
 			has_any = true;
 		}
@@ -169,7 +169,7 @@ static void try_given_paths(struct search *search)
 	}
 	debuginfo->folders_are_listed = true;
 	vec_for_each(path, &debuginfo->folder_files) {
-		if (search_wants_name(search, *path))
+		if (image_has_file_name(&search->image, *path))
 			search_try(search, "%s", *path);
 	}
 }

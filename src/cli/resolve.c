@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT
+/* ktally resolve: names and lines for its arguments, or beside the lines of its input. */
+#include "cli.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define LONGEST_LINE (64 << 10)
+
+struct resolution {
+	struct console *console;
+	bool is_json;
+	struct debuginfo *debuginfo;
+	struct profile *profile;
+	struct resolver *resolver;
+	frame_list frames;
+	source_chain chain;
+	mention_list mentions;
+	struct buffer text;
+	bool follows_interruption, mentioned_failure;
+};
+
+static void resolution_release(struct resolution *resolution)
+{
+	resolver_free(resolution->resolver);
+	profile_free(resolution->profile);
+	debuginfo_free(resolution->debuginfo);
+	vec_release(&resolution->frames);
+	vec_release(&resolution->chain);
+	vec_release(&resolution->mentions);
+	buffer_release(&resolution->text);
+}
+
+static void add_name(struct buffer *text, const struct frame *frame)
+{
+	buffer_add_printable(text, frame->image->name);
+	buffer_putc(text, '`');
+	buffer_add_printable(text, frame->function);
+	if (frame->offset)
+		buffer_printf(text, "+0x%" PRIx32, frame->offset);
+}
+
+/* " spin.c:25 (spin_mix) < spin.c:32" */
+static void add_chain(struct buffer *text, const source_chain *chain)
+{
+	for (size_t i = 0; i < chain->len; i++) {
+		buffer_puts(text, i ? " < " : " ");
+		buffer_add_printable(text, chain->at[i].file ?: "?");
+		buffer_printf(text, ":%" PRIu32, chain->at[i].line);
+		if (i + 1 < chain->len) {
+			buffer_puts(text, " (");
+			buffer_add_printable(text, chain->at[i].function ?: MARKER_UNKNOWN);
+			buffer_putc(text, ')');
+		}
+	}
+}
+
+static void add_json(struct buffer *json, const struct frame *frame, const source_chain *chain)
+{
+	if (frame->address)
+		buffer_printf(json,
+			      "{\"address\": \"0x%" PRIx64 "\", \"module\": ", frame->address);
+	else
+		buffer_puts(json, "{\"address\": null, \"module\": ");
+	json_string(json, frame->image->name);
+	buffer_puts(json, ", \"function\": ");
+	json_string(json, frame->function);
+	buffer_printf(json, ", \"offset\": %" PRIu32 ", \"lines\": [", frame->offset);
+	vec_for_each(place, chain) {
+		buffer_puts(json, place == chain->at ? "{\"function\": " : ", {\"function\": ");
+		json_string(json, place->function);
+		buffer_puts(json, ", \"file\": ");
+		json_string(json, place->file);
+		if (place->file)
+			buffer_printf(json, ", \"line\": %" PRIu32 "}", place->line);
+		else
+			buffer_puts(json, ", \"line\": null}");
+	}
+	buffer_puts(json, "]}");
+}
+
+static void print_frame(struct resolution *resolution, const struct mention *mention,
+			const struct frame *frame)
+{
+	struct buffer *text = &resolution->text;
+
+	resolver_lines(resolution->resolver, mention, frame, &resolution->chain);
+	buffer_truncate(text, 0);
+	if (resolution->is_json) {
+		add_json(text, frame, &resolution->chain);
+	} else {
+		add_name(text, frame);
+		add_chain(text, &resolution->chain);
+	}
+	puts(buffer_text(text));
+}
+
+static struct error *resolve_arguments(struct resolution *resolution, int *status)
+{
+	vec_for_each(mention, &resolution->mentions) {
+		AUTO(error_guard) struct error *error = NULL;
+
+		resolution->frames.len = 0;
+		error = resolver_find(resolution->resolver, mention, &resolution->frames);
+		if (error) {
+			TRY(flush_stdout());
+			console_error(resolution->console, error);
+			*status = STATUS_FAILED;
+		}
+		vec_for_each(frame, &resolution->frames)
+			print_frame(resolution, mention, *frame);
+	}
+	return flush_stdout();
+}
+
+/* A register dump is full of addresses that are not code, so one notice does for them all. */
+static const struct frame *find_one(struct resolution *resolution, const struct mention *mention)
+{
+	AUTO(error_guard) struct error *error = NULL;
+
+	resolution->frames.len = 0;
+	error = resolver_find(resolution->resolver, mention, &resolution->frames);
+	if (!error && resolution->frames.len == 1)
+		return resolution->frames.at[0];
+	if (!error)
+		error = error_remedy(
+			error_new("more than one function is named %s", mention->function),
+			"Give it as an argument to see them all.");
+	if (!resolution->mentioned_failure)
+		log_say(&resolution->console->log, LOG_NOTICE,
+			"not everything can be resolved: %s. %s", error->cause, error->remedy);
+	resolution->mentioned_failure = true;
+	return NULL;
+}
+
+static void annotate(struct resolution *resolution, const char *line, struct buffer *note)
+{
+	AUTO(arena_release) struct arena arena = {};
+	bool was_interrupted = resolution->follows_interruption;
+
+	resolution->follows_interruption = false;
+	resolution->mentions.len = 0;
+	mentions_find(line, &arena, &resolution->mentions);
+	vec_for_each(mention, &resolution->mentions) {
+		const struct frame *frame;
+
+		mention->is_return &= !was_interrupted;
+		frame = find_one(resolution, mention);
+		if (!frame)
+			continue;
+		resolution->follows_interruption = frame_is_interruption(frame);
+		if (resolution->is_json) {
+			print_frame(resolution, mention, frame);
+			continue;
+		}
+		resolver_lines(resolution->resolver, mention, frame, &resolution->chain);
+		if (!mention->function) {
+			buffer_puts(note, "  ");
+			add_name(note, frame);
+		} else if (resolution->chain.len) {
+			buffer_putc(note, ' ');
+		}
+		add_chain(note, &resolution->chain);
+	}
+}
+
+/* Returns how the line ended: with "" if the input did, or if the line is too long to hold. */
+static const char *read_line(struct buffer *line)
+{
+	buffer_truncate(line, 0);
+	for (int c; line->len < LONGEST_LINE && (c = getchar()) != EOF;) {
+		if (c == '\n')
+			return "\n";
+		if (c == '\r') {
+			c = getchar();
+			if (c == '\n')
+				return "\r\n";
+			ungetc(c, stdin);
+			return "\r";
+		}
+		buffer_putc(line, (char)c);
+	}
+	return "";
+}
+
+static struct error *resolve_input(struct resolution *resolution)
+{
+	AUTO_BUFFER struct buffer line = {}, note = {};
+	bool is_cut = false;
+
+	if (isatty(STDIN_FILENO))
+		log_say(&resolution->console->log, LOG_NOTICE, "paste the text, then press Ctrl-D");
+	for (const char *ending; *(ending = read_line(&line)) || line.len;) {
+		buffer_truncate(&note, 0);
+		if (!is_cut && line.len < LONGEST_LINE)
+			annotate(resolution, buffer_text(&line), &note);
+		is_cut = !*ending;
+		if (!resolution->is_json) {
+			fwrite(buffer_text(&line), 1, line.len, stdout);
+			printf("%s%s", buffer_text(&note), ending);
+		}
+		TRY(flush_stdout()); /* for `dmesg --follow` */
+	}
+	return ferror(stdin) ? error_system(errno, "cannot read standard input") : NULL;
+}
+
+static struct error *parse_arguments(struct options *options, mention_list *mentions)
+{
+	const text_list *words = &options->operands;
+
+	for (size_t i = 0; i < words->len; i++) {
+		/* The shell splits "func+0x1c/0x40 [module]" in two. */
+		bool has_module = i + 1 < words->len && words->at[i + 1][0] == '[' &&
+				  words->at[i + 1][1] != '<';
+		AUTO_FREE char *word =
+			text_format("%s%s", words->at[i], has_module ? words->at[i + 1] : "");
+
+		i += has_module;
+		if (!mention_parse(word, &options->arena, vec_push(mentions, (struct mention){})))
+			return error_remedy(
+				error_usage("'%s' is neither an address nor FUNCTION+OFFSET", word),
+				"Both are in hex. Any other text goes on standard input.");
+	}
+	return NULL;
+}
+
+struct error *resolve_run(struct options *options, struct console *console, int *status)
+{
+	AUTO(resolution_release) struct resolution resolution = { .console = console };
+	struct origin origin = {};
+	struct utsname system;
+
+	TRY(choose_text_or_json(options, &resolution.is_json));
+	TRY(parse_arguments(options, &resolution.mentions));
+	if (!options->kallsyms && !uname(&system))
+		origin =
+			(struct origin){ .kernel = system.release, .architecture = system.machine };
+	resolution.profile = profile_new(&origin);
+	TRY(debuginfo_from_options(options, console, &resolution.debuginfo));
+	TRY(resolver_new(options->kallsyms, resolution.debuginfo, resolution.profile,
+			 &resolution.resolver));
+	return options->operands.len ? resolve_arguments(&resolution, status) :
+				       resolve_input(&resolution);
+}

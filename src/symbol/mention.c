@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/* Finds code in text: addresses, and what printk's "%pS" and ktally's own reports write. */
+#include "debuginfo.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define NAME_LETTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+#define ADDRESS_DIGITS 16
+#define SHORTEST_BUILD_ID 16
+
+/* Each of the take functions moves *text past what it took, and only if it succeeds. */
+static bool take_hex(const char **text, uint64_t limit, uint64_t *number)
+{
+	const char *digits = *text + (strncasecmp(*text, "0x", 2) ? 0 : 2);
+	size_t length = strspn(digits, HEX_DIGITS);
+
+	if (!length || length > ADDRESS_DIGITS || strspn(digits, NAME_LETTERS) != length)
+		return false;
+	*number = strtoull(digits, NULL, 16);
+	if (*number > limit)
+		return false;
+	*text = digits + length;
+	return true;
+}
+
+static bool take_hex_after(const char **text, char sign, uint32_t *number)
+{
+	const char *rest = *text + 1;
+	uint64_t value;
+
+	if (**text != sign || !take_hex(&rest, UINT32_MAX, &value))
+		return false;
+	*number = value;
+	*text = rest;
+	return true;
+}
+
+static const char *take_name(const char **text, const char *letters, struct arena *arena)
+{
+	size_t length = strspn(*text, letters);
+
+	*text += length;
+	return length ? arena_text(arena, *text - length, length) : NULL;
+}
+
+/* " [ext4]", or " [ext4 BUILD_ID]" from a kernel with CONFIG_STACKTRACE_BUILD_ID. */
+static void take_module(const char **text, struct arena *arena, struct mention *mention)
+{
+	const char *rest = *text + strspn(*text, " \t"), *module, *id = NULL;
+
+	if (*rest++ != '[')
+		return;
+	module = take_name(&rest, NAME_LETTERS, arena);
+	if (*rest == ' ' && strspn(++rest, HEX_DIGITS) >= SHORTEST_BUILD_ID)
+		id = take_name(&rest, HEX_DIGITS, arena);
+	if (module && *rest == ']') {
+		mention->module = module;
+		mention->build_id = id;
+		*text = rest + 1;
+	}
+}
+
+/* Returns whether there was an offset. This one always moves past the name. */
+static bool take_function(const char **text, struct arena *arena, struct mention *mention)
+{
+	bool has_offset;
+
+	*mention = (struct mention){ .function = take_name(text, NAME_LETTERS ".", arena) };
+	if (**text == '`') {
+		++*text;
+		mention->module = mention->function;
+		mention->function = take_name(text, NAME_LETTERS ".", arena);
+	}
+	if (!mention->function || isdigit((unsigned char)*mention->function)) {
+		mention->function = NULL;
+		return false;
+	}
+	has_offset = take_hex_after(text, '+', &mention->offset);
+	if (has_offset)
+		take_hex_after(text, '/', &mention->size);
+	take_module(text, arena, mention);
+	/* The kernel gives a size, and names the module if there is one. */
+	if (mention->size && !mention->module)
+		mention->module = "vmlinux";
+	return has_offset;
+}
+
+bool mention_parse(const char *word, struct arena *arena, struct mention *mention)
+{
+	const char *rest = word += strspn(word, " \t[<");
+
+	*mention = (struct mention){};
+	/* "add" and "dec" could be functions. */
+	if (take_hex(&rest, UINT64_MAX, &mention->address) &&
+	    (isdigit((unsigned char)*word) || rest - word >= 8) && !rest[strspn(rest, " \t\r>]")])
+		return true;
+	rest = word;
+	take_function(&rest, arena, mention);
+	return mention->function && !rest[strspn(rest, " \t\r")];
+}
+
+/* The lines of an oops that give the instruction itself, on each architecture. */
+static bool is_about_instruction(const char *line)
+{
+	static const char *const labels[] = { "RIP:",	  " IP:",  "pc :",
+					      "PC is at", "NIP [", "WARNING:" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
+		if (strcasestr(line, labels[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Past a colour, as `dmesg --color` writes it, or else past one byte. */
+static const char *skip_filler(const char *text)
+{
+	if (text_starts(text, "\033["))
+		text += 2 + strspn(text + 2, DIGITS ";");
+	return text + (*text != '\0');
+}
+
+void mentions_find(const char *line, struct arena *arena, mention_list *mentions)
+{
+	bool is_call = !is_about_instruction(line), has_name = false;
+	size_t first = mentions->len;
+
+	for (const char *at = line; *at;) {
+		bool is_bracketed = at > line && at[-1] == '<';
+		struct mention mention = {};
+		const char *rest = at;
+
+		if (!strchr(NAME_LETTERS, *at)) {
+			at = skip_filler(at);
+		} else if (take_hex(&rest, UINT64_MAX, &mention.address) &&
+			   (int64_t)mention.address < 0) {
+			at = rest;
+			mention.is_return = is_call && is_bracketed;
+			if (!has_name)
+				vec_push(mentions, mention);
+		} else if (take_function(&at, arena, &mention)) {
+			/* A name outlasts a reboot, so the addresses beside it are passed over. */
+			if (!has_name)
+				mentions->len = first;
+			has_name = true;
+			mention.is_return = is_call && mention.size && mention.offset;
+			vec_push(mentions, mention);
+		}
+	}
+}
