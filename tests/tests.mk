@@ -56,6 +56,12 @@ $(BUILD)/workloads/%: tests/workloads/%.c tests/workloads/workload.h
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $<
 
+# Not part of `make test`: it downloads Debian's debug package for the 6.12 guest, which is 1 GB.
+.PHONY: debug-package
+debug-package: all workloads
+	KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q tests/live/test_debug_package.py \
+		--machines 6.12 $(PYTEST_ARGS)
+
 # Benchmarks
 
 bench: all $(BUILD)/bench/floor

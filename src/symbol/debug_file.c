@@ -2,8 +2,6 @@
 /* An ELF file: whether it is whole, its identity, its sections and its instructions. */
 #include "debug.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -78,18 +76,15 @@ static struct error *lay_out(struct debug_file *file)
 		.find_debuginfo = find_nothing,
 		.section_address = dwfl_offline_section_address,
 	};
-	AUTO_CLOSE int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	GElf_Addr bias;
 
-	if (fd < 0)
-		return error_system(errno, "cannot open it");
 	elf_end(TAKE(file->elf));
 	file->layout = dwfl_begin(&callbacks);
 	if (!file->layout)
 		mem_exhausted();
-	file->module = dwfl_report_elf(file->layout, "", file->path, fd, MODULE_BASE, false);
+	file->module = dwfl_report_elf(file->layout, "", file->path, file->fd, MODULE_BASE, false);
 	if (file->module) {
-		fd = -1;
+		file->fd = -1; /* libdwfl has taken it over */
 		dwfl_report_end(file->layout, NULL, NULL);
 		file->elf = dwfl_module_getelf(file->module, &bias);
 	}

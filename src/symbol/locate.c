@@ -217,11 +217,13 @@ bool debug_file_has_size(struct debug_file *file, const struct file_function *fu
 
 bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab, const char *module)
 {
-	size_t listed = 0, found = 0, section = SHN_UNDEF;
-	uint64_t slide = 0;
+	AUTO(hashset_release)
+	struct hashset anchors = {}; /* one of their symbols, by our section */
+	size_t listed = 0, found = 0;
 
 	vec_for_each(theirs, &symtab->symbols) {
 		const struct file_symbol *ours;
+		const struct symbol *anchor;
 
 		if (text_compare(theirs->module, module))
 			continue;
@@ -230,10 +232,12 @@ bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
 		found += ours != NULL;
 		if (!ours || ours->namesake)
 			continue;
-		if (ours->section == section && theirs->address - ours->address != slide)
+		anchor = hashset_get(&anchors, ours->section);
+		if (!anchor)
+			hashset_put(&anchors, ours->section, (void *)theirs);
+		else if (theirs->address - anchor->address !=
+			 ours->address - first_named(file, anchor->name)->address)
 			return false;
-		section = ours->section;
-		slide = theirs->address - ours->address;
 	}
 	/* A table may count a few of the linker's symbols as code that the file does not. */
 	return found && listed - found <= listed / 100;

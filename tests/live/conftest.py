@@ -24,6 +24,8 @@ GUESTS = {series: image.x86_image for series in image.X86_SERIES}
 GUESTS |= {architecture: image.cross_image for architecture in image.CROSS_QEMU}
 MACHINES = ("host", *GUESTS)
 
+collect_ignore = ["test_debug_package.py"]
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--machines", default=",".join(MACHINES),

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: MIT
+/* Finding debug files, and saying why one will not do. */
+#include "objects.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MODULES "lib/modules/" TEST_RELEASE
+#define DEBUG "usr/lib/debug/"
+/* `put FILE PATH` copies a file; `installed PATH` is depmod's word for where the module is. */
+#define HELPERS                                                                                 \
+	"rm -rf lib usr boot given; cp build/my-demo.ko ko\n"                                   \
+	"strip -g -o stripped ko; objcopy --only-keep-debug ko debug\n"                         \
+	"put() { mkdir -p \"${2%%/*}\"; cp \"$1\" \"$2\"; }\n"                                  \
+	"installed() { printf 'kernel/my.ko:\\n%%s: kernel/my.ko\\n' $1 >dep; put dep " MODULES \
+	"/modules.dep; }\n"                                                                     \
+	"id=%s; by_id=.build-id/${id%%\"${id#??}\"}/${id#??}.debug\n"
+
+static void arrange(struct bench *bench, const struct image *image, const char *script)
+{
+	sandbox_run(bench->sandbox, HELPERS "%s", image->build_id, script);
+	bench_restart(bench, access(bench_path(bench, "/given"), F_OK) ? NULL : "/given");
+}
+
+TEST(a_module_is_found_wherever_it_is_usually_kept)
+{
+	static const char *const layouts[] = {
+		"installed kernel/a/my-demo.ko; put ko " MODULES "/kernel/a/my-demo.ko",
+		"installed a/my-demo.ko.gz; gzip <ko >z; put z " MODULES "/a/my-demo.ko.gz",
+		"installed a/my-demo.ko.xz; xz <ko >z; put z " MODULES "/a/my-demo.ko.xz",
+		"installed a/my-demo.ko.zst; zstd <ko >z; put z " MODULES "/a/my-demo.ko.zst",
+		"installed kernel/my-demo.ko.xz; put ko " DEBUG MODULES "/kernel/my-demo.ko",
+		"installed kernel/my-demo.ko.xz; put debug " DEBUG MODULES
+		"/kernel/my-demo.ko.debug",
+		"installed kernel/my-demo.ko.zst; put debug " DEBUG "usr/" MODULES
+		"/kernel/my-demo.ko.debug",
+		"installed kernel/a/my-demo.ko; put ko " MODULES "/build/a/my-demo.ko",
+		"mkdir -p " MODULES "/extra; ln -s \"$PWD/ko\" " MODULES "/extra/my_demo.ko",
+		"put debug " DEBUG "$by_id",
+		"cp debug linked; objcopy --add-gnu-debuglink=linked stripped\n"
+		"put stripped " MODULES "/updates/my-demo.ko; put linked " MODULES
+		"/updates/.debug/linked",
+		"cp ko given",
+		"put debug given/$by_id",
+		"put stripped given/a/my-demo.ko; put ko given/b/c/my-demo.ko; ln -s .. given/a/loop",
+	};
+	struct bench *bench = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		arrange(bench, &bench->module, layouts[i]);
+		if (strcmp(bench_lines(bench, HOT_FRAME), HOT_LINES) != 0 ||
+		    bench->sandbox->messages.len)
+			fail_msg("after %s: %s", layouts[i],
+				 buffer_text(&bench->sandbox->messages));
+	}
+}
+
+TEST(the_kernel_is_found_where_each_distribution_keeps_it)
+{
+	static const char *const layouts[] = {
+		"put build/vmlinux " DEBUG "boot/vmlinux-" TEST_RELEASE,
+		"put build/vmlinux " DEBUG MODULES "/vmlinux",
+		"put build/vmlinux " DEBUG MODULES "/vmlinux.debug",
+		"put build/vmlinux " MODULES "/build/vmlinux",
+		"put build/vmlinux " DEBUG "$by_id",
+	};
+	struct bench *bench = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		arrange(bench, &bench->kernel, layouts[i]);
+		assert_non_null(bench_search(bench, &bench->kernel)->file);
+	}
+}
+
+TEST(each_distribution_is_told_its_own_package)
+{
+	static const char *const cases[][2] = {
+		{ "ID=debian\n", "linux-image-" TEST_RELEASE "-dbg," },
+		{ "ID=ubuntu\nID_LIKE=debian\n", "linux-image-" TEST_RELEASE "-dbgsym" },
+		{ "ID=\"rocky\"\nID_LIKE=\"rhel centos fedora\"\n",
+		  "kernel-debuginfo-" TEST_RELEASE },
+		{ "ID=\"opensuse-leap\"\n", "kernel-default-debuginfo" },
+	};
+	struct bench *bench = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		sandbox_write(bench->sandbox, "/etc/os-release", cases[i][0]);
+		bench_restart(bench, NULL);
+		assert_contains(bench_search(bench, &bench->kernel)->remedy, cases[i][1]);
+	}
+}
+
+TEST(a_file_that_will_not_do_is_skipped_with_its_reason)
+{
+	static const char *const cases[][2] = {
+		{ "cp stripped given", "stripped" },
+		{ "head -c 2000 ko >given", "truncated" },
+		{ "gzip <ko | head -c 500 >given", "gzip data is truncated" },
+		{ "xz <ko | head -c 500 >given", "xz data is truncated" },
+		{ "zstd <ko | head -c 500 >given", "zstd data is truncated" },
+		{ "echo hello >given", "not an ELF file" },
+		{ ": >given", "empty" },
+		{ "mkfifo given", "not a regular file" },
+		{ "ln -s /dev/zero given", "not a regular file" },
+		{ "yes | head -c $(wc -c <ko) >junk; objcopy --update-section .debug_info=junk ko given",
+		  "DWARF" },
+		{ "clang --target=s390x-linux-gnu -g -c -o given -x c /dev/null",
+		  "it is for s390" },
+		{ "cp -r build again; cd again; sh -e make -g -DNEW -O0; cp my-demo.ko ../given",
+		  "build id differs" },
+	};
+	struct bench *bench = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		arrange(bench, &bench->module, cases[i][0]);
+		assert_string_equal(bench_lines(bench, HOT_FRAME), "");
+		assert_contains(bench->sandbox->messages.text, cases[i][1]);
+		assert_int_equal(count_occurrences(bench->sandbox->messages.text, "\n"), 1);
+	}
+	assert_contains(bench->sandbox->messages.text, bench->module.build_id);
+}
+
+TEST(a_module_built_without_g_is_told_from_a_stripped_one)
+{
+	AUTO(debug_file_guard) struct debug_file *file = NULL;
+	struct bench *bench = *state;
+
+	sandbox_run(bench->sandbox, "cd build; sh -e make");
+	assert_ok(debug_file_open(bench_path(bench, "/build/my-demo.ko"), &file));
+	bench->module.build_id = debug_file_build_id(file);
+	assert_contains(bench_search(bench, &bench->module)->reason, "built without -g");
+	assert_contains(bench_search(bench, &bench->module)->remedy, "ccflags-y += -g");
+}
+
+TEST(a_bad_file_does_not_hide_a_good_one_nor_take_the_blame_for_other_code)
+{
+	struct bench *bench = *state;
+
+	arrange(bench, &bench->module,
+		"head -c 99 ko >z; put z " MODULES "/extra/my-demo.ko; cp ko given");
+	assert_string_equal(bench_lines(bench, HOT_FRAME), HOT_LINES);
+	assert_contains(bench->sandbox->messages.text, "extra/my-demo.ko: it is truncated");
+
+	bench_restart(bench, "/build/my-demo.ko");
+	assert_string_equal(bench_search(bench, &bench->kernel)->reason, "no debug file was found");
+}
+
+TEST(a_module_keeps_its_lines_when_its_file_is_overwritten)
+{
+	struct bench *bench = *state;
+
+	assert_non_null(bench_search(bench, &bench->module)->file);
+	sandbox_run(bench->sandbox, ": >build/my-demo.ko");
+	assert_string_equal(bench_lines(bench, HOT_FRAME), HOT_LINES);
+}
+
+TEST(no_damage_to_a_file_causes_a_crash)
+{
+	AUTO_BUFFER struct buffer whole = {};
+	struct bench *bench = *state;
+	size_t with_lines = 0, rounds = 600;
+	uint64_t seed = 3;
+
+	for (size_t round = 0; round < rounds; round++) {
+		struct frame frame = HOT_FRAME;
+		FILE *file = fopen(bench_path(bench, "/given"), "w");
+
+		frame.image = round % 2 ? &bench->kernel : &bench->module;
+		assert_ok(file_read(
+			bench_path(bench, round % 2 ? "/build/vmlinux" : "/build/my-demo.ko"),
+			1 << 24, &whole));
+		for (int i = 0; i < 12; i++)
+			whole.text[whole.len - 1 - random_next(&seed) % MIN(whole.len, 8000)] =
+				(char)random_next(&seed);
+		fwrite(whole.text, 1, whole.len, file);
+		fclose(file);
+		bench_restart(bench, "/given");
+		if (*bench_lines(bench, frame))
+			with_lines++;
+		else
+			assert_contains(bench->sandbox->messages.text, "no lines for");
+	}
+	assert_in_range(with_lines, 1, rounds - 1);
+}
+
+TEST(debuginfod_is_asked_only_on_request)
+{
+	struct bench *bench = *state;
+	AUTO_FREE char *url = text_format("file://%s/served", bench->sandbox->root);
+
+	setenv("DEBUGINFOD_URLS", url, 1);
+	setenv("DEBUGINFOD_CACHE_PATH", bench_path(bench, "/cache"), 1);
+	arrange(bench, &bench->module, "put ko served/buildid/$id/debuginfo");
+	assert_string_equal(bench_lines(bench, HOT_FRAME), "");
+	assert_int_not_equal(access(bench_path(bench, "/cache"), F_OK), 0);
+
+	bench->options.uses_debuginfod = true;
+	bench_restart(bench, NULL);
+	if (!*bench_lines(bench, HOT_FRAME) &&
+	    strstr(bench->sandbox->messages.text, "cannot load")) {
+		print_message("libdebuginfod is not installed\n");
+		skip();
+	}
+	assert_string_equal(bench_lines(bench, HOT_FRAME), HOT_LINES);
+	assert_contains(bench_search(bench, &bench->kernel)->reason, "no server has build id");
+
+	unsetenv("DEBUGINFOD_URLS");
+	bench_restart(bench, NULL);
+	assert_contains(bench_search(bench, &bench->kernel)->reason, "DEBUGINFOD_URLS");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		BENCH_TEST(a_module_is_found_wherever_it_is_usually_kept),
+		BENCH_TEST(the_kernel_is_found_where_each_distribution_keeps_it),
+		BENCH_TEST(each_distribution_is_told_its_own_package),
+		BENCH_TEST(a_file_that_will_not_do_is_skipped_with_its_reason),
+		BENCH_TEST(a_module_built_without_g_is_told_from_a_stripped_one),
+		BENCH_TEST(a_bad_file_does_not_hide_a_good_one_nor_take_the_blame_for_other_code),
+		BENCH_TEST(a_module_keeps_its_lines_when_its_file_is_overwritten),
+		BENCH_TEST(no_damage_to_a_file_causes_a_crash),
+		BENCH_TEST(debuginfod_is_asked_only_on_request),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
