@@ -218,8 +218,24 @@ void event_set_rate(struct event *event, const char *root, uint64_t frequency, u
 	event->frequency = limit;
 }
 
+/* Their drivers take precise_ip, and do nothing with it. */
+static bool ignores_precision(const struct event *event)
+{
+#if defined(__aarch64__) || defined(__riscv)
+	return event->sources.len && event->sources.at[0].attr.precise_ip &&
+	       event->sources.at[0].attr.type != PERF_TYPE_SOFTWARE;
+#else
+	return false;
+#endif
+}
+
 void event_announce(const struct event *event, const struct log *log)
 {
+	if (ignores_precision(event))
+		log_say(log, LOG_WARNING,
+			"%s is no more precise for its 'p' here: a sample may land some "
+			"instructions after its event",
+			event->name);
 	if (event->left_out)
 		log_say(log, LOG_WARNING, "%s leaves out %s", event->name, event->left_out);
 	vec_for_each(source, &event->sources) {

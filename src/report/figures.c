@@ -13,7 +13,8 @@
 
 static bool counts_cycles(const char *event)
 {
-	static const char *const names[] = { "cycles", "cpu-cycles", "cpu_cycles", NULL };
+	static const char *const names[] = { "cycles", "cpu-cycles", "cpu_cycles", "CPU_CYCLES",
+					     NULL };
 	const char *slash = strchr(event, '/');
 	const char *start = slash ? slash + 1 : event;
 	AUTO_FREE char *name = text_copy_part(start, strcspn(start, ":/"));

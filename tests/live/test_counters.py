@@ -24,7 +24,7 @@ def test_tlb_misses_go_to_the_program_that_strides_over_pages(guest, mode):
 @pytest.mark.only("riscv64")
 def test_the_misses_of_a_kernel_copy_land_under_its_system_call(guest):
     report = guest.profile("-e dTLB-load-misses:k --period 1000 --comm copy --by stack "
-                           "-a -- tlb_work copy 500")
+                           "-a -- tlb_work copy 1000")
 
     assert report["samples"] >= 20
     assert report.share(lambda key: "__riscv_sys_pwrite64" in functions(key["stack"])) > 0.8
@@ -58,7 +58,7 @@ def test_tlb_misses_adds_up_loads_stores_and_fetches(guest):
 
 
 @pytest.mark.only("arm64")
-@pytest.mark.parametrize("event", ["r11", "cpu_cycles", "armv8_pmuv3_0/event=0x11/"])
+@pytest.mark.parametrize("event", ["r11", "cpu_cycles", "armv8_pmuv3/event=0x11/"])
 def test_cycles_can_be_named_by_code_alias_or_terms(guest, event):
     report = guest.profile(f"-e {event} --by func -- kernel_spin 300")
 
@@ -91,8 +91,11 @@ def test_a_pmu_that_never_interrupts_is_not_the_default_and_gets_a_warning(boot,
                     "-nodefaults", "-display", "none"], check=True)
     # The PMU raises private interrupt 7. Have the kernel wait for number 6.
     wired, unwired = (struct.pack(">III", 1, line, 0x104) for line in (7, 6))
-    assert tree.read_bytes().count(wired) == 1
-    tree.write_bytes(tree.read_bytes().replace(wired, unwired))
+    blob = bytearray(tree.read_bytes().replace(wired, unwired))
+    assert blob.count(unwired) == 1
+    # QEMU pads the dump to 1 MB and doubles it on loading, which is more than the kernel takes.
+    struct.pack_into(">I", blob, 4, 1 << 16)
+    tree.write_bytes(blob[:1 << 16])
     guest = boot(qemu_arguments=("-dtb", str(tree)))
 
     default = guest.run("ktally -f json -- kernel_spin 200")

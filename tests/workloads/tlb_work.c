@@ -40,7 +40,7 @@ static char *map_small_pages(void)
 	return area;
 }
 
-static void one_pass(const char *mode, char *area, int file)
+static void one_pass(const char *mode, char *area, int file, size_t pass)
 {
 	volatile char *bytes = area;
 
@@ -54,8 +54,7 @@ static void one_pass(const char *mode, char *area, int file)
 		for (size_t at = 0; at < AREA; at += PAGE)
 			((void (*)(void))(area + at))();
 	else if (!strcmp(mode, "copy"))
-		for (size_t at = 0; at < AREA; at += COPY)
-			must(pwrite(file, area + at, COPY, 0) == COPY, "pwrite");
+		must(pwrite(file, area + pass * COPY % AREA, COPY, 0) == COPY, "pwrite");
 	else if (!strcmp(mode, "spin"))
 		for (size_t i = 0; i < 1000000; i++)
 			(void)bytes[0];
@@ -75,8 +74,8 @@ int main(int argc, char **argv)
 	area = map_small_pages();
 	must(!prctl(PR_SET_NAME, argv[1]), "prctl");
 	end = cpu_time_ms() + number(argv[2]);
-	while (cpu_time_ms() < end)
-		one_pass(argv[1], area, file);
+	for (size_t pass = 0; cpu_time_ms() < end; pass++)
+		one_pass(argv[1], area, file, pass);
 	must(!prctl(PR_SET_NAME, "tlb_work"), "prctl");
 	return 0;
 }
