@@ -21,7 +21,7 @@ BPF_CFLAGS := -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-p
 
 SRCS := $(sort $(wildcard src/*/*.c))
 OBJS := $(SRCS:%.c=$(BUILD)/%.o)
-GENERATED := $(BUILD)/generated/ktally.skel.h
+GENERATED := $(BUILD)/generated/ktally.skel.h $(BUILD)/generated/syscall_names.h
 
 .DELETE_ON_ERROR:
 .PHONY: all clean cross unit
@@ -43,7 +43,11 @@ $(BUILD)/generated/ktally.skel.h: $(BUILD)/bpf/ktally.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name ktally_bpf >$@
 
-$(filter $(BUILD)/src/collect/%,$(OBJS)): $(GENERATED)
+$(BUILD)/generated/syscall_names.h: scripts/syscall-names
+	@mkdir -p $(@D)
+	scripts/syscall-names $(CC) >$@
+
+$(filter $(BUILD)/src/collect/% %/syscalls.o,$(OBJS)): $(GENERATED)
 
 # Unit tests: one cmocka program per file, linked with a sanitized build of the source.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -56,7 +60,7 @@ $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(filter $(BUILD)/sanitized/src/collect/%,$(SANITIZED)): $(GENERATED)
+$(filter $(BUILD)/sanitized/src/collect/% %/syscalls.o,$(SANITIZED)): $(GENERATED)
 
 $(BUILD)/sanitized/libktally.a: $(filter-out %/cli/main.o,$(SANITIZED)) $(UNIT_SUPPORT)
 	rm -f $@ && $(AR) rcs $@ $^

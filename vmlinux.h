@@ -35,7 +35,11 @@ enum {
 	BPF_F_MMAPABLE = 1 << 10,
 };
 
+/* Task flags. */
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
+#define PF_KTHREAD 0x200000
 
 /* The same on every architecture, so it needs no relocation. */
 struct bpf_raw_tracepoint_args {
@@ -45,7 +49,15 @@ struct bpf_raw_tracepoint_args {
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-	unsigned long ip;
+	unsigned long ip, sp, orig_ax;
+};
+
+struct pt_regs___arm64 {
+	int syscallno;
+};
+
+struct pt_regs___riscv {
+	unsigned long ra, a0, a7, cause, orig_a0;
 };
 
 struct bpf_perf_event_data {
@@ -80,7 +92,20 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct thread_info {
+	unsigned long flags;
+	__u32 status;
+};
+
+struct task_struct___5_10 {
+	long state;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state;
+	void *stack;
+	__u64 self_exec_id;
 	int pid;
 	int tgid;
 	unsigned int flags;

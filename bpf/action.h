@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
-/* One firing of a probe: claim the lane, then build and count a key for each action. */
+/* One firing of a probe: claim the lane, run each of the probe's actions, let the lane go. */
 #ifndef KTALLY_BPF_ACTION_H
 #define KTALLY_BPF_ACTION_H
 
-#include "machine.h"
+#include "key.h"
 #include "table.h"
 
 static __always_inline __u32 lane_index_of(__u32 probe)
@@ -20,7 +20,7 @@ static __always_inline bool lane_claim(struct kt_lane *lane)
 	__u32 table;
 
 	if (READ_ONCE(lane->writing)) {
-		lane->nested++;
+		lane->lost[KT_LOST_NESTED]++;
 		return false;
 	}
 	WRITE_ONCE(lane->writing, KT_ENTERING);
@@ -35,59 +35,97 @@ static __always_inline void lane_release(struct kt_lane *lane)
 	WRITE_ONCE(lane->writing, KT_NO_TABLE);
 }
 
-static __always_inline __u8 take_kernel_stack(void *ctx, struct kt_lane *lane, __u64 *frames,
-					      __u64 depth)
+static __always_inline void describe_firing(struct kt_lane *lane, __u64 pc, __u64 weight)
 {
-	long size;
-
-	if (!depth || lane->shape.flags & KT_ROW_USER_MODE)
-		return 0;
-	if (depth > 1) {
-		size = bpf_get_stack(ctx, frames, depth * sizeof(*frames), 0);
-		if (size > 0)
-			return (__u64)size / sizeof(*frames);
-		lane->shape.flags |= KT_ROW_NO_STACK;
-	}
-	frames[0] = lane->pc;
-	return 1;
+	lane->pc = pc;
+	lane->weight = weight;
+	lane->next_action = 0;
+	lane->flags = current_is_idle_task() ? KT_ROW_IDLE_TASK : 0;
+	/* The kernel has the upper half of the address space on every architecture supported. */
+	if ((__s64)pc > 0)
+		lane->flags |= KT_ROW_USER_MODE;
+	if (plan.needs_time)
+		lane->now_ns = bpf_ktime_get_ns();
 }
 
-static __always_inline void end_key(struct kt_lane *lane)
+/* Returns whether the task is wanted. If so the lane is claimed, and must be released. */
+GLOBAL_FUNCTION int begin_firing(__u32 lane_index, __u64 pc, __u64 weight)
 {
-	__u64 length = key_length(lane);
+	struct kt_lane *lane = lane_at(lane_index);
 
-	keep_in_register(length);
-	if (length <= KT_LONGEST_KEY)
-		__builtin_memset(&lane->key[length], 0, (KT_BLOCK_WORDS - 1) * sizeof(__u64));
+	if (!lane || (plan.has_records && shared.has_stopped))
+		return false;
+	lane->firings++;
+	if (!current_is_selected(lane_index) || !lane_claim(lane))
+		return false;
+	describe_firing(lane, pc, weight);
+	return true;
+}
+
+/* For probes that are not told which call the task is in. */
+static __always_inline void look_up_syscall(struct kt_lane *lane)
+{
+	if (USES(KT_OP_SYSCALL) || USES(KT_OP_IN_SYSCALL_SET))
+		lane->syscall =
+			lane->flags & KT_ROW_USER_MODE ? KT_IN_USER_MODE : current_syscall();
+}
+
+GLOBAL_FUNCTION int send_record(__u32 lane_index, __u32 kind)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	__u64 size;
+
+	if (!lane || !plan.has_records)
+		return 0;
+	lane->record.type = KT_MESSAGE_RECORD;
+	lane->record.cpu = bpf_get_smp_processor_id();
+	lane->record.time_ns = lane->now_ns;
+	size = __builtin_offsetof(struct kt_record, key) +
+	       kt_key_length(&lane->record.label) * sizeof(__u64);
+	keep_in_register(size);
+	if (size > sizeof(lane->record))
+		return 0;
+	/* The last quarter is kept for the word to stop, which must not be drowned out. */
+	if (kind != KT_ACTION_STOP &&
+	    bpf_ringbuf_query(&messages, BPF_RB_AVAIL_DATA) > plan.message_ring_size / 4 * 3)
+		size = 0;
+	if (!size || bpf_ringbuf_output(&messages, &lane->record, size, 0))
+		__sync_fetch_and_add(&shared.dropped_records, 1);
+	else if (kind == KT_ACTION_STOP)
+		shared.has_stopped = true;
+	return 0;
 }
 
 static __always_inline int run_action(void *ctx, __u32 lane_index, __u32 number)
 {
-	const volatile struct kt_action *action = &plan.actions[number % KT_MAX_ACTIONS];
-	struct kt_lane *lane = lane_at(lane_index);
-	__u32 key_words;
-	__u8 depth;
-
-	if (!lane)
+	if (!build_key(ctx, lane_index, number))
 		return 0;
-	machine_run(lane_index, action);
+	if (plan.has_records && action_at(number)->kind != KT_ACTION_COUNT)
+		return send_record(lane_index, action_at(number)->kind);
+	return table_count(lane_index);
+}
 
-	key_words = action->key_words % KT_MAX_KEY_WORDS;
-	lane->value = (__s64)lane->registers[key_words];
-	lane->shape.word = 0;
-	lane->shape.action = number;
-	lane->shape.key_words = key_words;
-	lane->shape.flags = lane->flags;
-	if (plan.follows_code) {
-		lane->shape.code_epoch = shared.code_epoch;
-		lane->now_ns = bpf_ktime_get_ns();
+/* A global function has one type of context, so each type of program needs its own. */
+#define DEFINE_RUN_PROBE(name, context_type)                                                 \
+	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 lane_index, __u32 number) \
+	{                                                                                    \
+		return run_action(ctx, lane_index, number);                                  \
+	}                                                                                    \
+                                                                                             \
+	static __always_inline void name(context_type *ctx, __u32 lane_index, __u32 probe)   \
+	{                                                                                    \
+		__u32 first = plan.probes[probe % KT_MAX_PROBES].first_action;               \
+                                                                                             \
+		for (__u32 i = 0; i < plan.probes[probe % KT_MAX_PROBES].action_count; i++)  \
+			name##_action(ctx, lane_index, first + i);                           \
 	}
 
-	/* Only its whole stack tells the idle loop from an interrupt that landed on it. */
-	depth = lane->flags & KT_ROW_IDLE_TASK ? plan.geometry.full_depth : action->kernel_depth;
-	lane->shape.kernel_frames = take_kernel_stack(ctx, lane, &lane->key[key_words], depth);
-	end_key(lane);
-	return table_count(lane_index, action->aggregation);
-}
+DEFINE_RUN_PROBE(run_sample_probe, struct bpf_perf_event_data)
+DEFINE_RUN_PROBE(run_trace_probe, struct bpf_raw_tracepoint_args)
+
+/* An entry for each probe, because Linux 5.10 has no BPF cookies to tell attachments apart. */
+#define FOR_EACH_PROBE(define)                                                                    \
+	define(0) define(1) define(2) define(3) define(4) define(5) define(6) define(7) define(8) \
+		define(9) define(10) define(11)
 
 #endif

@@ -2,16 +2,27 @@
 /*
  * ktally's one BPF object. The collector loads only the programs that a query needs.
  *
- *   sample.h    entry points on perf events
- *   action.h    from a firing to a key
- *   machine.h   the instructions that compute keys
- *   table.h     the hash table that counts them
- *   task.h      which tasks are wanted
- *   module.h    modules that come and go
- *   service.h   what the collector asks of the kernel
+ * Entry points:
+ *   sample.h     perf events
+ *   trace.h      tracepoints and kprobes
+ *   syscall.h    system calls
+ *   sched.h      time off the CPU
+ *   module.h     modules that come and go
+ *   service.h    what the collector asks of the kernel
+ *
+ * What they have in common, from the top down:
+ *   action.h     one firing of a probe
+ *   key.h        from an action to a key
+ *   table.h      the hash table that counts keys
+ *   machine.h    the instructions that compute them, with variables.h
+ *   task.h       which tasks are wanted, with regs.h and thread.h
+ *   state.h      the plan and the maps
  */
 #include "module.h"
 #include "sample.h"
+#include "sched.h"
 #include "service.h"
+#include "syscall.h"
+#include "trace.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -23,40 +23,31 @@ static __always_inline __u64 sampled_pc(struct bpf_perf_event_data *ctx)
 	return pc;
 }
 
-GLOBAL_FUNCTION int sample_action(struct bpf_perf_event_data *ctx, __u32 lane_index, __u32 number)
+static __always_inline __u64 sampled_caller(struct bpf_perf_event_data *ctx)
 {
-	return run_action(ctx, lane_index, number);
+	__u64 frames[2];
+
+	return bpf_get_stack(ctx, frames, sizeof(frames), 0) == sizeof(frames) ? frames[1] : 0;
 }
 
-static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe_number)
+static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
 {
-	const volatile struct kt_probe *probe = &plan.probes[probe_number];
-	__u32 lane_index = lane_index_of(probe_number);
+	__u32 lane_index = lane_index_of(probe);
 	struct kt_lane *lane = lane_at(lane_index);
 
 	if (!lane)
 		return;
-	lane->firings++;
 	lane->periods += ctx->sample_period;
-	if (!current_is_selected(lane_index) || !lane_claim(lane))
+	if (!begin_firing(lane_index, sampled_pc(ctx) ?: 1, ctx->sample_period))
 		return;
-
-	lane->weight = ctx->sample_period;
-	lane->pc = sampled_pc(ctx);
-	/* The kernel has the upper half of the address space on every architecture supported. */
-	lane->flags = (__s64)lane->pc >= 0 ? KT_ROW_USER_MODE : 0;
-	if (current_is_idle_task())
-		lane->flags |= KT_ROW_IDLE_TASK;
-
-	for (__u32 i = 0; i < probe->action_count; i++)
-		sample_action(ctx, lane_index, probe->first_action + i);
+	look_up_syscall(lane);
+	if (USES(KT_OP_CALLER))
+		lane->caller = sampled_caller(ctx);
+	run_sample_probe(ctx, lane_index, probe);
 	lane_release(lane);
 }
 
-/*
- * An entry for each probe, because Linux 5.10 has no BPF cookies to tell events apart. Returning 0
- * keeps the sample out of perf's ring buffer.
- */
+/* Returning 0 keeps the sample out of perf's ring buffer. */
 #define SAMPLE_PROGRAM(probe)                               \
 	SEC("perf_event")                                   \
 	int sample_##probe(struct bpf_perf_event_data *ctx) \
@@ -65,13 +56,6 @@ static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe_nu
 		return 0;                                   \
 	}
 
-SAMPLE_PROGRAM(0)
-SAMPLE_PROGRAM(1)
-SAMPLE_PROGRAM(2)
-SAMPLE_PROGRAM(3)
-SAMPLE_PROGRAM(4)
-SAMPLE_PROGRAM(5)
-SAMPLE_PROGRAM(6)
-SAMPLE_PROGRAM(7)
+FOR_EACH_PROBE(SAMPLE_PROGRAM)
 
 #endif

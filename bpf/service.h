@@ -3,7 +3,7 @@
 #ifndef KTALLY_BPF_SERVICE_H
 #define KTALLY_BPF_SERVICE_H
 
-#include "task.h"
+#include "action.h"
 
 /* Called on the lane's own CPU, so the interrupt that gets it there is also the memory barrier. */
 SEC("raw_tp")
@@ -31,6 +31,42 @@ int find_namespace(struct bpf_raw_tracepoint_args *ctx)
 	struct task_struct *task = current_task();
 
 	shared.namespace_level = BPF_CORE_READ(task, thread_pid, level);
+	return 0;
+}
+
+/* Returns what would be this very call's number, if the top of the stack were where the argument says. */
+SEC("raw_tp")
+int find_registers(struct bpf_raw_tracepoint_args *ctx)
+{
+	shared.stack_top = ctx->args[0];
+	return saved_syscall_number(user_regs());
+}
+
+/* BEGIN and END. Each has one lane, whichever CPU the collector is on. */
+static __noinline void on_call(struct bpf_raw_tracepoint_args *ctx, __u32 probe)
+{
+	__u32 lane_index = ctx->args[0];
+	struct kt_lane *lane = lane_at(lane_index);
+
+	if (probe == KT_NO_PROBE || !lane || !lane_claim(lane))
+		return;
+	describe_firing(lane, 0, 1);
+	lane->firings++;
+	run_trace_probe(ctx, lane_index, probe);
+	lane_release(lane);
+}
+
+SEC("raw_tp")
+int on_begin(struct bpf_raw_tracepoint_args *ctx)
+{
+	on_call(ctx, plan.begin_probe);
+	return 0;
+}
+
+SEC("raw_tp")
+int on_end(struct bpf_raw_tracepoint_args *ctx)
+{
+	on_call(ctx, plan.end_probe);
 	return 0;
 }
 

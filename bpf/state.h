@@ -47,6 +47,13 @@ struct {
 	__uint(max_entries, 1);
 } messages SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__s32));
+	__uint(value_size, 1);
+} threads SEC(".maps");
+
 static __always_inline struct kt_lane *lane_at(__u32 index)
 {
 	return bpf_map_lookup_elem(&lanes, &index);

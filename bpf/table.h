@@ -33,7 +33,7 @@ static __always_inline __u32 *bucket_of(struct kt_table *table, __u64 hash)
 
 static __always_inline __u32 key_length(const struct kt_lane *lane)
 {
-	return lane->shape.key_words + lane->shape.kernel_frames;
+	return kt_key_length(&lane->record.label);
 }
 
 /*
@@ -45,7 +45,7 @@ GLOBAL_FUNCTION int hash_block(__u32 lane_index, __u64 from)
 	struct kt_lane *lane = lane_at(lane_index);
 
 	if (lane && from < KT_LONGEST_KEY)
-		lane->hash = kt_hash_block(lane->hash, &lane->key[from]);
+		lane->hash = kt_hash_block(lane->hash, &lane->record.key[from]);
 	return 0;
 }
 
@@ -56,14 +56,21 @@ GLOBAL_FUNCTION int copy_block(__u32 lane_index, __u32 row_offset, __u64 from)
 	struct kt_row *row = table ? row_at(table, row_offset) : NULL;
 
 	if (row && from < plan.geometry.longest_key)
-		__builtin_memcpy(&row->key[from], &lane->key[from], KT_BLOCK_WORDS * sizeof(__u64));
+		__builtin_memcpy(&row->key[from], &lane->record.key[from],
+				 KT_BLOCK_WORDS * sizeof(__u64));
 	return 0;
 }
 
-/* The key must be followed by zeroes to the end of its last block. */
 static __always_inline void hash_key(struct kt_lane *lane, __u32 lane_index)
 {
-	lane->hash = lane->shape.word * 0x9e3779b97f4a7c15ULL;
+	const struct kt_label *label = &lane->record.label;
+	__u64 length = key_length(lane);
+
+	keep_in_register(length);
+	if (length <= KT_LONGEST_KEY) /* pad the last block */
+		__builtin_memset(&lane->record.key[length], 0,
+				 (KT_BLOCK_WORDS - 1) * sizeof(__u64));
+	lane->hash = kt_hash_word(kt_hash_word(0, label->shape), label->process);
 	for (__u64 i = 0; i < plan.geometry.longest_key && i < key_length(lane);
 	     i += KT_BLOCK_WORDS)
 		hash_block(lane_index, i);
@@ -104,7 +111,9 @@ GLOBAL_FUNCTION int append_row(__u32 lane_index)
 		.hash = lane->hash,
 		.next = *bucket,
 		.size = sizeof(*row) + length * sizeof(__u64),
-		.shape = lane->shape,
+		.label = lane->record.label,
+		.min = lane->amounts.extreme,
+		.max = lane->amounts.extreme,
 		.first_ns = lane->now_ns,
 	};
 	*bucket = offset;
@@ -149,27 +158,34 @@ GLOBAL_FUNCTION int place_key(__u32 lane_index)
 }
 
 /* Counts the lane's key and value: in a row, or else as refused. */
-GLOBAL_FUNCTION int table_count(__u32 lane_index, __u32 aggregation)
+GLOBAL_FUNCTION int table_count(__u32 lane_index)
 {
 	struct kt_lane *lane = lane_at(lane_index);
 	struct kt_table *table = lane ? table_of(lane) : NULL;
 	struct kt_tally *tally;
+	__u32 aggregation;
 	struct kt_row *row;
 
 	if (!table)
 		return 0;
+	aggregation = plan.actions[lane->record.label.action % KT_MAX_ACTIONS].aggregation;
 	tally = &table->tallies[aggregation % KT_MAX_AGGREGATIONS];
 	tally->offered++;
 
 	row = row_at(table, (__u32)place_key(lane_index));
 	if (!row) {
 		tally->refused++;
-		tally->refused_sum += lane->value;
+		tally->refused_sum += lane->amounts.sum;
 		return 0;
 	}
 	row->count++;
-	row->sum += lane->value;
+	row->sum += lane->amounts.sum;
 	row->last_ns = lane->now_ns;
+	if (plan.has_extras) {
+		row->second_sum += lane->amounts.second_sum;
+		row->min = lane->amounts.extreme < row->min ? lane->amounts.extreme : row->min;
+		row->max = lane->amounts.extreme > row->max ? lane->amounts.extreme : row->max;
+	}
 	return 0;
 }
 

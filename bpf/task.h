@@ -98,67 +98,66 @@ static __always_inline bool current_has_chosen_comm(void)
 	return comm[0] == plan.filter.comm[0] && comm[1] == plan.filter.comm[1];
 }
 
+/* The climb towards an ancestor ends in one of these, or is still at some task's address. */
 enum kinship {
 	STRANGER,
 	FAMILY,
-	UNDECIDED,
 };
 
-/* Moves the lane's cursor from a task to its parent, unless that settles the question. */
-GLOBAL_FUNCTION int climb_one(__u32 lane_index)
+GLOBAL_FUNCTION long climb_one(__u64 from, __s64 ancestor)
 {
-	struct kt_lane *lane = lane_at(lane_index);
-	struct task_struct *task;
+	struct task_struct *task = (struct task_struct *)from;
 	int pid;
 
-	if (!lane)
+	if (!plan.can_read_kernel)
 		return STRANGER;
-	task = (struct task_struct *)lane->ancestor;
-	task = BPF_CORE_READ(task, real_parent);
+	task = BPF_CORE_READ(task, real_parent, group_leader);
 	pid = task_tid(task);
-	lane->ancestor = (__u64)task;
 	if (pid <= 0)
 		return STRANGER;
-	return pid == plan.filter.keeper_pid ? FAMILY : UNDECIDED;
+	return pid == ancestor ? FAMILY : (long)task;
 }
 
-GLOBAL_FUNCTION int climb_several(__u32 lane_index)
+GLOBAL_FUNCTION long climb_several(__u64 task, __s64 ancestor)
 {
-	int kinship = UNDECIDED;
+	for (int i = 0; i < 8 && task > FAMILY; i++)
+		task = climb_one(task, ancestor);
+	return (long)task;
+}
 
-	for (int i = 0; i < 8 && kinship == UNDECIDED; i++)
-		kinship = climb_one(lane_index);
-	return kinship;
+GLOBAL_FUNCTION long kinship_with(__s64 ancestor)
+{
+	__u64 task = bpf_get_current_task();
+
+	for (int i = 0; i < 16 && task > FAMILY; i++)
+		task = climb_several(task, ancestor);
+	return (long)task;
 }
 
 /* The keeper adopts the command's orphans, so it stays an ancestor of them all, daemons too. */
-GLOBAL_FUNCTION int current_is_descendant(__u32 lane_index)
+static __always_inline bool current_is_descendant(struct kt_lane *lane)
 {
-	struct kt_lane *lane = lane_at(lane_index);
 	__u64 task = bpf_get_current_task(), ids = bpf_get_current_pid_tgid();
-	int kinship = UNDECIDED;
+	__u64 judged = READ_ONCE(lane->judged_task), kinship;
 
-	if (!lane)
+	if ((judged & ~1ULL) == task && lane->judged_ids == ids)
+		return judged & 1;
+	kinship = kinship_with(plan.filter.keeper_pid);
+	if (kinship > FAMILY) {
+		lane->lost[KT_LOST_TOO_DEEP]++;
 		return false;
-	if (lane->judged_task == task && lane->judged_ids == ids)
-		return (int)lane->verdict;
-	lane->ancestor = task;
-	for (int i = 0; i < 16 && kinship == UNDECIDED; i++)
-		kinship = climb_several(lane_index);
-	if (kinship == UNDECIDED)
-		lane->too_deep++;
-	lane->judged_task = kinship == UNDECIDED ? 0 : task;
+	}
 	lane->judged_ids = ids;
-	lane->verdict = kinship == FAMILY;
-	return kinship == FAMILY;
+	WRITE_ONCE(lane->judged_task, task | kinship);
+	return kinship;
 }
 
-static __always_inline bool current_is_of_command(__u32 lane_index)
+static __always_inline bool current_is_of_command(struct kt_lane *lane)
 {
 	struct task_struct *task;
 
 	if (current_pid() != plan.filter.command_pid)
-		return plan.filter.follow_children && current_is_descendant(lane_index);
+		return plan.filter.follow_children && current_is_descendant(lane);
 	/* Until its exec, the command is a copy of ktally, and its work is ours. */
 	if (!shared.command_has_begun) {
 		task = current_task();
@@ -171,12 +170,15 @@ static __always_inline bool current_is_of_command(__u32 lane_index)
 
 GLOBAL_FUNCTION int current_is_selected(__u32 lane_index)
 {
+	struct kt_lane *lane = lane_at(lane_index);
+
+	if (!lane || lane->is_unwanted)
+		return false;
 	if (plan.filter.by_comm && !current_has_chosen_comm())
 		return false;
 	if (plan.filter.by_cgroup && bpf_current_task_under_cgroup(&chosen_cgroup, 0) != 1)
 		return false;
-	return plan.filter.command_pid ? current_is_of_command(lane_index) :
-					 current_has_chosen_id();
+	return plan.filter.command_pid ? current_is_of_command(lane) : current_has_chosen_id();
 }
 
 /*

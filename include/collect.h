@@ -5,14 +5,26 @@
 
 #include "query.h"
 
+struct raw_user_stack {
+	int pid;
+	const uint64_t *frames; /* the program counter, then what frame pointers led to */
+	size_t depth;
+	uint64_t likely_return; /* the word at the stack pointer, or the link register; may be 0 */
+	bool is_cut; /* it filled the room that it was given */
+};
+
 /* One row of one CPU's table. It is valid until the sink returns. */
 struct raw_row {
 	const struct statement *statement;
+	const struct event *event;
 	struct totals totals;
 	struct time_span when;
 	const uint64_t *words[MAX_KEYS]; /* each key's value; NULL for those that need the stack */
 	const uint64_t *frames; /* kernel addresses, leaf first */
 	size_t depth;
+	const char *stack_text; /* instead of `frames`: the text of /proc/TID/stack */
+	struct raw_user_stack user;
+	bool is_runnable; /* time off the CPU, spent waiting for one */
 	bool is_user_mode;
 	bool is_idle_task;
 	bool is_cut; /* the stack may go on past its last frame */
@@ -47,6 +59,15 @@ MUST_CHECK struct error *collector_drain(struct collector *collector);
 void collector_read_news(struct collector *collector);
 /* Stops counting. One more drain then leaves nothing behind. */
 void collector_stop(struct collector *collector);
+/* Fires the query's END, if it has one. It comes after collector_stop(). */
+MUST_CHECK struct error *collector_fire_end(struct collector *collector);
+/* Delivers, as rows, the time so far of threads that are off the CPU now. It is never repeated. */
+MUST_CHECK struct error *collector_settle(struct collector *collector);
+
+/* What KT_ACTION_RECORD and KT_ACTION_STOP sent, in order. A row is valid until the next call. */
+bool collector_has_records(const struct collector *collector);
+bool collector_next_record(struct collector *collector, struct raw_row *row, unsigned int *cpu);
+struct mishaps collector_mishaps(const struct collector *collector);
 
 /* The kernel's own "%pS" for an address. Before Linux 5.13 there is none to be had. */
 bool collector_can_name(const struct collector *collector);

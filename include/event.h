@@ -21,6 +21,12 @@ enum event_kind {
 	EVENT_COUNTER, /* it has sources, opened on every CPU */
 	EVENT_TRACEPOINT, /* it has no source; `hook` is its name, without the subsystem */
 	EVENT_KPROBE, /* its one source is opened once; `hook` is the function */
+	/* The rest have neither source nor hook, and a query has at most one of each. */
+	EVENT_OFF_CPU, /* its weight is in nanoseconds */
+	EVENT_SYSCALL_ENTRY,
+	EVENT_SYSCALL_RETURN,
+	EVENT_BEGIN,
+	EVENT_END,
 };
 
 struct event {
@@ -29,15 +35,30 @@ struct event {
 	char *hook;
 	char *left_out; /* the parts and the types of core that it has no source for, or NULL */
 	bool is_clock; /* it counts nanoseconds */
+	bool is_on_one_cpu; /* like D's tick */
 	bool is_occasional; /* rare enough to take every occurrence by default */
 	uint64_t frequency, period; /* one of them is 0 */
 	VEC(struct event_source) sources;
 };
 
+/* Whether its stacks begin with the frames of the BPF program that takes them. */
+static inline bool event_runs_in_tracepoint(const struct event *event)
+{
+	return event->kind != EVENT_COUNTER && event->kind != EVENT_KPROBE;
+}
+
+/* Whether it can fire in an interrupt or a fault, and not only where a task has brought itself. */
+static inline bool event_can_interrupt(const struct event *event)
+{
+	return event->kind <= EVENT_OFF_CPU;
+}
+
 /* `root` is put before paths in /proc and /sys: "" except in tests. The rate is the default. */
 MUST_CHECK struct error *event_parse(const char *root, const char *name, struct event **event);
 /* cycles where that can be sampled, else cpu-clock and a notice. */
 MUST_CHECK struct error *event_default(const struct log *log, struct event **event);
+/* One of the kinds that need nothing but a name. It fires at every occurrence. */
+struct event *event_new(enum event_kind kind, const char *name);
 void event_free(struct event *event);
 DEFINE_GUARD(event)
 

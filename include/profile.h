@@ -122,6 +122,11 @@ enum context {
 
 /* What a whole kernel stack was running in, going by the names of its frames. */
 enum context context_of(const struct frame *const *frames, size_t depth, bool is_idle_task);
+const char *context_name(enum context context);
+/* What the kernel was doing if not a system call's own work, as "[interrupt]"; otherwise NULL. */
+const char *context_outside_call(const struct frame *const *frames, size_t depth, bool is_in_call);
+/* How many of a tracepoint's innermost frames are ktally and the way to it. */
+size_t context_tracer_depth(const struct frame *const *frames, size_t depth);
 /* Whether the frame's caller was stopped by an interrupt or a fault, rather than making a call. */
 bool frame_is_interruption(const struct frame *frame);
 
@@ -129,17 +134,29 @@ bool frame_is_interruption(const struct frame *frame);
 
 enum key_kind {
 	KEY_STACK,
+	KEY_USTACK,
 	KEY_FUNC,
 	KEY_CALLER,
 	KEY_LINE,
 	KEY_ADDR,
 	KEY_MOD,
+	KEY_SYSCALL,
+	KEY_CONTEXT,
+	KEY_STATE,
 	KEY_EXECNAME,
 	KEY_PID,
 	KEY_TID,
 	KEY_UID,
 	KEY_CPU,
 	KEY_CGROUP,
+	/* These have no `help`: --by does not offer them. */
+	KEY_UFUNC,
+	KEY_UADDR,
+	KEY_UMOD,
+	KEY_ERRNO,
+	KEY_BUCKET, /* the lower edge of a histogram's bucket */
+	KEY_NUMBER,
+	KEY_TEXT,
 	KEY_KINDS,
 };
 
@@ -183,7 +200,8 @@ union cell {
 
 struct totals {
 	uint64_t count; /* samples */
-	int64_t sum; /* their periods: an estimate of the events behind them */
+	int64_t sum; /* of their values; for samples, of their periods, which estimates the events */
+	int64_t second_sum, min, max; /* 0 unless the query gave them something to measure */
 };
 
 struct row {
@@ -195,6 +213,7 @@ enum loss {
 	LOSS_TABLE_FULL,
 	LOSS_NESTED,
 	LOSS_TOO_DEEP,
+	LOSS_TOO_MANY_THREADS,
 	LOSS_UNACCOUNTED,
 	LOSS_KINDS,
 };
@@ -211,6 +230,7 @@ const struct loss_info *loss_info(enum loss loss);
 struct coverage {
 	uint64_t enabled_ns;
 	uint64_t running_ns; /* less than enabled_ns when counters were multiplexed */
+	uint64_t throttled_ns; /* of running_ns */
 	uint64_t counter; /* events that the counters counted */
 	uint64_t unsampled; /* of those, the ones that no sample stands for */
 };
@@ -224,9 +244,21 @@ struct accounts {
 	struct coverage coverage;
 };
 
+/* Which of its totals is a row's value. */
+enum measure {
+	MEASURE_SAMPLES, /* the count, though rows are ranked and shared out by their periods */
+	MEASURE_TIME, /* the sum, in nanoseconds */
+	MEASURE_COUNT,
+	MEASURE_SUM,
+	MEASURE_MIN,
+	MEASURE_MAX,
+	MEASURE_AVERAGE,
+};
+
 /* What a table counts. */
 struct table_spec {
 	const char *event;
+	enum measure measure;
 	struct schema schema;
 	bool is_clock; /* periods are nanoseconds */
 	bool shows_idle; /* the idle loop's samples are in the rows */
@@ -250,6 +282,7 @@ uint64_t table_samples(const struct table *table); /* rows and losses */
 /* The part of the whole table, losses included, that `totals` makes up: 0 to 1. */
 double table_share(const struct table *table, const struct totals *totals);
 void totals_add(struct totals *sum, const struct totals *more);
+int64_t totals_value(const struct totals *totals, enum measure measure);
 void accounts_add(struct accounts *sum, const struct accounts *more);
 uint64_t accounts_lost(const struct accounts *accounts);
 uint64_t accounts_samples(const struct accounts *accounts, const struct table_spec *spec);

@@ -1,43 +1,47 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A query says what to count, as plain data. Every front end makes one, and the one collector
- * runs it: when a probe fires in a selected task, its clauses' statements each count a row.
+ * runs it: when a probe fires in a selected task, each of its clauses whose predicate holds runs
+ * its statements in order.
  */
 #ifndef KTALLY_QUERY_H
 #define KTALLY_QUERY_H
 
 #include "event.h"
 #include "profile.h"
+#include "wire.h"
 
-enum expr_op {
-	EXPR_KERNEL_PC, /* 0 in user mode */
-	EXPR_WEIGHT, /* the events that this firing stands for */
-	EXPR_PID,
-	EXPR_TID,
-	EXPR_UID,
-	EXPR_CPU,
-	EXPR_CGROUP,
-	EXPR_EXECNAME,
-};
-
+/* Every value is 64 bits. wire.h lists the operations and their operands. */
 struct expr {
-	enum expr_op op;
+	enum kt_op op;
+	int64_t value;
+	const struct expr *operands[3];
 };
 
-/* Where one key of a row comes from: an expression, or else the kernel stack. */
+/*
+ * Where one key of a row comes from. With no `value`, a stack or frame comes from the stack of the
+ * firing, and context and state from its circumstances. With one, a frame names that address, a
+ * text is that index in query.texts, and an execname takes both words of the task's name.
+ */
 struct key_source {
 	const struct expr *value;
-	unsigned int depth; /* the frames that a stack key keeps; 0 for all */
+	unsigned int depth; /* the frames that a stack keeps; 0 for all */
+	bool is_return_address;
 };
 
 struct statement {
-	size_t aggregation;
-	struct key_source keys[MAX_KEYS]; /* in the order of the aggregation's schema */
-	const struct expr *value;
+	enum kt_action_kind kind;
+	size_t aggregation; /* for KT_ACTION_COUNT */
+	struct schema schema; /* the aggregation's, or that of the record */
+	struct key_source keys[MAX_KEYS];
+	/* What goes into the row's sum, second sum and extremes. Any may be NULL. */
+	const struct expr *value, *second_value, *extreme;
+	const void *owner; /* the front end's own */
 };
 
 struct clause {
 	size_t probe;
+	const struct expr *predicate; /* NULL for always */
 	VEC(struct statement) statements;
 };
 
@@ -58,20 +62,71 @@ struct query {
 	VEC(struct table_spec) aggregations;
 	struct target target;
 	unsigned int max_rows; /* in each CPU's table; 0 to suit the events */
+	text_list texts;
+
+	uint32_t syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
+	unsigned int syscall_set_count;
+	bool narrows_syscalls; /* the syscall probes fire only for KT_SET_OF_WANTED */
+
 	struct arena arena; /* holds the expressions */
 };
 
-void query_release(struct query *query);
-const struct expr *expr_variable(struct query *query, enum expr_op op);
+/* What went wrong while a query ran, other than to its counts. */
+struct mishaps {
+	uint64_t faults; /* divisions by zero */
+	const struct statement
+		*last_faulty; /* the first of its clause, for a fault in a predicate */
+	uint64_t dropped_records;
+};
 
-/* What the flags ask of each event. */
+void query_release(struct query *query);
+/* Takes the event, and returns the probe's number. */
+size_t query_add_probe(struct query *query, struct event *event);
+
+const struct expr *expr_leaf(struct query *query, enum kt_op op, int64_t value);
+const struct expr *expr_unary(struct query *query, enum kt_op op, int64_t value,
+			      const struct expr *a);
+const struct expr *expr_binary(struct query *query, enum kt_op op, const struct expr *a,
+			       const struct expr *b);
+const struct expr *expr_choose(struct query *query, const struct expr *condition,
+			       const struct expr *then, const struct expr *otherwise);
+
+/* ---- System calls ---- */
+
+/* NULL if this build knows no name for the id. */
+const char *syscall_name(int64_t id);
+/* The name, or else the number. */
+void syscall_spell(int64_t id, struct buffer *text);
+/* Returns the number of a new, empty set, or -1 if there are too many. */
+int query_new_syscall_set(struct query *query);
+/* Adds the calls that match a name, a glob or a number, and returns how many there are. */
+size_t syscall_set_add(uint32_t *sets, unsigned int set, const char *pattern);
+const char *syscall_nearest(const char *name);
+/* Narrows the query to "read,write": sets KT_SET_OF_WANTED, or names the nearest call. */
+MUST_CHECK struct error *query_want_syscalls(struct query *query, const char *list);
+
+/* ---- What flags ask for ---- */
+
 struct sampling {
 	struct schema schema;
 	unsigned int depth; /* 0 for whole stacks */
 	bool shows_idle;
 };
 
-/* Adds a probe, an aggregation and the clause that joins them. Takes the event. */
-void query_add_sampling(struct query *query, struct event *event, const struct sampling *sampling);
+/*
+ * Adds an aggregation of a probe's firings, and the clause that feeds it. If the query is narrowed
+ * to some system calls, so is the clause. Returns its statement, valid until the query changes.
+ */
+struct statement *query_add_sampling(struct query *query, size_t probe,
+				     const struct sampling *sampling);
+
+#define LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
+
+/*
+ * Adds the exact account of every call that returns on an EVENT_SYSCALL_RETURN probe, which must
+ * have no earlier clause. Its keys are `by`, syscall, errno and the latency's bucket. Its sum is
+ * time on the CPU, its second sum time blocked, and its extremes are those of the latency.
+ */
+void query_add_call_timing(struct query *query, size_t probe, const struct schema *by);
 
 #endif

@@ -19,6 +19,8 @@ int session_fd(const struct session *session);
 MUST_CHECK struct error *session_serve(struct session *session);
 /* Brings the profile up to this moment. */
 MUST_CHECK struct error *session_update(struct session *session);
+/* The same, with the time so far of the threads that are off the CPU: for a report. */
+MUST_CHECK struct error *session_settle(struct session *session);
 /* Stops sampling, and brings the profile up to date for the last time. */
 MUST_CHECK struct error *session_stop(struct session *session);
 
@@ -26,5 +28,21 @@ MUST_CHECK struct error *session_stop(struct session *session);
 const struct profile *session_profile(const struct session *session);
 /* Hands that profile over, and begins the next interval where it ends. */
 struct profile *session_take_profile(struct session *session);
+
+/* ---- For queries with END, or with statements that record or stop ---- */
+
+/* One such statement as it ran. The cells belong to the current profile. */
+struct record {
+	const struct statement *statement;
+	union cell cells[MAX_KEYS];
+	unsigned int cpu;
+	uint64_t time_ns; /* monotonic */
+};
+
+bool session_has_records(const struct session *session);
+bool session_next_record(struct session *session, struct record *record);
+/* After session_stop(). BEGIN fires in session_start(). */
+MUST_CHECK struct error *session_fire_end(struct session *session);
+struct mishaps session_mishaps(const struct session *session);
 
 #endif

@@ -52,6 +52,10 @@ void symbolizer_use_profile(struct symbolizer *symbolizer, struct profile *profi
 void symbolizer_note(struct symbolizer *symbolizer, const struct code_event *event);
 /* Every sample taken before this time has been named, so code that had gone by then can go. */
 void symbolizer_forget(struct symbolizer *symbolizer, uint64_t before_ns);
+const struct frame *symbolizer_kernel_frame(struct symbolizer *symbolizer, uint64_t address,
+					    bool is_return, struct time_span when);
+/* Appends the frames in the text of /proc/TID/stack, which has names but no addresses. */
+void symbolizer_proc_stack(struct symbolizer *symbolizer, const char *text, frame_list *frames);
 /* Appends the frames of a kernel call chain, given leaf first. */
 void symbolizer_kernel_stack(struct symbolizer *symbolizer, const uint64_t *addresses, size_t depth,
 			     struct time_span when, frame_list *frames);

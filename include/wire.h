@@ -10,52 +10,139 @@
 #include <linux/types.h>
 #endif
 
-#define KT_MAX_PROBES 8
+#define KT_MAX_PROBES 12
 #define KT_MAX_AGGREGATIONS 32
-#define KT_MAX_ACTIONS 64
+#define KT_MAX_ACTIONS 128
 #define KT_MAX_INSNS 1024
+#define KT_LONGEST_ACTION 256 /* in instructions */
 #define KT_MAX_FRAMES 255
-#define KT_REGISTERS 64 /* a power of two */
+#define KT_REGISTERS 64 /* a power of two; the last KT_CLAUSE_LOCALS hold those */
+#define KT_CLAUSE_LOCALS 16
+#define KT_THREAD_LOCALS 8
+#define KT_GLOBALS 32
 #define KT_MAX_KEY_WORDS 32
-#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + KT_MAX_FRAMES)
+#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + 2 * KT_MAX_FRAMES + 1)
 #define KT_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define KT_COMM_SIZE 16
 #define KT_NAME_SIZE 640 /* the longest symbol, its offset and size, and its module */
 
+/* ---- System calls. An id is a number, plus KT_SYSCALL_32 for a 32-bit task's. ---- */
+
+#define KT_SYSCALL_32 1024
+#define KT_SYSCALL_IDS 2048
+#define KT_SYSCALL_RAW (1LL << 32) /* added to a number too large to have an id */
+#define KT_SYSCALL_SETS 32
+#define KT_SET_OF_FORKS 0 /* the calls that return in a task that never entered them */
+#define KT_SET_OF_WANTED 1 /* the calls that the syscall probes fire for */
+
+enum kt_no_syscall {
+	KT_IN_USER_MODE = -1,
+	KT_BETWEEN_CALLS = -2,
+	KT_IN_KERNEL_THREAD = -3,
+	KT_IN_EXIT = -4,
+};
+
 /* ---- The plan: read-only data, so the verifier drops the code that it does not use ---- */
 
+/* The operations of a query's expressions, and of the instructions that they compile to. */
 enum kt_op {
-	KT_OP_KERNEL_PC,
-	KT_OP_WEIGHT,
+	/* No operands. `value` says which, where there are several. */
+	KT_OP_CONSTANT,
+	KT_OP_WEIGHT, /* the events that this firing stands for */
+	KT_OP_KERNEL_PC, /* 0 in user mode */
+	KT_OP_USER_PC, /* 0 in kernel mode */
+	KT_OP_CALLER, /* the second frame of the kernel stack, or 0 */
 	KT_OP_PID,
+	KT_OP_PPID,
 	KT_OP_TID,
 	KT_OP_UID,
 	KT_OP_CPU,
 	KT_OP_CGROUP,
-	KT_OP_COMM, /* fills two registers */
+	KT_OP_COMM, /* word 0 or 1 of the task's name; a key of kind execname takes both */
+	KT_OP_TIMESTAMP, /* monotonic, and the same throughout a firing */
+	KT_OP_VTIMESTAMP, /* the timestamp less the thread's time off the CPU */
+	KT_OP_SYSCALL, /* an id, or a kt_no_syscall */
+	KT_OP_IN_SYSCALL_SET,
+	KT_OP_ARGUMENT, /* of the call being entered: 0 to 5 */
+	KT_OP_RESULT, /* of the call that is returning, as the kernel has it: -errno on failure */
+	KT_OP_ERRNO,
+	KT_OP_CALL_LATENCY,
+	KT_OP_CALL_ON_CPU,
+	KT_OP_CALL_BLOCKED,
+	KT_OP_GLOBAL,
+	KT_OP_THREAD_LOCAL,
+	KT_OP_CLAUSE_LOCAL,
+
+	/* One operand. The stores yield what they stored, and `value` says where. */
+	KT_OP_SET_GLOBAL,
+	KT_OP_ADD_TO_GLOBAL, /* atomically */
+	KT_OP_SET_THREAD_LOCAL,
+	KT_OP_SET_CLAUSE_LOCAL,
+	KT_OP_PROGENY_OF,
+	KT_OP_SWAP_BYTES,
+	KT_OP_ROUND_DOWN, /* kt_round_down(operand, value) */
+
+	/* Two operands, as in C on 64 bits. Shift counts are taken modulo 64. */
+	KT_OP_ADD,
+	KT_OP_SUBTRACT,
+	KT_OP_MULTIPLY,
+	KT_OP_DIVIDE, /* by zero: a fault, which ends the clause */
+	KT_OP_REMAINDER,
+	KT_OP_DIVIDE_UNSIGNED,
+	KT_OP_REMAINDER_UNSIGNED,
+	KT_OP_AND,
+	KT_OP_OR,
+	KT_OP_XOR,
+	KT_OP_SHIFT_LEFT,
+	KT_OP_SHIFT_RIGHT,
+	KT_OP_SHIFT_RIGHT_UNSIGNED,
+	KT_OP_EQUAL,
+	KT_OP_LESS,
+	KT_OP_LESS_UNSIGNED,
+
+	/* In expressions only: a ? b : c, which evaluates one of b and c. */
+	KT_OP_CHOOSE,
+	/* In instructions only. */
+	KT_OP_JUMP_IF_ZERO, /* forward, to the instruction `value` */
+	KT_OP_JUMP,
+	KT_OP_REQUIRE, /* ends the clause if the register is zero */
 };
 
-/* registers[to] = op(...) */
+/* registers[to] = op(registers[to], registers[to + 1], value) */
 struct kt_insn {
+	__s64 value;
 	__u8 op;
 	__u8 to;
 };
 
+enum kt_action_kind {
+	KT_ACTION_COUNT,
+	KT_ACTION_EVALUATE,
+	KT_ACTION_RECORD, /* sends the key to the collector */
+	KT_ACTION_STOP, /* the same, and then no probe but END fires */
+};
+
 /*
- * Runs some instructions, then counts a row. The row's key is the first `key_words` registers and
- * the stack. Its value is in the register after the key.
+ * Runs some instructions, which leave a key in the first `key_words` registers. The next three
+ * hold what to add to the row's sum and second sum, and what to take its extremes of.
  */
 struct kt_action {
 	__u16 first_insn;
-	__u16 insn_count;
+	__u16 end_insn;
+	__u8 kind;
+	__u8 next_clause; /* the action to go on with if this one ends its clause */
 	__u8 aggregation;
 	__u8 key_words;
 	__u8 kernel_depth;
+	__u8 user_depth;
+	__u8 names_user_code; /* so the row must say which process it came from */
 };
 
 struct kt_probe {
 	__u16 first_action;
 	__u16 action_count;
+	/* Tracepoints and kprobes have no counter to pace them. One of these is 0. */
+	__u64 period, pause_ns;
 };
 
 struct kt_filter {
@@ -76,8 +163,12 @@ struct kt_geometry {
 	__u32 rows_start; /* byte offsets in a table */
 	__u32 rows_end; /* no row starts here or later; room for the longest one follows */
 	__u32 longest_key; /* in words, with its frames */
+	__u32 parked_words; /* the room for a key in a kt_thread */
+	__u32 most_key_words;
 	__u32 full_depth;
 };
+
+#define KT_NO_PROBE 0xff
 
 struct kt_plan {
 	struct kt_geometry geometry;
@@ -87,10 +178,31 @@ struct kt_plan {
 	__u32 message_ring_size;
 	__u8 follows_code; /* rows hold addresses, so note when they were taken */
 	__u8 can_read_kernel; /* lockdown can forbid it */
+	__u8 needs_registers; /* the task's own, from user mode */
+	__u8 needs_process;
+	__u8 needs_time;
+	__u8 follows_threads;
+	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
+	__u8 has_records;
+	__u8 has_extras; /* some row needs its second sum or its extremes */
+	__u8 times_calls;
+	__u8 entry_probe, return_probe, off_cpu_probe, begin_probe, end_probe; /* or KT_NO_PROBE */
 	struct kt_probe probes[KT_MAX_PROBES];
 	struct kt_action actions[KT_MAX_ACTIONS];
 	struct kt_insn insns[KT_MAX_INSNS];
+	__u32 syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
 };
+
+/* Keeps the highest bit and `fine_bits` more, and the sign: the lower edge of a histogram bucket. */
+static inline __s64 kt_round_down(__s64 number, __u64 fine_bits)
+{
+	__u64 size = number < 0 ? -(__u64)number : (__u64)number, below = size;
+
+	for (int shift = 1; shift < 64; shift *= 2)
+		below |= below >> shift;
+	size &= ~(below >> 1 >> fine_bits % 64);
+	return (__s64)(number < 0 ? -size : size);
+}
 
 /* ---- Lanes: one for each probe on each CPU, so that every table has one writer ---- */
 
@@ -102,18 +214,43 @@ enum kt_row_flag {
 	KT_ROW_USER_MODE = 1 << 0,
 	KT_ROW_IDLE_TASK = 1 << 1,
 	KT_ROW_NO_STACK = 1 << 2, /* the unwinder refused */
+	KT_ROW_RUNNABLE = 1 << 3, /* time off the CPU, spent waiting for one */
+	KT_ROW_SLEEPER = 1 << 4, /* its one word is the number of a key that the collector holds */
 };
 
-/* Hashed with the key. */
-union kt_shape {
-	struct {
-		__u8 action;
-		__u8 flags;
-		__u8 key_words;
-		__u8 kernel_frames;
-		__u16 code_epoch;
+/* What goes with a key's words, and is hashed with them. */
+struct kt_label {
+	union {
+		struct {
+			__u8 action;
+			__u8 flags;
+			__u8 key_words;
+			__u8 kernel_frames;
+			__u16 user_words; /* a likely return address, then the frames */
+			__u16 code_epoch;
+		};
+		__u64 shape;
 	};
-	__u64 word;
+	union {
+		struct {
+			__s32 pid;
+			__u32 exec_id; /* so that no row spans an exec */
+		};
+		__u64 process;
+	};
+};
+
+static inline __u32 kt_key_length(const struct kt_label *label)
+{
+	return label->key_words + label->kernel_frames + label->user_words;
+}
+
+/* Firings that are lost before any action has run. */
+enum kt_lane_loss {
+	KT_LOST_NESTED, /* they interrupted another on this lane */
+	KT_LOST_TOO_DEEP, /* the task has too many ancestors to check */
+	KT_LOST_THREAD, /* the map of threads is full */
+	KT_LANE_LOSSES,
 };
 
 struct kt_lane {
@@ -121,24 +258,48 @@ struct kt_lane {
 	__u32 writing; /* set by the program: the table in use, KT_ENTERING or KT_NO_TABLE */
 	__u64 firings; /* before any filter */
 	__u64 periods; /* before any filter */
-	__u64 nested; /* firings that interrupted another on this lane */
-	__u64 too_deep; /* firings in a task with too many ancestors to check */
+	__u64 lost[KT_LANE_LOSSES];
+	__u64 is_unwanted; /* set by the collector: -C leaves this CPU out */
+	__u64 unsampled, resume_ns; /* for pacing */
+	__u64 judged_task,
+		judged_ids; /* the last task checked for descent, with the verdict in bit 0 */
 
-	/* The last task to be checked for descent from the command. */
-	__u64 judged_task, judged_ids, verdict, ancestor;
+	/* The firing in progress. */
+	__u64 flags, pc, caller, weight, now_ns;
+	__s64 syscall, result;
+	__u64 latency_ns, on_cpu_ns, blocked_ns;
+	__u64 next_action;
 
-	/* The program's scratch space. */
-	__u64 pc;
-	__u64 weight;
-	__u64 flags; /* kt_row_flag */
-	__s64 value;
-	__u64 now_ns;
+	/* The action in progress. */
+	struct kt_amounts {
+		__s64 sum, second_sum, extreme;
+	} amounts;
 	__u64 hash;
-	union kt_shape shape;
-	union {
-		__u64 registers[KT_REGISTERS + 1];
+	__u64 registers[KT_REGISTERS + 2];
+	struct kt_record {
+		__u32 type, cpu;
+		__u64 time_ns;
+		struct kt_label label;
 		__u64 key[KT_LONGEST_KEY + KT_BLOCK_WORDS];
-	};
+	} record;
+};
+
+/* ---- Threads, for the queries that follow them from one firing to the next ---- */
+
+struct kt_thread {
+	__s64 syscall; /* the one that it is in, or KT_BETWEEN_CALLS */
+	__u64 call_start_ns;
+	__u64 call_off_ns; /* time off the CPU in this call */
+	__u64 call_unreported_ns; /* the same, less what the collector has already reported */
+	__u64 off_since_ns; /* 0 while it runs */
+	__u64 woken_ns; /* 0 while it sleeps */
+	__u64 off_total_ns;
+	__s64 locals[KT_THREAD_LOCALS];
+
+	/* The key that it had when it left the CPU, where no program can compute one. */
+	__u64 is_parked;
+	struct kt_label label;
+	__u64 key[];
 };
 
 /* ---- Tables: a header, the hash buckets, then rows laid end to end ---- */
@@ -147,11 +308,12 @@ struct kt_row {
 	__u64 hash;
 	__u32 next; /* the offset of the next row in this bucket, or 0 */
 	__u32 size;
-	union kt_shape shape;
 	__u64 count;
 	__s64 sum;
-	__u64 first_ns, last_ns;
-	__u64 key[]; /* key words, then frames from the leaf up */
+	__u64 last_ns, first_ns;
+	__s64 second_sum, min, max;
+	struct kt_label label;
+	__u64 key[]; /* key words, then kernel and user frames, each from the leaf up */
 };
 
 struct kt_table {
@@ -171,12 +333,16 @@ struct kt_table {
  * Rows are told apart by this hash alone. Every step is one-to-one, so keys that differ in one
  * word never collide; others do about once in 10^13 full tables.
  */
+static inline __u64 kt_hash_word(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0xd6e8feb86659fd93ULL;
+	return hash ^ hash >> 29;
+}
+
 static inline __u64 kt_hash_block(__u64 hash, const __u64 *words)
 {
-	for (int i = 0; i < KT_BLOCK_WORDS; i++) {
-		hash = (hash ^ words[i]) * 0xd6e8feb86659fd93ULL;
-		hash ^= hash >> 29;
-	}
+	for (int i = 0; i < KT_BLOCK_WORDS; i++)
+		hash = kt_hash_word(hash, words[i]);
 	return hash;
 }
 
@@ -184,6 +350,7 @@ static inline __u64 kt_hash_block(__u64 hash, const __u64 *words)
 
 enum kt_message_type {
 	KT_MESSAGE_FILLING,
+	KT_MESSAGE_RECORD, /* a kt_record, up to the end of its key */
 	KT_MESSAGE_SYMBOL,
 	KT_MESSAGE_MODULE_LOAD,
 	KT_MESSAGE_MODULE_FREE,
@@ -227,6 +394,11 @@ struct kt_shared {
 	__u32 command_has_begun;
 	__u32 namespace_level;
 	__u64 code_epoch;
+	__u64 stack_top; /* where a task's user registers end, from the bottom of its kernel stack */
+	__u64 settled_ns;
+	__u64 has_stopped;
+	__u64 faults, faulty_action, dropped_records;
+	__s64 globals[KT_GLOBALS];
 	__u64 unreported_change_ns; /* when a module last came or went without a message */
 	char name[KT_NAME_SIZE];
 };

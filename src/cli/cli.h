@@ -33,6 +33,7 @@ struct options {
 	struct schema keys;
 	uint64_t depth, max_stacks;
 	bool shows_idle;
+	text_list syscalls;
 
 	number_list pids, tids;
 	const char *comm, *cgroup, *user;
@@ -204,7 +205,7 @@ struct run {
 
 enum run_step {
 	RUN_WAIT, /* never returned */
-	RUN_INPUT, /* the caller's descriptor is readable */
+	RUN_INPUT, /* the caller's descriptor is readable, or the session has records */
 	/* For the rest, the session's profile has just been brought up to date. */
 	RUN_UPDATE,
 	RUN_REPORT, /* the user wants to see it */

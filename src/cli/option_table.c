@@ -137,6 +137,8 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE, TEXT(comm) },
 	{ 0, "cgroup", "PATH", "tasks in this cgroup, or below it",
 	  IN_SAMPLE, TEXT(cgroup) },
+	{ 0, "syscall", "NAME,...", "only while in these system calls",
+	  IN_SAMPLE, TEXTS(syscalls) },
 	{ 'C', "cpus", "LIST", "these CPUs, as in 0-3,8",
 	  IN_SAMPLE, .apply = set_cpus },
 	{ 'c', "command", "'COMMAND'", "run this; the same as -- COMMAND",

@@ -151,6 +151,7 @@ void options_release(struct options *options)
 	vec_release(&options->operands);
 	vec_release(&options->child_argv);
 	vec_release(&options->events);
+	vec_release(&options->syscalls);
 	vec_release(&options->pids);
 	vec_release(&options->tids);
 	vec_release(&options->cpus);

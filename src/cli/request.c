@@ -31,6 +31,8 @@ static struct error *check_combinations(const struct options *options)
 		return error_remedy(error_usage("-F and --period both set the rate"), "Give one.");
 	if (options->whole_system && has_ids)
 		return error_usage("-a samples every process, so -p and -t cannot go with it");
+	if (options->no_children && !options->child_argv.len && !options->pids.len)
+		return error_usage("--no-children needs a command to run, or -p");
 	if (options->user && !options->child_argv.len)
 		return error_remedy(error_usage("--user needs a command to run"),
 				    "To see which users the samples belong to, use --by uid.");
@@ -66,8 +68,11 @@ static void add_event(struct query *query, struct event *event, const struct opt
 	if (!sampling.schema.count)
 		sampling.schema = (struct schema){ .count = 1, .kinds = { KEY_STACK } };
 	event_announce(event, log);
-	event_set_rate(event, "", options->frequency, options->period, log);
-	query_add_sampling(query, event, &sampling);
+	if (event->kind != EVENT_OFF_CPU)
+		event_set_rate(event, "", options->frequency, options->period, log);
+	else if (!options->keys.count)
+		sampling.schema.kinds[sampling.schema.count++] = KEY_STATE;
+	query_add_sampling(query, query_add_probe(query, event), &sampling);
 }
 
 /* -e cycles,instructions; but the commas in cpu/event=1,umask=2/ are the event's own. */
@@ -92,7 +97,10 @@ static struct error *add_event_list(struct query *query, const char *list,
 			if (!strcmp((*other)->name, name))
 				return error_usage("the event '%s' is given twice", name);
 		}
-		TRY(event_parse("", name, &event));
+		if (!strcmp(name, "off-cpu"))
+			event = event_new(EVENT_OFF_CPU, name);
+		else
+			TRY(event_parse("", name, &event));
 		add_event(query, event, options, log);
 		if (!list[length])
 			return NULL;
@@ -107,6 +115,8 @@ struct error *query_from_options(struct query *query, const struct options *opti
 	TRY(check_combinations(options));
 	add_target(&query->target, options, log);
 	query->max_rows = options->max_stacks;
+	vec_for_each(list, &options->syscalls)
+		TRY(query_want_syscalls(query, *list));
 	vec_for_each(list, &options->events)
 		TRY(add_event_list(query, *list, options, log));
 	if (!options->events.len) {

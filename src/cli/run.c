@@ -126,7 +126,7 @@ static enum run_step next_step(struct run *run, uint64_t now)
 		return RUN_REPORT;
 	if (now >= run->next_update_ns)
 		return RUN_UPDATE;
-	return run->has_input ? RUN_INPUT : RUN_WAIT;
+	return run->has_input || session_has_records(run->session) ? RUN_INPUT : RUN_WAIT;
 }
 
 static void mention_descendants(struct run *run)
@@ -152,7 +152,7 @@ struct error *run_next(struct run *run, int input_fd, enum run_step *step)
 		return session_stop(run->session);
 	mention_descendants(run);
 	run->next_update_ns = clock_monotonic_ns() + UPDATE_NS;
-	return session_update(run->session);
+	return *step == RUN_UPDATE ? session_update(run->session) : session_settle(run->session);
 }
 
 int run_end_command(struct run *run)

@@ -28,6 +28,20 @@ static void explain_losses(const struct accounts *accounts, const struct log *lo
 	}
 }
 
+static const char *main_gap(const struct coverage *coverage)
+{
+	double enabled = (double)MAX(coverage->enabled_ns, 1);
+	double multiplexed = (double)(coverage->enabled_ns - coverage->running_ns) / enabled;
+	double throttled = (double)coverage->throttled_ns / enabled;
+	double skipped = (double)coverage->unsampled / (double)MAX(coverage->counter, 1);
+
+	if (throttled >= multiplexed && throttled >= skipped)
+		return "it throttled the event to sysctl kernel.perf_event_max_sample_rate; lower the rate";
+	if (multiplexed >= skipped)
+		return "the event had to share a counter; sample fewer events at once";
+	return "its interrupts came late or were skipped, as they are on an overcommitted host";
+}
+
 static void explain_coverage(const struct table_spec *spec, const struct accounts *accounts,
 			     const struct log *log)
 {
@@ -36,9 +50,8 @@ static void explain_coverage(const struct table_spec *spec, const struct account
 	if (coverage >= 0 && coverage < POOR_COVERAGE &&
 	    accounts->firings > ENOUGH_TO_JUDGE_COVERAGE)
 		log_say(log, LOG_WARNING,
-			"the kernel sampled only %.0f%% of %s: its interrupts came late or were "
-			"skipped, so counts are low by that much",
-			100 * coverage, spec->event);
+			"counts are low: the kernel sampled only %.0f%% of %s, because %s",
+			100 * coverage, spec->event, main_gap(&accounts->coverage));
 }
 
 static void explain_emptiness(const struct table_spec *spec, const struct accounts *accounts,
@@ -57,6 +70,11 @@ static void explain_emptiness(const struct table_spec *spec, const struct accoun
 			spec->frequency ?
 				"try a higher rate (-F), or -e off-cpu to see where it waits" :
 				"try a longer run, or a wider target");
+	else if (accounts->coverage.unsampled)
+		log_say(log, LOG_WARNING,
+			"%s counted %" PRIu64 " events but never fired: this PMU raises no "
+			"interrupts, as some virtual ones do not; use -e cpu-clock",
+			spec->event, accounts->coverage.counter);
 	else
 		log_say(log, LOG_WARNING,
 			"the report is empty because %s never fired; try a longer run, or %s",

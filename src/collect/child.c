@@ -6,7 +6,7 @@
  * "the keeper's descendants". ktally cannot be the keeper itself: a shell that execs it may leave
  * it other children.
  */
-#include "collect.h"
+#include "internal.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -203,8 +203,7 @@ static bool is_descendant(int pid, int ancestor)
 	return false;
 }
 
-/* A /proc of another pid namespace lists numbers that mean other processes here. */
-static bool proc_is_ours(void)
+bool proc_is_ours(void)
 {
 	char self[16] = "";
 

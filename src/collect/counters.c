@@ -10,17 +10,23 @@
 struct error *counters_open(struct collector *collector, struct lane *lane)
 {
 	const struct event *event = collector->query->probes.at[lane->probe];
-	int program = bpf_program__fd(object_sample_program(collector, lane->probe));
+	int program = bpf_program__fd(hooks_program_of(collector, lane->probe));
+	int ring = news_sideband(&collector->news, lane->cpu)->fd;
 
+	if (event->kind != EVENT_COUNTER)
+		return NULL;
 	vec_for_each(source, &event->sources) {
+		struct counter *counter;
 		int fd;
 
 		if (source->cpus.len && !cpu_list_has(&source->cpus, lane->cpu))
 			continue;
 		TRY(event_open(event, source, lane->cpu, &fd));
-		vec_push(&lane->counters, (struct counter){ .fd = fd });
+		counter = vec_push(&lane->counters, (struct counter){ .fd = fd });
 		/* Not through libbpf, which would enable the event as well. */
-		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program))
+		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ||
+		    ioctl(fd, PERF_EVENT_IOC_ID, &counter->id) ||
+		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring))
 			return error_system(errno, "cannot attach to %s on CPU %u", event->name,
 					    lane->cpu);
 	}
@@ -44,7 +50,26 @@ void counters_close(struct lane *lane)
 	vec_release(&lane->counters);
 }
 
-static void add_reading(struct counter *counter, struct coverage *coverage)
+/* A stretch of throttling that is still going on counts up to `time_ns`. */
+static void add_throttling(struct counter *counter, uint64_t time_ns, bool goes_on)
+{
+	if (counter->throttled_since_ns && time_ns > counter->throttled_since_ns)
+		counter->throttled_ns += time_ns - counter->throttled_since_ns;
+	counter->throttled_since_ns = goes_on ? time_ns : 0;
+}
+
+void counters_note_throttling(struct collector *collector, unsigned int cpu, uint64_t id,
+			      uint64_t time_ns, bool begins)
+{
+	vec_for_each(lane, &collector->lanes) {
+		for (size_t i = 0; lane->cpu == cpu && i < lane->counters.len; i++) {
+			if (lane->counters.at[i].id == id)
+				add_throttling(&lane->counters.at[i], time_ns, begins);
+		}
+	}
+}
+
+static void add_reading(struct counter *counter, uint64_t time_ns, struct coverage *coverage)
 {
 	struct counter_reading now;
 
@@ -53,6 +78,10 @@ static void add_reading(struct counter *counter, struct coverage *coverage)
 	coverage->counter += now.value - counter->last.value;
 	coverage->enabled_ns += now.enabled_ns - counter->last.enabled_ns;
 	coverage->running_ns += now.running_ns - counter->last.running_ns;
+	add_throttling(counter, time_ns, counter->throttled_since_ns);
+	coverage->throttled_ns +=
+		MIN(counter->throttled_ns, now.running_ns - counter->last.running_ns);
+	counter->throttled_ns = 0;
 	counter->last = now;
 }
 
@@ -76,22 +105,40 @@ static int64_t part_period_allowance(const struct event *event, const struct lan
 	return (int64_t)(period * lane->counters.len);
 }
 
-void counters_measure(const struct collector *collector, struct lane *lane,
-		      struct accounts *accounts)
+/* A tracepoint has no counter, but the kernel counts the firings that it skipped. */
+static void measure_hook(struct collector *collector, const struct lane *lane,
+			 struct accounts *accounts)
+{
+	uint64_t *seen = &collector->missed[lane->probe];
+	bool is_first = lane == collector->lanes.at || lane[-1].probe != lane->probe;
+	__u64 missed = is_first ? hooks_missed(collector, lane->probe) : *seen;
+
+	accounts->coverage.unsampled = counter_advance(seen, &missed);
+	accounts->coverage.counter = accounts->firings + accounts->coverage.unsampled;
+}
+
+void counters_measure(struct collector *collector, struct lane *lane, struct accounts *accounts)
 {
 	const struct event *event = collector->query->probes.at[lane->probe];
+	struct coverage *coverage = &accounts->coverage;
 	int64_t missing;
 
 	/* Counters first: a sample that lands between the two readings is then never a gap. */
 	vec_for_each(counter, &lane->counters)
-		add_reading(counter, &accounts->coverage);
+		add_reading(counter, collector->stop_ns ?: clock_monotonic_ns(), coverage);
 	accounts->firings = counter_advance(&lane->firings, &lane->wire->firings);
-	lane->unsampled += (int64_t)(accounts->coverage.counter -
+	if (event->kind != EVENT_COUNTER) {
+		measure_hook(collector, lane, accounts);
+		return;
+	}
+	/* A throttled counter stops, except that on some kernels a clock goes on. */
+	if (event->is_clock)
+		coverage->counter = coverage->running_ns - coverage->throttled_ns;
+	lane->unsampled += (int64_t)(coverage->counter -
 				     counter_advance(&lane->periods, &lane->wire->periods));
-
 	missing = lane->unsampled - part_period_allowance(event, lane);
 	if (missing > 0 && counts_what_it_samples(event)) {
-		accounts->coverage.unsampled = missing;
+		coverage->unsampled = missing;
 		lane->unsampled -= missing;
 	}
 }

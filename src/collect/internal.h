@@ -17,13 +17,25 @@ struct plan {
 	size_t action_count, insn_count;
 	struct plan_action {
 		const struct statement *statement;
+		const struct event *event;
 		int key_word[MAX_KEYS]; /* where each key starts in a row, or -1 */
 	} actions[KT_MAX_ACTIONS];
 	uint32_t aggregations_of[KT_MAX_PROBES]; /* a bit for each that the probe feeds */
+	bool follows_switches;
 };
 
 MUST_CHECK struct error *plan_compile(const struct query *query, unsigned int full_depth,
 				      struct plan *plan);
+
+/* The action whose key a thread keeps while it is off the CPU, or NULL. */
+const struct kt_action *plan_parked_action(const struct plan *plan);
+
+/* ---- code.c ---- */
+
+MUST_CHECK struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to,
+				   int64_t value);
+MUST_CHECK struct error *code_emit_expr(struct plan *plan, const struct expr *expr,
+					unsigned int to);
 
 /* ---- The collector ---- */
 
@@ -38,7 +50,9 @@ struct counter_reading {
 
 struct counter {
 	int fd;
+	uint64_t id; /* what throttling records call it */
 	struct counter_reading last;
+	uint64_t throttled_since_ns, throttled_ns;
 };
 
 /* The collector's side of a kt_lane. */
@@ -47,7 +61,7 @@ struct lane {
 	struct kt_lane *wire;
 	uint32_t table;
 	VEC(struct counter) counters;
-	uint64_t firings, periods, nested, too_deep; /* as of the last drain */
+	uint64_t firings, periods, lost[KT_LANE_LOSSES]; /* as of the last drain */
 	int64_t unsampled; /* events counted that no sample or report has covered yet */
 };
 
@@ -84,12 +98,21 @@ struct news {
 	struct arena arena;
 };
 
+struct sleeper {
+	uint64_t words[KT_MAX_KEY_WORDS];
+	const char *stack;
+	int pid;
+	uint64_t user_pc;
+};
+
 struct collector {
 	const struct query *query;
 	const struct log *log;
 	struct collect_sink sink;
 	struct plan plan;
+	bool can_name, follows_modules;
 	bool is_counting;
+	uint64_t stop_ns;
 
 	struct ktally_bpf *bpf;
 	struct news news;
@@ -100,7 +123,20 @@ struct collector {
 	char *tables;
 	size_t table_size, table_count;
 	uint32_t spare_table;
+	cpu_list online; /* at the start */
+	int hotplug;
+	uint64_t missed[KT_MAX_PROBES];
+
+	VEC(struct sleeper) sleepers;
+	struct arena sleeper_texts;
+	struct buffer records, record;
+	size_t records_taken;
 };
+
+static inline size_t lane_index(const struct collector *collector, const struct lane *lane)
+{
+	return (size_t)lane->probe * collector->plan.wire.geometry.cpus + lane->cpu;
+}
 
 /* ---- load.c: the BPF object ---- */
 
@@ -110,9 +146,45 @@ MUST_CHECK struct error *object_map(struct collector *collector, const struct bp
 				    void **start);
 MUST_CHECK struct error *object_attach(struct collector *collector,
 				       const struct bpf_program *program, const char *tracepoint);
-struct bpf_program *object_sample_program(const struct collector *collector, size_t probe);
+
 /* Runs a service program on `cpu`, or anywhere for -1. Returns 0 or a negative errno. */
 int object_call(const struct bpf_program *program, uint64_t argument, int cpu, uint32_t *result);
+
+/* ---- hooks.c ---- */
+
+struct bpf_program *hooks_program_of(const struct collector *collector, size_t probe);
+void hooks_choose(struct collector *collector);
+MUST_CHECK struct error *hooks_attach(struct collector *collector, unsigned int online_cpu);
+MUST_CHECK struct error *hooks_fire(struct collector *collector, const struct lane *lane);
+uint64_t hooks_missed(const struct collector *collector, size_t probe);
+
+/* ---- lanes.c ---- */
+
+MUST_CHECK struct error *lanes_choose(struct collector *collector, const char *root);
+MUST_CHECK struct error *lanes_open(struct collector *collector);
+void lanes_follow_hotplug(struct collector *collector);
+void lane_deliver_accounts(struct collector *collector, struct lane *lane);
+
+/* ---- rows.c, threads.c and sleepers.c ---- */
+
+/* Fills in all of the row but its totals and times. */
+void row_decode(const struct collector *collector, const struct kt_label *label, const __u64 *words,
+		struct raw_row *row);
+void row_deliver(const struct collector *collector, const struct kt_row *wire);
+void records_keep(struct collector *collector, const void *record, size_t size);
+
+size_t thread_size(const struct plan *plan);
+unsigned int thread_capacity(const struct plan *plan);
+
+void sleepers_enter(struct collector *collector);
+/* Fills in the row's stacks, and returns its key's words. */
+const uint64_t *sleeper_describe(const struct collector *collector, uint64_t number,
+				 struct raw_row *row);
+
+/* ---- child.c ---- */
+
+/* A /proc of another pid namespace lists numbers that mean other processes here. */
+bool proc_is_ours(void);
 
 /* ---- btf.c ---- */
 
@@ -136,13 +208,16 @@ bool lane_is_filling(const struct collector *collector, const struct lane *lane)
 
 MUST_CHECK struct error *counters_open(struct collector *collector, struct lane *lane);
 MUST_CHECK struct error *counters_enable(const struct lane *lane, bool enable);
-void counters_measure(const struct collector *collector, struct lane *lane,
-		      struct accounts *accounts);
+void counters_note_throttling(struct collector *collector, unsigned int cpu, uint64_t id,
+			      uint64_t time_ns, bool begins);
+void counters_measure(struct collector *collector, struct lane *lane, struct accounts *accounts);
 void counters_close(struct lane *lane);
 
 /* ---- news.c, sideband.c and modules.c ---- */
 
-MUST_CHECK struct error *news_open(struct collector *collector, const cpu_list *online);
+MUST_CHECK struct error *news_open(struct collector *collector);
+MUST_CHECK struct error *news_resume_cpu(struct collector *collector, unsigned int cpu);
+struct sideband *news_sideband(const struct news *news, unsigned int cpu);
 MUST_CHECK struct error *news_watch(struct collector *collector, int fd);
 void news_acknowledge(struct news *news); /* so that its descriptor stops being readable */
 void news_note_gap(struct news *news, uint64_t time_ns);
@@ -161,5 +236,7 @@ void modules_note_change(struct collector *collector, const struct kt_module_mes
 void filter_compile(const struct target *target, struct kt_filter *filter);
 MUST_CHECK struct error *filter_install(struct collector *collector);
 MUST_CHECK struct error *cgroup_open(const char *path, int *fd);
+/* Finds a task's cgroup from its /proc/PID/cgroup. Returns whether that is under `top`, if given. */
+bool cgroup_locate(const char *membership, const char *top, uint64_t *id);
 
 #endif

@@ -12,7 +12,7 @@
 #include "ktally.skel.h"
 
 #define MESSAGE_RING_SIZE (64 << 10) /* a whole number of pages, whatever their size */
-#define MODULE_RING_SIZE (512 << 10) /* room for the symbols of all but the largest */
+#define LARGE_RING_SIZE (512 << 10) /* room for the symbols of all but the largest modules */
 
 /* libbpf's print callback takes no context. */
 static const struct log *libbpf_log;
@@ -28,14 +28,6 @@ static __attribute__((format(printf, 2, 0))) int forward_log(enum libbpf_print_l
 	for (char *rest = text.text; rest && *rest;)
 		log_say(libbpf_log, LOG_DETAIL, "%s", strsep(&rest, "\n"));
 	return 0;
-}
-
-struct bpf_program *object_sample_program(const struct collector *collector, size_t probe)
-{
-	char name[16];
-
-	snprintf(name, sizeof(name), "sample_%u", (unsigned int)probe);
-	return bpf_object__find_program_by_name(collector->bpf->obj, name);
 }
 
 static bool kernel_has_helper(enum bpf_func_id helper)
@@ -62,25 +54,16 @@ static bool kernel_can_be_read(void)
 	return fd >= 0;
 }
 
-static bool follows_modules(const struct collector *collector)
+static void probe_kernel(struct collector *collector)
 {
-	return collector->plan.wire.follows_code && !access("/proc/modules", F_OK);
-}
+	struct kt_plan *plan = &collector->plan.wire;
 
-static void choose_programs(struct collector *collector)
-{
-	const struct kt_filter *filter = &collector->plan.wire.filter;
-	struct ktally_bpf *bpf = collector->bpf;
-	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, bpf->obj) bpf_program__set_autoload(program, false);
-	for (size_t i = 0; i < collector->query->probes.len; i++)
-		bpf_program__set_autoload(object_sample_program(collector, i), true);
-	bpf_program__set_autoload(bpf->progs.table_in_use, true);
-	bpf_program__set_autoload(bpf->progs.follow_module, follows_modules(collector));
-	bpf_program__set_autoload(bpf->progs.name_address, kernel_has_helper(BPF_FUNC_snprintf));
-	bpf_program__set_autoload(bpf->progs.find_namespace, filter->pid_namespace);
-	bpf_program__set_autoload(bpf->progs.follow_fork, filter->by_process || filter->by_thread);
+	collector->can_name = kernel_has_helper(BPF_FUNC_snprintf);
+	collector->follows_modules = plan->follows_code && !access("/proc/modules", F_OK);
+	plan->can_read_kernel = kernel_can_be_read();
+	plan->message_ring_size = collector->follows_modules || plan->has_records ?
+					  LARGE_RING_SIZE :
+					  MESSAGE_RING_SIZE;
 }
 
 static void size_maps(struct collector *collector)
@@ -93,6 +76,8 @@ static void size_maps(struct collector *collector)
 	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
 	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);
 	bpf_map__set_max_entries(bpf->maps.messages, plan->message_ring_size);
+	bpf_map__set_max_entries(bpf->maps.threads, thread_capacity(&collector->plan));
+	bpf_map__set_value_size(bpf->maps.threads, thread_size(&collector->plan));
 	if (plan->filter.by_process)
 		bpf_map__set_max_entries(bpf->maps.process_bits, KT_PID_LIMIT / 64);
 	if (plan->filter.by_thread)
@@ -123,11 +108,9 @@ struct error *object_load(struct collector *collector)
 	if (!collector->bpf)
 		return error_system(errno, "cannot open the embedded BPF object");
 
-	collector->plan.wire.can_read_kernel = kernel_can_be_read();
-	collector->plan.wire.message_ring_size =
-		follows_modules(collector) ? MODULE_RING_SIZE : MESSAGE_RING_SIZE;
+	probe_kernel(collector);
 	collector->bpf->rodata->plan = collector->plan.wire;
-	choose_programs(collector);
+	hooks_choose(collector);
 	size_maps(collector);
 	failure = ktally_bpf__load(collector->bpf);
 	return failure ? explain_load_failure(collector, -failure) : NULL;
@@ -180,7 +163,7 @@ int object_call(const struct bpf_program *program, uint64_t argument, int cpu, u
 
 bool collector_can_name(const struct collector *collector)
 {
-	return bpf_program__autoload(collector->bpf->progs.name_address);
+	return collector->can_name;
 }
 
 const char *collector_name(struct collector *collector, uint64_t address)

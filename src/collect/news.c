@@ -20,6 +20,9 @@ struct error *news_watch(struct collector *collector, int fd)
 static int on_message(void *collector, void *message, size_t size)
 {
 	switch (((const struct kt_message *)message)->type) {
+	case KT_MESSAGE_RECORD:
+		records_keep(collector, message, size);
+		break;
 	case KT_MESSAGE_SYMBOL:
 		modules_note_symbol(collector, message, size);
 		break;
@@ -33,17 +36,29 @@ static int on_message(void *collector, void *message, size_t size)
 	return 0;
 }
 
-static struct error *follow_modules(struct collector *collector)
+struct sideband *news_sideband(const struct news *news, unsigned int cpu)
 {
-	const struct bpf_program *program = collector->bpf->progs.follow_module;
-
-	if (!bpf_program__autoload(program))
-		return NULL;
-	TRY(object_attach(collector, program, "module_free"));
-	return object_attach(collector, program, "module_load");
+	vec_for_each(sideband, &news->sidebands) {
+		if (sideband->cpu == cpu)
+			return sideband;
+	}
+	return NULL;
 }
 
-struct error *news_open(struct collector *collector, const cpu_list *online)
+struct error *news_resume_cpu(struct collector *collector, unsigned int cpu)
+{
+	struct sideband *sideband = news_sideband(&collector->news, cpu);
+
+	if (sideband) {
+		collector_read_news(collector);
+		sideband_close(sideband);
+	} else {
+		sideband = vec_push(&collector->news.sidebands, (struct sideband){ .cpu = cpu });
+	}
+	return sideband_open(collector, sideband);
+}
+
+struct error *news_open(struct collector *collector)
 {
 	int messages = bpf_map__fd(collector->bpf->maps.messages);
 	struct news *news = &collector->news;
@@ -55,10 +70,9 @@ struct error *news_open(struct collector *collector, const cpu_list *online)
 	if (!news->messages)
 		return error_system(errno, "cannot map the kernel's message buffer");
 	TRY(news_watch(collector, messages));
-	vec_for_each(cpu, online)
-		TRY(sideband_open(collector,
-				  vec_push(&news->sidebands, (struct sideband){ .cpu = *cpu })));
-	return follow_modules(collector);
+	vec_for_each(cpu, &collector->online)
+		TRY(news_resume_cpu(collector, *cpu));
+	return NULL;
 }
 
 void news_close(struct news *news)

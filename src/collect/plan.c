@@ -2,109 +2,238 @@
 /* Compiles a query into the read-only data that drives the BPF programs. */
 #include "internal.h"
 
-static struct error *emit(struct plan *plan, struct kt_insn insn)
+#include <string.h>
+
+/* The most frames between the helper that takes a stack and the tracepoint that it is for. */
+#define TRACER_FRAMES 10
+/* Every thread has room for one of these, and a stack that sleeps is seldom deep. */
+#define PARKED_KERNEL_FRAMES 64
+
+static bool uses(const struct plan *plan, enum kt_op op)
 {
-	if (plan->insn_count == KT_MAX_INSNS)
-		return error_new("the query needs more than %d instructions", KT_MAX_INSNS);
-	plan->wire.insns[plan->insn_count++] = insn;
-	plan->wire.used_ops |= 1ULL << insn.op;
+	return plan->wire.used_ops >> op & 1;
+}
+
+static bool is_user_key(enum key_kind kind)
+{
+	return kind == KEY_USTACK || kind == KEY_UFUNC || kind == KEY_UADDR || kind == KEY_UMOD;
+}
+
+static unsigned int kernel_frames_for(enum key_kind kind, const struct key_source *source)
+{
+	if (kind == KEY_CONTEXT)
+		return KT_MAX_FRAMES;
+	if (source->value || is_user_key(kind))
+		return 0;
+	if (kind == KEY_STACK)
+		return source->depth ?: KT_MAX_FRAMES;
+	return kind == KEY_CALLER ? 2 : key_info(kind)->type == CELL_FRAME;
+}
+
+static unsigned int kernel_depth_for(const struct plan *plan, const struct event *event,
+				     const struct statement *statement)
+{
+	unsigned int depth = 0, limit = plan->wire.geometry.full_depth;
+
+	for (size_t i = 0; i < statement->schema.count; i++) {
+		enum key_kind kind = statement->schema.kinds[i];
+
+		depth = MAX(depth, kernel_frames_for(kind, &statement->keys[i]));
+		/* Only the stack can tell a call's own work from an interrupt's. */
+		if (kind == KEY_SYSCALL && event_can_interrupt(event))
+			depth = KT_MAX_FRAMES;
+	}
+	if (!depth)
+		return 0;
+	if (event->kind == EVENT_OFF_CPU)
+		return MIN(PARKED_KERNEL_FRAMES, limit);
+	if (event_runs_in_tracepoint(event))
+		depth += TRACER_FRAMES;
+	else if (depth > 1 && event->sources.at[0].attr.precise_ip)
+		depth++; /* for perf's marker */
+	return MIN(depth, limit);
+}
+
+static void plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
+			const struct statement *statement)
+{
+	struct kt_geometry *geometry = &plan->wire.geometry;
+
+	action->kernel_depth = kernel_depth_for(plan, event, statement);
+	for (size_t i = 0; i < statement->schema.count; i++) {
+		enum key_kind kind = statement->schema.kinds[i];
+		unsigned int depth =
+			MIN(statement->keys[i].depth ?: KT_MAX_FRAMES, geometry->full_depth);
+
+		if (kind == KEY_USTACK)
+			action->user_depth = MAX(action->user_depth, depth);
+		action->names_user_code |= is_user_key(kind);
+		plan->wire.follows_code |= key_info(kind)->type == CELL_FRAME && !is_user_key(kind);
+	}
+	plan->wire.follows_code |= action->kernel_depth > 0;
+	plan->wire.needs_process |= action->names_user_code;
+	plan->wire.needs_registers |= action->user_depth > 0;
+	geometry->longest_key =
+		MAX(geometry->longest_key,
+		    action->key_words + geometry->full_depth + action->user_depth + 1);
+}
+
+static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
+				    struct plan_action *layout)
+{
+	const struct statement *statement = layout->statement;
+
+	for (size_t i = 0; i < statement->schema.count; i++) {
+		const struct expr *value = statement->keys[i].value;
+
+		layout->key_word[i] = value ? action->key_words : -1;
+		if (value)
+			TRY(code_emit_expr(plan, value, action->key_words++));
+		if (value && statement->schema.kinds[i] == KEY_EXECNAME)
+			TRY(code_emit(plan, KT_OP_COMM, action->key_words++, 1));
+	}
+	if (action->key_words >= KT_MAX_KEY_WORDS)
+		return error_new("a row's keys take more than %d words", KT_MAX_KEY_WORDS - 1);
+	plan->wire.geometry.most_key_words =
+		MAX(plan->wire.geometry.most_key_words, action->key_words);
 	return NULL;
 }
 
-static struct error *emit_expr(struct plan *plan, const struct expr *expr, unsigned int to)
+static struct error *plan_amounts(struct plan *plan, const struct kt_action *action,
+				  const struct statement *statement)
 {
-	static const enum kt_op ops[] = {
-		[EXPR_KERNEL_PC] = KT_OP_KERNEL_PC,
-		[EXPR_WEIGHT] = KT_OP_WEIGHT,
-		[EXPR_PID] = KT_OP_PID,
-		[EXPR_TID] = KT_OP_TID,
-		[EXPR_UID] = KT_OP_UID,
-		[EXPR_CPU] = KT_OP_CPU,
-		[EXPR_CGROUP] = KT_OP_CGROUP,
-		[EXPR_EXECNAME] = KT_OP_COMM,
-	};
+	const struct expr *amounts[] = { statement->value, statement->second_value,
+					 statement->extreme };
 
-	return emit(plan, (struct kt_insn){ .op = ops[expr->op], .to = to });
+	plan->wire.has_extras |= statement->second_value || statement->extreme;
+	for (unsigned int i = 0; i < ARRAY_SIZE(amounts); i++) {
+		if (amounts[i])
+			TRY(code_emit_expr(plan, amounts[i], action->key_words + i));
+	}
+	return NULL;
 }
 
-static unsigned int expr_words(const struct expr *expr)
+static struct error *add_action(struct plan *plan, const struct query *query,
+				const struct clause *clause, size_t position)
 {
-	return expr->op == EXPR_EXECNAME ? RAW_TEXT_SIZE / sizeof(uint64_t) : 1;
-}
-
-static unsigned int frames_needed(enum key_kind kind, const struct key_source *source,
-				  unsigned int full_depth)
-{
-	if (kind == KEY_STACK)
-		return MIN(source->depth ?: full_depth, full_depth);
-	return kind == KEY_CALLER ? 2 : 1;
-}
-
-static struct error *add_action(struct plan *plan, const struct schema *schema,
-				const struct statement *statement)
-{
-	struct kt_geometry *geometry = &plan->wire.geometry;
+	const struct statement *statement = &clause->statements.at[position];
+	const struct event *event = query->probes.at[clause->probe];
 	struct kt_action *action = &plan->wire.actions[plan->action_count];
 	struct plan_action *layout = &plan->actions[plan->action_count];
 
-	if (plan->action_count++ == KT_MAX_ACTIONS)
-		return error_new("the query has more than %d actions", KT_MAX_ACTIONS);
-	layout->statement = statement;
+	if (plan->action_count + clause->statements.len - position > KT_MAX_ACTIONS)
+		return error_remedy(
+			error_new("the query has more than %d statements", KT_MAX_ACTIONS),
+			"A clause counts once for each of its probes. Split it into two runs.");
+	*layout = (struct plan_action){ .statement = statement, .event = event };
+	action->kind = statement->kind;
 	action->aggregation = statement->aggregation;
+	action->next_clause = plan->action_count++ + clause->statements.len - position;
 	action->first_insn = plan->insn_count;
-
-	for (size_t i = 0; i < schema->count; i++) {
-		const struct key_source *source = &statement->keys[i];
-
-		layout->key_word[i] = source->value ? action->key_words : -1;
-		if (source->value) {
-			TRY(emit_expr(plan, source->value, action->key_words));
-			action->key_words += expr_words(source->value);
-		} else {
-			unsigned int depth =
-				frames_needed(schema->kinds[i], source, geometry->full_depth);
-
-			action->kernel_depth = MAX(action->kernel_depth, depth);
-		}
+	if (clause->predicate && !position) {
+		TRY(code_emit_expr(plan, clause->predicate, 0));
+		TRY(code_emit(plan, KT_OP_REQUIRE, 0, 0));
 	}
-	TRY(emit_expr(plan, statement->value, action->key_words));
+	TRY(plan_key_words(plan, action, layout));
+	TRY(plan_amounts(plan, action, statement));
+	action->end_insn = plan->insn_count;
+	if (action->end_insn - action->first_insn > KT_LONGEST_ACTION)
+		return error_remedy(
+			error_new("a statement needs more than %d instructions", KT_LONGEST_ACTION),
+			"Work out a part of it first, in a variable.");
 
-	plan->wire.follows_code |= action->kernel_depth > 0;
-	action->insn_count = plan->insn_count - action->first_insn;
-	plan->wire.longest_action = MAX(plan->wire.longest_action, action->insn_count);
-	geometry->longest_key =
-		MAX(geometry->longest_key, action->key_words + geometry->full_depth);
+	plan->wire.longest_action = MAX(plan->wire.longest_action,
+					(unsigned int)(action->end_insn - action->first_insn));
+	plan->wire.has_records |= action->kind >= KT_ACTION_RECORD;
+	if (action->kind == KT_ACTION_COUNT)
+		plan->aggregations_of[clause->probe] |= 1U << statement->aggregation;
+	plan_stacks(plan, action, event, statement);
 	return NULL;
+}
+
+static void note_kind(struct kt_plan *wire, const struct event *event, uint8_t number)
+{
+	uint8_t *const places[] = {
+		[EVENT_OFF_CPU] = &wire->off_cpu_probe,
+		[EVENT_SYSCALL_ENTRY] = &wire->entry_probe,
+		[EVENT_SYSCALL_RETURN] = &wire->return_probe,
+		[EVENT_BEGIN] = &wire->begin_probe,
+		[EVENT_END] = &wire->end_probe,
+	};
+
+	if (places[event->kind])
+		*places[event->kind] = number;
+	wire->probes[number].period = event->period;
+	wire->probes[number].pause_ns = event->frequency ? NS_PER_S / event->frequency : 0;
 }
 
 static struct error *add_probe(struct plan *plan, const struct query *query, size_t number)
 {
 	struct kt_probe *probe = &plan->wire.probes[number];
 
+	note_kind(&plan->wire, query->probes.at[number], number);
 	probe->first_action = plan->action_count;
 	vec_for_each(clause, &query->clauses) {
-		if (clause->probe != number)
-			continue;
-		vec_for_each(statement, &clause->statements) {
-			size_t aggregation = statement->aggregation;
-
-			TRY(add_action(plan, &query->aggregations.at[aggregation].schema,
-				       statement));
-			plan->aggregations_of[number] |= 1U << aggregation;
-		}
+		for (size_t i = 0; clause->probe == number && i < clause->statements.len; i++)
+			TRY(add_action(plan, query, clause, i));
 	}
 	probe->action_count = plan->action_count - probe->first_action;
 	return NULL;
 }
 
+const struct kt_action *plan_parked_action(const struct plan *plan)
+{
+	const struct kt_plan *wire = &plan->wire;
+	uint8_t probe = wire->times_calls ? wire->return_probe : wire->off_cpu_probe;
+
+	return probe == KT_NO_PROBE ? NULL : &wire->actions[wire->probes[probe].first_action];
+}
+
+/* What follows from the operations used: each flag lets the verifier drop some code. */
+static void derive_needs(struct plan *plan)
+{
+	struct kt_plan *wire = &plan->wire;
+	const struct kt_action *parked;
+
+	wire->times_calls = uses(plan, KT_OP_CALL_LATENCY);
+	parked = plan_parked_action(plan);
+	plan->follows_switches = parked || uses(plan, KT_OP_VTIMESTAMP);
+	wire->follows_threads = plan->follows_switches || uses(plan, KT_OP_SET_THREAD_LOCAL);
+	wire->needs_registers |= uses(plan, KT_OP_SYSCALL) || uses(plan, KT_OP_IN_SYSCALL_SET) ||
+				 uses(plan, KT_OP_ARGUMENT);
+	wire->needs_time = wire->follows_code || wire->needs_process || wire->has_records ||
+			   plan->follows_switches || uses(plan, KT_OP_TIMESTAMP);
+	if (parked)
+		wire->geometry.parked_words =
+			parked->key_words + parked->kernel_depth + parked->user_depth + 1;
+}
+
+static void plan_syscall_sets(struct kt_plan *wire, const struct query *query)
+{
+	static const char *const forks[] = { "fork", "vfork", "clone", "clone3" };
+
+	wire->wants_all_calls = !query->narrows_syscalls;
+	memcpy(wire->syscall_sets, query->syscall_sets, sizeof(wire->syscall_sets));
+	for (size_t i = 0; wire->times_calls && i < ARRAY_SIZE(forks); i++)
+		syscall_set_add(wire->syscall_sets, KT_SET_OF_FORKS, forks[i]);
+}
+
 struct error *plan_compile(const struct query *query, unsigned int full_depth, struct plan *plan)
 {
+	struct kt_plan *wire = &plan->wire;
+
 	if (query->probes.len > KT_MAX_PROBES)
 		return error_remedy(error_usage("more than %d events", KT_MAX_PROBES),
 				    "Sample the others in a second run.");
-	plan->wire.geometry.full_depth = full_depth;
-	filter_compile(&query->target, &plan->wire.filter);
+	if (query->aggregations.len > KT_MAX_AGGREGATIONS)
+		return error_new("more than %d aggregations", KT_MAX_AGGREGATIONS);
+	wire->entry_probe = wire->return_probe = wire->off_cpu_probe = KT_NO_PROBE;
+	wire->begin_probe = wire->end_probe = KT_NO_PROBE;
+	wire->geometry.full_depth = full_depth;
+	filter_compile(&query->target, &wire->filter);
 	for (size_t i = 0; i < query->probes.len; i++)
 		TRY(add_probe(plan, query, i));
+	derive_needs(plan);
+	plan_syscall_sets(wire, query);
 	return NULL;
 }

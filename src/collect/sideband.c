@@ -98,8 +98,16 @@ static void note_ksymbol(struct news *news, const struct perf_event_header *head
 static void note_record(struct collector *collector, const struct sideband *sideband,
 			const struct perf_event_header *record)
 {
+	const struct {
+		struct perf_event_header header;
+		uint64_t time_ns, id;
+	} *throttling = (const void *)record;
+
 	if (record->type == PERF_RECORD_KSYMBOL)
 		note_ksymbol(&collector->news, record);
+	if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE)
+		counters_note_throttling(collector, sideband->cpu, throttling->id,
+					 throttling->time_ns, record->type == PERF_RECORD_THROTTLE);
 }
 
 static void copy_out(const struct sideband *sideband, uint64_t position, size_t size,

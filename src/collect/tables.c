@@ -15,7 +15,7 @@
 
 #include "ktally.skel.h"
 
-#define TYPICAL_KEY_WORDS 20
+#define TYPICAL_KEY_WORDS 16
 #define SAMPLED_ROWS 2048
 #define EVERY_EVENT_ROWS 4096
 #define FEWEST_DEFAULT_ROWS 512
@@ -28,7 +28,7 @@ static unsigned int default_rows(const struct collector *collector)
 	size_t rows = SAMPLED_ROWS;
 
 	vec_for_each(event, &collector->query->probes) {
-		if (!(*event)->frequency)
+		if (!(*event)->frequency && !(*event)->is_clock && (*event)->kind < EVENT_BEGIN)
 			rows = EVERY_EVENT_ROWS;
 	}
 	rows = MIN(rows, DEFAULT_ROWS_IN_ALL / collector->table_count);
@@ -40,7 +40,8 @@ void tables_size(struct collector *collector)
 	struct kt_geometry *geometry = &collector->plan.wire.geometry;
 	size_t longest =
 		sizeof(struct kt_row) + (geometry->longest_key + KT_BLOCK_WORDS) * sizeof(uint64_t);
-	size_t typical = sizeof(struct kt_row) + TYPICAL_KEY_WORDS * sizeof(uint64_t);
+	size_t stacks = collector->plan.wire.needs_process ? 2 : 1;
+	size_t typical = sizeof(struct kt_row) + stacks * TYPICAL_KEY_WORDS * sizeof(uint64_t);
 	size_t buckets = 2;
 
 	collector->table_count = collector->lanes.len + 1;
@@ -71,7 +72,7 @@ bool lane_is_filling(const struct collector *collector, const struct lane *lane)
 static struct error *await_release(struct collector *collector, const struct lane *lane,
 				   uint32_t table)
 {
-	uint64_t index = lane->probe * collector->plan.wire.geometry.cpus + lane->cpu;
+	uint64_t index = lane_index(collector, lane);
 	uint64_t deadline = clock_monotonic_ns() + RELEASE_TIMEOUT_NS;
 
 	do {
@@ -91,29 +92,6 @@ static struct error *await_release(struct collector *collector, const struct lan
 			 lane->cpu);
 }
 
-static void deliver_row(const struct collector *collector, const struct kt_row *wire)
-{
-	const struct plan_action *action = &collector->plan.actions[wire->shape.action];
-	const struct table_spec *spec =
-		&collector->query->aggregations.at[action->statement->aggregation];
-	const uint64_t *key = (const uint64_t *)wire->key;
-	struct raw_row row = {
-		.statement = action->statement,
-		.totals = { .count = wire->count, .sum = wire->sum },
-		.when = { wire->first_ns, wire->last_ns },
-		.frames = key + wire->shape.key_words,
-		.depth = wire->shape.kernel_frames,
-		.is_user_mode = wire->shape.flags & KT_ROW_USER_MODE,
-		.is_idle_task = wire->shape.flags & KT_ROW_IDLE_TASK,
-		.is_cut = wire->shape.flags & KT_ROW_NO_STACK ||
-			  wire->shape.kernel_frames == collector->plan.wire.geometry.full_depth,
-	};
-
-	for (size_t i = 0; i < spec->schema.count; i++)
-		row.words[i] = action->key_word[i] < 0 ? NULL : key + action->key_word[i];
-	collector->sink.row(collector->sink.context, &row);
-}
-
 static void deliver_table(const struct collector *collector, const struct kt_table *table)
 {
 	const char *next = (const char *)table + collector->plan.wire.geometry.rows_start;
@@ -122,8 +100,8 @@ static void deliver_table(const struct collector *collector, const struct kt_tab
 	for (uint32_t i = 0; i < table->rows; i++) {
 		const struct kt_row *row = (const struct kt_row *)next;
 
-		in_rows[collector->plan.wire.actions[row->shape.action].aggregation] += row->count;
-		deliver_row(collector, row);
+		in_rows[collector->plan.wire.actions[row->label.action].aggregation] += row->count;
+		row_deliver(collector, row);
 		next += row->size;
 	}
 	for (size_t i = 0; i < collector->query->aggregations.len; i++) {

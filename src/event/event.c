@@ -186,6 +186,14 @@ struct error *event_parse(const char *root, const char *name, struct event **res
 	return NULL;
 }
 
+struct event *event_new(enum event_kind kind, const char *name)
+{
+	struct event *event = NEW(struct event);
+
+	*event = (struct event){ .kind = kind, .name = text_copy(name), .period = 1 };
+	return event;
+}
+
 void event_free(struct event *event)
 {
 	if (!event)

@@ -41,6 +41,13 @@ static const char *const interruptions[] = { "asm_sysvec_*",
 					     "ret_from_exception",
 					     NULL };
 
+static const char *const fault_entries[] = { "asm_exc_page_fault", "exc_page_fault",
+					     "do_mem_abort",	   "do_page_fault",
+					     "handle_page_fault",  NULL };
+
+static const char *const tracer_frames[] = { "bpf_trace_run*", "__bpf_trace_*", "__traceiter_*",
+					     NULL };
+
 static bool is_named(const struct frame *frame, const char *const *patterns)
 {
 	const char *name = frame->function;
@@ -74,4 +81,45 @@ enum context context_of(const struct frame *const *frames, size_t depth, bool is
 bool frame_is_interruption(const struct frame *frame)
 {
 	return is_named(frame, interruptions);
+}
+
+const char *context_name(enum context context)
+{
+	static const char *const names[] = { "task", "softirq", "hardirq", "idle" };
+
+	return names[context];
+}
+
+/*
+ * An interrupt borrows the task that it lands on, registers and all. A fault or a softirq that
+ * a call brings on itself is that call's work.
+ */
+const char *context_outside_call(const struct frame *const *frames, size_t depth, bool is_in_call)
+{
+	bool has_resumed = false, has_faulted = false;
+
+	for (size_t i = 0; i < depth; i++) {
+		if (is_named(frames[i], hardirq_entries) && !(has_resumed && is_in_call))
+			return "[interrupt]";
+		has_resumed |= is_named(frames[i], task_resumptions);
+		has_faulted |= is_named(frames[i], fault_entries);
+	}
+	/* Early in a fault, x86 keeps its error code where the call's number would be. */
+	if (has_faulted && (!is_in_call || is_named(frames[depth - 1], fault_entries)))
+		return "[page fault]";
+	return NULL;
+}
+
+/* They run from a helper, through our programs, to the tracepoint's glue, which may be inlined. */
+size_t context_tracer_depth(const struct frame *const *frames, size_t depth)
+{
+	size_t first = 0;
+
+	while (first < depth && !is_named(frames[first], tracer_frames))
+		first++;
+	if (first == depth)
+		return 0;
+	while (first < depth && is_named(frames[first], tracer_frames))
+		first++;
+	return first;
 }

@@ -5,18 +5,31 @@
 
 static const struct key_info keys[KEY_KINDS] = {
 	[KEY_STACK] = { "stack", CELL_STACK, DETAIL_ADDRESS, "the kernel stack" },
+	[KEY_USTACK] = { "ustack", CELL_STACK, DETAIL_ADDRESS, "the user stack" },
 	[KEY_FUNC] = { "func", CELL_FRAME, DETAIL_FUNCTION,
 		       "the kernel function that was running" },
 	[KEY_CALLER] = { "caller", CELL_FRAME, DETAIL_FUNCTION, "the function that called it" },
 	[KEY_LINE] = { "line", CELL_FRAME, DETAIL_ADDRESS, "the source line" },
 	[KEY_ADDR] = { "addr", CELL_FRAME, DETAIL_ADDRESS, "the exact instruction" },
 	[KEY_MOD] = { "mod", CELL_FRAME, DETAIL_IMAGE, "vmlinux, or the module" },
+	[KEY_SYSCALL] = { "syscall", CELL_TEXT,
+			  .help = "the system call, or what ran instead of one" },
+	[KEY_CONTEXT] = { "context", CELL_TEXT, .help = "task, softirq, hardirq or idle" },
+	[KEY_STATE] = { "state", CELL_TEXT,
+			.help = "running, sleeping, or runnable: waiting for a CPU" },
 	[KEY_EXECNAME] = { "execname", CELL_TEXT, .help = "the task's name" },
 	[KEY_PID] = { "pid", CELL_NUMBER, .help = "the process" },
 	[KEY_TID] = { "tid", CELL_NUMBER, .help = "the thread" },
 	[KEY_UID] = { "uid", CELL_NUMBER, .help = "the real user id" },
 	[KEY_CPU] = { "cpu", CELL_NUMBER, .help = "the CPU" },
 	[KEY_CGROUP] = { "cgroup", CELL_TEXT, .help = "the version 2 cgroup" },
+	[KEY_UFUNC] = { "ufunc", CELL_FRAME, .detail = DETAIL_FUNCTION },
+	[KEY_UADDR] = { "uaddr", CELL_FRAME, .detail = DETAIL_ADDRESS },
+	[KEY_UMOD] = { "umod", CELL_FRAME, .detail = DETAIL_IMAGE },
+	[KEY_ERRNO] = { "errno", .type = CELL_NUMBER },
+	[KEY_BUCKET] = { "bucket", .type = CELL_NUMBER },
+	[KEY_NUMBER] = { "number", .type = CELL_NUMBER },
+	[KEY_TEXT] = { "text", .type = CELL_TEXT },
 };
 
 /* What perf and bpftrace call the same things: too far for the speller to guess. */
@@ -40,7 +53,7 @@ static struct error *unknown_key(const char *name)
 	struct speller speller = { .word = name };
 	AUTO_BUFFER struct buffer all = {};
 
-	for (size_t i = 0; i < KEY_KINDS; i++) {
+	for (size_t i = 0; keys[i].help; i++) {
 		speller_offer(&speller, keys[i].name);
 		buffer_printf(&all, "%s%s", i ? ", " : "", keys[i].name);
 	}
@@ -63,7 +76,7 @@ int schema_find(const struct schema *schema, enum key_kind kind)
 
 static struct error *add_key(struct schema *schema, const char *name)
 {
-	for (enum key_kind kind = 0; kind < KEY_KINDS; kind++) {
+	for (enum key_kind kind = 0; keys[kind].help; kind++) {
 		if (strcmp(name, keys[kind].name) != 0)
 			continue;
 		if (schema_find(schema, kind) >= 0)

@@ -52,7 +52,11 @@ static int heavier_first(const void *first, const void *second, void *table)
 {
 	const struct row *a = *(const struct row *const *)first;
 	const struct row *b = *(const struct row *const *)second;
+	enum measure measure = ((const struct table *)table)->spec.measure;
 
+	if (measure != MEASURE_SAMPLES)
+		ORDER_BY(COMPARE(totals_value(&b->totals, measure),
+				 totals_value(&a->totals, measure)));
 	ORDER_BY(COMPARE(b->totals.sum, a->totals.sum));
 	ORDER_BY(COMPARE(b->totals.count, a->totals.count));
 	return table_compare_keys(table, a, b);

@@ -12,6 +12,9 @@ static const struct loss_info losses[LOSS_KINDS] = {
 	[LOSS_TOO_DEEP] = { "too_deep",
 			    "a task had over 128 ancestors, too many to trace back to the command",
 			    "start the command yourself and select it with -p or --cgroup" },
+	[LOSS_TOO_MANY_THREADS] = { "too_many_threads",
+				    "there were more threads than the kernel's map of them holds",
+				    "narrow the target with -p, --comm or --cgroup" },
 	[LOSS_UNACCOUNTED] = { "unaccounted", "the kernel counted more than its rows hold",
 			       "please report this as a bug in ktally" },
 };
@@ -21,10 +24,37 @@ const struct loss_info *loss_info(enum loss loss)
 	return &losses[loss];
 }
 
+static int64_t add_wrapping(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
 void totals_add(struct totals *sum, const struct totals *more)
 {
+	if (more->count) {
+		sum->min = sum->count ? MIN(sum->min, more->min) : more->min;
+		sum->max = sum->count ? MAX(sum->max, more->max) : more->max;
+	}
 	sum->count += more->count;
-	sum->sum = (int64_t)((uint64_t)sum->sum + (uint64_t)more->sum);
+	sum->sum = add_wrapping(sum->sum, more->sum);
+	sum->second_sum = add_wrapping(sum->second_sum, more->second_sum);
+}
+
+int64_t totals_value(const struct totals *totals, enum measure measure)
+{
+	switch (measure) {
+	case MEASURE_TIME:
+	case MEASURE_SUM:
+		return totals->sum;
+	case MEASURE_MIN:
+		return totals->min;
+	case MEASURE_MAX:
+		return totals->max;
+	case MEASURE_AVERAGE:
+		return (int64_t)totals->count > 0 ? totals->sum / (int64_t)totals->count : 0;
+	default:
+		return (int64_t)totals->count;
+	}
 }
 
 void accounts_add(struct accounts *sum, const struct accounts *more)
@@ -107,11 +137,13 @@ double table_share(const struct table *table, const struct totals *totals)
 
 double coverage_ratio(const struct coverage *coverage)
 {
-	double ratio;
+	double ratio = 1;
 
-	if (!coverage->enabled_ns)
+	if (!coverage->enabled_ns && !coverage->counter)
 		return -1;
-	ratio = (double)coverage->running_ns / (double)coverage->enabled_ns;
+	if (coverage->enabled_ns)
+		ratio = ((double)coverage->running_ns - (double)coverage->throttled_ns) /
+			(double)coverage->enabled_ns;
 	if (coverage->counter)
 		ratio *= 1 - (double)coverage->unsampled / (double)coverage->counter;
 	return MAX(0, MIN(ratio, 1));

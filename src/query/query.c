@@ -10,16 +10,44 @@ void query_release(struct query *query)
 	vec_release(&query->probes);
 	vec_release(&query->clauses);
 	vec_release(&query->aggregations);
+	vec_release(&query->texts);
 	vec_release(&query->target.pids);
 	vec_release(&query->target.tids);
 	vec_release(&query->target.cpus);
 	arena_release(&query->arena);
 }
 
-const struct expr *expr_variable(struct query *query, enum expr_op op)
+size_t query_add_probe(struct query *query, struct event *event)
 {
-	struct expr *expr = ARENA_NEW(&query->arena, struct expr);
+	vec_push(&query->probes, event);
+	return query->probes.len - 1;
+}
 
-	expr->op = op;
-	return expr;
+static const struct expr *keep(struct query *query, struct expr expr)
+{
+	return arena_copy(&query->arena, &expr, sizeof(expr));
+}
+
+const struct expr *expr_leaf(struct query *query, enum kt_op op, int64_t value)
+{
+	return keep(query, (struct expr){ .op = op, .value = value });
+}
+
+const struct expr *expr_unary(struct query *query, enum kt_op op, int64_t value,
+			      const struct expr *a)
+{
+	return keep(query, (struct expr){ .op = op, .value = value, .operands = { a } });
+}
+
+const struct expr *expr_binary(struct query *query, enum kt_op op, const struct expr *a,
+			       const struct expr *b)
+{
+	return keep(query, (struct expr){ .op = op, .operands = { a, b } });
+}
+
+const struct expr *expr_choose(struct query *query, const struct expr *condition,
+			       const struct expr *then, const struct expr *otherwise)
+{
+	return keep(query, (struct expr){ .op = KT_OP_CHOOSE,
+					  .operands = { condition, then, otherwise } });
 }

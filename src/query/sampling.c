@@ -1,36 +1,37 @@
 // SPDX-License-Identifier: MIT
-/* The query that flags stand for: one clause for each event. */
+/* The clauses that flags stand for. */
 #include "query.h"
 
 static const struct expr *key_value(struct query *query, enum key_kind kind)
 {
-	switch (kind) {
-	case KEY_EXECNAME:
-		return expr_variable(query, EXPR_EXECNAME);
-	case KEY_PID:
-		return expr_variable(query, EXPR_PID);
-	case KEY_TID:
-		return expr_variable(query, EXPR_TID);
-	case KEY_UID:
-		return expr_variable(query, EXPR_UID);
-	case KEY_CPU:
-		return expr_variable(query, EXPR_CPU);
-	case KEY_CGROUP:
-		return expr_variable(query, EXPR_CGROUP);
-	default:
-		return NULL;
-	}
+	static const enum kt_op ops[KEY_KINDS] = {
+		[KEY_SYSCALL] = KT_OP_SYSCALL, [KEY_EXECNAME] = KT_OP_COMM, [KEY_PID] = KT_OP_PID,
+		[KEY_TID] = KT_OP_TID,	       [KEY_UID] = KT_OP_UID,	    [KEY_CPU] = KT_OP_CPU,
+		[KEY_CGROUP] = KT_OP_CGROUP,   [KEY_ERRNO] = KT_OP_ERRNO,
+	};
+
+	return ops[kind] ? expr_leaf(query, ops[kind], 0) : NULL;
 }
 
-void query_add_sampling(struct query *query, struct event *event, const struct sampling *sampling)
+static enum measure measure_of(const struct event *event)
 {
-	struct clause clause = { .probe = query->probes.len };
+	return event->kind == EVENT_OFF_CPU ? MEASURE_TIME : MEASURE_SAMPLES;
+}
+
+struct statement *query_add_sampling(struct query *query, size_t probe,
+				     const struct sampling *sampling)
+{
+	const struct event *event = query->probes.at[probe];
+	struct clause *clause = vec_push(&query->clauses, (struct clause){ .probe = probe });
 	struct statement statement = {
+		.kind = KT_ACTION_COUNT,
 		.aggregation = query->aggregations.len,
-		.value = expr_variable(query, EXPR_WEIGHT),
+		.schema = sampling->schema,
+		.value = expr_leaf(query, KT_OP_WEIGHT, 0),
 	};
 	struct table_spec spec = {
 		.event = event->name,
+		.measure = measure_of(event),
 		.schema = sampling->schema,
 		.is_clock = event->is_clock,
 		.shows_idle = sampling->shows_idle,
@@ -42,8 +43,27 @@ void query_add_sampling(struct query *query, struct event *event, const struct s
 		statement.keys[i].value = key_value(query, spec.schema.kinds[i]);
 		statement.keys[i].depth = sampling->depth;
 	}
-	vec_push(&clause.statements, statement);
-	vec_push(&query->probes, event);
+	if (query->narrows_syscalls && event->kind != EVENT_SYSCALL_RETURN)
+		clause->predicate = expr_leaf(query, KT_OP_IN_SYSCALL_SET, KT_SET_OF_WANTED);
 	vec_push(&query->aggregations, spec);
-	vec_push(&query->clauses, clause);
+	return vec_push(&clause->statements, statement);
+}
+
+void query_add_call_timing(struct query *query, size_t probe, const struct schema *by)
+{
+	const struct expr *latency = expr_leaf(query, KT_OP_CALL_LATENCY, 0);
+	struct sampling sampling = { .schema = *by };
+	struct schema *schema = &sampling.schema;
+	struct statement *statement;
+
+	schema->kinds[schema->count++] = KEY_SYSCALL;
+	schema->kinds[schema->count++] = KEY_ERRNO;
+	schema->kinds[schema->count++] = KEY_BUCKET;
+	statement = query_add_sampling(query, probe, &sampling);
+	statement->keys[schema->count - 1].value =
+		expr_unary(query, KT_OP_ROUND_DOWN, LATENCY_FINE_BITS, latency);
+	statement->value = expr_leaf(query, KT_OP_CALL_ON_CPU, 0);
+	statement->second_value = expr_leaf(query, KT_OP_CALL_BLOCKED, 0);
+	statement->extreme = latency;
+	query->aggregations.at[statement->aggregation].measure = MEASURE_COUNT;
 }

@@ -96,12 +96,15 @@ static void write_table(FILE *out, const struct table *table, const char *prefix
 
 	table_rank(fold_table(lines, table), top, &ranking);
 	vec_for_each(row, &ranking.rows)
-		fprintf(out, "%s%s %" PRIu64 "\n", prefix, (*row)->key[0].text,
-			(*row)->totals.count);
+		fprintf(out, "%s%s %" PRId64 "\n", prefix, (*row)->key[0].text,
+			totals_value(&(*row)->totals, table->spec.measure));
 	if (ranking.other_rows)
-		fprintf(out, "%s" MARKER_OTHER " %" PRIu64 "\n", prefix, ranking.other.count);
+		fprintf(out, "%s" MARKER_OTHER " %" PRId64 "\n", prefix,
+			totals_value(&ranking.other, table->spec.measure));
 	if (table_lost(table))
-		fprintf(out, "%s" MARKER_LOST " %" PRIu64 "\n", prefix, table_lost(table));
+		fprintf(out, "%s" MARKER_LOST " %" PRIu64 "\n", prefix,
+			table->spec.measure == MEASURE_TIME ? table->accounts.lost_sum :
+							      table_lost(table));
 }
 
 void folded_write(FILE *out, const struct profile *profile, const struct report_options *options)

@@ -146,8 +146,8 @@ static void add_lost(struct page *page)
 	for (size_t i = 0; i < page->figures.count; i++) {
 		const struct table *table = page->figures.tables[i];
 
-		page->totals[i] =
-			(struct totals){ table_lost(table), (int64_t)table->accounts.lost_sum };
+		page->totals[i] = (struct totals){ .count = table_lost(table),
+						   .sum = (int64_t)table->accounts.lost_sum };
 		any |= page->totals[i].count != 0;
 	}
 	if (any)

@@ -15,9 +15,18 @@ struct session {
 	struct profile *profile;
 	uint64_t interval_start_ns; /* monotonic */
 	frame_list frames; /* scratch: the kernel stack of the row being named */
+	frame_list other_frames, kept; /* more scratch */
 };
 
 /* A collect_sink's `row`: names a raw row and adds it to the profile. */
 void session_add_row(void *context, const struct raw_row *raw);
+
+/* ---- user.c ---- */
+
+const struct frame *name_user_address(struct session *session, int pid, uint64_t address,
+				      struct time_span when);
+/* Appends the frames, leaf first, and returns whether outer ones are missing. */
+bool name_user_stack(struct session *session, const struct raw_user_stack *raw,
+		     struct time_span when, frame_list *frames);
 
 #endif

@@ -1,82 +1,204 @@
 // SPDX-License-Identifier: MIT
-/* From a raw row to a named one. The kernel counts finely; the keys that were asked for come here. */
+/* From a raw row to a named one. The kernel counts finely; the keys asked for are made here. */
 #include "internal.h"
 
 #include <string.h>
 
-static void name_kernel_stack(struct session *session, const struct raw_row *raw)
+/* A raw row, with its kernel stack named and the tracer's own frames left off. */
+struct sample {
+	struct session *session;
+	const struct raw_row *raw;
+	const struct frame *const *frames;
+	size_t depth;
+};
+
+static const struct frame *marker(const struct sample *sample, const char *label)
 {
-	session->frames.len = 0;
-	if (raw->is_user_mode)
-		vec_push(&session->frames, profile_marker(session->profile, MARKER_USER));
-	else
-		symbolizer_kernel_stack(session->symbolizer, raw->frames, raw->depth, raw->when,
-					&session->frames);
+	return profile_marker(sample->session->profile, label);
 }
 
-static const struct stack *stack_cell(struct session *session, const struct raw_row *raw,
-				      size_t wanted)
+static struct sample name_kernel_stack(struct session *session, const struct raw_row *raw)
 {
 	frame_list *frames = &session->frames;
-	size_t depth = wanted ? MIN(wanted, frames->len) : frames->len;
-	const struct stack *stack;
+	size_t skipped = 0;
 
-	if (!raw->is_cut || (wanted && wanted <= frames->len))
-		return profile_stack(session->profile, frames->at, depth);
-	vec_push(frames, profile_marker(session->profile, MARKER_CUT));
-	stack = profile_stack(session->profile, frames->at, frames->len);
-	frames->len--;
-	return stack;
+	frames->len = 0;
+	if (raw->is_user_mode)
+		vec_push(frames, profile_marker(session->profile, MARKER_USER));
+	else if (raw->stack_text)
+		symbolizer_proc_stack(session->symbolizer, raw->stack_text, frames);
+	else
+		symbolizer_kernel_stack(session->symbolizer, raw->frames, raw->depth, raw->when,
+					frames);
+	if (event_runs_in_tracepoint(raw->event))
+		skipped = context_tracer_depth(frames->at, frames->len);
+	return (struct sample){ session, raw, frames->len ? frames->at + skipped : NULL,
+				frames->len - skipped };
 }
 
-static const struct frame *frame_cell(struct session *session, const struct raw_row *raw,
-				      enum key_kind kind)
+static const struct stack *make_stack(const struct sample *sample,
+				      const struct frame *const *frames, size_t depth, bool is_cut,
+				      size_t wanted)
 {
-	size_t position = kind == KEY_CALLER && !raw->is_user_mode;
-	struct frame reduced;
+	frame_list *kept = &sample->session->kept;
 
-	if (position >= session->frames.len)
-		return profile_marker(session->profile, raw->is_cut ? MARKER_CUT : MARKER_NONE);
-	reduced = frame_reduce(session->frames.at[position], key_info(kind)->detail);
-	return profile_frame(session->profile, &reduced);
+	if (wanted && wanted <= depth)
+		return profile_stack(sample->session->profile, frames, wanted);
+	if (!is_cut)
+		return profile_stack(sample->session->profile, frames, depth);
+	kept->len = 0;
+	for (size_t i = 0; i < depth; i++)
+		vec_push(kept, frames[i]);
+	vec_push(kept, marker(sample, MARKER_CUT));
+	return profile_stack(sample->session->profile, kept->at, kept->len);
 }
 
-static const char *text_cell(struct session *session, const uint64_t *words, enum key_kind kind)
+static const struct stack *user_stack(const struct sample *sample, size_t wanted)
 {
-	char text[RAW_TEXT_SIZE + 1] = "";
+	frame_list *frames = &sample->session->other_frames;
+	bool is_cut;
 
+	frames->len = 0;
+	is_cut = name_user_stack(sample->session, &sample->raw->user, sample->raw->when, frames);
+	return make_stack(sample, frames->at, frames->len, is_cut, wanted);
+}
+
+/* Every thread leaves the CPU in the scheduler, so what tells them apart is who called it. */
+static size_t scheduler_depth(const struct sample *sample)
+{
+	size_t depth = 0;
+
+	while (sample->raw->event->kind == EVENT_OFF_CPU && depth + 1 < sample->depth &&
+	       strstr(sample->frames[depth]->function ?: "", "schedule"))
+		depth++;
+	return depth;
+}
+
+static const struct frame *frame_from_stack(const struct sample *sample, enum key_kind kind)
+{
+	size_t position =
+		scheduler_depth(sample) + (kind == KEY_CALLER && !sample->raw->is_user_mode);
+
+	if (position < sample->depth)
+		return sample->frames[position];
+	return marker(sample, sample->raw->is_cut ? MARKER_CUT : MARKER_NONE);
+}
+
+static const struct frame *frame_from_address(const struct sample *sample, enum key_kind kind,
+					      uint64_t address, bool is_return)
+{
+	struct session *session = sample->session;
+
+	if (!address)
+		return marker(sample, "0x0");
+	if (kind == KEY_UFUNC || kind == KEY_UADDR || kind == KEY_UMOD)
+		return name_user_address(session, sample->raw->user.pid, address,
+					 sample->raw->when);
+	return symbolizer_kernel_frame(session->symbolizer, address, is_return, sample->raw->when);
+}
+
+static const struct frame *frame_cell(const struct sample *sample, size_t position)
+{
+	const struct statement *statement = sample->raw->statement;
+	enum key_kind kind = statement->schema.kinds[position];
+	const uint64_t *word = sample->raw->words[position];
+	const struct frame *frame =
+		word ? frame_from_address(sample, kind, *word,
+					  statement->keys[position].is_return_address) :
+		       frame_from_stack(sample, kind);
+	struct frame reduced = frame_reduce(frame, key_info(kind)->detail);
+
+	return profile_frame(sample->session->profile, &reduced);
+}
+
+static enum context context_of_sample(const struct sample *sample)
+{
+	return context_of(sample->frames, sample->depth, sample->raw->is_idle_task);
+}
+
+static const char *instead_of_call(const struct sample *sample, int64_t id)
+{
+	const char *activity = NULL;
+
+	if (event_can_interrupt(sample->raw->event))
+		activity =
+			context_outside_call(sample->frames, sample->depth, id != KT_BETWEEN_CALLS);
+	if (activity || id >= 0)
+		return activity;
+	if (sample->raw->is_idle_task)
+		return context_of_sample(sample) == CONTEXT_IDLE ? "[idle]" : "[interrupt]";
+	if (id == KT_IN_USER_MODE)
+		return MARKER_USER;
+	if (id == KT_IN_KERNEL_THREAD)
+		return "[kernel thread]";
+	return id == KT_IN_EXIT ? "[exit]" : "[no call]";
+}
+
+static const char *syscall_text(const struct sample *sample, int64_t id, struct buffer *scratch)
+{
+	const char *text = instead_of_call(sample, id) ?: syscall_name(id);
+
+	if (!text)
+		syscall_spell(id, scratch);
+	return text ?: scratch->text;
+}
+
+static const char *text_of(const struct sample *sample, enum key_kind kind, const uint64_t *words,
+			   struct buffer *scratch)
+{
+	const text_list *texts = &sample->session->query->texts;
+
+	if (kind == KEY_CONTEXT)
+		return context_name(context_of_sample(sample));
+	if (kind == KEY_STATE && sample->raw->event->kind != EVENT_OFF_CPU)
+		return "running";
+	if (kind == KEY_STATE)
+		return sample->raw->is_runnable ? "runnable" : "sleeping";
+	if (kind == KEY_SYSCALL)
+		return syscall_text(sample, (int64_t)*words, scratch);
 	if (kind == KEY_CGROUP)
-		return profile_text(session->profile, cgroup_name(&session->cgroups, *words));
-	memcpy(text, words, RAW_TEXT_SIZE);
-	return profile_text(session->profile, text);
+		return cgroup_name(&sample->session->cgroups, *words);
+	if (kind == KEY_TEXT)
+		return *words < texts->len ? texts->at[*words] : NULL;
+	buffer_add(scratch, words, RAW_TEXT_SIZE);
+	return scratch->text;
 }
 
-static union cell make_cell(struct session *session, const struct raw_row *raw, enum key_kind kind,
-			    size_t position)
+static union cell make_cell(const struct sample *sample, size_t position)
 {
-	switch (key_info(kind)->type) {
-	case CELL_STACK:
-		return (union cell){ .stack = stack_cell(session, raw,
-							 raw->statement->keys[position].depth) };
-	case CELL_FRAME:
-		return (union cell){ .frame = frame_cell(session, raw, kind) };
-	case CELL_TEXT:
-		return (union cell){ .text = text_cell(session, raw->words[position], kind) };
-	default:
-		return (union cell){ .number = (int64_t)*raw->words[position] };
-	}
+	const struct raw_row *raw = sample->raw;
+	enum key_kind kind = raw->statement->schema.kinds[position];
+	size_t depth = raw->statement->keys[position].depth;
+	AUTO_BUFFER struct buffer scratch = {};
+	union cell cell;
+
+	if (kind == KEY_STACK)
+		cell.stack = make_stack(sample, sample->frames, sample->depth, raw->is_cut, depth);
+	else if (kind == KEY_USTACK)
+		cell.stack = user_stack(sample, depth);
+	else if (key_info(kind)->type == CELL_FRAME)
+		cell.frame = frame_cell(sample, position);
+	else if (key_info(kind)->type == CELL_TEXT)
+		cell.text = profile_text(sample->session->profile,
+					 text_of(sample, kind, raw->words[position], &scratch));
+	else
+		cell.number = (int64_t)*raw->words[position];
+	return cell;
+}
+
+static void make_cells(const struct sample *sample, union cell *cells)
+{
+	for (size_t i = 0; i < sample->raw->statement->schema.count; i++)
+		cells[i] = make_cell(sample, i);
 }
 
 void session_add_row(void *context, const struct raw_row *raw)
 {
-	struct session *session = context;
-	struct table *table = session->profile->tables.at[raw->statement->aggregation];
-	const struct schema *schema = &table->spec.schema;
+	struct sample sample = name_kernel_stack(context, raw);
+	struct table *table = sample.session->profile->tables.at[raw->statement->aggregation];
 	union cell key[MAX_KEYS];
 
-	name_kernel_stack(session, raw);
-	if (raw->is_idle_task &&
-	    context_of(session->frames.at, session->frames.len, true) == CONTEXT_IDLE) {
+	if (raw->is_idle_task && context_of_sample(&sample) == CONTEXT_IDLE) {
 		table->accounts.idle += raw->totals.count;
 		if (!table->spec.shows_idle)
 			return;
@@ -85,8 +207,20 @@ void session_add_row(void *context, const struct raw_row *raw)
 	} else {
 		table->accounts.kernel += raw->totals.count;
 	}
-
-	for (size_t i = 0; i < schema->count; i++)
-		key[i] = make_cell(session, raw, schema->kinds[i], i);
+	make_cells(&sample, key);
 	table_add(table, key, &raw->totals);
+}
+
+bool session_next_record(struct session *session, struct record *record)
+{
+	struct sample sample;
+	struct raw_row raw;
+
+	if (!collector_next_record(session->collector, &raw, &record->cpu))
+		return false;
+	sample = name_kernel_stack(session, &raw);
+	record->statement = raw.statement;
+	record->time_ns = raw.when.last_ns;
+	make_cells(&sample, record->cells);
+	return true;
 }

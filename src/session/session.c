@@ -70,6 +70,8 @@ void session_free(struct session *session)
 	profile_free(session->profile);
 	cgroup_names_release(&session->cgroups);
 	vec_release(&session->frames);
+	vec_release(&session->other_frames);
+	vec_release(&session->kept);
 	free(session);
 }
 
@@ -102,10 +104,32 @@ struct error *session_update(struct session *session)
 	return NULL;
 }
 
+struct error *session_settle(struct session *session)
+{
+	TRY(collector_settle(session->collector));
+	return session_update(session);
+}
+
 struct error *session_stop(struct session *session)
 {
 	collector_stop(session->collector);
-	return session_update(session);
+	return session_settle(session);
+}
+
+struct error *session_fire_end(struct session *session)
+{
+	TRY(collector_fire_end(session->collector));
+	return collector_drain(session->collector);
+}
+
+bool session_has_records(const struct session *session)
+{
+	return collector_has_records(session->collector);
+}
+
+struct mishaps session_mishaps(const struct session *session)
+{
+	return collector_mishaps(session->collector);
 }
 
 const struct profile *session_profile(const struct session *session)

@@ -58,6 +58,8 @@ struct live_kernel {
 
 void live_kernel_open(struct live_kernel *kernel, const struct symbolizer_options *options);
 void live_kernel_close(struct live_kernel *kernel);
+/* Reads what printk's "%pS" or "%pB" gave for the address. The symbol points into the text. */
+bool parse_kernel_name(char *text, uint64_t address, struct symbol *symbol);
 /* The symbol's texts are valid until the next call. */
 bool live_kernel_find(struct live_kernel *kernel, uint64_t address, struct symbol *symbol);
 

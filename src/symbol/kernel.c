@@ -61,7 +61,7 @@ void live_kernel_close(struct live_kernel *kernel)
 }
 
 /* "name+0x1c/0x40", then " [module]" or " [module buildid]". A bare number means no name. */
-static bool parse_answer(char *text, uint64_t address, struct symbol *symbol)
+bool parse_kernel_name(char *text, uint64_t address, struct symbol *symbol)
 {
 	const char *name = strsep(&text, "+");
 	uint64_t offset;
@@ -77,7 +77,7 @@ static bool parse_answer(char *text, uint64_t address, struct symbol *symbol)
 		text += 2;
 		symbol->module = strsep(&text, " ]");
 	}
-	return offset < symbol->size;
+	return offset <= symbol->size;
 }
 
 /* "%pS" does not say that generated code is outside vmlinux, though kallsyms does. */
@@ -97,7 +97,8 @@ static bool ask_namer(struct live_kernel *kernel, uint64_t address, struct symbo
 
 	buffer_truncate(&kernel->answer, 0);
 	buffer_puts(&kernel->answer, answer ?: "");
-	if (!parse_answer(kernel->answer.text, address, symbol))
+	if (!parse_kernel_name(kernel->answer.text, address, symbol) ||
+	    address - symbol->address == symbol->size)
 		return false;
 	symbol->module = symbol->module ?: owner_of_generated(symbol->name);
 	return true;

@@ -217,3 +217,27 @@ void symbolizer_kernel_stack(struct symbolizer *symbolizer, const uint64_t *addr
 		is_return = !known->is_interruption;
 	}
 }
+
+const struct frame *symbolizer_kernel_frame(struct symbolizer *symbolizer, uint64_t address,
+					    bool is_return, struct time_span when)
+{
+	return find_frame(symbolizer, address, is_return, when)->frame;
+}
+
+void symbolizer_proc_stack(struct symbolizer *symbolizer, const char *text, frame_list *frames)
+{
+	AUTO_FREE char *copy = text_copy(text);
+
+	for (char *rest = copy; rest && *rest;) {
+		char *name =
+			strstr(strsep(&rest, "\n"), "] "); /* "[<0>] name+0x1c/0x40 [module]" */
+		struct frame frame = { .flags = FRAME_RETURN };
+		struct symbol symbol;
+
+		if (name && parse_kernel_name(name + 2, 0, &symbol)) {
+			frame.image = running_image(symbolizer, symbol.module);
+			place_in(&frame, &symbol);
+		}
+		vec_push(frames, profile_frame(symbolizer->profile, &frame));
+	}
+}

@@ -145,7 +145,8 @@ static void count_events(struct table *table, const char *name, uint64_t samples
 {
 	union cell key = { .text = profile_text(table->profile, name) };
 
-	table_add(table, &key, &(struct totals){ samples, (int64_t)samples * period });
+	table_add(table, &key,
+		  &(struct totals){ .count = samples, .sum = (int64_t)samples * period });
 	table->accounts.kernel += samples;
 }
 

@@ -27,14 +27,14 @@ static void assert_named(struct sandbox *sandbox, const char *answer, const uint
 	struct symbolizer *symbolizer = symbolizer_new(&(struct symbolizer_options){
 		.root = sandbox->root,
 		.namer = answer ? answer_always : NULL,
-		.namer_context = (void *)answer,
+		.context = (void *)answer,
 		.log = &sandbox->log,
 	});
 	AUTO_BUFFER struct buffer text = {};
 	frame_list frames = {};
 
 	symbolizer_use_profile(symbolizer, profile);
-	symbolizer_kernel_stack(symbolizer, addresses, depth, &frames);
+	symbolizer_kernel_stack(symbolizer, addresses, depth, (struct time_span){}, &frames);
 	for (size_t i = 0; i < frames.len; i++) {
 		const struct frame *frame = frames.at[i];
 

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/* The registers that a task had in user mode, on x86_64, arm64 and riscv64. */
+#ifndef KTALLY_BPF_REGS_H
+#define KTALLY_BPF_REGS_H
+
+#include "task.h"
+
+#define IS_X86 bpf_core_field_exists(struct pt_regs, orig_ax)
+#define IS_ARM64 bpf_core_field_exists(struct pt_regs___arm64, syscallno)
+
+#define X86_TS_COMPAT 0x2
+#define ARM64_TIF_32BIT (1 << 22)
+#define RISCV_CAUSE_SYSCALL 8
+
+/* bpf_task_pt_regs() is too new. The collector finds the offset by trying: see find_registers. */
+static __always_inline void *user_regs(void)
+{
+	struct task_struct *task = current_task();
+
+	return BPF_CORE_READ(task, stack) + shared.stack_top - bpf_core_type_size(struct pt_regs);
+}
+
+static __always_inline __u64 read_word(const void *words, __u64 index)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), words + index * sizeof(word));
+	return word;
+}
+
+static __always_inline bool is_32_bit_call(void)
+{
+	struct task_struct *task = current_task();
+
+	if (IS_X86)
+		return BPF_CORE_READ(task, thread_info.status) & X86_TS_COMPAT;
+	return IS_ARM64 && BPF_CORE_READ(task, thread_info.flags) & ARM64_TIF_32BIT;
+}
+
+static __always_inline __s64 syscall_id(__u32 number)
+{
+	if (number >= KT_SYSCALL_32)
+		return KT_SYSCALL_RAW + number;
+	return is_32_bit_call() ? KT_SYSCALL_32 + number : number;
+}
+
+/* -1 if the task came in by an interrupt or a fault. */
+static __always_inline __s32 saved_syscall_number(void *regs)
+{
+	if (IS_X86)
+		return (__s32)BPF_CORE_READ((struct pt_regs *)regs, orig_ax);
+	if (IS_ARM64)
+		return BPF_CORE_READ((struct pt_regs___arm64 *)regs, syscallno);
+	if (BPF_CORE_READ((struct pt_regs___riscv *)regs, cause) != RISCV_CAUSE_SYSCALL)
+		return -1;
+	return (__s32)BPF_CORE_READ((struct pt_regs___riscv *)regs, a7);
+}
+
+/* For a task that is in the kernel. A kernel thread's registers are zeroes, which is a call too. */
+GLOBAL_FUNCTION long current_syscall(void)
+{
+	struct task_struct *task;
+	__u32 flags;
+	__s32 number;
+
+	if (!plan.needs_registers)
+		return KT_BETWEEN_CALLS;
+	task = current_task();
+	flags = BPF_CORE_READ(task, flags);
+	if (flags & (PF_KTHREAD | PF_IO_WORKER))
+		return KT_IN_KERNEL_THREAD;
+	if (flags & PF_EXITING)
+		return KT_IN_EXIT;
+	number = saved_syscall_number(user_regs());
+	return number == -1 ? KT_BETWEEN_CALLS : syscall_id(number);
+}
+
+static __always_inline __u64 syscall_argument(__u64 number)
+{
+	/* A hex digit for each argument: its place in struct pt_regs, which is ABI. */
+	const __u64 x86_64 = 0x897cde, i386 = 0x4edcb5;
+	void *regs = user_regs();
+
+	if (IS_X86 && is_32_bit_call())
+		return (__u32)read_word(regs, i386 >> 4 * number & 0xf);
+	if (IS_X86)
+		return read_word(regs, x86_64 >> 4 * number & 0xf);
+	if (IS_ARM64)
+		return read_word(regs, number);
+	if (!number)
+		return BPF_CORE_READ((struct pt_regs___riscv *)regs, orig_a0);
+	return read_word(regs + bpf_core_field_offset(struct pt_regs___riscv, a0), number);
+}
+
+/*
+ * Where the innermost user function returns to, if it has not yet built a frame. libc's system
+ * call wrappers never do, so without this the chain of frame pointers would skip their caller.
+ */
+static __always_inline __u64 likely_return_address(void)
+{
+	void *regs = user_regs();
+	__u64 address;
+
+	if (IS_ARM64)
+		return read_word(regs, 30);
+	if (!IS_X86)
+		return BPF_CORE_READ((struct pt_regs___riscv *)regs, ra);
+	bpf_probe_read_user(&address, sizeof(address),
+			    (void *)BPF_CORE_READ((struct pt_regs *)regs, sp));
+	return address;
+}
+
+static __always_inline bool syscall_is_in_set(__u64 id, __u64 set)
+{
+	keep_in_register(id);
+	return id < KT_SYSCALL_IDS && plan.syscall_sets[id] >> set % KT_SYSCALL_SETS & 1;
+}
+
+#endif

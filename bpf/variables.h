@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/* What an expression can read and write. */
+#ifndef KTALLY_BPF_VARIABLES_H
+#define KTALLY_BPF_VARIABLES_H
+
+#include "regs.h"
+#include "thread.h"
+
+/* The first test is a constant: the verifier removes the operations that this plan never uses. */
+#define USES(name) (plan.used_ops >> (name)&1)
+#define IS(op, name) (USES(name) && (op) == (name))
+
+#define LARGEST_ERRNO 4095
+
+static __always_inline __u64 comm_word(__u64 which)
+{
+	__u64 comm[KT_COMM_SIZE / 8];
+
+	read_comm(comm);
+	return which ? READ_ONCE(comm[1]) : READ_ONCE(comm[0]);
+}
+
+static __always_inline int current_ppid(void)
+{
+	struct task_struct *task = current_task();
+
+	return task_tid(BPF_CORE_READ(task, real_parent, group_leader));
+}
+
+static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
+{
+	if (IS(op, KT_OP_COMM))
+		return comm_word(which);
+	if (IS(op, KT_OP_PID))
+		return current_pid();
+	if (IS(op, KT_OP_TID))
+		return current_tid();
+	if (IS(op, KT_OP_PPID))
+		return current_ppid();
+	if (IS(op, KT_OP_UID))
+		return (__u32)bpf_get_current_uid_gid();
+	if (IS(op, KT_OP_CPU))
+		return bpf_get_smp_processor_id();
+	if (IS(op, KT_OP_CGROUP))
+		return bpf_get_current_cgroup_id();
+	if (IS(op, KT_OP_ARGUMENT))
+		return syscall_argument(which);
+	return 0;
+}
+
+static __always_inline __u64 read_variable(const struct kt_lane *lane, __u8 op, __u64 which)
+{
+	if (IS(op, KT_OP_CONSTANT))
+		return which;
+	if (IS(op, KT_OP_WEIGHT))
+		return lane->weight;
+	if (IS(op, KT_OP_SYSCALL))
+		return lane->syscall;
+	if (IS(op, KT_OP_ERRNO))
+		return (__u64)-lane->result <= LARGEST_ERRNO ? -lane->result : 0;
+	if (IS(op, KT_OP_CALL_LATENCY))
+		return lane->latency_ns;
+	if (IS(op, KT_OP_CALL_ON_CPU))
+		return lane->on_cpu_ns;
+	if (IS(op, KT_OP_CALL_BLOCKED))
+		return lane->blocked_ns;
+	if (IS(op, KT_OP_IN_SYSCALL_SET))
+		return syscall_is_in_set(lane->syscall, which);
+	if (IS(op, KT_OP_RESULT))
+		return lane->result;
+	if (IS(op, KT_OP_KERNEL_PC))
+		return lane->flags & KT_ROW_USER_MODE ? 0 : lane->pc;
+	if (IS(op, KT_OP_USER_PC))
+		return lane->flags & KT_ROW_USER_MODE ? lane->pc : 0;
+	if (IS(op, KT_OP_CALLER))
+		return lane->caller;
+	if (IS(op, KT_OP_TIMESTAMP))
+		return lane->now_ns;
+	if (IS(op, KT_OP_GLOBAL))
+		return shared.globals[which % KT_GLOBALS];
+	return read_task_variable(op, which);
+}
+
+static __always_inline __u64 *clause_local(struct kt_lane *lane, __u64 which)
+{
+	return &lane->registers[KT_REGISTERS - KT_CLAUSE_LOCALS + which % KT_CLAUSE_LOCALS];
+}
+
+/* As in DTrace, a thread-local takes up no room until it is given a value other than 0. */
+GLOBAL_FUNCTION long access_thread(__u32 lane_index, __u32 op, __u64 which, __s64 value)
+{
+	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_thread *thread;
+
+	if (!lane || !plan.follows_threads)
+		return 0;
+	if (op == KT_OP_VTIMESTAMP || (op == KT_OP_SET_THREAD_LOCAL && value))
+		thread = thread_for_current(lane);
+	else
+		thread = thread_find(current_thread_key());
+	if (op == KT_OP_VTIMESTAMP)
+		return (long)(lane->now_ns - (thread ? thread->off_total_ns : 0));
+	if (op == KT_OP_THREAD_LOCAL)
+		return thread ? thread->locals[which % KT_THREAD_LOCALS] : 0;
+	if (thread)
+		thread->locals[which % KT_THREAD_LOCALS] = value;
+	return value;
+}
+
+#endif

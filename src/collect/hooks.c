@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+/* Which BPF programs a query needs, and attaching those that are not on a counter. */
+#include "internal.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ktally.skel.h"
+
+struct bpf_program *hooks_program_of(const struct collector *collector, size_t probe)
+{
+	static const char *const names[] = {
+		[EVENT_COUNTER] = "sample",
+		[EVENT_TRACEPOINT] = "tracepoint",
+		[EVENT_KPROBE] = "kprobe",
+		[EVENT_OFF_CPU] = "on_wakeup",
+		[EVENT_SYSCALL_ENTRY] = "on_syscall_entry",
+		[EVENT_SYSCALL_RETURN] = "on_syscall_return",
+		[EVENT_BEGIN] = "on_begin",
+		[EVENT_END] = "on_end",
+	};
+	enum event_kind kind = collector->query->probes.at[probe]->kind;
+	AUTO_FREE char *name = kind <= EVENT_KPROBE ? text_format("%s_%zu", names[kind], probe) :
+						      text_copy(names[kind]);
+
+	return bpf_object__find_program_by_name(collector->bpf->obj, name);
+}
+
+void hooks_choose(struct collector *collector)
+{
+	const struct kt_plan *plan = &collector->plan.wire;
+	struct ktally_bpf *bpf = collector->bpf;
+	const struct {
+		struct bpf_program *program;
+		bool is_needed;
+	} helpers[] = {
+		{ bpf->progs.table_in_use, true },
+		{ bpf->progs.name_address, collector->can_name },
+		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0 },
+		{ bpf->progs.find_registers, plan->needs_registers },
+		{ bpf->progs.follow_fork, plan->filter.by_process || plan->filter.by_thread },
+		{ bpf->progs.follow_module, collector->follows_modules },
+		{ bpf->progs.forget_thread, plan->follows_threads },
+		{ bpf->progs.on_switch, collector->plan.follows_switches },
+		{ bpf->progs.on_syscall_entry, plan->times_calls },
+	};
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, bpf->obj) bpf_program__set_autoload(program, false);
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		bpf_program__set_autoload(helpers[i].program, helpers[i].is_needed);
+	for (size_t i = 0; i < collector->query->probes.len; i++)
+		bpf_program__set_autoload(hooks_program_of(collector, i), true);
+}
+
+/*
+ * A task's user registers are at the top of its kernel stack, whose size BTF does not give. So try
+ * each size, with and without x86's FRED padding, until they hold the number of the call that asks.
+ */
+static struct error *find_registers(const struct collector *collector)
+{
+	uint32_t number;
+
+	for (uint64_t size = 8 << 10; size <= 256 << 10; size *= 2) {
+		for (uint64_t padding = 0; padding <= 16; padding += 8) {
+			if (!object_call(collector->bpf->progs.find_registers, size - padding, -1,
+					 &number) &&
+			    number == SYS_bpf)
+				return NULL;
+		}
+	}
+	return error_remedy(
+		error_new("cannot find a task's saved registers in this kernel"),
+		"Leave out the keys syscall and ustack, and please report this kernel's version.");
+}
+
+static struct error *attach_kprobe(struct collector *collector, size_t probe, unsigned int cpu)
+{
+	const struct event *event = collector->query->probes.at[probe];
+	int fd;
+
+	/* A program on a kprobe runs on every CPU, whichever one the descriptor is for. */
+	TRY(event_open(event, &event->sources.at[0], cpu, &fd));
+	vec_push(&collector->links, fd);
+	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+		  bpf_program__fd(hooks_program_of(collector, probe))) ||
+	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+		return error_system(errno, "cannot attach to %s", event->name);
+	return NULL;
+}
+
+static struct error *attach_probe(struct collector *collector, size_t probe, unsigned int cpu)
+{
+	const struct event *event = collector->query->probes.at[probe];
+	AUTO(error_guard) struct error *error = NULL;
+
+	if (event->kind == EVENT_KPROBE)
+		return attach_kprobe(collector, probe, cpu);
+	if (event->kind == EVENT_TRACEPOINT)
+		error = object_attach(collector, hooks_program_of(collector, probe), event->hook);
+	return error ? event_explain_tracepoint(event, error->number) : NULL;
+}
+
+struct error *hooks_attach(struct collector *collector, unsigned int online_cpu)
+{
+	struct ktally_bpf *bpf = collector->bpf;
+	/* Whatever ends a thing is attached before whatever begins it. */
+	const struct {
+		const struct bpf_program *program;
+		const char *tracepoint;
+	} hooks[] = {
+		{ bpf->progs.follow_module, "module_free" },
+		{ bpf->progs.follow_module, "module_load" },
+		{ bpf->progs.forget_thread, "sched_process_exit" },
+		{ bpf->progs.on_wakeup, "sched_wakeup" },
+		{ bpf->progs.on_switch, "sched_switch" },
+		{ bpf->progs.on_syscall_return, "sys_exit" },
+		{ bpf->progs.on_syscall_entry, "sys_enter" },
+	};
+
+	if (collector->plan.wire.needs_registers)
+		TRY(find_registers(collector));
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		if (bpf_program__autoload(hooks[i].program))
+			TRY(object_attach(collector, hooks[i].program, hooks[i].tracepoint));
+	}
+	for (size_t i = 0; i < collector->query->probes.len; i++)
+		TRY(attach_probe(collector, i, online_cpu));
+	return NULL;
+}
+
+struct error *hooks_fire(struct collector *collector, const struct lane *lane)
+{
+	uint32_t ignored;
+	int failure = object_call(hooks_program_of(collector, lane->probe),
+				  lane_index(collector, lane), -1, &ignored);
+
+	if (failure)
+		return error_system(-failure, "cannot run %s",
+				    collector->query->probes.at[lane->probe]->name);
+	collector_read_news(collector);
+	return NULL;
+}
+
+/* The kernel skips a tracepoint's program that is already running on that CPU. */
+uint64_t hooks_missed(const struct collector *collector, size_t probe)
+{
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
+
+	bpf_obj_get_info_by_fd(bpf_program__fd(hooks_program_of(collector, probe)), &info, &size);
+	return info.recursion_misses;
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+/* Reports the time of threads that are still off the CPU, and so have not reported it themselves. */
+#include "internal.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ktally.skel.h"
+
+#define FEWEST_THREADS 4096
+#define BATCH 256
+
+size_t thread_size(const struct plan *plan)
+{
+	size_t words = plan->wire.geometry.parked_words;
+
+	return sizeof(struct kt_thread) + (words ? words + KT_BLOCK_WORDS : 0) * sizeof(uint64_t);
+}
+
+/* Room for twice the threads that exist now: /proc/loadavg has "RUNNING/ALL". */
+unsigned int thread_capacity(const struct plan *plan)
+{
+	AUTO_BUFFER struct buffer load = {};
+	const char *all;
+
+	if (!plan->wire.follows_threads)
+		return 1;
+	error_discard(file_read("/proc/loadavg", 256, &load));
+	all = strchr(buffer_text(&load), '/');
+	return FEWEST_THREADS + (all ? 2 * strtoul(all + 1, NULL, 10) : 0);
+}
+
+static int64_t part_within(struct time_span window, uint64_t from, uint64_t to)
+{
+	from = MAX(from, window.first_ns);
+	to = MIN(to, window.last_ns);
+	return to > from ? (int64_t)(to - from) : 0;
+}
+
+static void settle_absence(struct collector *collector, const struct kt_thread *thread,
+			   struct raw_row *row)
+{
+	uint64_t woken = thread->woken_ns ?: UINT64_MAX;
+	struct time_span window = row->when;
+
+	row->when.first_ns = row->when.last_ns;
+	row->totals.count = 1;
+	row->totals.sum = part_within(window, thread->off_since_ns, woken);
+	if (row->totals.sum)
+		collector->sink.row(collector->sink.context, row);
+	row->is_runnable = true;
+	row->totals.sum = part_within(window, woken, UINT64_MAX);
+	if (row->totals.sum)
+		collector->sink.row(collector->sink.context, row);
+}
+
+/* A call is counted once: when it returns, or when the run ends first. */
+static void settle_call(struct collector *collector, const struct kt_thread *thread,
+			struct raw_row *row)
+{
+	const struct schema *schema = &row->statement->schema;
+	int64_t latency = (int64_t)(row->when.last_ns - thread->call_start_ns);
+	uint64_t bucket = kt_round_down(latency, LATENCY_FINE_BITS);
+
+	row->words[schema_find(schema, KEY_BUCKET)] = &bucket;
+	row->totals.second_sum = part_within(row->when, thread->off_since_ns, UINT64_MAX);
+	if (!collector->is_counting) {
+		row->totals.count = 1;
+		row->totals.min = row->totals.max = latency;
+		row->totals.sum = (int64_t)(thread->off_since_ns - thread->call_start_ns -
+					    thread->call_off_ns);
+		row->totals.second_sum += (int64_t)thread->call_unreported_ns;
+	}
+	collector->sink.row(collector->sink.context, row);
+}
+
+static void settle_thread(struct collector *collector, const struct kt_thread *thread,
+			  struct time_span window)
+{
+	struct raw_row row = { .when = window };
+
+	if (!thread->is_parked || !thread->off_since_ns || thread->off_since_ns > window.last_ns)
+		return;
+	row_decode(collector, &thread->label, thread->key, &row);
+	if (collector->plan.wire.times_calls)
+		settle_call(collector, thread, &row);
+	else
+		settle_absence(collector, thread, &row);
+}
+
+struct error *collector_settle(struct collector *collector)
+{
+	struct kt_shared *shared = &collector->bpf->bss->shared;
+	struct time_span window = { shared->settled_ns,
+				    collector->stop_ns ?: clock_monotonic_ns() };
+	size_t size = thread_size(&collector->plan);
+	AUTO_FREE char *values = NULL;
+	int32_t keys[BATCH];
+	uint32_t cursor;
+	int failure = 0;
+
+	if (!plan_parked_action(&collector->plan))
+		return NULL;
+	values = mem_zeroed(BATCH, size);
+	__atomic_store_n(&shared->settled_ns, window.last_ns, __ATOMIC_SEQ_CST);
+	for (uint32_t *from = NULL; !failure; from = &cursor) {
+		uint32_t count = BATCH;
+
+		failure = bpf_map_lookup_batch(bpf_map__fd(collector->bpf->maps.threads), from,
+					       &cursor, keys, values, &count, NULL);
+		if (failure &&
+		    failure != -ENOENT) /* ENOENT marks the end, and may come with entries */
+			return error_system(-failure, "cannot read the kernel's map of threads");
+		for (uint32_t i = 0; i < count; i++)
+			settle_thread(collector, (const struct kt_thread *)(values + i * size),
+				      window);
+	}
+	return NULL;
+}
