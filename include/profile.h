@@ -80,6 +80,7 @@ enum frame_flag {
 #define MARKER_NONE "[none]" /* the caller of a stack's only frame */
 #define MARKER_UNKNOWN "[unknown]"
 #define MARKER_UNCERTAIN "[uncertain]"
+#define MARKER_TRACING "[tracing]" /* the cost of counting system calls */
 #define MARKER_OTHER "[other]"
 #define MARKER_LOST "[lost]"
 

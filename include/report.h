@@ -21,11 +21,17 @@ struct format {
 	/* Failures to write are left in the stream, for the caller's ferror(). */
 	void (*write)(FILE *out, const struct profile *profile,
 		      const struct report_options *options);
+	/* For the profile of `ktally syscalls`. Without it, `write` gets the time of each call. */
+	void (*write_calls)(FILE *out, const struct profile *profile,
+			    const struct report_options *options);
 };
 
 const struct format *format_at(size_t index); /* NULL past the last; the first is the default */
 MUST_CHECK struct error *format_by_name(const char *name, const struct format **format);
 MUST_CHECK struct error *format_by_ending(const char *path, const struct format **format);
+
+void report_write(const struct format *format, FILE *out, const struct profile *profile,
+		  const struct report_options *options);
 
 /* "1964 samples of cpu-clock in 1.97 s: 91% kernel, 9% user, none lost" */
 void report_summary(struct buffer *text, const struct table_spec *spec,

@@ -58,6 +58,7 @@ struct options {
 enum command_bit {
 	IN_SAMPLE = 1 << 0,
 	IN_LIST = 1 << 1,
+	IN_SYSCALLS = 1 << 6,
 	IN_RESOLVE = 1 << 8,
 	IN_DOCTOR = 1 << 9,
 	IN_ALL = 0xffff,
@@ -229,6 +230,12 @@ MUST_CHECK struct error *list_run(struct options *options, struct console *conso
 /* ---- request.c, sample.c and summary.c: plain ktally ---- */
 
 MUST_CHECK struct error *query_from_options(struct query *query, const struct options *options,
+					    const struct log *log);
+/* Its two parts that commands other than plain ktally use. */
+MUST_CHECK struct error *query_target_from_options(struct query *query,
+						   const struct options *options,
+						   const struct log *log);
+MUST_CHECK struct error *query_for_syscalls(struct query *query, const struct options *options,
 					    const struct log *log);
 MUST_CHECK struct error *sample_run(struct options *options, struct console *console, int *status);
 

@@ -78,7 +78,7 @@ static struct error *write_one(struct output *output, const struct profile *prof
 	struct draft *draft = &output->draft;
 
 	if (!output->path) {
-		output->format->write(stdout, profile, &output->options);
+		report_write(output->format, stdout, profile, &output->options);
 		return flush_stdout();
 	}
 	/* Outside a series, a later report includes the earlier one, and so replaces it. */
@@ -86,7 +86,7 @@ static struct error *write_one(struct output *output, const struct profile *prof
 		draft_close(draft);
 		TRY(draft_open(draft, output->path, REPORT_MODE));
 	}
-	output->format->write(draft->file, profile, &output->options);
+	report_write(output->format, draft->file, profile, &output->options);
 	return draft_publish(draft);
 }
 

@@ -107,16 +107,25 @@ static struct error *add_event_list(struct query *query, const char *list,
 	}
 }
 
-struct error *query_from_options(struct query *query, const struct options *options,
-				 const struct log *log)
+struct error *query_target_from_options(struct query *query, const struct options *options,
+					const struct log *log)
 {
-	struct event *event;
-
 	TRY(check_combinations(options));
 	add_target(&query->target, options, log);
 	query->max_rows = options->max_stacks;
 	vec_for_each(list, &options->syscalls)
 		TRY(query_want_syscalls(query, *list));
+	return NULL;
+}
+
+struct error *query_from_options(struct query *query, const struct options *options,
+				 const struct log *log)
+{
+	struct event *event;
+
+	if (options->command->bit == IN_SYSCALLS)
+		return query_for_syscalls(query, options, log);
+	TRY(query_target_from_options(query, options, log));
 	vec_for_each(list, &options->events)
 		TRY(add_event_list(query, *list, options, log));
 	if (!options->events.len) {

@@ -86,13 +86,16 @@ void print_summary(const struct ledger *ledger, const struct query *query, const
 	for (size_t i = 0; i < ledger->accounts.len; i++) {
 		const struct table_spec *spec = &query->aggregations.at[i];
 		const struct accounts *accounts = &ledger->accounts.at[i];
+		/* The other tables of `ktally syscalls` only add to its first. */
+		bool is_detail =
+			i && schema_find(&query->aggregations.at[0].schema, KEY_ERRNO) >= 0;
 		AUTO_BUFFER struct buffer line = {};
 
 		report_summary(&line, spec, accounts, ledger->duration_ns);
-		log_say(log, LOG_NOTICE, "%s", line.text);
+		log_say(log, is_detail ? LOG_DETAIL : LOG_NOTICE, "%s", line.text);
 		explain_losses(accounts, log);
 		explain_coverage(spec, accounts, log);
-		if (!accounts_samples(accounts, spec))
+		if (!is_detail && !accounts_samples(accounts, spec))
 			explain_emptiness(spec, accounts, &query->target, log);
 	}
 }

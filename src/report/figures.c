@@ -34,7 +34,8 @@ void figures_init(struct figures *figures, struct table *const *tables, size_t c
 /* Where each sample is one event, the estimate would only repeat the count. */
 static bool has_estimate(const struct table *table)
 {
-	return !table->spec.is_clock && (table->spec.frequency || table->spec.period > 1) &&
+	return table->spec.measure == MEASURE_SAMPLES && !table->spec.is_clock &&
+	       (table->spec.frequency || table->spec.period > 1) &&
 	       (uint64_t)table->totals.sum != table->totals.count;
 }
 
@@ -42,7 +43,8 @@ static bool has_rate(const struct figures *figures, size_t index)
 {
 	const struct table_spec *spec = &figures->tables[index]->spec;
 
-	return figures->cycles < figures->count && !spec->is_clock && !counts_cycles(spec->event);
+	return figures->cycles < figures->count && spec->measure == MEASURE_SAMPLES &&
+	       !spec->is_clock && !counts_cycles(spec->event);
 }
 
 /* A counter that took turns with others saw only its part of the events. */
@@ -99,8 +101,9 @@ void figures_add_events(const struct figures *figures, struct buffer *text)
 void figures_add_headings(const struct figures *figures, struct buffer *text)
 {
 	for (size_t i = 0; i < figures->count; i++) {
-		buffer_printf(text, "%*s%*s", samples_width(figures, i), "samples", SHARE_WIDTH,
-			      "share");
+		buffer_printf(text, "%*s%*s", samples_width(figures, i),
+			      figures->tables[i]->spec.measure == MEASURE_TIME ? "time" : "samples",
+			      SHARE_WIDTH, "share");
 		if (has_estimate(figures->tables[i]))
 			buffer_printf(text, "%*s", EVENTS_WIDTH, "events");
 		if (has_rate(figures, i))
@@ -112,9 +115,16 @@ void figures_add_headings(const struct figures *figures, struct buffer *text)
 static void add_samples(const struct figures *figures, size_t index, const struct totals *totals,
 			int width, struct buffer *text)
 {
-	buffer_printf(text, "%s%*" PRIu64 " %5.1f%%%s", figures->color ? "\033[1m" : "", width,
-		      totals->count, 100 * table_share(figures->tables[index], totals),
-		      figures->color ? "\033[0m" : "");
+	const struct table *table = figures->tables[index];
+	int64_t value = totals_value(totals, table->spec.measure);
+	AUTO_BUFFER struct buffer amount = {};
+
+	if (table->spec.measure == MEASURE_TIME)
+		spell_duration(&amount, value);
+	else
+		buffer_printf(&amount, "%" PRId64, value);
+	buffer_printf(text, "%s%*s %5.1f%%%s", figures->color ? "\033[1m" : "", width, amount.text,
+		      100 * table_share(table, totals), figures->color ? "\033[0m" : "");
 }
 
 void figures_add_columns(const struct figures *figures, const struct totals *totals,

@@ -4,9 +4,12 @@
 #include <string.h>
 
 static const struct format formats[] = {
-	{ "text", ".txt", "for people, hottest last", text_write },
-	{ "folded", ".folded", "a line for each row, as flame graph tools read", folded_write },
-	{ "json", ".json", "an object on one line for each interval and event", json_write },
+	{ "text", ".txt", "for people, hottest last", .write = text_write,
+	  .write_calls = calls_text_write },
+	{ "folded", ".folded", "a line for each row, as flame graph tools read",
+	  .write = folded_write },
+	{ "json", ".json", "an object on one line for each interval and event", .write = json_write,
+	  .write_calls = calls_json_write },
 };
 
 const struct format *format_at(size_t index)
@@ -46,4 +49,17 @@ struct error *format_by_ending(const char *path, const struct format **format)
 	}
 	return error_remedy(error_usage("the name '%s' does not say which format to write", path),
 			    "Add -f FORMAT, or end it in one of%s.", all.text);
+}
+
+void report_write(const struct format *format, FILE *out, const struct profile *profile,
+		  const struct report_options *options)
+{
+	AUTO(profile_guard) struct profile *flat = NULL;
+
+	if (!profile_has_calls(profile))
+		format->write(out, profile, options);
+	else if (format->write_calls)
+		format->write_calls(out, profile, options);
+	else
+		format->write(out, flat = calls_flatten(profile), options);
 }

@@ -2,11 +2,14 @@
 #ifndef KTALLY_REPORT_INTERNAL_H
 #define KTALLY_REPORT_INTERNAL_H
 
+#include "calls.h"
 #include "report.h"
 
 typedef void format_write_fn(FILE *out, const struct profile *profile,
 			     const struct report_options *options);
 format_write_fn text_write, folded_write, json_write;
+
+format_write_fn calls_text_write, calls_json_write;
 
 static inline size_t top_or_all(const struct report_options *options)
 {
@@ -26,6 +29,8 @@ void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum f
 void spell_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
 void spell_duration(struct buffer *text, uint64_t ns);
 
+void spell_errno(struct buffer *text, int number); /* nothing for 0 */
+
 /* Spells each frame once, however many stacks it is in. */
 struct frame_texts {
 	void (*spell)(struct buffer *text, const struct frame *frame);
@@ -39,6 +44,49 @@ void frame_texts_release(struct frame_texts *texts);
 
 /* Writes the buffer and empties it. */
 void flush_text(FILE *out, struct buffer *text);
+
+/* ---- json.c ---- */
+
+struct json_writer {
+	const struct table *table;
+	struct frame_texts frames;
+	struct buffer json;
+};
+
+/* Opens the table's object, and adds all its members but the rows. */
+void json_begin(struct json_writer *writer, const struct table *table,
+		const struct report_options *options);
+void json_end(struct json_writer *writer, FILE *out);
+/* Members that are not their object's first. */
+void json_add_text(struct buffer *json, const char *name, const char *text);
+void json_add_number(struct buffer *json, const char *name, uint64_t number);
+void json_add_cell(struct json_writer *writer, enum key_kind kind, union cell cell);
+/* A NULL key is that of the rows left out by --top. */
+void json_add_key(struct json_writer *writer, const struct schema *schema, const union cell *key);
+
+/* ---- grid.c ---- */
+
+enum alignment {
+	ALIGN_LEFT,
+	ALIGN_RIGHT,
+};
+
+struct grid_cell {
+	struct buffer text;
+	enum alignment alignment;
+	size_t row, column;
+};
+
+struct grid {
+	VEC(struct grid_cell) cells;
+	size_t row, column;
+};
+
+/* The next cell's text, to be filled in before another is asked for. */
+struct buffer *grid_cell(struct grid *grid, enum alignment alignment);
+void grid_end_row(struct grid *grid);
+/* Appends the rows that were ended, less any empty column, and empties the grid. */
+void grid_write(struct grid *grid, struct buffer *text);
 
 /* ---- figures.c: the numbers beside each row of text ---- */
 

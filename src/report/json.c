@@ -31,13 +31,13 @@ void json_string(struct buffer *json, const char *text)
 	buffer_putc(json, '"');
 }
 
-static void add_text_member(struct buffer *json, const char *name, const char *text)
+void json_add_text(struct buffer *json, const char *name, const char *text)
 {
 	buffer_printf(json, ", \"%s\": ", name);
 	json_string(json, text);
 }
 
-static void add_number_member(struct buffer *json, const char *name, uint64_t number)
+void json_add_number(struct buffer *json, const char *name, uint64_t number)
 {
 	buffer_printf(json, ", \"%s\": %" PRIu64, name, number);
 }
@@ -49,20 +49,20 @@ static void add_frame_members(struct buffer *json, const struct frame *frame, bo
 		buffer_printf(json, "{\"address\": \"0x%" PRIx64 "\"", frame->address);
 	else
 		buffer_puts(json, "{\"address\": null");
-	add_text_member(json, "module", frame->image ? frame->image->name : NULL);
-	add_text_member(json, "function", frame->function);
+	json_add_text(json, "module", frame->image ? frame->image->name : NULL);
+	json_add_text(json, "function", frame->function);
 	if (frame->flags & FRAME_HAS_OFFSET)
-		add_number_member(json, "offset", frame->offset);
+		json_add_number(json, "offset", frame->offset);
 	else
-		add_text_member(json, "offset", NULL);
+		json_add_text(json, "offset", NULL);
 	if (frame->flags & FRAME_UNCERTAIN)
 		buffer_puts(json, ", \"uncertain\": true");
 	if (wants_line || frame->file) {
-		add_text_member(json, "file", frame->file);
+		json_add_text(json, "file", frame->file);
 		if (frame->file)
-			add_number_member(json, "line", frame->line);
+			json_add_number(json, "line", frame->line);
 		else
-			add_text_member(json, "line", NULL);
+			json_add_text(json, "line", NULL);
 	}
 	if (frame->flags & FRAME_INLINED)
 		buffer_puts(json, ", \"inlined\": true");
@@ -79,13 +79,7 @@ static void add_frame_with_line(struct buffer *json, const struct frame *frame)
 	add_frame_members(json, frame, true);
 }
 
-struct writer {
-	const struct table *table;
-	struct frame_texts frames;
-	struct buffer json;
-};
-
-static void add_stack(struct writer *writer, const struct stack *stack)
+static void add_stack(struct json_writer *writer, const struct stack *stack)
 {
 	buffer_putc(&writer->json, '[');
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -105,7 +99,7 @@ static void add_frame_name(struct buffer *json, const struct frame *frame)
 	json_string(json, name.text);
 }
 
-static void add_cell(struct writer *writer, enum key_kind kind, union cell cell)
+void json_add_cell(struct json_writer *writer, enum key_kind kind, union cell cell)
 {
 	const struct key_info *key = key_info(kind);
 
@@ -125,23 +119,27 @@ static void add_cell(struct writer *writer, enum key_kind kind, union cell cell)
 		buffer_printf(&writer->json, "%" PRId64, cell.number);
 }
 
-/* A NULL key is that of the rows left out by --top. */
-static void add_row(struct writer *writer, const union cell *key, const struct totals *totals)
+void json_add_key(struct json_writer *writer, const struct schema *schema, const union cell *key)
 {
-	const struct schema *schema = &writer->table->spec.schema;
-
-	buffer_printf(&writer->json,
-		      "{\"count\": %" PRIu64 ", \"weight\": %" PRId64 "%s, \"key\": {",
-		      totals->count, totals->sum, key ? "" : ", \"other\": true");
+	buffer_putc(&writer->json, '{');
 	for (size_t i = 0; i < schema->count; i++) {
 		buffer_printf(&writer->json, "%s\"%s\": ", i ? ", " : "",
 			      key_info(schema->kinds[i])->name);
 		if (key)
-			add_cell(writer, schema->kinds[i], key[i]);
+			json_add_cell(writer, schema->kinds[i], key[i]);
 		else
 			json_string(&writer->json, NULL);
 	}
-	buffer_puts(&writer->json, "}}");
+	buffer_putc(&writer->json, '}');
+}
+
+static void add_row(struct json_writer *writer, const union cell *key, const struct totals *totals)
+{
+	buffer_printf(&writer->json,
+		      "{\"count\": %" PRIu64 ", \"weight\": %" PRId64 "%s, \"key\": ",
+		      totals->count, totals->sum, key ? "" : ", \"other\": true");
+	json_add_key(writer, &writer->table->spec.schema, key);
+	buffer_putc(&writer->json, '}');
 }
 
 static void add_origin(struct buffer *json, const struct origin *origin)
@@ -149,10 +147,10 @@ static void add_origin(struct buffer *json, const struct origin *origin)
 	AUTO_BUFFER struct buffer start = {};
 
 	spell_time(&start, origin->start_ns);
-	add_text_member(json, "host", origin->host);
-	add_text_member(json, "kernel_release", origin->kernel);
-	add_text_member(json, "start", start.text);
-	add_number_member(json, "duration_ns", origin->duration_ns);
+	json_add_text(json, "host", origin->host);
+	json_add_text(json, "kernel_release", origin->kernel);
+	json_add_text(json, "start", start.text);
+	json_add_number(json, "duration_ns", origin->duration_ns);
 }
 
 static void add_accounts(struct buffer *json, const struct table *table)
@@ -160,15 +158,15 @@ static void add_accounts(struct buffer *json, const struct table *table)
 	const struct accounts *accounts = &table->accounts;
 	double coverage = coverage_ratio(&accounts->coverage);
 
-	add_number_member(json, table->spec.frequency ? "frequency" : "period",
-			  table->spec.frequency ?: table->spec.period);
-	add_number_member(json, "samples", table_samples(table));
-	add_number_member(json, "weight", table->totals.sum + accounts->lost_sum);
-	add_number_member(json, "counter", accounts->coverage.counter);
-	add_number_member(json, "kernel", accounts->kernel);
-	add_number_member(json, "user", accounts->user);
-	add_number_member(json, "idle", accounts->idle);
-	add_number_member(json, "lost", table_lost(table));
+	json_add_number(json, table->spec.frequency ? "frequency" : "period",
+			table->spec.frequency ?: table->spec.period);
+	json_add_number(json, "samples", table_samples(table));
+	json_add_number(json, "weight", table->totals.sum + accounts->lost_sum);
+	json_add_number(json, "counter", accounts->coverage.counter);
+	json_add_number(json, "kernel", accounts->kernel);
+	json_add_number(json, "user", accounts->user);
+	json_add_number(json, "idle", accounts->idle);
+	json_add_number(json, "lost", table_lost(table));
 	buffer_puts(json, ", \"losses\": {");
 	for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
 		buffer_printf(json, "%s\"%s\": %" PRIu64, loss ? ", " : "", loss_info(loss)->name,
@@ -177,23 +175,37 @@ static void add_accounts(struct buffer *json, const struct table *table)
 	if (coverage >= 0)
 		buffer_printf(json, ", \"coverage\": %.4f", coverage);
 	else
-		add_text_member(json, "coverage", NULL);
+		json_add_text(json, "coverage", NULL);
+}
+
+void json_begin(struct json_writer *writer, const struct table *table,
+		const struct report_options *options)
+{
+	*writer = (struct json_writer){
+		.table = table,
+		.frames.spell = options->shows_lines ? add_frame_with_line : add_frame,
+	};
+	buffer_printf(&writer->json, "{\"schema\": %d", SCHEMA_VERSION);
+	json_add_text(&writer->json, "event", table->spec.event);
+	add_origin(&writer->json, &table->profile->origin);
+	add_accounts(&writer->json, table);
+}
+
+void json_end(struct json_writer *writer, FILE *out)
+{
+	buffer_puts(&writer->json, "}\n");
+	flush_text(out, &writer->json);
+	buffer_release(&writer->json);
+	frame_texts_release(&writer->frames);
 }
 
 static void write_table(FILE *out, const struct table *table, const struct report_options *options)
 {
-	struct writer writer = {
-		.table = table,
-		.frames.spell = options->shows_lines ? add_frame_with_line : add_frame,
-	};
 	AUTO(ranking_release) struct ranking ranking = {};
+	struct json_writer writer;
 	struct buffer *json = &writer.json;
 
-	buffer_printf(json, "{\"schema\": %d", SCHEMA_VERSION);
-	add_text_member(json, "event", table->spec.event);
-	add_origin(json, &table->profile->origin);
-	add_accounts(json, table);
-
+	json_begin(&writer, table, options);
 	table_rank(table, top_or_all(options), &ranking);
 	buffer_puts(json, ", \"rows\": [");
 	vec_for_each(row, &ranking.rows) {
@@ -205,10 +217,8 @@ static void write_table(FILE *out, const struct table *table, const struct repor
 		buffer_puts(json, ", ");
 		add_row(&writer, NULL, &ranking.other);
 	}
-	buffer_puts(json, "]}\n");
-	flush_text(out, json);
-	buffer_release(json);
-	frame_texts_release(&writer.frames);
+	buffer_putc(json, ']');
+	json_end(&writer, out);
 }
 
 void json_write(FILE *out, const struct profile *profile, const struct report_options *options)

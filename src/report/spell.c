@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 static void spell_line(struct buffer *text, const struct frame *frame)
@@ -83,6 +84,20 @@ void spell_duration(struct buffer *text, uint64_t ns)
 		}
 	}
 	buffer_printf(text, "%" PRIu64 " ns", ns);
+}
+
+void spell_errno(struct buffer *text, int number)
+{
+	/* The kernel's own, for a call that a signal interrupted. */
+	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
+						"ENOIOCTLCMD", "ERESTART_RESTARTBLOCK" };
+	const char *name = (size_t)number - 512 < ARRAY_SIZE(restarts) ? restarts[number - 512] :
+									 strerrorname_np(number);
+
+	if (number && name)
+		buffer_puts(text, name);
+	else if (number)
+		buffer_printf(text, "errno %d", number);
 }
 
 const char *frame_text(struct frame_texts *texts, const struct profile *profile,

@@ -38,12 +38,16 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 	uint64_t samples = accounts_samples(accounts, spec);
 	double coverage = coverage_ratio(&accounts->coverage);
 
-	buffer_printf(text, "%" PRIu64 " sample%s of ", samples, plural(samples));
-	buffer_add_printable(text, spec->event);
+	if (schema_find(&spec->schema, KEY_ERRNO) >= 0) {
+		buffer_printf(text, "%" PRIu64 " system call%s", samples, plural(samples));
+	} else {
+		buffer_printf(text, "%" PRIu64 " sample%s of ", samples, plural(samples));
+		buffer_add_printable(text, spec->event);
+	}
 	buffer_puts(text, " in ");
 	spell_duration(text, duration_ns);
 	buffer_puts(text, ": ");
-	if (placed) {
+	if (placed && spec->measure == MEASURE_SAMPLES) {
 		add_share(text, accounts->kernel, placed, "kernel");
 		add_share(text, accounts->user, placed, "user");
 	}

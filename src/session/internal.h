@@ -11,6 +11,7 @@ struct session {
 	struct collector *collector;
 	struct symbolizer *symbolizer;
 	struct cgroup_names cgroups;
+	bool traces_calls;
 
 	struct profile *profile;
 	uint64_t interval_start_ns; /* monotonic */

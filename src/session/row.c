@@ -30,8 +30,11 @@ static struct sample name_kernel_stack(struct session *session, const struct raw
 	else
 		symbolizer_kernel_stack(session->symbolizer, raw->frames, raw->depth, raw->when,
 					frames);
-	if (event_runs_in_tracepoint(raw->event))
+	if (event_runs_in_tracepoint(raw->event) || session->traces_calls)
 		skipped = context_tracer_depth(frames->at, frames->len);
+	/* A sample that lands in our own counting of calls is a cost, and is shown as one. */
+	if (skipped && !event_runs_in_tracepoint(raw->event))
+		frames->at[--skipped] = profile_marker(session->profile, MARKER_TRACING);
 	return (struct sample){ session, raw, frames->len ? frames->at + skipped : NULL,
 				frames->len - skipped };
 }
@@ -120,6 +123,9 @@ static const char *instead_of_call(const struct sample *sample, int64_t id)
 {
 	const char *activity = NULL;
 
+	if (sample->depth && sample->frames[0]->flags & FRAME_MARKER &&
+	    !strcmp(sample->frames[0]->function, MARKER_TRACING))
+		return MARKER_TRACING;
 	if (event_can_interrupt(sample->raw->event))
 		activity =
 			context_outside_call(sample->frames, sample->depth, id != KT_BETWEEN_CALLS);

@@ -49,7 +49,7 @@ def _check_accounting(report: Report) -> None:
     assert report["schema"] == 1
     assert report["samples"] == sum(row["count"] for row in report["rows"]) + report["lost"]
     assert report["lost"] == sum(report["losses"].values())
-    assert all(row["count"] > 0 for row in report["rows"])
+    assert all(row["count"] > 0 or row.get("blocked_ns") for row in report["rows"])
     keys = {json.dumps(row["key"], sort_keys=True) for row in report.rows}
     assert len(keys) == len(report.rows), "two rows have the same key"
 

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+/* The screen of `ktally syscalls`. */
+#include "internal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define SCREENFUL 15
+#define FUNCTIONS_SHOWN 3
+#define SMALLEST_SHARE 0.05 /* of a function that is worth the room */
+#define STACKS_SHOWN 3
+#define SITES_SHOWN 5
+#define BAR_WIDTH 40
+
+struct screen {
+	struct calls calls;
+	struct grid grid;
+	struct buffer text;
+};
+
+static void add_duration(struct grid *grid, int64_t ns, bool is_known)
+{
+	struct buffer *cell = grid_cell(grid, ALIGN_RIGHT);
+
+	if (is_known)
+		spell_duration(cell, ns);
+}
+
+static void add_count(struct grid *grid, uint64_t count)
+{
+	struct buffer *cell = grid_cell(grid, ALIGN_RIGHT);
+
+	if (count)
+		buffer_printf(cell, "%" PRIu64, count);
+}
+
+static void add_functions(struct buffer *cell, const struct call *call, size_t position)
+{
+	for (size_t i = 0; i < MIN(call->rows[CALLS_FUNCTIONS].len, FUNCTIONS_SHOWN); i++) {
+		const struct row *row = call->rows[CALLS_FUNCTIONS].at[i];
+		double share = (double)row->totals.count / (double)call->samples;
+
+		if (i && share < SMALLEST_SHARE)
+			return;
+		buffer_puts(cell, i ? ", " : "");
+		spell_frame(cell, row->key[position].frame, STYLE_BARE);
+		/* A percentage of three samples would claim too much. */
+		if (call->samples >= 10)
+			buffer_printf(cell, " %.0f%%", 100 * share);
+	}
+}
+
+static void add_call(struct screen *screen, const struct call *call)
+{
+	const struct schema *schema = &screen->calls.schema;
+	struct grid *grid = &screen->grid;
+
+	for (size_t i = 0; i < schema->count; i++)
+		spell_cell(grid_cell(grid, ALIGN_LEFT), schema->kinds[i], call->key[i], STYLE_FULL);
+	add_count(grid, call->calls);
+	add_count(grid, call->errors);
+	spell_errno(grid_cell(grid, ALIGN_LEFT), call->commonest_errno);
+	add_duration(grid, call->on_cpu_ns, call->on_cpu_ns);
+	add_duration(grid, call->blocked_ns, call->blocked_ns);
+	add_duration(grid, call->median_ns, call->max_ns);
+	add_duration(grid, call->p99_ns, call->max_ns);
+	add_duration(grid, call->max_ns, call->max_ns);
+	add_functions(grid_cell(grid, ALIGN_LEFT), call, schema->count);
+	grid_end_row(grid);
+}
+
+static void add_list(struct screen *screen, const call_list *list, size_t top)
+{
+	struct grid *grid = &screen->grid;
+	struct call other = {};
+
+	for (size_t i = 0; i < list->len; i++) {
+		if (!top || i < top)
+			add_call(screen, list->at[i]);
+		else
+			call_add(&other, list->at[i]);
+	}
+	if (!top || list->len <= top)
+		return;
+	for (size_t i = 0; i < screen->calls.schema.count; i++)
+		buffer_puts(grid_cell(grid, ALIGN_LEFT), i ? "" : MARKER_OTHER);
+	add_count(grid, other.calls);
+	add_count(grid, other.errors);
+	grid_cell(grid, ALIGN_LEFT);
+	add_duration(grid, other.on_cpu_ns, other.on_cpu_ns);
+	add_duration(grid, other.blocked_ns, other.blocked_ns);
+	grid_end_row(grid);
+}
+
+static void add_table(struct screen *screen, size_t top, uint64_t lost)
+{
+	static const char *const headings[] = { "calls",   "errors", "",    "on CPU",
+						"blocked", "median", "p99", "max" };
+	const struct schema *schema = &screen->calls.schema;
+	struct grid *grid = &screen->grid;
+
+	for (size_t i = 0; i < schema->count; i++)
+		buffer_puts(grid_cell(grid, ALIGN_LEFT), key_info(schema->kinds[i])->name);
+	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
+		buffer_puts(grid_cell(grid, ALIGN_RIGHT), headings[i]);
+	buffer_puts(grid_cell(grid, ALIGN_LEFT), "CPU time goes to");
+	grid_end_row(grid);
+	add_list(screen, &screen->calls.calls, top);
+	for (size_t i = 0; lost && i < schema->count; i++)
+		buffer_puts(grid_cell(grid, ALIGN_LEFT), i ? "" : MARKER_LOST);
+	add_count(grid, lost);
+	if (lost || screen->calls.outside.len)
+		grid_end_row(grid);
+	add_list(screen, &screen->calls.outside, top ? MAX(top / 3, 1) : 0);
+	grid_write(grid, &screen->text);
+}
+
+static void add_times(struct screen *screen, const struct origin *origin, bool is_interval)
+{
+	const struct calls *calls = &screen->calls;
+	struct buffer *text = &screen->text;
+
+	if (is_interval) {
+		spell_time(text, origin->start_ns);
+		buffer_puts(text, "  ");
+	}
+	buffer_puts(text, "real ");
+	spell_duration(text, origin->duration_ns);
+	buffer_puts(text, "   user ");
+	spell_duration(text, calls->user_ns);
+	buffer_puts(text, "   system ");
+	spell_duration(text, calls->system_ns);
+	if (calls->system_ns)
+		buffer_printf(text, " (%.0f%% of CPU time)",
+			      100 * (double)calls->system_ns /
+				      ((double)calls->system_ns + (double)calls->user_ns));
+	if (calls->tracing_ns) {
+		buffer_puts(text, ", of which tracing ");
+		spell_duration(text, calls->tracing_ns);
+	}
+	buffer_puts(text, "\n\n");
+}
+
+static void add_title(struct screen *screen, const struct call *call, const char *what)
+{
+	const struct schema *schema = &screen->calls.schema;
+
+	buffer_putc(&screen->text, '\n');
+	for (size_t i = 0; i < schema->count; i++) {
+		spell_cell(&screen->text, schema->kinds[i], call->key[i], STYLE_FULL);
+		buffer_puts(&screen->text, i + 1 < schema->count ? " " : ": ");
+	}
+	buffer_printf(&screen->text, "%s\n", what);
+}
+
+static void add_histogram(struct screen *screen, const struct call *call)
+{
+	struct grid *grid = &screen->grid;
+	uint64_t most = 1;
+
+	vec_for_each(bucket, &call->histogram)
+		most = MAX(most, bucket->count);
+	add_title(screen, call, "latency");
+	vec_for_each(bucket, &call->histogram) {
+		int length = (int)(BAR_WIDTH * (double)bucket->count / (double)most);
+
+		add_duration(grid, bucket->from_ns, true);
+		buffer_puts(grid_cell(grid, ALIGN_LEFT), "to");
+		add_duration(grid, (int64_t)MAX(2 * (uint64_t)bucket->from_ns, 1), true);
+		add_count(grid, bucket->count);
+		buffer_printf(grid_cell(grid, ALIGN_LEFT), "%.*s", length,
+			      "########################################");
+		grid_end_row(grid);
+	}
+	grid_write(grid, &screen->text);
+}
+
+static void add_stacks(struct screen *screen, const struct call *call, enum calls_table which,
+		       size_t shown)
+{
+	bool is_sites = which == CALLS_SITES;
+	uint64_t all = 0;
+
+	vec_for_each(row, &call->rows[which])
+		all += (*row)->totals.count;
+	if (all)
+		add_title(screen, call, is_sites ? "called from" : "hottest kernel stacks");
+	for (size_t i = 0; i < MIN(call->rows[which].len, shown); i++) {
+		const struct row *row = call->rows[which].at[i];
+		const struct stack *stack = row->key[screen->calls.schema.count].stack;
+
+		buffer_printf(&screen->text, "  %5.1f%%  %" PRIu64 " %s%s\n",
+			      100 * (double)row->totals.count / (double)all, row->totals.count,
+			      is_sites ? "call" : "sample", plural(row->totals.count));
+		for (size_t j = 0; j < stack->depth; j++) {
+			buffer_printf(&screen->text, "%10s", "");
+			spell_frame(&screen->text, stack->frames[j], STYLE_FULL);
+			buffer_putc(&screen->text, '\n');
+		}
+	}
+}
+
+void calls_text_write(FILE *out, const struct profile *profile,
+		      const struct report_options *options)
+{
+	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_OFFSET);
+	size_t top = options->top == TOP_DEFAULT ? SCREENFUL : options->top;
+	struct screen screen = {};
+
+	calls_summarize(shown, &screen.calls);
+	add_times(&screen, &profile->origin, options->is_interval);
+	add_table(&screen, top, table_lost(profile->tables.at[CALLS_TIMES]));
+	for (size_t i = 0;
+	     screen.calls.is_narrowed && i < MIN(screen.calls.calls.len, top ?: SIZE_MAX); i++) {
+		const struct call *call = screen.calls.calls.at[i];
+
+		if (call->calls)
+			add_histogram(&screen, call);
+		add_stacks(&screen, call, CALLS_STACKS, top ? STACKS_SHOWN : SIZE_MAX);
+		add_stacks(&screen, call, CALLS_SITES, top ? SITES_SHOWN : SIZE_MAX);
+	}
+	buffer_putc(&screen.text, '\n');
+	flush_text(out, &screen.text);
+	buffer_release(&screen.text);
+	calls_release(&screen.calls);
+}
