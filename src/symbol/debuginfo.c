@@ -153,7 +153,7 @@ static void explain_gap(struct search *search, const struct frame *frame, bool w
 	log_say(search->debuginfo->options.log, LOG_NOTICE,
 		"no lines for some frames of %s, such as %s+0x%x: %s %s", search->image.name,
 		frame->function, frame->offset, search->result.file->path,
-		was_located ? "has none for that code; build all of it with -g" :
+		was_located ? "has none for that code, which is assembly or was built without -g" :
 			      "has no one function that fits; if names repeat, addresses tell them "
 			      "apart (run as root, with kernel.kptr_restrict below 2)");
 }

@@ -34,12 +34,13 @@ static size_t parse_lines(const char *text, size_t size, struct symtab *symtab)
 {
 	AUTO_BUFFER struct buffer line = {};
 	const char *end = text + size;
+	char ending = memchr(text, '\n', size) ? '\n' : '\r';
 	size_t symbols = 0;
 
 	if (size >= 3 && !memcmp(text, BYTE_ORDER_MARK, 3))
 		text += 3;
 	while (text < end) {
-		const char *newline = memchr(text, '\n', end - text) ?: end;
+		const char *newline = memchr(text, ending, end - text) ?: end;
 		struct symbol symbol;
 
 		buffer_truncate(&line, 0);

@@ -41,15 +41,18 @@ def resolve(guest, words):
 
 
 def scatter(functions, count):
+    """Padding and the trampolines of static calls have no source."""
+    functions = [entry for entry in functions
+                 if entry[3] and not entry[0].startswith(("__pfx_", "__SCT__"))]
     chooser = random.Random(1)
     return [(name, address, chooser.randrange(size)) for name, _, address, size in
-            chooser.choices([entry for entry in functions if entry[3]], k=count)]
+            chooser.choices(functions, k=count)]
 
 
 def test_the_kernel_agrees_with_llvm_symbolizer_in_two_boots(boot, package):
     (vmlinux,) = package.glob("usr/lib/debug/boot/vmlinux-*")
     functions = [entry for entry in source.functions(vmlinux)
-                 if entry[1] in (".text", ".init.text") and not entry[0].startswith("__pfx_")]
+                 if entry[1] in (".text", ".init.text")]
     addresses = [address + offset for _, address, offset in scatter(functions, 500)]
     expected = source.llvm_symbolizer(vmlinux, addresses)
     linked_at = min(address for _, section, address, _ in source.functions(vmlinux)
@@ -76,13 +79,20 @@ def test_a_module_of_the_kernel_agrees_with_addr2line(boot, package):
     functions = source.functions(module)
     names = Counter(name for name, *_ in functions)
     places = scatter([entry for entry in functions if names[entry[0]] == 1
-                      and entry[1] != ".init.text" and not entry[0].startswith("__pfx_")], 500)
+                      and entry[1] != ".init.text"], 500)
     guest, _ = boot_with(boot, package)
 
     answers = resolve(guest, [f"'9pnet`{name}+{offset:x}'" for name, _, offset in places])
 
     expected = [source.addr2line(module, name, offset) for name, _, offset in places]
     assert len(answers) == len(expected) and sum(map(bool, expected)) > 490
-    assert [(ours, theirs) for ours, theirs in zip(answers, expected)
-            if not source.agree(ours["lines"], theirs)] == []
-    print(f"{len(answers)} addresses of 9pnet agree")
+    table = source.line_table(module)
+    disputes = [(place, ours["lines"], theirs) for place, ours, theirs in
+                zip(places, answers, expected) if not source.agree(ours["lines"], theirs)]
+    # Where a DWARF 5 sequence never sets its file, addr2line 2.40 gives file 0 instead of file 1.
+    for (_, start, offset), ours, theirs in disputes:
+        (function, _, line), *callers = theirs
+        assert source.agree(ours, [(function, ours[0]["file"], line), *callers])
+        assert {file for file, number, at in table if number == line
+                and start <= at <= start + offset} == {Path(ours[0]["file"]).name}
+    print(f"{len(answers)} addresses of 9pnet agree; readelf settled the file of {len(disputes)}")

@@ -28,6 +28,13 @@ def addr2line(module: Path, function: str, offset: int) -> Chain:
             for name, file, line in re.findall(r"^(.+)\n(.+):(\d+)", text, re.MULTILINE)]
 
 
+def line_table(module: Path) -> list[tuple[str, int, int]]:
+    """Each row's file name, line and offset in its section, as readelf decodes them."""
+    rows = re.findall(r"^(\S+) +(\d+) +(0x\w+|0)\b",
+                      _output("readelf", "-W", "--debug-dump=decodedline", module), re.MULTILINE)
+    return [(os.path.basename(file), int(line), int(offset, 16)) for file, line, offset in rows]
+
+
 def llvm_symbolizer(file: Path, addresses: list[int]) -> list[Chain]:
     answers = _output("llvm-symbolizer", "--output-style=JSON", "-e", file, *map(hex, addresses))
     return [[(place["FunctionName"], os.path.normpath(place["FileName"]), place["Line"])
