@@ -135,7 +135,7 @@ static void add_sample(struct bench *bench, struct table *table, const char *fun
 
 	if (key->type == CELL_STACK)
 		cell.stack = profile_stack(bench->profile, &cell.frame, 1);
-	table_add(table, &cell, &(struct totals){ 1, 1 });
+	table_add(table, &cell, &(struct totals){ .count = 1, .sum = 1 });
 }
 
 /* The report on three samples in one inlined line, after the transform has been applied twice. */
