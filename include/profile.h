@@ -15,7 +15,8 @@
 enum image_kind {
 	IMAGE_KERNEL,
 	IMAGE_MODULE,
-	IMAGE_GENERATED, /* BPF programs and trampolines */
+	IMAGE_GENERATED, /* BPF programs and trampolines; a process's code that is in no file */
+	IMAGE_USER, /* a program or library: its frames hold the file's addresses, not a process's */
 };
 
 struct section {
@@ -26,7 +27,8 @@ struct section {
 /* One body of code, as it was loaded. */
 struct image {
 	enum image_kind kind;
-	const char *name; /* "vmlinux", "ext4", "bpf" */
+	const char *name; /* "vmlinux", "ext4", "bpf", "libc.so.6" */
+	const char *path; /* of user code, as its process saw it; or NULL */
 	const char *build_id; /* in hex, or NULL */
 	const struct section *sections; /* a module's code sections, where the kernel shows them */
 	size_t section_count;

@@ -74,7 +74,8 @@ static bool same_image(const void *item, const void *key)
 	if (a == b)
 		return true;
 	if (a->kind != b->kind || text_compare(a->name, b->name) ||
-	    text_compare(a->build_id, b->build_id) || a->section_count != b->section_count)
+	    text_compare(a->path, b->path) || text_compare(a->build_id, b->build_id) ||
+	    a->section_count != b->section_count)
 		return false;
 	for (size_t i = 0; i < a->section_count; i++) {
 		if (a->sections[i].address != b->sections[i].address)
@@ -107,6 +108,7 @@ const struct image *profile_image(struct profile *profile, const struct image *i
 
 	own = arena_copy(&profile->arena, image, sizeof(*image));
 	own->name = profile_text(profile, image->name);
+	own->path = profile_text(profile, image->path);
 	own->build_id = profile_text(profile, image->build_id);
 	own->sections = copy_sections(profile, image);
 	hashset_add(&profile->image_index, hash, own);
