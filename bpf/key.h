@@ -62,6 +62,8 @@ static __always_inline void add_kernel_stack(void *ctx, struct kt_lane *lane, __
 		/* A precise event's chain starts with a marker, then where the interrupt landed. */
 		if (frames[0] >= CONTEXT_MARKERS)
 			frames[1] = lane->pc;
+		if (lane->flags & KT_ROW_PAST_BREAKPOINT)
+			frames[0]--;
 		return;
 	}
 	label->flags |= depth > 1 ? KT_ROW_NO_STACK : 0;

@@ -55,6 +55,8 @@ static __noinline void on_kprobe(void *ctx, __u32 probe)
 
 	if (!lane)
 		return;
+	if (IS_X86)
+		lane->flags |= KT_ROW_PAST_BREAKPOINT;
 	for (__u32 i = 0; i < plan.probes[probe].action_count; i++)
 		run_action(ctx, lane_index_of(probe), plan.probes[probe].first_action + i);
 	lane_release(lane);

@@ -216,6 +216,7 @@ enum kt_row_flag {
 	KT_ROW_NO_STACK = 1 << 2, /* the unwinder refused */
 	KT_ROW_RUNNABLE = 1 << 3, /* time off the CPU, spent waiting for one */
 	KT_ROW_SLEEPER = 1 << 4, /* its one word is the number of a key that the collector holds */
+	KT_ROW_PAST_BREAKPOINT = 1 << 5, /* x86 reports a kprobe one byte after its address */
 };
 
 /* What goes with a key's words, and is hashed with them. */

@@ -49,6 +49,9 @@ static unsigned int kernel_depth_for(const struct plan *plan, const struct event
 		return MIN(PARKED_KERNEL_FRAMES, limit);
 	if (event_runs_in_tracepoint(event))
 		depth += TRACER_FRAMES;
+	else if (event->kind == EVENT_KPROBE)
+		depth = MAX(depth,
+			    2); /* it has no sampled address to stand in for a stack of one */
 	else if (depth > 1 && event->sources.at[0].attr.precise_ip)
 		depth++; /* for perf's marker */
 	return MIN(depth, limit);

@@ -1,0 +1,64 @@
+"""-e off-cpu: nanoseconds away from the CPU, asleep or waiting for one."""
+from collections import Counter
+
+import pytest
+
+from harness.report import functions
+
+
+def times(reports, key):
+    total = Counter()
+    for report in reports:
+        for row in report.rows:
+            total[row["key"][key]] += row["weight"]
+    return total
+
+
+def test_a_sleep_is_weighed_in_nanoseconds_under_its_stack(machine):
+    report = machine.profile("-e off-cpu -- calls sleep 400")
+
+    longest = report.rows[0]
+    assert longest["key"]["state"] == "sleeping"
+    assert longest["weight"] == pytest.approx(400e6, rel=0.25 if machine.is_guest else 0.05)
+    stack = functions(longest["key"]["stack"])
+    assert "do_nanosleep" in stack
+    assert not [name for name in stack if "bpf" in name or "traceiter" in name]
+
+
+def test_waiting_for_a_cpu_is_told_apart_from_sleeping(host):
+    report = host.profile("-e off-cpu --by execname,state -- "
+                          "taskset -c 0 sh -c 'user_spin 300 & user_spin 300; wait'")
+
+    spent = {tuple(row["key"].values()): row["weight"] for row in report.rows}
+    assert spent["user_spin", "runnable"] > 450e6  # each waits while the other runs
+    assert spent.get(("user_spin", "sleeping"), 0) < 100e6
+    assert spent["sh", "sleeping"] > 450e6
+
+
+def test_a_task_asleep_all_along_is_in_every_interval(machine):
+    reports = machine.run("""
+        calls sleep 60000 & at_exit "kill $!"
+        await grep -qs nanosleep /proc/$!/stack
+        ktally -f json -e off-cpu -p $! -d 600ms -i 200ms --by execname,syscall,stack
+    """).reports()
+
+    for report in reports:
+        (row,) = report.rows
+        assert (row["key"]["execname"], row["key"]["syscall"]) == ("calls", "clock_nanosleep")
+        assert "hrtimer_nanosleep" in functions(row["key"]["stack"])
+    whole = sum(report["duration_ns"] for report in reports)
+    assert times(reports, "execname")["calls"] == pytest.approx(whole, rel=0.1)
+
+
+def test_a_sleep_that_ends_in_mid_run_is_counted_once(host):
+    reports = host.run("ktally -f json -e off-cpu -i 100ms --by syscall -- calls sleep 450").reports()
+
+    assert times(reports, "syscall")["clock_nanosleep"] == pytest.approx(450e6, rel=0.08)
+
+
+def test_folded_and_text_give_time_and_not_a_count(host):
+    folded = host.run("ktally -f folded -e off-cpu --by syscall -- calls sleep 200").folded()
+    text = host.run("ktally -e off-cpu --by syscall -- calls sleep 200").ok().stdout
+
+    assert folded["clock_nanosleep"] >= 200e6
+    assert " ms " in text.splitlines()[-2]

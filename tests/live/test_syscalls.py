@@ -1,0 +1,191 @@
+"""The key `syscall`, and `ktally syscalls`."""
+import re
+
+import pytest
+
+EVERYWHERE = pytest.mark.only("host", "5.10", "6.1", "6.12", "arm64", "riscv64")
+DD = "dd if=/dev/zero of=/dev/null bs=256k"
+
+
+def calls(machine, arguments):
+    report = machine.run(f"ktally syscalls -f json {arguments}").report()
+    assert report["lost"] == 0
+    return {row["key"]["syscall"]: row for row in report.rows}
+
+
+def strace_counts(text):
+    rows = re.findall(r"^ *[\d.]+ +[\d.]+ +\d+ +(\d+) +(\d+)? *([a-z]\w*)$", text, re.M)
+    return {name: (int(count), int(errors or 0)) for count, errors, name in rows if name != "total"}
+
+
+def children_system_seconds(times_output):
+    """The second line of the shell's `times`, which it has from getrusage."""
+    minutes, seconds = re.findall(r"(\d+)m *([\d.]+)s", times_output)[3]
+    return 60 * int(minutes) + float(seconds)
+
+
+@pytest.mark.parametrize("command", [
+    "calls mixed 1000", "tar cf /dev/zero tree missing", "find tree -name 7 -size -9",
+])
+def test_calls_and_errors_equal_straces(host, command):
+    for folder in range(20):
+        (host.scratch / "tree" / str(folder)).mkdir(parents=True)
+        for file in range(20):
+            (host.scratch / "tree" / str(folder) / str(file)).write_text("x" * 300 * file)
+    host.run(f"""
+        strace -fc -o strace.txt {command} >/dev/null 2>&1 || :
+        ktally syscalls -o ours.json -- {command} >/dev/null 2>&1 || :
+    """).ok()
+
+    ours = host.run("cat ours.json").report()
+    found = {row["key"]["syscall"]: (row["calls"], row["errors"]) for row in ours.rows}
+    expected = strace_counts(host.read("strace.txt"))
+    for counts in (found, expected):
+        counts.pop("futex", None)  # whether a join has to wait is a race
+    assert len(expected) > 10
+    assert found == expected
+
+
+@EVERYWHERE
+def test_known_counts_are_exact_with_the_commonest_errno(machine):
+    rows = calls(machine, "-- calls mixed 500")
+
+    assert (rows["getppid"]["calls"], rows["getppid"]["errors"]) == (1000, 0)
+    chdir = rows["chdir"]
+    assert (chdir["calls"], chdir["errors"], chdir["errno"]) == (2000, 1500, "ENOENT")
+    assert 0 < chdir["median_ns"] <= chdir["p99_ns"] <= chdir["max_ns"]
+    assert sum(bucket["calls"] for bucket in chdir["histogram"]) == 2000
+
+
+def test_a_million_calls_add_up_over_short_intervals(host):
+    reports = host.run("ktally syscalls -f json -i 10ms -- calls getppid 1000000").reports()
+
+    counts = [report.counts("syscall")["getppid"] for report in reports]
+    assert sum(counts) == 1000000
+    assert max(counts) < 1000000
+
+
+def test_a_sleep_is_time_blocked_and_not_time_on_the_cpu(machine):
+    sleep = calls(machine, "-- calls sleep 400")["clock_nanosleep"]
+
+    assert sleep["calls"] == 1
+    assert sleep["blocked_ns"] == pytest.approx(400e6, rel=0.25 if machine.is_guest else 0.05)
+    assert sleep["oncpu_ns"] < 40e6
+    assert sleep["max_ns"] == sleep["blocked_ns"] + sleep["oncpu_ns"]
+
+
+def test_a_call_still_blocked_at_the_end_is_counted_once_and_spread_over_the_intervals(host):
+    reports = host.run("ktally syscalls -f json -d 1 -i 200ms -- calls sleep 60000").reports()
+
+    rows = [row for report in reports for row in report.rows
+            if row["key"]["syscall"] == "clock_nanosleep"]
+    assert sum(row["calls"] for row in rows) == 1
+    assert len(rows) >= 3
+    assert 0.7e9 < sum(row["blocked_ns"] for row in rows) <= sum(r["duration_ns"] for r in reports)
+
+
+def test_a_call_that_was_blocked_before_the_run_began_is_included(machine):
+    report = machine.run("""
+        calls sleep 60000 & at_exit "kill $!"
+        await grep -qs nanosleep /proc/$!/stack
+        ktally syscalls -f json -p $! -d 300ms --by execname
+    """).report()
+
+    (row,) = report.rows
+    assert row["key"] == {"execname": "calls", "syscall": "clock_nanosleep"}
+    assert row["calls"] == 1
+    assert row["blocked_ns"] == pytest.approx(report["duration_ns"], rel=0.1)
+
+
+def test_32_bit_calls_have_their_own_names_and_unknown_calls_their_numbers(machine):
+    rows = calls(machine, "-- sh -c 'calls 32-bit 70; calls unknown 30'")
+
+    assert rows["getppid"]["calls"] >= 70
+    assert "semget" not in rows  # what 64 means to a 64-bit call
+    assert (rows["999"]["calls"], rows["999"]["errno"]) == (30, "ENOSYS")
+
+
+def test_by_splits_calls_between_threads(host):
+    report = host.run("ktally syscalls -f json --by tid -- calls mixed 100").report()
+
+    counts = report.counts("syscall", "tid")
+    assert [count for (name, _), count in counts.items() if name == "getppid"] == [100, 100]
+
+
+def test_narrowing_adds_a_histogram_stacks_and_call_sites(host):
+    rows = calls(host, f"--syscall read,close -- {DD} count=20000")
+
+    assert set(rows) == {"read", "close"}
+    assert rows["read"]["functions"][0]["samples"] > 20
+    assert "vfs_read" in [frame["function"] for frame in rows["read"]["stacks"][0]["stack"]]
+    assert sum(site["calls"] for site in rows["read"]["call_sites"]) == rows["read"]["calls"]
+
+    text = host.run(f"ktally syscalls --syscall read -- {DD} count=5000").ok().stdout
+    assert re.match(r"real .* user .* system ", text)
+    assert all(f"read: {title}" in text
+               for title in ("latency", "hottest kernel stacks", "called from"))
+
+
+def test_other_formats_get_each_calls_time(host):
+    folded = host.run("ktally syscalls -f folded -- calls sleep 200").folded()
+
+    assert max(folded, key=folded.get) == "clock_nanosleep;blocked"
+    assert folded["clock_nanosleep;blocked"] > 190e6
+
+
+@EVERYWHERE
+def test_sampled_calls_add_up_to_the_system_time(machine):
+    count = 1500 if machine.is_guest else 150000
+    result = machine.run(f"""
+        ktally -f json -e cpu-clock -F {199 if machine.is_guest else 997} --by syscall -- \\
+            sh -c '{DD} count={count} 2>/dev/null; times >times.txt'
+        cat times.txt >&2
+    """)
+
+    report = result.report()
+    in_kernel = sum(row["weight"] for row in report.rows if row["key"]["syscall"] != "[user]")
+    counts = report.counts("syscall")
+    assert counts["read"] > 0.7 * (report["samples"] - counts["[user]"])
+    assert in_kernel / 1e9 == pytest.approx(children_system_seconds(result.stderr),
+                                            rel=0.4 if machine.is_guest else 0.1)
+
+
+def test_the_call_is_the_one_on_the_stack(host):
+    report = host.profile(f"-e cpu-clock --by syscall,stack -- {DD} count=30000")
+
+    by_function = {"vfs_read": "read", "vfs_write": "write"}
+    checked = 0
+    for row in report.rows:
+        for frame in row["key"]["stack"]:
+            if frame["function"] in by_function:
+                assert row["key"]["syscall"] in (by_function[frame["function"]], "[interrupt]")
+                checked += row["count"]
+    assert checked > 50
+
+
+def test_kernel_time_outside_any_call_has_rows_of_its_own(host):
+    counts = host.profile("-e cpu-clock -F 4999 --by syscall -- faults 100000").counts("syscall")
+
+    assert counts.most_common(1)[0][0] in ("[page fault]", "[user]")
+    assert counts["[page fault]"] > 20
+    assert counts["[exit]"] + counts["munmap"] > 0
+
+
+def test_kernel_threads_are_in_no_call(guest):
+    report = guest.profile("-a -e sched:sched_switch --by execname,syscall -- sleep 0.3")
+
+    found = {call for name, call in report.counts("execname", "syscall") if name.startswith("rcu_")}
+    assert found == {"[kernel thread]"}
+
+
+def test_narrowing_plain_sampling_keeps_only_those_calls(host):
+    report = host.profile(f"-e cpu-clock -F 4999 --syscall write --by syscall -- {DD} count=50000")
+
+    assert set(report.counts("syscall")) - {"[interrupt]"} == {"write"}
+
+
+def test_an_unknown_call_gets_the_nearest(host):
+    result = host.run("ktally syscalls --syscall opnat -- touch ran")
+
+    assert result.status == 2 and "'openat'" in result.stderr
+    assert not (host.scratch / "ran").exists()

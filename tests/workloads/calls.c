@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/*
+ * calls MODE N: makes a known number of system calls.
+ *
+ *   getppid N   N calls of getppid
+ *   mixed N     in each of two threads: N of getppid, N of chdir that fail with ENOENT,
+ *               N / 2 that fail with ENOTDIR, and N / 2 that succeed
+ *   sleep N     one sleep of N milliseconds
+ *   unknown N   N calls of number 999, which no kernel has
+ *   32-bit N    N calls of i386's getppid, on x86_64
+ *   timed N     N calls of getppid, then prints the nanoseconds that each took
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+static void repeat(long call, long count)
+{
+	while (count--)
+		syscall(call);
+}
+
+static void *mix(void *argument)
+{
+	long count = *(long *)argument;
+
+	repeat(SYS_getppid, count);
+	for (long i = 0; i < count; i++) {
+		must(chdir("/no/such/folder") != 0, "chdir");
+		must((chdir(i % 2 ? "/" : "/dev/null") == 0) == i % 2, "chdir");
+	}
+	return NULL;
+}
+
+static void mix_in_two_threads(long count)
+{
+	pthread_t other;
+
+	must(!pthread_create(&other, NULL, mix, &count), "pthread_create");
+	mix(&count);
+	must(!pthread_join(other, NULL), "pthread_join");
+}
+
+static void repeat_32_bit(long count)
+{
+#ifdef __x86_64__
+	while (count--) {
+		long number = 64;
+
+		__asm__ volatile("int $0x80" : "+a"(number) : : "r8", "r9", "r10", "r11", "memory");
+	}
+#else
+	errx(2, "32-bit calls need x86_64");
+#endif
+}
+
+static void time_calls(long count)
+{
+	struct timespec start, end;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	repeat(SYS_getppid, count);
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	printf("%.1f\n",
+	       ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
+		       (double)count);
+}
+
+int main(int argc, char **argv)
+{
+	long count;
+
+	if (argc != 3)
+		errx(2, "usage: calls MODE N");
+	count = number(argv[2]);
+	if (!strcmp(argv[1], "getppid"))
+		repeat(SYS_getppid, count);
+	else if (!strcmp(argv[1], "mixed"))
+		mix_in_two_threads(count);
+	else if (!strcmp(argv[1], "sleep"))
+		must(!usleep(count * 1000), "usleep");
+	else if (!strcmp(argv[1], "unknown"))
+		repeat(999, count);
+	else if (!strcmp(argv[1], "32-bit"))
+		repeat_32_bit(count);
+	else if (!strcmp(argv[1], "timed"))
+		time_calls(count);
+	else
+		errx(2, "unknown mode: %s", argv[1]);
+	return 0;
+}
