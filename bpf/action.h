@@ -105,6 +105,13 @@ static __always_inline int run_action(void *ctx, __u32 lane_index, __u32 number)
 	return table_count(lane_index);
 }
 
+/* Not a remainder: older verifiers can bound one only if the divisor is a power of two. */
+static __always_inline __u64 probe_index(__u64 probe)
+{
+	keep_in_register(probe);
+	return probe < KT_MAX_PROBES ? probe : 0;
+}
+
 /* A global function has one type of context, so each type of program needs its own. */
 #define DEFINE_RUN_PROBE(name, context_type)                                                 \
 	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 lane_index, __u32 number) \
@@ -114,9 +121,9 @@ static __always_inline int run_action(void *ctx, __u32 lane_index, __u32 number)
                                                                                              \
 	static __always_inline void name(context_type *ctx, __u32 lane_index, __u32 probe)   \
 	{                                                                                    \
-		__u32 first = plan.probes[probe % KT_MAX_PROBES].first_action;               \
+		__u32 first = plan.probes[probe_index(probe)].first_action;                  \
                                                                                              \
-		for (__u32 i = 0; i < plan.probes[probe % KT_MAX_PROBES].action_count; i++)  \
+		for (__u32 i = 0; i < plan.probes[probe_index(probe)].action_count; i++)     \
 			name##_action(ctx, lane_index, first + i);                           \
 	}
 

@@ -63,7 +63,7 @@ static __always_inline void park(struct bpf_raw_tracepoint_args *ctx, __u32 prob
 		lane->syscall = thread->syscall;
 	else
 		look_up_syscall(lane);
-	park_key(ctx, lane_index, plan.probes[probe % KT_MAX_PROBES].first_action);
+	park_key(ctx, lane_index, plan.probes[probe_index(probe)].first_action);
 	lane_release(lane);
 }
 
