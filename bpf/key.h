@@ -44,7 +44,11 @@ static __always_inline __u64 *key_end(struct kt_lane *lane)
 	__u64 length = kt_key_length(&lane->record.label);
 
 	keep_in_register(length);
-	return length <= KT_MAX_KEY_WORDS + KT_MAX_FRAMES ? &lane->record.key[length] : NULL;
+	if (length > KT_MAX_KEY_WORDS + KT_MAX_FRAMES)
+		return NULL;
+	/* Or clang would compute the address ahead of the test, where the verifier has no bound. */
+	keep_in_register(length);
+	return &lane->record.key[length];
 }
 
 static __always_inline void add_kernel_stack(void *ctx, struct kt_lane *lane, __u8 depth)

@@ -132,7 +132,7 @@ GLOBAL_FUNCTION int machine_stride(__u32 lane_index, __u32 at, __u32 end)
 }
 
 /* Returns whether the clause goes on. */
-GLOBAL_FUNCTION int machine_run(__u32 lane_index, __u32 number)
+static __always_inline bool machine_run(__u32 lane_index, __u32 number)
 {
 	const volatile struct kt_action *action = &plan.actions[number % KT_MAX_ACTIONS];
 	__u32 at = action->first_insn, end = action->end_insn;

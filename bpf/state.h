@@ -14,7 +14,10 @@
 /* Makes clang check and use one register, as the verifier needs, not a copy of it for each. */
 #define keep_in_register(variable) asm volatile("" : "+r"(variable))
 
-/* Verified once, whatever its arguments, where a static function is verified at every call. */
+/*
+ * Verified once, whatever its arguments, where a static function is verified at every call.
+ * Calls may nest only 8 deep, the program included, and the way to climb_one() uses all 8.
+ */
 #define GLOBAL_FUNCTION __attribute__((noinline))
 
 const volatile struct kt_plan plan;

@@ -13,7 +13,7 @@ static __always_inline struct task_struct *current_task(void)
 }
 
 /* bpf_get_ns_current_pid_tgid() would miss the tasks of namespaces nested in ours. */
-static __noinline int id_in_namespace(struct task_struct *task)
+static __always_inline int id_in_namespace(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	__u32 level = shared.namespace_level;
@@ -125,7 +125,7 @@ GLOBAL_FUNCTION long climb_several(__u64 task, __s64 ancestor)
 	return (long)task;
 }
 
-GLOBAL_FUNCTION long kinship_with(__s64 ancestor)
+static __always_inline long kinship_with(__s64 ancestor)
 {
 	__u64 task = bpf_get_current_task();
 
