@@ -256,6 +256,14 @@ enum measure {
 	MEASURE_MIN,
 	MEASURE_MAX,
 	MEASURE_AVERAGE,
+	MEASURE_HISTOGRAM, /* the sum; the last key is a KEY_BUCKET */
+};
+
+const char *measure_name(enum measure measure);
+
+/* With a step of 0, powers of two. Otherwise `low - 1` and `high` stand for all that is beyond. */
+struct buckets {
+	int64_t low, high, step;
 };
 
 /* What a table counts. */
@@ -266,7 +274,17 @@ struct table_spec {
 	bool is_clock; /* periods are nanoseconds */
 	bool shows_idle; /* the idle loop's samples are in the rows */
 	uint64_t frequency, period; /* one of them is 0 */
+
+	/* The rest is for D's aggregations, and is zero in other tables. */
+	const char *name; /* "@" or "@bytes" */
+	const char *key_names[MAX_KEYS]; /* NULL for the name of the key's kind */
+	uint8_t key_sizes[MAX_KEYS]; /* of a number's type, in bytes: it sets a column's width */
+	struct buckets buckets;
 };
+
+/* What tells a table from the others of its profile, and a key from the others of its table. */
+const char *spec_title(const struct table_spec *spec);
+const char *spec_key_name(const struct table_spec *spec, size_t position);
 
 struct table {
 	struct table_spec spec;

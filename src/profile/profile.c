@@ -43,6 +43,9 @@ struct table *profile_add_table(struct profile *profile, const struct table_spec
 	table->profile = profile;
 	table->spec = *spec;
 	table->spec.event = profile_text(profile, spec->event);
+	table->spec.name = profile_text(profile, spec->name);
+	for (size_t i = 0; i < spec->schema.count; i++)
+		table->spec.key_names[i] = profile_text(profile, spec->key_names[i]);
 	vec_push(&profile->tables, table);
 	return table;
 }

@@ -24,6 +24,28 @@ const struct loss_info *loss_info(enum loss loss)
 	return &losses[loss];
 }
 
+const char *measure_name(enum measure measure)
+{
+	static const char *const names[] = {
+		[MEASURE_SAMPLES] = "samples", [MEASURE_TIME] = "time",
+		[MEASURE_COUNT] = "count",     [MEASURE_SUM] = "sum",
+		[MEASURE_MIN] = "min",	       [MEASURE_MAX] = "max",
+		[MEASURE_AVERAGE] = "avg",     [MEASURE_HISTOGRAM] = "histogram",
+	};
+
+	return names[measure];
+}
+
+const char *spec_title(const struct table_spec *spec)
+{
+	return spec->name ?: spec->event;
+}
+
+const char *spec_key_name(const struct table_spec *spec, size_t position)
+{
+	return spec->key_names[position] ?: key_info(spec->schema.kinds[position])->name;
+}
+
 static int64_t add_wrapping(int64_t a, int64_t b)
 {
 	return (int64_t)((uint64_t)a + (uint64_t)b);
@@ -45,6 +67,7 @@ int64_t totals_value(const struct totals *totals, enum measure measure)
 	switch (measure) {
 	case MEASURE_TIME:
 	case MEASURE_SUM:
+	case MEASURE_HISTOGRAM:
 		return totals->sum;
 	case MEASURE_MIN:
 		return totals->min;
