@@ -320,6 +320,7 @@ struct ranking {
 void table_rank(const struct table *table, size_t top /* 0 for all */, struct ranking *ranking);
 void ranking_release(struct ranking *ranking);
 int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
+int cell_compare(enum cell_type type, union cell a, union cell b);
 
 /* ---- Profiles ---- */
 

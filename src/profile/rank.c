@@ -24,7 +24,7 @@ static int compare_stacks(const struct stack *a, const struct stack *b)
 	return COMPARE(a->depth, b->depth);
 }
 
-static int compare_cells(enum cell_type type, union cell a, union cell b)
+int cell_compare(enum cell_type type, union cell a, union cell b)
 {
 	switch (type) {
 	case CELL_TEXT:
@@ -44,7 +44,7 @@ int table_compare_keys(const struct table *table, const struct row *a, const str
 	int order = 0;
 
 	for (size_t i = 0; !order && i < schema->count; i++)
-		order = compare_cells(key_info(schema->kinds[i])->type, a->key[i], b->key[i]);
+		order = cell_compare(key_info(schema->kinds[i])->type, a->key[i], b->key[i]);
 	return order;
 }
 

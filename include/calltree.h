@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The profile module's view of a table as a tree, for flame graphs and call trees.
+ *
+ * Each row is a path: its keys in order, a stack being one level for each frame, outermost first.
+ * A stack's frames count as their functions, and an inlined function keeps a level of its own.
+ */
+#ifndef KTALLY_CALLTREE_H
+#define KTALLY_CALLTREE_H
+
+#include "profile.h"
+
+/* What a level is called: a key's value, or a stack's function as a KEY_FUNC. Never a stack. */
+struct label {
+	enum key_kind kind;
+	union cell cell;
+	uint32_t id; /* its index in labels.all */
+};
+
+/* One copy of each label, across any number of profiles. Zeroed, it is empty and ready. */
+struct labels {
+	VEC(const struct label *) all;
+	struct profile *owner; /* of their cells */
+	const struct profile *source; /* of the last row seen */
+	VEC(const struct label *) by_frame; /* by the id of a frame of `source` */
+	struct hashset index;
+};
+
+struct step {
+	const struct label *label;
+	const struct frame *frame; /* as the row has it, with its line; NULL for other keys */
+};
+
+typedef VEC(struct step) step_list;
+
+/* Replaces `path`, which is never left empty. The table must outlive `labels`. */
+void labels_of_row(struct labels *labels, const struct table *table, const struct row *row,
+		   step_list *path);
+const struct label *labels_marker(struct labels *labels, const char *marker);
+int label_compare(const struct label *a, const struct label *b); /* by name */
+void labels_release(struct labels *labels);
+
+/* Show either totals with totals_value(), and its share with table_share(). */
+struct call_node {
+	const struct label *label; /* NULL at the root */
+	struct totals total; /* of the rows whose paths pass through here */
+	struct totals self; /* of those whose paths end here */
+	struct call_node *parent;
+	VEC(struct call_node *) children; /* heaviest first, ties by name */
+	uint32_t id; /* its index in call_tree.nodes */
+};
+
+enum tree_direction {
+	TREE_TOP_DOWN,
+	TREE_BOTTOM_UP, /* paths are reversed: the root's children are what was running */
+};
+
+struct call_tree {
+	struct call_node *root; /* the whole table. Its losses are a child, MARKER_LOST */
+	VEC(struct call_node *) nodes; /* parents before their children */
+	struct labels labels;
+	struct arena arena;
+};
+
+void call_tree_build(struct call_tree *tree, const struct table *table,
+		     enum tree_direction direction);
+void call_tree_release(struct call_tree *tree);
+
+#endif
