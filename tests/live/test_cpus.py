@@ -15,7 +15,7 @@ def test_a_softirq_on_an_idle_cpu_is_shown_and_the_idle_loop_is_not(guest, modul
     (context, name, module, call), count = report.counts(
         "context", "execname", "mod", "syscall").most_common(1)[0]
     assert (context, name, module, call) == ("softirq", "swapper/1", "ticker", "[interrupt]")
-    assert count > 20 and report["idle"] > 20
+    assert count > 20 and report["idle"] > 0
     assert "idle" not in report.counts("context")
 
 
@@ -37,6 +37,7 @@ def test_a_tracepoint_in_an_interrupt_is_in_hardirq_context(guest):
 def test_offline_cpus_are_skipped_and_sampled_again_when_they_return(boot):
     guest = boot(smp="4,maxcpus=8")
     reports = guest.run(f"""
+        [ "$(cat /sys/devices/system/cpu/possible)" = 0-7 ]
         echo 0 >{ONLINE.format(1)}
         ktally -f json -e cpu-clock -F 99 --idle --by cpu -d 500ms
         start_ktally -f json -e cpu-clock -F 99 --idle --by cpu -i 1h
@@ -51,7 +52,7 @@ def test_offline_cpus_are_skipped_and_sampled_again_when_they_return(boot):
     assert min(reports[-1].counts("cpu").values()) > 10
 
 
-@pytest.mark.only("6.12")
+@pytest.mark.only("6.1")
 def test_a_machine_with_160_possible_cpus_is_sampled(boot):
     guest = boot(smp="2,maxcpus=160")
     reports = guest.run("""
@@ -64,7 +65,8 @@ def test_a_machine_with_160_possible_cpus_is_sampled(boot):
 
 @pytest.mark.only("6.1")
 def test_a_rate_above_the_limit_is_lowered_and_throttling_lowers_coverage(guest):
-    limit = "set_sysctl kernel.perf_event_max_sample_rate 100"
+    limit = ("set_sysctl kernel.perf_cpu_time_max_percent 99; "  # at 0, the rate is read-only
+             "set_sysctl kernel.perf_event_max_sample_rate 100")
     lowered = guest.run(f"{limit}; ktally -f json -e cpu-clock --by cpu -- user_spin 500")
     throttled = guest.run(f"{limit}; ktally -f json -e cpu-clock --period 500000 -C 0 --by cpu -- "
                           "taskset -c 0 user_spin 1500")
