@@ -97,10 +97,7 @@ static struct error *add_event_list(struct query *query, const char *list,
 			if (!strcmp((*other)->name, name))
 				return error_usage("the event '%s' is given twice", name);
 		}
-		if (!strcmp(name, "off-cpu"))
-			event = event_new(EVENT_OFF_CPU, name);
-		else
-			TRY(event_parse("", name, &event));
+		TRY(event_parse("", name, &event));
 		add_event(query, event, options, log);
 		if (!list[length])
 			return NULL;

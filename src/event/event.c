@@ -179,7 +179,12 @@ struct error *event_parse(const char *root, const char *name, struct event **res
 	if (strlen(name) > LONGEST_NAME)
 		return error_usage("an event's name is longer than %d bytes", LONGEST_NAME);
 	event->name = text_copy(name);
-	TRY(parse_name(root, event));
+	if (!strcmp(name, OFF_CPU)) {
+		event->kind = EVENT_OFF_CPU;
+		event->is_occasional = true;
+	} else {
+		TRY(parse_name(root, event));
+	}
 	event->period = event->is_occasional ? 1 : 0;
 	event->frequency = event->is_occasional ? 0 : DEFAULT_FREQUENCY;
 	*result = TAKE(event);

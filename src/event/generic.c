@@ -150,6 +150,8 @@ void generic_events_list(struct catalog *catalog)
 			    event->type == PERF_TYPE_SOFTWARE ? GROUP_SOFTWARE : GROUP_HARDWARE,
 			    event->name, "%s", event->help);
 	}
+	catalog_add(catalog, GROUP_SOFTWARE, OFF_CPU,
+		    "Time off the CPU, asleep or waiting for one");
 	catalog_add(catalog, GROUP_HARDWARE, TLB_MISSES,
 		    "TLB misses of loads, stores and instructions, as far as the CPU counts them");
 	for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++) {

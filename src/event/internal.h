@@ -4,6 +4,8 @@
 
 #include "event.h"
 
+#define OFF_CPU "off-cpu"
+
 /* ---- pmu.c: the PMUs that sysfs describes ---- */
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
