@@ -5,14 +5,6 @@
 
 #include "query.h"
 
-struct raw_user_stack {
-	int pid;
-	const uint64_t *frames; /* the program counter, then what frame pointers led to */
-	size_t depth;
-	uint64_t likely_return; /* the word at the stack pointer, or the link register; may be 0 */
-	bool is_cut; /* it filled the room that it was given */
-};
-
 /* One row of one CPU's table. It is valid until the sink returns. */
 struct raw_row {
 	const struct statement *statement;
@@ -23,7 +15,7 @@ struct raw_row {
 	const uint64_t *frames; /* kernel addresses, leaf first */
 	size_t depth;
 	const char *stack_text; /* instead of `frames`: the text of /proc/TID/stack */
-	struct raw_user_stack user;
+	struct user_chain user;
 	bool is_runnable; /* time off the CPU, spent waiting for one */
 	bool is_user_mode;
 	bool is_idle_task;
@@ -38,6 +30,8 @@ struct collect_sink {
 	void (*accounts)(void *context, size_t aggregation, const struct accounts *accounts);
 	/* Comes before any row that was taken after it. */
 	void (*code)(void *context, const struct code_event *event);
+	/* The same, if collector_follows_processes(). */
+	void (*process)(void *context, const struct process_event *event);
 	void *context;
 };
 
@@ -48,6 +42,8 @@ MUST_CHECK struct error *collector_open(const struct query *query, const struct 
 					const struct log *log, struct collector **collector);
 void collector_free(struct collector *collector);
 
+/* Whether the query names user code. Word of processes is then kept from collector_open() on. */
+bool collector_follows_processes(const struct collector *collector);
 MUST_CHECK struct error *collector_start(struct collector *collector);
 /* Readable when collector_serve() has work. */
 int collector_fd(const struct collector *collector);
@@ -82,6 +78,8 @@ bool has_capability(unsigned int capability);
 MUST_CHECK struct error *check_privileges(void);
 MUST_CHECK struct error *check_btf(void);
 bool is_locked_down(void); /* so that BPF cannot read kernel memory */
+/* A /proc of another pid namespace lists numbers that mean other processes here. */
+bool proc_is_ours(void);
 
 /* ---- Names for cgroup ids ---- */
 

@@ -62,6 +62,39 @@ struct code_event {
 	bool has_all_symbols;
 };
 
+enum process_change {
+	PROCESS_FORKED,
+	PROCESS_EXECUTED,
+	PROCESS_MAPPED,
+	PROCESS_EXITING, /* its first thread is */
+	PROCESS_UNREPORTED, /* word of some changes was lost, to any process */
+};
+
+/* Executable memory. Without an inode, the path is a label such as "[vdso]". */
+struct user_mapping {
+	uint64_t start, end, offset;
+	uint64_t device, inode;
+	const char *path;
+};
+
+/* Word from the collector that a process's code has changed. */
+struct process_event {
+	enum process_change change;
+	uint64_t time_ns; /* monotonic */
+	uint64_t since_ns; /* when a loss began */
+	int pid, parent;
+	struct user_mapping mapping;
+};
+
+/* A user stack as the kernel took it. */
+struct user_chain {
+	int pid;
+	const uint64_t *frames; /* the program counter, then what frame pointers led to */
+	size_t depth;
+	uint64_t likely_return; /* the word at the stack pointer, or the link register; may be 0 */
+	bool is_cut; /* it filled the room that it was given */
+};
+
 /* When a row's first and last samples were taken, by the monotonic clock. */
 struct time_span {
 	uint64_t first_ns, last_ns;

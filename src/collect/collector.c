@@ -121,6 +121,11 @@ struct error *collector_fire_end(struct collector *collector)
 	return fire_alone(collector, collector->plan.wire.end_probe);
 }
 
+bool collector_follows_processes(const struct collector *collector)
+{
+	return collector->plan.wire.needs_process;
+}
+
 int collector_fd(const struct collector *collector)
 {
 	return collector->news.epoll;

@@ -76,6 +76,7 @@ static inline uint64_t counter_advance(uint64_t *seen, const volatile __u64 *cou
 
 struct sideband {
 	unsigned int cpu;
+	bool is_for_processes;
 	int fd;
 	struct perf_event_mmap_page *page; /* the ring follows it */
 	size_t size;
@@ -86,10 +87,18 @@ struct pending_symbol {
 	struct symbol symbol;
 };
 
+/* Processes have rings of their own, so that a flood of them costs no word of kernel code. */
+struct process_news {
+	VEC(struct sideband) rings;
+	VEC(struct process_event) events;
+	struct arena arena;
+};
+
 struct news {
 	int epoll;
 	struct ring_buffer *messages;
 	VEC(struct sideband) sidebands;
+	struct process_news processes;
 	uint64_t unreported_ns;
 
 	/* Read, but not yet delivered. */
@@ -181,11 +190,6 @@ void sleepers_enter(struct collector *collector);
 const uint64_t *sleeper_describe(const struct collector *collector, uint64_t number,
 				 struct raw_row *row);
 
-/* ---- child.c ---- */
-
-/* A /proc of another pid namespace lists numbers that mean other processes here. */
-bool proc_is_ours(void);
-
 /* ---- btf.c ---- */
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -224,12 +228,22 @@ void news_note_gap(struct news *news, uint64_t time_ns);
 void news_close(struct news *news);
 
 MUST_CHECK struct error *sideband_open(struct collector *collector, struct sideband *sideband);
-void sideband_read(struct collector *collector, struct sideband *sideband);
+/* Leaves the records from after the horizon in the ring. */
+void sideband_read(struct collector *collector, struct sideband *sideband, uint64_t horizon_ns);
 void sideband_close(struct sideband *sideband);
 
 void modules_note_symbol(struct collector *collector, const struct kt_symbol_message *message,
 			 size_t size);
 void modules_note_change(struct collector *collector, const struct kt_module_message *message);
+
+/* ---- process_news.c ---- */
+
+MUST_CHECK struct error *process_news_resume_cpu(struct collector *collector, unsigned int cpu);
+void process_news_note(struct process_news *news, const struct perf_event_header *record,
+		       uint64_t time_ns);
+void process_news_note_gap(struct process_news *news, uint64_t since_ns);
+void process_news_deliver(struct collector *collector);
+void process_news_close(struct process_news *news);
 
 /* ---- filter.c and cgroup.c ---- */
 

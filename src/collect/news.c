@@ -55,7 +55,8 @@ struct error *news_resume_cpu(struct collector *collector, unsigned int cpu)
 	} else {
 		sideband = vec_push(&collector->news.sidebands, (struct sideband){ .cpu = cpu });
 	}
-	return sideband_open(collector, sideband);
+	TRY(sideband_open(collector, sideband));
+	return process_news_resume_cpu(collector, cpu);
 }
 
 struct error *news_open(struct collector *collector)
@@ -80,6 +81,7 @@ void news_close(struct news *news)
 	vec_for_each(sideband, &news->sidebands)
 		sideband_close(sideband);
 	vec_release(&news->sidebands);
+	process_news_close(&news->processes);
 	vec_release(&news->events);
 	vec_release(&news->symbols);
 	arena_release(&news->arena);
@@ -115,7 +117,8 @@ void collector_read_news(struct collector *collector)
 
 	ring_buffer__consume(news->messages);
 	vec_for_each(sideband, &news->sidebands)
-		sideband_read(collector, sideband);
+		sideband_read(collector, sideband, UINT64_MAX);
+	process_news_deliver(collector);
 	if (counter_advance(&news->unreported_ns,
 			    &collector->bpf->bss->shared.unreported_change_ns)) {
 		news_note_gap(news, news->unreported_ns);

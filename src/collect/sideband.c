@@ -11,11 +11,19 @@
 #include <unistd.h>
 
 #define RING_BYTES (32 << 10)
+#define PROCESS_RING_BYTES (256 << 10) /* some 300 execs, within perf_event_mlock_kb */
 #define LONGEST_RECORD (PATH_MAX + 128)
 
 static size_t mapped_size(const struct sideband *sideband)
 {
 	return sideband->size + getpagesize();
+}
+
+static void ask_for_processes(struct perf_event_attr *attr)
+{
+	attr->ksymbol = 0;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
+	attr->wakeup_watermark = 1; /* their files must be opened while they live */
 }
 
 struct error *sideband_open(struct collector *collector, struct sideband *sideband)
@@ -34,7 +42,10 @@ struct error *sideband_open(struct collector *collector, struct sideband *sideba
 	};
 	void *page;
 
-	sideband->size = MAX(RING_BYTES, getpagesize());
+	if (sideband->is_for_processes)
+		ask_for_processes(&attr);
+	sideband->size =
+		MAX(sideband->is_for_processes ? PROCESS_RING_BYTES : RING_BYTES, getpagesize());
 	sideband->fd = (int)syscall(SYS_perf_event_open, &attr, -1, sideband->cpu, -1,
 				    PERF_FLAG_FD_CLOEXEC);
 	if (sideband->fd < 0)
@@ -103,6 +114,8 @@ static void note_record(struct collector *collector, const struct sideband *side
 		uint64_t time_ns, id;
 	} *throttling = (const void *)record;
 
+	if (sideband->is_for_processes)
+		process_news_note(&collector->news.processes, record, time_of(record));
 	if (record->type == PERF_RECORD_KSYMBOL)
 		note_ksymbol(&collector->news, record);
 	if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE)
@@ -121,23 +134,35 @@ static void copy_out(const struct sideband *sideband, uint64_t position, size_t 
 	buffer_add(copy, ring, size - first);
 }
 
-void sideband_read(struct collector *collector, struct sideband *sideband)
+void sideband_read(struct collector *collector, struct sideband *sideband, uint64_t horizon_ns)
 {
-	AUTO_BUFFER struct buffer record = {};
-	uint64_t head, tail;
+	AUTO_BUFFER struct buffer copy = {};
+	uint64_t head, first, tail, last_ns = 0;
 
 	if (!sideband->page)
 		return;
 	head = __atomic_load_n(&sideband->page->data_head, __ATOMIC_ACQUIRE);
-	tail = sideband->page->data_tail;
-	/* The kernel admits to a loss only with its next record, which may never come. */
-	if (head - tail > sideband->size - LONGEST_RECORD)
-		news_note_gap(&collector->news, clock_monotonic_ns());
-	for (; tail < head; tail += record.len) {
-		copy_out(sideband, tail, sizeof(struct perf_event_header), &record);
-		copy_out(sideband, tail, ((const struct perf_event_header *)record.text)->size,
-			 &record);
-		note_record(collector, sideband, (const struct perf_event_header *)record.text);
+	first = sideband->page->data_tail;
+	for (tail = first; tail < head; tail += copy.len) {
+		const struct perf_event_header *record;
+
+		copy_out(sideband, tail, sizeof(*record), &copy);
+		copy_out(sideband, tail, ((const struct perf_event_header *)copy.text)->size,
+			 &copy);
+		record = (const struct perf_event_header *)copy.text;
+		last_ns = time_of(record);
+		if (last_ns > horizon_ns)
+			break;
+		note_record(collector, sideband, record);
 	}
-	__atomic_store_n(&sideband->page->data_tail, tail, __ATOMIC_RELEASE);
+	__atomic_store_n(&sideband->page->data_tail, tail, __ATOMIC_SEQ_CST);
+
+	/* The kernel admits to a loss only with its next record, which may never come. */
+	head = __atomic_load_n(&sideband->page->data_head, __ATOMIC_SEQ_CST);
+	if (head - first <= sideband->size - LONGEST_RECORD)
+		return;
+	if (sideband->is_for_processes)
+		process_news_note_gap(&collector->news.processes, last_ns ?: horizon_ns);
+	else
+		news_note_gap(&collector->news, clock_monotonic_ns());
 }

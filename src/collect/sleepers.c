@@ -211,7 +211,7 @@ const uint64_t *sleeper_describe(const struct collector *collector, uint64_t num
 
 	row->stack_text = sleeper->stack;
 	row->is_cut = !*sleeper->stack; /* the kernel would not show it */
-	row->user = (struct raw_user_stack){
+	row->user = (struct user_chain){
 		.pid = sleeper->pid,
 		.frames = &sleeper->user_pc,
 		.depth = sleeper->user_pc != 0,

@@ -115,9 +115,12 @@ static void add_stacked_row(struct page *page, const struct row *row)
 	}
 	if (page->text.len > start)
 		buffer_putc(&page->text, '\n');
-	for (size_t i = 0; i < schema->count; i++) {
-		if (is_stack(schema->kinds[i]))
-			add_stack(page, row->key[i].stack);
+	/* Leaf first, so the kernel's frames stand above the user frames that led to them. */
+	for (enum key_kind kind = KEY_STACK; kind <= KEY_USTACK; kind++) {
+		for (size_t i = 0; i < schema->count; i++) {
+			if (schema->kinds[i] == kind)
+				add_stack(page, row->key[i].stack);
+		}
 	}
 }
 

@@ -3,13 +3,24 @@
 #define KTALLY_SESSION_INTERNAL_H
 
 #include "collect.h"
+#include "process.h"
 #include "session.h"
 #include "symbol.h"
+
+struct user_code {
+	struct processes *processes;
+	const struct log *log;
+	uint64_t stacks, broken; /* in samples */
+	struct buffer suspect; /* the image that broke the most, by a vote */
+	uint64_t lead;
+	bool was_explained;
+};
 
 struct session {
 	const struct query *query;
 	struct collector *collector;
 	struct symbolizer *symbolizer;
+	struct user_code user;
 	struct cgroup_names cgroups;
 	bool traces_calls;
 
@@ -24,10 +35,13 @@ void session_add_row(void *context, const struct raw_row *raw);
 
 /* ---- user.c ---- */
 
-const struct frame *name_user_address(struct session *session, int pid, uint64_t address,
-				      struct time_span when);
+void user_open(struct session *session, const struct log *log);
+void user_close(struct user_code *user);
+/* A collect_sink's `process`. */
+void user_note_process(void *context, const struct process_event *event);
 /* Appends the frames, leaf first, and returns whether outer ones are missing. */
-bool name_user_stack(struct session *session, const struct raw_user_stack *raw,
-		     struct time_span when, frame_list *frames);
+bool name_user_stack(struct session *session, const struct raw_row *raw, frame_list *frames);
+/* Says once, if it is so, that many stacks were cut. */
+void user_explain_cuts(struct user_code *user);
 
 #endif

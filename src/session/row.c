@@ -62,7 +62,7 @@ static const struct stack *user_stack(const struct sample *sample, size_t wanted
 	bool is_cut;
 
 	frames->len = 0;
-	is_cut = name_user_stack(sample->session, &sample->raw->user, sample->raw->when, frames);
+	is_cut = name_user_stack(sample->session, sample->raw, frames);
 	return make_stack(sample, frames->at, frames->len, is_cut, wanted);
 }
 
@@ -95,8 +95,8 @@ static const struct frame *frame_from_address(const struct sample *sample, enum 
 	if (!address)
 		return marker(sample, "0x0");
 	if (kind == KEY_UFUNC || kind == KEY_UADDR || kind == KEY_UMOD)
-		return name_user_address(session, sample->raw->user.pid, address,
-					 sample->raw->when);
+		return processes_frame(session->user.processes, sample->raw->user.pid, address,
+				       sample->raw->when);
 	return symbolizer_kernel_frame(session->symbolizer, address, is_return, sample->raw->when);
 }
 

@@ -34,13 +34,15 @@ static void begin_profile(struct session *session, const struct origin *origin)
 	vec_for_each(spec, &session->query->aggregations)
 		profile_add_table(session->profile, spec);
 	symbolizer_use_profile(session->symbolizer, session->profile);
+	processes_use_profile(session->user.processes, session->profile);
 }
 
 struct error *session_open(const struct query *query, const char *command_line,
 			   const struct log *log, struct session **result)
 {
 	AUTO(session_guard) struct session *session = NEW(struct session);
-	struct collect_sink sink = { session_add_row, add_accounts, note_code, session };
+	struct collect_sink sink = { session_add_row, add_accounts, note_code, user_note_process,
+				     session };
 	struct symbolizer_options names = {
 		.root = "", .bpf_size = jit_function_size, .read_news = read_news, .log = log
 	};
@@ -53,6 +55,7 @@ struct error *session_open(const struct query *query, const char *command_line,
 	names.context = session->collector;
 	names.namer = collector_can_name(session->collector) ? name_in_kernel : NULL;
 	session->symbolizer = symbolizer_new(&names);
+	user_open(session, log);
 
 	uname(&system);
 	begin_profile(session, &(struct origin){ .host = system.nodename,
@@ -68,6 +71,7 @@ void session_free(struct session *session)
 	if (!session)
 		return;
 	symbolizer_free(session->symbolizer);
+	user_close(&session->user);
 	collector_free(session->collector);
 	profile_free(session->profile);
 	cgroup_names_release(&session->cgroups);
@@ -103,13 +107,17 @@ struct error *session_update(struct session *session)
 	session->cgroups.is_fresh = false;
 	TRY(collector_drain(session->collector));
 	symbolizer_forget(session->symbolizer, now);
+	processes_forget(session->user.processes, now);
 	return NULL;
 }
 
 struct error *session_settle(struct session *session)
 {
+	collector_read_news(session->collector);
 	TRY(collector_settle(session->collector));
-	return session_update(session);
+	TRY(session_update(session));
+	user_explain_cuts(&session->user);
+	return NULL;
 }
 
 struct error *session_stop(struct session *session)

@@ -1,17 +1,77 @@
 // SPDX-License-Identifier: MIT
-/* The frames of user code, as addresses. */
+/* The session's side of user code: which processes to follow, and a word on stacks that were cut. */
 #include "internal.h"
 
-const struct frame *name_user_address(struct session *session, int pid, uint64_t address,
-				      struct time_span when)
+#include <stdlib.h>
+
+/* A few always are: a sample can land in a prologue, or in the dynamic loader. */
+#define NOTEWORTHY_PERCENT 10
+
+void user_open(struct session *session, const struct log *log)
 {
-	return profile_frame(session->profile, &(struct frame){ .address = address });
+	const struct target *target = &session->query->target;
+	struct processes *processes = processes_new(log, proc_is_ours());
+
+	session->user = (struct user_code){ .processes = processes, .log = log };
+	if (!collector_follows_processes(session->collector))
+		return;
+	if (target->tids.len || !target->pids.len) /* no command makes this 0, which means all */
+		processes_follow(processes, target->command_pid);
+	vec_for_each(pid, &target->pids)
+		processes_follow(processes, (int)*pid);
 }
 
-bool name_user_stack(struct session *session, const struct raw_user_stack *raw,
-		     struct time_span when, frame_list *frames)
+void user_close(struct user_code *user)
 {
-	for (size_t i = 0; i < raw->depth; i++)
-		vec_push(frames, name_user_address(session, raw->pid, raw->frames[i], when));
-	return raw->is_cut;
+	processes_free(user->processes);
+	buffer_release(&user->suspect);
+}
+
+void user_note_process(void *context, const struct process_event *event)
+{
+	struct session *session = context;
+
+	processes_note(session->user.processes, event);
+}
+
+/* A running vote, in which the code behind most of the cuts is sure to come out ahead. */
+static void blame(struct user_code *user, const struct frame *culprit, uint64_t count)
+{
+	const char *name = culprit->image->name;
+
+	user->broken += count;
+	if (!text_compare(name, user->suspect.text)) {
+		user->lead += count;
+	} else if (count <= user->lead) {
+		user->lead -= count;
+	} else {
+		user->lead = count - user->lead;
+		buffer_truncate(&user->suspect, 0);
+		buffer_puts(&user->suspect, name);
+	}
+}
+
+bool name_user_stack(struct session *session, const struct raw_row *raw, frame_list *frames)
+{
+	struct user_code *user = &session->user;
+	struct chain_verdict verdict =
+		processes_stack(user->processes, &raw->user, raw->when, frames);
+
+	if (frames->len)
+		user->stacks += raw->totals.count;
+	if (verdict.culprit)
+		blame(user, verdict.culprit, raw->totals.count);
+	return verdict.is_cut;
+}
+
+void user_explain_cuts(struct user_code *user)
+{
+	if (user->was_explained || !user->broken ||
+	    100 * user->broken < NOTEWORTHY_PERCENT * user->stacks)
+		return;
+	user->was_explained = true;
+	log_say(user->log, LOG_NOTICE,
+		"%.0f%% of user stacks lack frames, marked " MARKER_CUT ", at code without frame "
+		"pointers such as %s; build it with -fno-omit-frame-pointer",
+		100.0 * (double)user->broken / (double)user->stacks, buffer_text(&user->suspect));
 }

@@ -78,6 +78,9 @@ static void advise(const struct search *search, enum debug_outcome outcome, stru
 	else if (outcome == DEBUG_OTHER_BUILD && is_module)
 		buffer_puts(remedy,
 			    "reload the module, or give --debuginfo the file that was loaded");
+	else if (search->image.kind == IMAGE_USER)
+		buffer_puts(remedy,
+			    "install its debug package, or give --debuginfo an unstripped copy");
 	else
 		buffer_puts(remedy, "give --debuginfo its unstripped file, or its build folder");
 }
@@ -88,7 +91,9 @@ static void describe(const struct search *search, struct buffer *reason, struct 
 
 	if (!search->image.build_id) {
 		buffer_puts(reason, "its build id is not known, so no file can be matched to it");
-		buffer_puts(remedy, "link it with --build-id, and keep it loaded for longer");
+		buffer_puts(remedy, "link it with --build-id");
+		if (search->image.kind != IMAGE_USER)
+			buffer_puts(remedy, ", and keep it loaded for longer");
 		return;
 	}
 	vec_for_each(attempt, &search->result.attempts) {

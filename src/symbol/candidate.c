@@ -45,6 +45,8 @@ bool image_has_file_name(const struct image *image, const char *path)
 	if (image->kind == IMAGE_KERNEL)
 		return !strcmp(name, "vmlinux") || text_starts(name, "vmlinux-") ||
 		       text_starts(name, "vmlinux.debug") || !strcmp(name, "vmlinux.unstripped");
+	if (image->kind == IMAGE_USER && !strcmp(name, wanted))
+		return true;
 	/* The kernel turns each '-' in a module's name into '_'. */
 	for (; *wanted && (*name == *wanted || (*name == '-' && *wanted == '_')); wanted++)
 		name++;

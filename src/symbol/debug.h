@@ -6,6 +6,7 @@
 #include "debuginfo.h"
 
 #include <elfutils/libdwfl.h>
+#include <sys/stat.h>
 
 /* ---- unpack.c ---- */
 
@@ -14,6 +15,8 @@
  * An error's number is 0 if the fault is in the contents, and its cause leaves out the path.
  */
 MUST_CHECK struct error *unpack_file(const char *path, int *fd);
+/* The same, but as it is. `fd` may be left open on failure. */
+MUST_CHECK struct error *open_regular(const char *path, int *fd, struct stat *status);
 
 /* ---- debug_file.c ---- */
 

@@ -68,6 +68,7 @@ static struct search *search_for(struct debuginfo *debuginfo, const struct origi
 	search->debuginfo = debuginfo;
 	search->image.kind = image->kind;
 	search->image.name = keep(debuginfo, image->name);
+	search->image.path = keep(debuginfo, image->path);
 	search->image.build_id = keep(debuginfo, image->build_id);
 	search->release = keep(debuginfo, origin->kernel);
 	search->architecture = keep(debuginfo, origin->architecture);
@@ -99,9 +100,11 @@ static void explain_search(struct search *search)
 			log_say(log, LOG_DETAIL, "lines for %s: %s: %s", search->image.name,
 				attempt->path, debug_outcome_name(attempt->outcome));
 	}
-	if (!result->file)
-		log_say(log, LOG_WARNING, "no lines for %s: %s; %s", search->image.name,
-			result->reason, result->remedy);
+	/* Most libraries come without lines, and nobody has lines for the vDSO. */
+	if (!result->file && (search->image.kind != IMAGE_USER || search->image.path))
+		log_say(log, search->image.kind == IMAGE_USER ? LOG_NOTICE : LOG_WARNING,
+			"no lines for %s: %s; %s", search->image.name, result->reason,
+			result->remedy);
 }
 
 struct debug_file *debuginfo_file(struct debuginfo *debuginfo, const struct origin *origin,
@@ -166,6 +169,11 @@ bool debuginfo_lines(struct debuginfo *debuginfo, const struct profile *profile,
 	bool is_located;
 
 	chain->len = 0;
+	if (frame->image && frame->image->kind == IMAGE_USER && frame->address) {
+		file = debuginfo_file(debuginfo, &profile->origin, frame->image);
+		return file && debug_file_lines(
+				       file, frame->address - (frame->flags & FRAME_RETURN), chain);
+	}
 	if (!frame->image || frame->image->kind == IMAGE_GENERATED || !frame->function ||
 	    !(frame->flags & FRAME_HAS_OFFSET) || frame->flags & FRAME_UNCERTAIN)
 		return false;

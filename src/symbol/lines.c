@@ -66,6 +66,9 @@ static void add_lines(void *context, enum key_kind kind, const struct frame *fra
 
 		vec_push(out, profile_frame(to, &inlined));
 	}
+	/* A stripped program's frames get their names here, from a file given with --debuginfo. */
+	if (chain->len && !real.function)
+		real.function = chain->at[chain->len - 1].function;
 	if (chain->len)
 		real = at_place(real, &chain->at[is_stack ? chain->len - 1 : 0]);
 	vec_push(out, profile_frame(to, &real));

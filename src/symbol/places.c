@@ -160,6 +160,8 @@ static void try_given_paths(struct search *search)
 			try_build_id(search, *path);
 		else
 			search_try(search, "%s", *path);
+		if (search->image.kind == IMAGE_USER && is_folder(*path))
+			try_folder(search, *path);
 	}
 	if (search->result.file)
 		return;
@@ -183,6 +185,8 @@ void search_this_machine(struct search *search)
 		try_kernel(search);
 	else if (search->release && search->image.kind == IMAGE_MODULE)
 		try_module(search);
+	else if (search->image.path)
+		search_try(search, "%s%s", root_of(search), search->image.path);
 	try_build_id(search, system);
 	try_folder(search, ".");
 	try_given_paths(search);

@@ -130,7 +130,7 @@ static unpack_fn *choose_unpacker(int fd)
 }
 
 /* Merely opening a device can set it off, so the kind is checked before as well as after. */
-static struct error *open_regular(const char *path, int *fd, struct stat *status)
+struct error *open_regular(const char *path, int *fd, struct stat *status)
 {
 	if (stat(path, status))
 		return error_system(errno, "cannot open it");

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files behind process.h share. */
+#ifndef KTALLY_SYMBOL_USER_H
+#define KTALLY_SYMBOL_USER_H
+
+#include "debug.h"
+#include "internal.h"
+#include "process.h"
+
+/* ---- cfi.c ---- */
+
+/* How the code at some instruction is linked to its caller. */
+enum link {
+	LINK_BROKEN, /* the frame pointer could hold anything */
+	LINK_FRAMED, /* it points at this function's own frame */
+	LINK_PRESUMED, /* nothing says so, but code of this kind keeps frames */
+	LINK_FRAMELESS, /* it is still the caller's, and the likely return address is the real one */
+	LINK_SKIPPED, /* it is still some caller's, but the return address is out of reach */
+	LINK_OUTERMOST,
+};
+
+/* `fallback` is for code that has no call frame information. */
+enum link cfi_link(Dwarf_CFI *cfi, unsigned int machine, uint64_t address, enum link fallback);
+
+/* ---- user_file.c ---- */
+
+enum user_file_kind {
+	USER_ELF,
+	USER_VDSO,
+	USER_ANONYMOUS, /* all such code of one process, which its perf map may name */
+};
+
+struct user_file {
+	enum user_file_kind kind;
+	struct image image;
+	uint64_t device, inode;
+	int fd; /* or -1; for anonymous code, of the process's /tmp */
+	struct stat status; /* as it was when opened */
+	const char *failure; /* why it could not be opened or read */
+	bool is_read, is_in_use, was_explained;
+	struct symtab symtab; /* its arena holds all that belongs to the file */
+
+	Elf *elf, *debug_elf;
+	unsigned int machine;
+	VEC(GElf_Phdr) segments; /* of code */
+	Dwarf_CFI *cfi;
+	bool is_go;
+	struct hashset spots[2]; /* by offset in the file: exact ones, then return addresses */
+
+	int inner_pid; /* in its own pid namespace */
+	uid_t owner;
+	uint64_t start_wall_ns; /* of the process */
+};
+
+/* The file behind a mapping, or NULL if it is anonymous. `mapped_ns` is 0 if it is not known. */
+struct user_file *user_file_of(struct processes *processes, int pid,
+			       const struct user_mapping *mapping, uint64_t mapped_ns);
+struct user_file *user_file_anonymous(struct processes *processes, int pid);
+bool user_file_has_changed(const struct user_file *file);
+/* Frees those that are not marked as in use, and clears the marks. */
+void user_files_sweep(struct processes *processes);
+
+/* ---- user_elf.c ---- */
+
+/* Reads it once. If that fails, it has no segments. `root` is a second "/" for debug files. */
+void user_elf_read(struct user_file *file, const char *root);
+/* Returns false if no code was loaded from that offset. */
+bool user_elf_address(const struct user_file *file, uint64_t offset, uint64_t *address);
+
+/* ---- perf_map.c ---- */
+
+void perf_map_prepare(struct user_file *file, int pid);
+const struct symbol *perf_map_find(struct user_file *file, uint64_t address);
+
+/* ---- processes.c ---- */
+
+struct region {
+	uint64_t start, end;
+	uint64_t bias; /* an address less this is an offset in the file */
+	uint64_t since_ns, until_ns;
+	struct user_file *file;
+};
+
+typedef VEC(struct region) region_list;
+
+/* All that has had one pid. */
+struct process {
+	int pid;
+	region_list regions;
+	struct user_file *anonymous;
+	uint64_t doubt_ns; /* events since then were lost; 0 if none were */
+	uint64_t gone_ns; /* when it was seen to be gone, or 0 */
+	bool may_be_gone;
+};
+
+struct processes {
+	const struct log *log;
+	bool proc_is_ours, follows_all;
+	uint64_t gap_end_ns; /* no event since then was lost */
+	VEC(struct process *) all;
+	struct hashset by_pid;
+	VEC(struct user_file *) files;
+	struct hashset files_by_path;
+	struct profile *profile;
+	uint64_t profile_number;
+	unsigned int failures_explained;
+};
+
+/* NULL unless one and the same code held the address all that time. */
+const struct region *processes_find(struct processes *processes, int pid, uint64_t address,
+				    struct time_span when);
+
+/* ---- proc_maps.c ---- */
+
+typedef VEC(struct user_mapping) mapping_list;
+
+/* Appends the executable ones in the text of /proc/PID/maps. Their paths point into it. */
+void proc_maps_parse(char *text, mapping_list *mappings);
+void proc_maps_read(int pid, struct buffer *text, mapping_list *mappings);
+void proc_list_ids(const char *folder, number_list *ids);
+
+/* ---- user_frame.c ---- */
+
+/* All that is known of one instruction. */
+struct spot {
+	const struct frame *frame;
+	uint64_t profile_number; /* of the profile that has the frame */
+	const char *function;
+	enum link link;
+	unsigned int machine;
+	bool is_mapped;
+};
+
+struct spot processes_spot(struct processes *processes, int pid, uint64_t address, bool is_return,
+			   struct time_span when);
+
+#endif
