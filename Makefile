@@ -2,6 +2,7 @@
 BUILD ?= build
 CLANG ?= clang
 PKG_CONFIG ?= pkg-config
+PROTOC_C ?= protoc-c
 BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool) bpftool)
 
 CFLAGS ?= -O2 -g
@@ -14,6 +15,7 @@ FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_
 override LDFLAGS += -pie -Wl,-z,relro,-z,now -Wl,--as-needed
 LDLIBS += -ldw -lelf -llzma -lzstd -lz
 LDLIBS += -lpfm
+LDLIBS += -lprotobuf-c -lm
 LDLIBS += -liberty
 LDLIBS += -lbpf
 
@@ -21,8 +23,10 @@ BPF_CFLAGS := -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-p
 	$(if $(WERROR),-Werror) -I. -Iinclude
 
 SRCS := $(sort $(wildcard src/*/*.c))
-OBJS := $(SRCS:%.c=$(BUILD)/%.o)
-GENERATED := $(BUILD)/generated/ktally.skel.h $(BUILD)/generated/syscall_names.h
+PROTOS := $(sort $(wildcard src/*/*.proto))
+PROTO_STEMS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c,$(notdir $(PROTOS)))
+OBJS := $(SRCS:%.c=$(BUILD)/%.o) $(PROTO_STEMS:=.o)
+GENERATED := $(BUILD)/generated/ktally.skel.h $(BUILD)/generated/syscall_names.h $(PROTO_STEMS:=.h)
 
 .DELETE_ON_ERROR:
 .PHONY: all clean cross unit
@@ -48,11 +52,23 @@ $(BUILD)/generated/syscall_names.h: scripts/syscall-names
 	@mkdir -p $(@D)
 	scripts/syscall-names $(CC) >$@
 
+vpath %.proto $(dir $(PROTOS))
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+
+$(PROTO_STEMS:=.o): %.o: %.c
+	$(CC) $(CPPFLAGS) $(FORTIFY) $(CFLAGS) -c -o $@ $<
+
+# -MMD does not list generated headers, because they are system headers.
+PROTO_USERS := $(shell grep -l 'pb-c\.h' $(SRCS) $(wildcard tests/unit/*.c))
+$(PROTO_USERS:%.c=$(BUILD)/%.o) $(PROTO_USERS:%.c=$(BUILD)/sanitized/%.o): $(PROTO_STEMS:=.h)
+
 $(filter $(BUILD)/src/collect/% %/syscalls.o,$(OBJS)): $(GENERATED)
 
 # Unit tests: one cmocka program per file, linked with a sanitized build of the source.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-SANITIZED := $(SRCS:%.c=$(BUILD)/sanitized/%.o)
+SANITIZED := $(SRCS:%.c=$(BUILD)/sanitized/%.o) $(PROTO_STEMS:=.o)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))

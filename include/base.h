@@ -252,6 +252,8 @@ void speller_offer(struct speller *speller, const char *candidate);
 MUST_CHECK struct error *parse_number(const char *text, uint64_t min, uint64_t max,
 				      uint64_t *number);
 MUST_CHECK struct error *parse_duration(const char *text, uint64_t *ns);
+/* ISO 8601 with a zone, as in 2025-03-01T14:30:05.250Z or 2025-03-01T15:30+01:00. */
+MUST_CHECK struct error *parse_date(const char *text, uint64_t *wall_ns);
 
 /* ---- Files and clocks ---- */
 

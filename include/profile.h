@@ -10,6 +10,8 @@
 
 #include "base.h"
 
+#include <regex.h>
+
 /* ---- Code ---- */
 
 enum image_kind {
@@ -100,6 +102,7 @@ struct time_span {
 	uint64_t first_ns, last_ns;
 };
 
+/* Captures hold these values, so they never change. */
 enum frame_flag {
 	FRAME_RETURN = 1 << 0, /* the address follows a call, so the code meant is one byte back */
 	FRAME_MARKER = 1 << 1, /* not code: `function` is a label such as "[user]" */
@@ -163,6 +166,8 @@ const char *context_name(enum context context);
 const char *context_outside_call(const struct frame *const *frames, size_t depth, bool is_in_call);
 /* How many of a tracepoint's innermost frames are ktally and the way to it. */
 size_t context_tracer_depth(const struct frame *const *frames, size_t depth);
+/* How many of the innermost frames of a thread that is off the CPU are the scheduler. */
+size_t context_scheduler_depth(const struct frame *const *frames, size_t depth);
 /* Whether the frame's caller was stopped by an interrupt or a fault, rather than making a call. */
 bool frame_is_interruption(const struct frame *frame);
 
@@ -185,6 +190,7 @@ enum key_kind {
 	KEY_UID,
 	KEY_CPU,
 	KEY_CGROUP,
+	KEY_HOST,
 	/* These have no `help`: --by does not offer them. */
 	KEY_UFUNC,
 	KEY_UADDR,
@@ -220,6 +226,7 @@ struct schema {
 const struct key_info *key_info(enum key_kind kind);
 /* Appends "stack,pid" to the schema. */
 MUST_CHECK struct error *schema_parse(const char *list, struct schema *schema);
+bool schema_equal(const struct schema *a, const struct schema *b);
 /* The position of the first key of this kind, or -1. */
 int schema_find(const struct schema *schema, enum key_kind kind);
 
@@ -292,6 +299,7 @@ enum measure {
 	MEASURE_HISTOGRAM, /* the sum; the last key is a KEY_BUCKET */
 };
 
+/* NULL past the last. Captures hold the names of measures, keys and losses, so none may change. */
 const char *measure_name(enum measure measure);
 
 /* With a step of 0, powers of two. Otherwise `low - 1` and `high` stand for all that is beyond. */
@@ -306,7 +314,7 @@ struct table_spec {
 	struct schema schema;
 	bool is_clock; /* periods are nanoseconds */
 	bool shows_idle; /* the idle loop's samples are in the rows */
-	uint64_t frequency, period; /* one of them is 0 */
+	uint64_t frequency, period; /* one of them is 0; both, if the rate is unknown or mixed */
 
 	/* The rest is for D's aggregations, and is zero in other tables. */
 	const char *name; /* "@" or "@bytes" */
@@ -318,6 +326,7 @@ struct table_spec {
 /* What tells a table from the others of its profile, and a key from the others of its table. */
 const char *spec_title(const struct table_spec *spec);
 const char *spec_key_name(const struct table_spec *spec, size_t position);
+void spec_spell_keys(const struct table_spec *spec, struct buffer *text); /* "stack,pid" */
 
 struct table {
 	struct table_spec spec;
@@ -380,6 +389,9 @@ struct profile *profile_new(const struct origin *origin) __attribute__((returns_
 void profile_free(struct profile *profile);
 DEFINE_GUARD(profile)
 
+typedef VEC(struct profile *) profile_list;
+void profiles_release(profile_list *profiles); /* frees them too */
+
 /* Each returns the profile's own copy of its argument, which may point anywhere. */
 const char *profile_text(struct profile *profile, const char *text); /* NULL stays NULL */
 const struct image *profile_image(struct profile *profile, const struct image *image); /* too */
@@ -407,5 +419,47 @@ typedef void keyed_rewrite_fn(void *context, enum key_kind kind, const struct fr
 struct profile *profile_rewrite_by_key(const struct profile *from, keyed_rewrite_fn *rewrite,
 				       void *context);
 struct profile *profile_reduce(const struct profile *from, enum frame_detail detail);
+struct profile *profile_copy(const struct profile *from);
+/* Named frames lose the addresses that one boot gave them. Build ids and offsets remain. */
+struct profile *profile_by_name(const struct profile *from);
+/* Each key must have been recorded, follow from one that was, or be `host`. */
+MUST_CHECK struct error *profile_regroup(const struct profile *from, const struct schema *keys,
+					 struct profile **to);
+
+typedef VEC(regex_t *) pattern_list;
+
+MUST_CHECK struct error *patterns_add(pattern_list *patterns, const char *pattern);
+void patterns_release(pattern_list *patterns);
+
+/* Patterns are tried on a row's texts, and on its frames as "function" and "module`function". */
+struct selection {
+	text_list events; /* none for all */
+	pattern_list focus, ignore;
+	uint64_t samples_seen, samples_kept; /* by all the calls so far */
+};
+
+/* The accounts stay those of all the rows. */
+MUST_CHECK struct error *profile_select(const struct profile *from, struct selection *selection,
+					struct profile **to);
+
+/* ---- Sums ---- */
+
+/*
+ * A sum of profiles; zeroed, of none. Its origin has the earliest start, the total of the
+ * durations, and lists of the hosts, kernels and architectures.
+ */
+struct merge {
+	struct profile *sum;
+	struct merged_names {
+		struct hashset all;
+		const char *first[3];
+	} hosts, kernels, architectures;
+};
+
+/* Refuses other events or keys than the sum's. Across boots, call profile_by_name() first. */
+MUST_CHECK struct error *merge_add(struct merge *merge, const struct profile *more);
+/* The same, but takes the profile over, which saves copying the first. */
+MUST_CHECK struct error *merge_take(struct merge *merge, struct profile *more);
+void merge_release(struct merge *merge);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef KTALLY_REPORT_H
 #define KTALLY_REPORT_H
 
-#include "profile.h"
+#include "diff.h"
 
 #define TOP_DEFAULT SIZE_MAX /* a screenful of text, and all rows in other formats */
 
@@ -12,6 +12,14 @@ struct report_options {
 	bool color;
 	bool shows_lines; /* they were asked for, so a frame without one says so */
 	bool is_interval; /* one of a series, so it should say when it was taken */
+	bool is_continued; /* earlier intervals are in the stream, and its header with them */
+};
+
+/* A run with -i, as a whole. */
+struct series {
+	const struct profile *sum;
+	struct profile *const *intervals; /* in order of time */
+	size_t count;
 };
 
 struct format {
@@ -24,6 +32,17 @@ struct format {
 	/* For the profile of `ktally syscalls`. Without it, `write` gets the time of each call. */
 	void (*write_calls)(FILE *out, const struct profile *profile,
 			    const struct report_options *options);
+	/* For a document that shows the intervals. Without it, `write` gets their sum. */
+	void (*write_series)(FILE *out, const struct series *series,
+			     const struct report_options *options);
+	/* Without it, `ktally diff` refuses the format. */
+	void (*write_diff)(FILE *out, const struct diff *diff,
+			   const struct report_options *options);
+	void (*write_end)(FILE *out); /* after the last report; may be NULL */
+	/* Intervals cannot be appended. A file is rewritten as they come; a pipe waits for the last. */
+	bool is_document;
+	bool is_binary; /* so not for a terminal */
+	bool is_capture; /* private, raw, and saved now and then */
 };
 
 const struct format *format_at(size_t index); /* NULL past the last; the first is the default */
@@ -32,6 +51,8 @@ MUST_CHECK struct error *format_by_ending(const char *path, const struct format 
 
 void report_write(const struct format *format, FILE *out, const struct profile *profile,
 		  const struct report_options *options);
+void report_write_series(const struct format *format, FILE *out, const struct series *series,
+			 const struct report_options *options);
 
 /* "1964 samples of cpu-clock in 1.97 s: 91% kernel, 9% user, none lost" */
 void report_summary(struct buffer *text, const struct table_spec *spec,

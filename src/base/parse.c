@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define DURATION_MAX_NS (NS_PER_S * 3600 * 24 * 3650)
 
@@ -48,6 +49,31 @@ struct error *parse_duration(const char *text, uint64_t *ns)
 	}
 	return error_remedy(error_usage("'%s' is not a time", text),
 			    "Write it like 10, 10s, 250ms, 2m or 1.5h.");
+}
+
+struct error *parse_date(const char *text, uint64_t *wall_ns)
+{
+	struct tm date = {}, zone = {};
+	const char *rest = strptime(text, "%FT%R", &date) ?: strptime(text, "%F %R", &date);
+	uint64_t fraction = 0;
+	int day = date.tm_mday;
+	time_t seconds;
+
+	if (rest && *rest == ':')
+		rest = strptime(rest, ":%S", &date);
+	if (rest && *rest == '.') {
+		for (uint64_t unit = NS_PER_S / 10; isdigit((unsigned char)*++rest); unit /= 10)
+			fraction += (*rest - '0') * unit;
+	}
+	rest = rest ? strptime(rest, "%z", &zone) : NULL;
+	seconds = timegm(&date) - zone.tm_gmtoff;
+	/* timegm() turns the 30th of February into a day in March. */
+	if (!rest || *rest || date.tm_mday != day || seconds < 0 || seconds > UINT32_MAX)
+		return error_remedy(
+			error_usage("'%s' is not a date, a time and a zone", text),
+			"Write it like 2025-03-01T14:30:05Z or 2025-03-01T15:30+01:00.");
+	*wall_ns = seconds * NS_PER_S + fraction;
+	return NULL;
 }
 
 static struct error *mark_cpu_range(char *range, bool *listed)

@@ -3,6 +3,7 @@
 #ifndef KTALLY_CLI_H
 #define KTALLY_CLI_H
 
+#include "capture.h"
 #include "collect.h"
 #include "debuginfo.h"
 #include "report.h"
@@ -20,6 +21,12 @@ enum color_choice {
 	COLOR_AUTO,
 	COLOR_ALWAYS,
 	COLOR_NEVER,
+};
+
+/* A time by the calendar, or since a capture began. */
+struct moment {
+	bool is_set, is_absolute;
+	uint64_t ns;
 };
 
 struct options {
@@ -45,6 +52,11 @@ struct options {
 	text_list outputs;
 	uint64_t top;
 
+	text_list focus, ignore;
+	struct moment from, to;
+	bool wants_sum;
+	const char *basis;
+
 	bool shows_lines, uses_debuginfod;
 	text_list debuginfo_paths;
 	const char *kallsyms;
@@ -58,6 +70,8 @@ struct options {
 enum command_bit {
 	IN_SAMPLE = 1 << 0,
 	IN_LIST = 1 << 1,
+	IN_REPORT = 1 << 2,
+	IN_DIFF = 1 << 3,
 	IN_SYSCALLS = 1 << 6,
 	IN_RESOLVE = 1 << 8,
 	IN_DOCTOR = 1 << 9,
@@ -131,6 +145,7 @@ struct draft {
 
 /* Leaves `path` as it is. Call draft_close() even if this fails. */
 MUST_CHECK struct error *draft_open(struct draft *draft, const char *path, unsigned int mode);
+MUST_CHECK struct error *draft_flush(struct draft *draft); /* says whether all was written */
 /* Makes what has been written visible at `path`. More can be written and published after it. */
 MUST_CHECK struct error *draft_publish(struct draft *draft);
 void draft_close(struct draft *draft);
@@ -143,14 +158,32 @@ struct output {
 	struct report_options options;
 	struct draft draft;
 	bool is_closed; /* a write failed, or its reader has gone */
+	bool is_behind; /* a document that lacks the latest interval */
+	uint64_t next_rewrite_ns;
 };
 
-typedef VEC(struct output) output_list;
+typedef struct {
+	VEC(struct output) list;
+	bool holds_back; /* no file appears or changes until outputs_finish() */
+	struct merge merge; /* of the intervals so far, if a document needs that */
+	profile_list intervals; /* likewise */
+	uint64_t next_checkpoint_ns;
+	bool checkpoint_has_failed;
+} output_list;
 
 /* Checks that each can be written, but changes no file. */
 MUST_CHECK struct error *outputs_open(output_list *outputs, const struct options *options);
 /* Each report is whole or absent in a file. In a series, they follow one another. */
 MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profile *profile);
+/* The same, where `lined` is what lines_if_wanted() made of the profile. */
+MUST_CHECK struct error *outputs_write_with_lines(output_list *outputs,
+						  const struct profile *profile,
+						  const struct profile *lined);
+MUST_CHECK struct error *outputs_write_diff(output_list *outputs, const struct diff *diff);
+/* Without -i, saves the run so far in its captures now and then, in case it is killed. */
+void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log);
+/* After the last report. It completes the documents and captures of a series. */
+MUST_CHECK struct error *outputs_finish(output_list *outputs);
 bool outputs_have_reader(const output_list *outputs);
 void outputs_release(output_list *outputs);
 MUST_CHECK struct error *flush_stdout(void);
@@ -165,6 +198,44 @@ MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
 /* A copy of the profile with the lines that -L and its keys ask for, or NULL if none do. */
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo);
+
+/* ---- input.c: captures and folded stacks. A path of "-" is standard input. ---- */
+
+/* Takes the profile over, even if it fails. `begins_run` marks the first that a capture gives. */
+typedef struct error *input_fn(void *context, struct profile *profile,
+			       const struct capture_notes *notes, bool begins_run);
+
+/* Hands over each interval between --from and --to, as it was recorded. */
+MUST_CHECK struct error *input_read(const char *path, const struct options *options,
+				    const struct log *log, input_fn *take, void *context);
+/* Appends their sum, with its addresses: one profile, unless captures were concatenated. */
+MUST_CHECK struct error *input_load(const char *path, const struct options *options,
+				    const struct log *log, profile_list *runs);
+MUST_CHECK struct error *input_range_is_empty(void);
+const char *input_name(const char *path);
+
+/* ---- view.c, report.c and diff.c ---- */
+
+struct view {
+	const struct options *options;
+	const struct log *log;
+	struct selection selection;
+	struct debuginfo *debuginfo;
+	struct arena arena;
+};
+
+/* Call view_release() even if this fails. */
+MUST_CHECK struct error *view_open(struct view *view, const struct options *options,
+				   struct console *console);
+/* Replaces the profile with what -e, --focus, --ignore and --by make of it. */
+MUST_CHECK struct error *view_apply(struct view *view, struct profile **profile);
+/* The same, with the lines that it could not be given once it is part of a sum. */
+MUST_CHECK struct error *view_apply_for_sum(struct view *view, struct profile **profile,
+					    bool by_name);
+void view_explain(const struct view *view); /* says how much was left out */
+void view_release(struct view *view);
+
+MUST_CHECK struct error *report_run(struct options *options, struct console *console, int *status);
 
 /* ---- resolve.c, doctor.c and checkup.c ---- */
 
@@ -237,6 +308,7 @@ MUST_CHECK struct error *query_target_from_options(struct query *query,
 						   const struct log *log);
 MUST_CHECK struct error *query_for_syscalls(struct query *query, const struct options *options,
 					    const struct log *log);
+size_t event_name_length(const char *list); /* of the first in a list */
 MUST_CHECK struct error *sample_run(struct options *options, struct console *console, int *status);
 
 /* The accounts of a whole run, kept while its intervals come and go. */
@@ -247,5 +319,7 @@ struct ledger {
 
 void ledger_add(struct ledger *ledger, const struct profile *profile);
 void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log);
+void print_recorded_summary(const struct profile *profile, const char *prefix,
+			    const struct log *log);
 
 #endif

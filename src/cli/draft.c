@@ -129,7 +129,7 @@ static int give_name(struct draft *draft)
 	return 0;
 }
 
-struct error *draft_publish(struct draft *draft)
+struct error *draft_flush(struct draft *draft)
 {
 	if (fflush(draft->file) || ferror(draft->file)) {
 		struct error *error = cannot_write(errno ?: EIO, draft->path);
@@ -140,6 +140,12 @@ struct error *draft_publish(struct draft *draft)
 			return error_prefix(error, "its last report is cut short");
 		return error;
 	}
+	return NULL;
+}
+
+struct error *draft_publish(struct draft *draft)
+{
+	TRY(draft_flush(draft));
 	if (draft->is_stream)
 		return NULL;
 	if (!draft->is_published && give_name(draft))

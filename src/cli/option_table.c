@@ -47,6 +47,17 @@ SETTER(set_time)
 	return parse_duration(value, member_of(spec, options));
 }
 
+SETTER(set_moment)
+{
+	struct moment *moment = member_of(spec, options);
+
+	*moment = (struct moment){ .is_set = true, .is_absolute = strpbrk(value, ":-") != NULL };
+	if (moment->is_absolute)
+		return parse_date(value, &moment->ns);
+	return !strcmp(value, "0") || !strcmp(value, "0s") ? NULL :
+							     parse_duration(value, &moment->ns);
+}
+
 SETTER(add_ids)
 {
 	AUTO_FREE char *copy = text_copy(value);
@@ -104,6 +115,8 @@ SETTER(set_child)
 	return NULL;
 }
 
+#define IN_READERS (IN_REPORT | IN_DIFF)
+
 #define AT(name) .member = offsetof(struct options, name)
 #define FLAG(name) .apply = set_flag, AT(name)
 #define TEXT(name) .apply = set_text, AT(name)
@@ -115,13 +128,17 @@ SETTER(set_child)
 /* clang-format off */
 static const struct option_spec option_specs[] = {
 	{ 'e', "event", "EVENT", "what to sample; repeatable (default: cycles, else cpu-clock)",
-	  IN_SAMPLE, TEXTS(events), .section = "What to count" },
+	  IN_SAMPLE | IN_READERS, TEXTS(events), .section = "What to count" },
 	{ 'F', "frequency", "HZ", "samples a second on each CPU (default: 997)",
 	  IN_SAMPLE | IN_SYSCALLS, NUMBER(frequency, 1, INT32_MAX) },
 	{ 0, "period", "N", "one sample every N events",
 	  IN_SAMPLE, NUMBER(period, 1, INT64_MAX) },
 	{ 'k', "by", "KEY,...", "what tells rows apart (default: stack)",
-	  IN_SAMPLE | IN_SYSCALLS, .apply = add_keys },
+	  IN_SAMPLE | IN_SYSCALLS | IN_READERS, .apply = add_keys },
+	{ 0, "focus", "REGEX", "only rows with a function, module or name that matches; repeatable",
+	  IN_READERS, TEXTS(focus) },
+	{ 0, "ignore", "REGEX", "leave out such rows; repeatable",
+	  IN_READERS, TEXTS(ignore) },
 	{ 0, "depth", "N", "frames to keep in each stack",
 	  IN_SAMPLE | IN_SYSCALLS, NUMBER(depth, 1, KT_MAX_FRAMES) },
 	{ 0, "idle", NULL, "include the idle loop",
@@ -153,23 +170,29 @@ static const struct option_spec option_specs[] = {
 	{ 'd', "duration", "TIME", "stop after 10, 10s, 250ms, 2m, 1.5h...",
 	  IN_SAMPLE | IN_SYSCALLS, TIME(duration_ns), .section = "When" },
 	{ 'i', "interval", "TIME", "report each interval on its own",
-	  IN_SAMPLE | IN_SYSCALLS, TIME(interval_ns) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, TIME(interval_ns) },
+	{ 0, "from", "TIME", "only intervals from 90s into a capture, or from 2025-03-01T14:30Z",
+	  IN_READERS, .apply = set_moment, AT(from) },
+	{ 0, "to", "TIME", "only intervals until then",
+	  IN_READERS, .apply = set_moment, AT(to) },
+	{ 0, "sum", NULL, "add a capture's intervals up into one report",
+	  IN_REPORT, FLAG(wants_sum) },
 
 	{ 'L', "lines", NULL, "add file:line and inlined functions to every frame",
-	  IN_SAMPLE | IN_SYSCALLS, FLAG(shows_lines), .section = "Source lines" },
+	  IN_SAMPLE | IN_SYSCALLS | IN_READERS, FLAG(shows_lines), .section = "Source lines" },
 	{ 0, "debuginfo", "PATH", "a debug file, or a folder to search; repeatable",
-	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR, TEXTS(debuginfo_paths) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR | IN_READERS, TEXTS(debuginfo_paths) },
 	{ 0, "debuginfod", NULL, "download debug files from DEBUGINFOD_URLS",
-	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR, FLAG(uses_debuginfod) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR | IN_READERS, FLAG(uses_debuginfod) },
 	{ 0, "kallsyms", "FILE", "another machine's /proc/kallsyms or System.map",
 	  IN_RESOLVE, TEXT(kallsyms) },
 
 	{ 'f', "format", "NAME", "how to write the report",
-	  IN_SAMPLE | IN_SYSCALLS | IN_LIST | IN_RESOLVE | IN_DOCTOR, .apply = set_format, .section = "Output" },
+	  IN_SAMPLE | IN_SYSCALLS | IN_LIST | IN_RESOLVE | IN_DOCTOR | IN_READERS, .apply = set_format, .section = "Output" },
 	{ 'o', "output", "FILE", "write here, in the format of its ending; repeatable",
-	  IN_SAMPLE | IN_SYSCALLS, TEXTS(outputs) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_READERS, TEXTS(outputs) },
 	{ 0, "top", "N", "keep N rows and sum the rest; 0 keeps all",
-	  IN_SAMPLE | IN_SYSCALLS, NUMBER(top, 0, INT32_MAX) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_READERS, NUMBER(top, 0, INT32_MAX) },
 	{ 0, "color", "WHEN", "auto, always or never",
 	  IN_ALL, .apply = set_color },
 	{ 'q', "quiet", NULL, "no notices and no summary",
@@ -187,6 +210,8 @@ static const struct command commands[] = {
 	  "sample, aggregate, print", sample_run },
 	{ "syscalls", IN_SYSCALLS, "[OPTIONS] [-- COMMAND]",
 	  "a program's time in the kernel, call by call", sample_run },
+	{ "report", IN_REPORT, "FILE... [OPTIONS]",
+	  "print, regroup, convert or merge captures", report_run },
 	{ "list", IN_LIST, "[PATTERN]",
 	  "events that this machine can sample", list_run },
 	{ "resolve", IN_RESOLVE, "[ADDRESS | FUNC+OFF]...",

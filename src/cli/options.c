@@ -156,6 +156,8 @@ void options_release(struct options *options)
 	vec_release(&options->tids);
 	vec_release(&options->cpus);
 	vec_release(&options->outputs);
+	vec_release(&options->focus);
+	vec_release(&options->ignore);
 	vec_release(&options->debuginfo_paths);
 	arena_release(&options->arena);
 }

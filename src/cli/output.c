@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Which formats go where. */
+/* Which formats go where, and when. */
 #include "cli.h"
 
 #include <errno.h>
@@ -8,6 +8,9 @@
 #include <unistd.h>
 
 #define REPORT_MODE 0666
+#define PRIVATE_MODE 0600
+#define CHECKPOINT_NS (5 * NS_PER_S)
+#define REST_FACTOR 20 /* rewriting a file that grows may take one part in this many of a run */
 
 static bool wants_color(enum color_choice choice, bool is_terminal)
 {
@@ -27,7 +30,7 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 		.options = { .top = options->top, .is_interval = options->interval_ns != 0 },
 	};
 
-	vec_for_each(other, outputs) {
+	vec_for_each(other, &outputs->list) {
 		if (!text_compare(other->path, output.path))
 			return error_usage("-o %s is given twice", path);
 	}
@@ -35,7 +38,39 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 		TRY(format_by_ending(path, &output.format));
 	output.options.shows_lines = options->shows_lines;
 	output.options.color = wants_color(options->color, !output.path && isatty(STDOUT_FILENO));
-	vec_push(outputs, output);
+	vec_push(&outputs->list, output);
+	return NULL;
+}
+
+static FILE *file_of(const struct output *output)
+{
+	return output->path ? output->draft.file : stdout;
+}
+
+/* A stream cannot take back what it was sent. */
+static bool can_be_replaced(const struct output *output)
+{
+	return output->path && !output->draft.is_stream;
+}
+
+static struct error *open_draft(struct output *output)
+{
+	draft_close(&output->draft);
+	output->options.is_continued = false;
+	return draft_open(&output->draft, output->path,
+			  output->format->is_capture ? PRIVATE_MODE : REPORT_MODE);
+}
+
+static struct error *open_output(struct output *output)
+{
+	const struct format *format = output->format;
+
+	if (output->path)
+		TRY(open_draft(output));
+	if (format->is_binary && isatty(fileno(file_of(output))))
+		return error_remedy(
+			error_usage("the format %s is not for a terminal", format->name),
+			"Write it to a file with -o FILE%s, or to a pipe.", format->ending ?: "");
 	return NULL;
 }
 
@@ -45,10 +80,9 @@ struct error *outputs_open(output_list *outputs, const struct options *options)
 		TRY(add_output(outputs, options, "-"));
 	vec_for_each(path, &options->outputs)
 		TRY(add_output(outputs, options, *path));
-	vec_for_each(output, outputs) {
-		if (output->path)
-			TRY(draft_open(&output->draft, output->path, REPORT_MODE));
-	}
+	vec_for_each(output, &outputs->list)
+		TRY(open_output(output));
+	outputs->next_checkpoint_ns = clock_monotonic_ns() + CHECKPOINT_NS;
 	return NULL;
 }
 
@@ -73,45 +107,174 @@ struct error *choose_text_or_json(const struct options *options, bool *is_json)
 	return NULL;
 }
 
-static struct error *write_one(struct output *output, const struct profile *profile)
+static struct error *publish(const output_list *outputs, struct output *output)
 {
-	struct draft *draft = &output->draft;
-
-	if (!output->path) {
-		report_write(output->format, stdout, profile, &output->options);
+	if (!output->path)
 		return flush_stdout();
+	return outputs->holds_back ? draft_flush(&output->draft) : draft_publish(&output->draft);
+}
+
+/* Closes the output if it failed. One full disk must not cost the reports that go elsewhere. */
+static void note_outcome(struct output *output, struct error *error, struct error **first)
+{
+	if (!error)
+		return;
+	output->is_closed = true;
+	if (*first || error->number == EPIPE) /* `ktally | head` is no failure */
+		error_free(error);
+	else
+		*first = error;
+}
+
+/* For a report that includes the earlier ones, and so replaces them. */
+static struct error *start_over(struct output *output)
+{
+	output->options.is_continued = false;
+	return output->draft.is_published ? open_draft(output) : NULL;
+}
+
+static struct error *write_whole(output_list *outputs, struct output *output,
+				 const struct profile *profile, bool is_final)
+{
+	TRY(start_over(output));
+	report_write(output->format, file_of(output), profile, &output->options);
+	if (is_final && output->format->write_end)
+		output->format->write_end(file_of(output));
+	return publish(outputs, output);
+}
+
+static struct error *append(output_list *outputs, struct output *output,
+			    const struct profile *profile)
+{
+	report_write(output->format, file_of(output), profile, &output->options);
+	output->options.is_continued = true;
+	return publish(outputs, output);
+}
+
+static struct error *write_document(output_list *outputs, struct output *output)
+{
+	struct series series = { outputs->merge.sum, outputs->intervals.at,
+				 outputs->intervals.len };
+	uint64_t start = clock_monotonic_ns();
+
+	TRY(start_over(output));
+	report_write_series(output->format, file_of(output), &series, &output->options);
+	output->next_rewrite_ns = start + REST_FACTOR * (clock_monotonic_ns() - start);
+	output->is_behind = false;
+	return publish(outputs, output);
+}
+
+static struct error *write_one(output_list *outputs, struct output *output,
+			       const struct profile *profile)
+{
+	if (!output->options.is_interval)
+		return write_whole(outputs, output, profile, true);
+	if (!output->format->is_document)
+		return append(outputs, output, profile);
+	output->is_behind = true;
+	if (!can_be_replaced(output) || outputs->holds_back ||
+	    clock_monotonic_ns() < output->next_rewrite_ns)
+		return NULL;
+	return write_document(outputs, output);
+}
+
+static struct error *keep_for_documents(output_list *outputs, const struct profile *profile)
+{
+	bool wants_sum = false, wants_each = false;
+
+	vec_for_each(output, &outputs->list) {
+		if (!output->is_closed && output->options.is_interval) {
+			wants_sum |= output->format->is_document;
+			wants_each |= output->format->write_series != NULL;
+		}
 	}
-	/* Outside a series, a later report includes the earlier one, and so replaces it. */
-	if (draft->is_published && !output->options.is_interval) {
-		draft_close(draft);
-		TRY(draft_open(draft, output->path, REPORT_MODE));
+	if (wants_each)
+		vec_push(&outputs->intervals, profile_copy(profile));
+	return wants_sum ? merge_add(&outputs->merge, profile) : NULL;
+}
+
+struct error *outputs_write_with_lines(output_list *outputs, const struct profile *profile,
+				       const struct profile *lined)
+{
+	struct error *first = NULL;
+
+	lined = lined ?: profile;
+	TRY(keep_for_documents(outputs, lined));
+	vec_for_each(output, &outputs->list) {
+		/* A `line` key stays an address in a capture, to be looked up where it is read. */
+		bool is_raw = output->format->is_capture && !output->options.shows_lines;
+
+		if (!output->is_closed)
+			note_outcome(output, write_one(outputs, output, is_raw ? profile : lined),
+				     &first);
 	}
-	report_write(output->format, draft->file, profile, &output->options);
-	return draft_publish(draft);
+	return first;
 }
 
 struct error *outputs_write(output_list *outputs, const struct profile *profile)
 {
+	return outputs_write_with_lines(outputs, profile, NULL);
+}
+
+struct error *outputs_write_diff(output_list *outputs, const struct diff *diff)
+{
 	struct error *first = NULL;
 
-	/* One full disk must not cost the reports that go elsewhere. */
-	vec_for_each(output, outputs) {
-		struct error *error = output->is_closed ? NULL : write_one(output, profile);
+	vec_for_each(output, &outputs->list) {
+		output->format->write_diff(file_of(output), diff, &output->options);
+		note_outcome(output, publish(outputs, output), &first);
+	}
+	return first;
+}
 
-		if (!error)
+void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log)
+{
+	uint64_t start = clock_monotonic_ns();
+
+	if (start < outputs->next_checkpoint_ns)
+		return;
+	vec_for_each(output, &outputs->list) {
+		AUTO(error_guard) struct error *error = NULL;
+		struct output plain = { .path = output->path, .format = output->format };
+
+		if (!output->format->is_capture || output->options.is_interval ||
+		    !can_be_replaced(output) || output->is_closed)
 			continue;
+		/* In a draft of its own, so that a failure does not cost the final report. */
+		error = open_draft(&plain) ?: write_whole(outputs, &plain, profile, false);
+		draft_close(&plain.draft);
+		if (error && !outputs->checkpoint_has_failed)
+			log_say(log, LOG_WARNING, "%s; trying again later", error->cause);
+		outputs->checkpoint_has_failed |= error != NULL;
+	}
+	outputs->next_checkpoint_ns =
+		start + MAX(CHECKPOINT_NS, REST_FACTOR * (clock_monotonic_ns() - start));
+}
+
+static struct error *finish_one(output_list *outputs, struct output *output)
+{
+	if (output->is_behind)
+		TRY(write_document(outputs, output));
+	if (output->options.is_continued && output->format->write_end)
+		output->format->write_end(file_of(output));
+	return output->path ? draft_publish(&output->draft) : flush_stdout();
+}
+
+struct error *outputs_finish(output_list *outputs)
+{
+	struct error *first = NULL;
+
+	vec_for_each(output, &outputs->list) {
+		if (!output->is_closed)
+			note_outcome(output, finish_one(outputs, output), &first);
 		output->is_closed = true;
-		if (first || error->number == EPIPE) /* `ktally | head` is no failure */
-			error_free(error);
-		else
-			first = error;
 	}
 	return first;
 }
 
 bool outputs_have_reader(const output_list *outputs)
 {
-	vec_for_each(output, outputs) {
+	vec_for_each(output, &outputs->list) {
 		if (!output->is_closed)
 			return true;
 	}
@@ -120,7 +283,9 @@ bool outputs_have_reader(const output_list *outputs)
 
 void outputs_release(output_list *outputs)
 {
-	vec_for_each(output, outputs)
+	vec_for_each(output, &outputs->list)
 		draft_close(&output->draft);
-	vec_release(outputs);
+	vec_release(&outputs->list);
+	merge_release(&outputs->merge);
+	profiles_release(&outputs->intervals);
 }

@@ -76,7 +76,7 @@ static void add_event(struct query *query, struct event *event, const struct opt
 }
 
 /* -e cycles,instructions; but the commas in cpu/event=1,umask=2/ are the event's own. */
-static size_t event_name_length(const char *list)
+size_t event_name_length(const char *list)
 {
 	bool in_terms = false;
 	size_t length = 0;

@@ -44,7 +44,7 @@ static struct error *write_report(struct sampler *sampler, const struct profile 
 	struct profile *lined = lines_if_wanted(profile, sampler->run.options, sampler->debuginfo);
 
 	console_status(sampler->run.console, NULL);
-	return outputs_write(&sampler->outputs, lined ?: profile);
+	return outputs_write_with_lines(&sampler->outputs, profile, lined);
 }
 
 static struct error *end_interval(struct sampler *sampler)
@@ -74,6 +74,8 @@ static struct error *sample_until_end(struct sampler *sampler)
 			TRY(write_report(sampler, session_profile(run->session)));
 		else
 			show_status(run);
+		outputs_checkpoint(&sampler->outputs, session_profile(run->session),
+				   &run->console->log);
 		if (!outputs_have_reader(&sampler->outputs))
 			run->end_ns = 0;
 	}
@@ -102,6 +104,7 @@ struct error *sample_run(struct options *options, struct console *console, int *
 
 	command_status = run_end_command(run);
 	TRY(end_interval(&sampler));
+	TRY(outputs_finish(&sampler.outputs));
 	print_summary(&sampler.ledger, &run->query, &console->log);
 	*status = command_status;
 	return NULL;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The closing words: what was counted, what was not, and why. */
+#include "calls.h"
 #include "cli.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define POOR_COVERAGE 0.9
 #define ENOUGH_TO_JUDGE_COVERAGE 200 /* samples */
@@ -97,5 +99,27 @@ void print_summary(const struct ledger *ledger, const struct query *query, const
 		explain_coverage(spec, accounts, log);
 		if (!is_detail && !accounts_samples(accounts, spec))
 			explain_emptiness(spec, accounts, &query->target, log);
+	}
+}
+
+void print_recorded_summary(const struct profile *profile, const char *prefix,
+			    const struct log *log)
+{
+	vec_for_each(table, &profile->tables) {
+		const struct table_spec *spec = &(*table)->spec;
+		bool is_detail = table > profile->tables.at && profile_has_calls(profile);
+		AUTO_BUFFER struct buffer line = {};
+
+		if (!strcmp(spec->event, FOLDED_EVENT))
+			continue;
+		report_summary(&line, spec, &(*table)->accounts, profile->origin.duration_ns);
+		log_say(log, is_detail ? LOG_DETAIL : LOG_NOTICE, "%s%s", prefix, line.text);
+		explain_losses(&(*table)->accounts, log);
+		explain_coverage(spec, &(*table)->accounts, log);
+		if (spec->measure == MEASURE_SAMPLES && !spec->frequency && !spec->period &&
+		    (*table)->accounts.firings)
+			log_say(log, LOG_WARNING,
+				"%s%s was sampled at different rates: go by shares and weights, not by counts",
+				prefix, spec->event);
 	}
 }

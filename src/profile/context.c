@@ -123,3 +123,18 @@ size_t context_tracer_depth(const struct frame *const *frames, size_t depth)
 		first++;
 	return first;
 }
+
+/* Every thread leaves the CPU in the scheduler, so what tells them apart is who called it. */
+size_t context_scheduler_depth(const struct frame *const *frames, size_t depth)
+{
+	size_t skipped = 0;
+
+	for (size_t i = 0; i + 1 < depth; i++) {
+		if (frames[i]->flags & FRAME_INLINED)
+			continue;
+		if (!strstr(frames[i]->function ?: "", "schedule"))
+			break;
+		skipped = i + 1;
+	}
+	return skipped;
+}

@@ -23,6 +23,7 @@ static const struct key_info keys[KEY_KINDS] = {
 	[KEY_UID] = { "uid", CELL_NUMBER, .help = "the real user id" },
 	[KEY_CPU] = { "cpu", CELL_NUMBER, .help = "the CPU" },
 	[KEY_CGROUP] = { "cgroup", CELL_TEXT, .help = "the version 2 cgroup" },
+	[KEY_HOST] = { "host", CELL_TEXT, .help = "the machine, for captures from several" },
 	[KEY_UFUNC] = { "ufunc", CELL_FRAME, .detail = DETAIL_FUNCTION },
 	[KEY_UADDR] = { "uaddr", CELL_FRAME, .detail = DETAIL_ADDRESS },
 	[KEY_UMOD] = { "umod", CELL_FRAME, .detail = DETAIL_IMAGE },
@@ -72,6 +73,11 @@ int schema_find(const struct schema *schema, enum key_kind kind)
 			return (int)i;
 	}
 	return -1;
+}
+
+bool schema_equal(const struct schema *a, const struct schema *b)
+{
+	return a->count == b->count && !memcmp(a->kinds, b->kinds, a->count * sizeof(*a->kinds));
 }
 
 static struct error *add_key(struct schema *schema, const char *name)

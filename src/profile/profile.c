@@ -36,6 +36,13 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
+void profiles_release(profile_list *profiles)
+{
+	vec_for_each(profile, profiles)
+		profile_free(*profile);
+	vec_release(profiles);
+}
+
 struct table *profile_add_table(struct profile *profile, const struct table_spec *spec)
 {
 	struct table *table = ARENA_NEW(&profile->arena, struct table);

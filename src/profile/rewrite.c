@@ -1,19 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Copies a profile, frame by frame, through a function. */
-#include "profile.h"
-
-struct copier {
-	struct profile *to;
-	size_t frame_count;
-	keyed_rewrite_fn *rewrite;
-	bool ignores_key;
-	void *context;
-	struct span {
-		size_t first, count;
-	} * spans[KEY_KINDS]; /* by the old frame's id: its place in `rewritten` */
-	frame_list rewritten;
-	frame_list scratch;
-};
+#include "internal.h"
 
 static struct span copy_frame(struct copier *copier, enum key_kind kind, const struct frame *frame)
 {
@@ -42,7 +29,7 @@ static const struct stack *copy_stack(struct copier *copier, enum key_kind kind,
 	return profile_stack(copier->to, copier->scratch.at, copier->scratch.len);
 }
 
-static union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell)
+union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell)
 {
 	size_t first;
 
@@ -59,41 +46,78 @@ static union cell copy_cell(struct copier *copier, enum key_kind kind, union cel
 	}
 }
 
-static void copy_table(struct copier *copier, const struct table *from)
+void copy_row(struct copier *copier, struct table *to, const struct row *row)
 {
-	struct table *to = profile_add_table(copier->to, &from->spec);
-	const struct schema *schema = &from->spec.schema;
+	const struct schema *schema = &to->spec.schema;
+	union cell key[MAX_KEYS];
 
-	to->accounts = from->accounts;
-	vec_for_each(row, &from->rows) {
-		union cell key[MAX_KEYS];
+	for (size_t i = 0; i < schema->count; i++)
+		key[i] = copy_cell(copier, schema->kinds[i], row->key[i]);
+	table_add(to, key, &row->totals);
+}
 
-		for (size_t i = 0; i < schema->count; i++)
-			key[i] = copy_cell(copier, schema->kinds[i], (*row)->key[i]);
-		table_add(to, key, &(*row)->totals);
-	}
+void copy_rows(struct copier *copier, struct table *to, const struct table *from)
+{
+	accounts_add(&to->accounts, &from->accounts);
+	vec_for_each(row, &from->rows)
+		copy_row(copier, to, *row);
+}
+
+void copier_begin(struct copier *copier, struct profile *to, const struct profile *from,
+		  keyed_rewrite_fn *rewrite, void *context)
+{
+	*copier = (struct copier){
+		.to = to, .rewrite = rewrite, .context = context, .frame_count = from->frames.len
+	};
+	copier->rewritten.at = vec_grow(NULL, &copier->rewritten.cap, from->frames.len,
+					sizeof(const struct frame *));
+}
+
+static void keep_frame(void *context, enum key_kind kind, const struct frame *frame,
+		       struct profile *to, frame_list *out)
+{
+	vec_push(out, profile_frame(to, frame));
+}
+
+void copier_open(struct copier *copier, struct profile *to, const struct profile *from)
+{
+	copier_begin(copier, to, from, keep_frame, NULL);
+	copier->ignores_key = true;
+	vec_for_each(frame, &from->frames)
+		copy_frame(copier, KEY_STACK, *frame);
+}
+
+void copier_release(struct copier *copier)
+{
+	vec_release(&copier->rewritten);
+	vec_release(&copier->scratch);
+	for (size_t i = 0; i < KEY_KINDS; i++)
+		guard_free(&copier->spans[i]);
+}
+
+static struct profile *copy_tables(struct copier *copier, const struct profile *from)
+{
+	vec_for_each(table, &from->tables)
+		copy_rows(copier, profile_add_table(copier->to, &(*table)->spec), *table);
+	return copier->to;
+}
+
+struct profile *profile_copy(const struct profile *from)
+{
+	AUTO(copier_release) struct copier copier = {};
+
+	copier_open(&copier, profile_new(&from->origin), from);
+	return copy_tables(&copier, from);
 }
 
 static struct profile *copy_profile(const struct profile *from, keyed_rewrite_fn *rewrite,
 				    void *context, bool ignores_key)
 {
-	struct copier copier = {
-		.to = profile_new(&from->origin),
-		.rewrite = rewrite,
-		.context = context,
-		.frame_count = from->frames.len,
-		.ignores_key = ignores_key,
-	};
+	AUTO(copier_release) struct copier copier = {};
 
-	copier.rewritten.at = vec_grow(NULL, &copier.rewritten.cap, from->frames.len,
-				       sizeof(const struct frame *));
-	vec_for_each(table, &from->tables)
-		copy_table(&copier, *table);
-	vec_release(&copier.rewritten);
-	vec_release(&copier.scratch);
-	for (size_t i = 0; i < KEY_KINDS; i++)
-		guard_free(&copier.spans[i]);
-	return copier.to;
+	copier_begin(&copier, profile_new(&from->origin), from, rewrite, context);
+	copier.ignores_key = ignores_key;
+	return copy_tables(&copier, from);
 }
 
 struct profile *profile_rewrite_by_key(const struct profile *from, keyed_rewrite_fn *rewrite,

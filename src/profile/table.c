@@ -33,7 +33,7 @@ const char *measure_name(enum measure measure)
 		[MEASURE_AVERAGE] = "avg",     [MEASURE_HISTOGRAM] = "histogram",
 	};
 
-	return names[measure];
+	return measure < ARRAY_SIZE(names) ? names[measure] : NULL;
 }
 
 const char *spec_title(const struct table_spec *spec)
@@ -44,6 +44,12 @@ const char *spec_title(const struct table_spec *spec)
 const char *spec_key_name(const struct table_spec *spec, size_t position)
 {
 	return spec->key_names[position] ?: key_info(spec->schema.kinds[position])->name;
+}
+
+void spec_spell_keys(const struct table_spec *spec, struct buffer *text)
+{
+	for (size_t i = 0; i < spec->schema.count; i++)
+		buffer_printf(text, "%s%s", i ? "," : "", spec_key_name(spec, i));
 }
 
 static int64_t add_wrapping(int64_t a, int64_t b)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "capture.h"
 #include "internal.h"
 
 #include <string.h>
@@ -10,6 +11,10 @@ static const struct format formats[] = {
 	  .write = folded_write },
 	{ "json", ".json", "an object on one line for each interval and event", .write = json_write,
 	  .write_calls = calls_json_write },
+	{ "csv", ".csv", "a line for each row, for spreadsheets", .write = csv_write },
+	{ "ktally", ".ktally", "a capture, for ktally report, diff and annotate",
+	  .write = capture_write, .write_calls = capture_write, .write_end = capture_end,
+	  .is_binary = true, .is_capture = true },
 };
 
 const struct format *format_at(size_t index)
@@ -62,4 +67,28 @@ void report_write(const struct format *format, FILE *out, const struct profile *
 		format->write_calls(out, profile, options);
 	else
 		format->write(out, flat = calls_flatten(profile), options);
+}
+
+static struct profile *flatten_all(const struct series *series, profile_list *intervals)
+{
+	for (size_t i = 0; i < series->count; i++)
+		vec_push(intervals, calls_flatten(series->intervals[i]));
+	return calls_flatten(series->sum);
+}
+
+void report_write_series(const struct format *format, FILE *out, const struct series *series,
+			 const struct report_options *options)
+{
+	AUTO(profiles_release) profile_list intervals = {};
+	AUTO(profile_guard) struct profile *sum = NULL;
+
+	if (!format->write_series || (profile_has_calls(series->sum) && format->write_calls)) {
+		report_write(format, out, series->sum, options);
+	} else if (profile_has_calls(series->sum)) {
+		sum = flatten_all(series, &intervals);
+		format->write_series(out, &(struct series){ sum, intervals.at, intervals.len },
+				     options);
+	} else {
+		format->write_series(out, series, options);
+	}
 }

@@ -10,6 +10,7 @@ typedef void format_write_fn(FILE *out, const struct profile *profile,
 format_write_fn text_write, folded_write, json_write;
 
 format_write_fn calls_text_write, calls_json_write;
+format_write_fn csv_write, capture_write;
 
 static inline size_t top_or_all(const struct report_options *options)
 {
@@ -63,6 +64,16 @@ void json_add_number(struct buffer *json, const char *name, uint64_t number);
 void json_add_cell(struct json_writer *writer, enum key_kind kind, union cell cell);
 /* A NULL key is that of the rows left out by --top. */
 void json_add_key(struct json_writer *writer, const struct schema *schema, const union cell *key);
+
+/* ---- csv.c ---- */
+
+/* The keys of all the tables of a profile, which share one header. */
+void csv_find_columns(const struct profile *profile, text_list *columns);
+void csv_add_name(struct buffer *line, const char *name);
+/* These two put a comma before each column, and end the line. `label` stands in for a NULL key. */
+void csv_add_headings(struct buffer *line, const text_list *columns);
+void csv_add_key(struct buffer *line, const text_list *columns, const struct table_spec *spec,
+		 const union cell *key, const char *label);
 
 /* ---- grid.c ---- */
 

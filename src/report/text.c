@@ -267,9 +267,7 @@ static bool can_stand_side_by_side(const struct profile *profile)
 			const struct table_spec *other = &(*earlier)->spec;
 
 			if (!strcmp(spec->event, other->event) ||
-			    spec->schema.count != other->schema.count ||
-			    memcmp(spec->schema.kinds, other->schema.kinds,
-				   spec->schema.count * sizeof(enum key_kind)) != 0)
+			    !schema_equal(&spec->schema, &other->schema))
 				return false;
 		}
 	}

@@ -66,15 +66,11 @@ static const struct stack *user_stack(const struct sample *sample, size_t wanted
 	return make_stack(sample, frames->at, frames->len, is_cut, wanted);
 }
 
-/* Every thread leaves the CPU in the scheduler, so what tells them apart is who called it. */
 static size_t scheduler_depth(const struct sample *sample)
 {
-	size_t depth = 0;
-
-	while (sample->raw->event->kind == EVENT_OFF_CPU && depth + 1 < sample->depth &&
-	       strstr(sample->frames[depth]->function ?: "", "schedule"))
-		depth++;
-	return depth;
+	if (sample->raw->event->kind != EVENT_OFF_CPU)
+		return 0;
+	return context_scheduler_depth(sample->frames, sample->depth);
 }
 
 static const struct frame *frame_from_stack(const struct sample *sample, enum key_kind kind)
@@ -162,6 +158,8 @@ static const char *text_of(const struct sample *sample, enum key_kind kind, cons
 		return sample->raw->is_runnable ? "runnable" : "sleeping";
 	if (kind == KEY_SYSCALL)
 		return syscall_text(sample, (int64_t)*words, scratch);
+	if (kind == KEY_HOST)
+		return sample->session->profile->origin.host;
 	if (kind == KEY_CGROUP)
 		return cgroup_name(&sample->session->cgroups, *words);
 	if (kind == KEY_TEXT)

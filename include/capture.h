@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The profile module's files: captures, which hold profiles whole, and other tools' folded stacks. */
+#ifndef KTALLY_CAPTURE_H
+#define KTALLY_CAPTURE_H
+
+#include "profile.h"
+
+#define CAPTURE_VERSION 1
+#define FOLDED_EVENT "folded" /* folded stacks do not say what they count */
+
+/* How a profile was reported when it was recorded, so that it can be reported alike. */
+struct capture_notes {
+	bool is_interval;
+	bool has_lines;
+};
+
+/* A capture is a beginning, any number of profiles, and an end. Failures are left in the stream. */
+void capture_begin(FILE *out);
+void capture_append(FILE *out, const struct profile *profile, const struct capture_notes *notes);
+void capture_end(FILE *out);
+
+/* Reads a capture, several that were concatenated, or folded stacks. It never seeks. */
+struct capture_reader {
+	/* Filled in by the caller. */
+	FILE *in;
+	const char *name; /* for messages */
+	const struct log *log; /* is warned if a capture is not whole */
+
+	/* Of the profile that was read last. */
+	struct capture_notes notes;
+	bool begins_run; /* it is the first of its capture */
+
+	uint64_t offset, records;
+	bool is_inside, is_done;
+};
+
+/* Gives the caller the next profile, or NULL after the last. An input without any is an error. */
+MUST_CHECK struct error *capture_next(struct capture_reader *reader, struct profile **profile);
+
+#endif

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+/* ktally report: prints captures again, regrouped, cut by time or added up. */
+#include "cli.h"
+
+#include <stdlib.h>
+
+/* The intervals, of any file, whose middles fall in one period of -i. Without -i, all of them. */
+struct period {
+	int64_t number;
+	struct merge merge;
+};
+
+struct reporter {
+	const struct options *options;
+	struct view view;
+	output_list outputs;
+	bool is_replay; /* each interval of one file is passed on as it comes */
+	bool has_lines;
+	size_t runs;
+	uint64_t first_start_ns;
+	VEC(struct period *) periods;
+	struct hashset periods_by_number;
+	struct merge ledger; /* every profile's accounts, without its rows */
+	struct error *write_error;
+};
+
+static void reporter_release(struct reporter *reporter)
+{
+	vec_for_each(period, &reporter->periods) {
+		merge_release(&(*period)->merge);
+		free(*period);
+	}
+	vec_release(&reporter->periods);
+	hashset_release(&reporter->periods_by_number);
+	merge_release(&reporter->ledger);
+	outputs_release(&reporter->outputs);
+	view_release(&reporter->view);
+	error_free(reporter->write_error);
+}
+
+/* This is also what finds a profile that does not go with the others, in whatever period. */
+static struct error *enter_in_ledger(struct reporter *reporter, const struct profile *profile)
+{
+	struct profile *accounts = profile_new(&profile->origin);
+
+	vec_for_each(table, &profile->tables)
+		profile_add_table(accounts, &(*table)->spec)->accounts = (*table)->accounts;
+	return merge_take(&reporter->ledger, accounts);
+}
+
+static struct merge *period_of(struct reporter *reporter, const struct origin *origin)
+{
+	int64_t length = (int64_t)reporter->options->interval_ns;
+	int64_t middle =
+		(int64_t)(origin->start_ns + origin->duration_ns / 2 - reporter->first_start_ns);
+	int64_t number = length ? middle / length - (middle % length < 0) : 0;
+	struct period *period = hashset_get(&reporter->periods_by_number, number);
+
+	if (!period) {
+		period = *vec_push(&reporter->periods, NEW(struct period));
+		period->number = number;
+		hashset_put(&reporter->periods_by_number, number, period);
+	}
+	return &period->merge;
+}
+
+/* The outputs that are still sound carry on, so a failure is kept for the end. */
+static void write_report(struct reporter *reporter, const struct profile *profile,
+			 const struct profile *lined)
+{
+	struct error *error;
+
+	vec_for_each(output, &reporter->outputs.list) {
+		output->options.is_interval |= reporter->is_replay;
+		output->options.shows_lines |= reporter->has_lines;
+	}
+	error = outputs_write_with_lines(&reporter->outputs, profile, lined);
+	if (reporter->write_error)
+		error_free(error);
+	else
+		reporter->write_error = error;
+}
+
+static struct error *replay(struct reporter *reporter, struct profile **profile)
+{
+	AUTO(profile_guard) struct profile *lined = NULL;
+
+	TRY(view_apply(&reporter->view, profile));
+	TRY(enter_in_ledger(reporter, *profile));
+	lined = lines_if_wanted(*profile, reporter->options, reporter->view.debuginfo);
+	write_report(reporter, *profile, lined);
+	return NULL;
+}
+
+static struct error *take_profile(void *context, struct profile *given,
+				  const struct capture_notes *notes, bool begins_run)
+{
+	AUTO(profile_guard) struct profile *profile = given;
+	struct reporter *reporter = context;
+	const struct options *options = reporter->options;
+	bool is_alone = options->operands.len == 1;
+	struct merge *period;
+
+	if (!reporter->runs) {
+		reporter->first_start_ns = profile->origin.start_ns;
+		reporter->is_replay = is_alone && notes->is_interval && !options->wants_sum &&
+				      !options->interval_ns;
+	}
+	reporter->runs += begins_run;
+	reporter->has_lines |= notes->has_lines;
+	if (reporter->is_replay)
+		return replay(reporter, &profile);
+	TRY(view_apply_for_sum(&reporter->view, &profile, !is_alone));
+	TRY(enter_in_ledger(reporter, profile));
+	period = period_of(reporter, &profile->origin);
+	return merge_take(period, TAKE(profile));
+}
+
+static int earlier_first(const void *a, const void *b)
+{
+	return COMPARE((*(struct period *const *)a)->number, (*(struct period *const *)b)->number);
+}
+
+static void write_periods(struct reporter *reporter)
+{
+	/* That one input holds several captures, end to end, shows only once it has been read. */
+	bool was_concatenated = reporter->options->operands.len == 1 && reporter->runs > 1;
+
+	vec_sort(&reporter->periods, earlier_first);
+	vec_for_each(period, &reporter->periods) {
+		const struct profile *sum = (*period)->merge.sum;
+		AUTO(profile_guard)
+		struct profile *named = was_concatenated ? profile_by_name(sum) : NULL;
+
+		write_report(reporter, named ?: sum, NULL);
+	}
+}
+
+static void explain(const struct reporter *reporter, const struct log *log)
+{
+	const struct profile *ledger = reporter->ledger.sum;
+
+	if (reporter->runs > 1 && ledger->origin.host)
+		log_say(log, LOG_NOTICE, "%zu captures from %s", reporter->runs,
+			ledger->origin.host);
+	print_recorded_summary(ledger, "", log);
+	view_explain(&reporter->view);
+}
+
+struct error *report_run(struct options *options, struct console *console, int *status)
+{
+	AUTO(reporter_release) struct reporter reporter = { .options = options };
+
+	if (options->wants_sum && options->interval_ns)
+		return error_usage("--sum makes one report and -i makes many: give one of them");
+	if (!options->operands.len)
+		vec_push(&options->operands, "-");
+	TRY(view_open(&reporter.view, options, console));
+	TRY(outputs_open(&reporter.outputs, options));
+	reporter.outputs.holds_back = true;
+	vec_for_each(path, &options->operands)
+		TRY(input_read(*path, options, &console->log, take_profile, &reporter));
+	if (!reporter.runs)
+		return input_range_is_empty();
+	write_periods(&reporter);
+	TRY(outputs_finish(&reporter.outputs));
+	TRY(TAKE(reporter.write_error));
+	explain(&reporter, &console->log);
+	return NULL;
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+/* What the options make of a recorded profile: its events, its rows, its keys and its lines. */
+#include "calls.h"
+#include "cli.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void add_events(struct view *view, const char *list)
+{
+	for (size_t length;; list += length + 1) {
+		length = event_name_length(list);
+		vec_push(&view->selection.events, arena_text(&view->arena, list, length));
+		if (!list[length])
+			return;
+	}
+}
+
+struct error *view_open(struct view *view, const struct options *options, struct console *console)
+{
+	*view = (struct view){ .options = options, .log = &console->log };
+	if (options->child_argv.len)
+		return error_usage("ktally %s runs no command, so it takes no --",
+				   options->command->name);
+	vec_for_each(list, &options->events)
+		add_events(view, *list);
+	vec_for_each(pattern, &options->focus)
+		TRY(patterns_add(&view->selection.focus, *pattern));
+	vec_for_each(pattern, &options->ignore)
+		TRY(patterns_add(&view->selection.ignore, *pattern));
+	return debuginfo_from_options(options, console, &view->debuginfo);
+}
+
+void view_release(struct view *view)
+{
+	vec_release(&view->selection.events);
+	patterns_release(&view->selection.focus);
+	patterns_release(&view->selection.ignore);
+	debuginfo_free(view->debuginfo);
+	arena_release(&view->arena);
+}
+
+static bool has_patterns(const struct view *view)
+{
+	return view->selection.focus.len || view->selection.ignore.len;
+}
+
+static void replace(struct profile **profile, struct profile *next)
+{
+	if (!next)
+		return;
+	profile_free(*profile);
+	*profile = next;
+}
+
+struct error *view_apply(struct view *view, struct profile **profile)
+{
+	const struct options *options = view->options;
+	struct profile *next;
+
+	if (has_patterns(view) && profile_has_calls(*profile))
+		return error_remedy(error_new("--focus and --ignore do not apply to system calls"),
+				    "Record only some with: ktally syscalls --syscall NAME");
+	/* Lines come first only where they bring names to match: those of inlined functions. */
+	if (has_patterns(view) && options->shows_lines)
+		replace(profile, profile_add_lines(*profile, view->debuginfo, true));
+	if (has_patterns(view) || view->selection.events.len) {
+		TRY(profile_select(*profile, &view->selection, &next));
+		replace(profile, next);
+	}
+	if (options->keys.count) {
+		TRY(profile_regroup(*profile, &options->keys, &next));
+		replace(profile, next);
+	}
+	return NULL;
+}
+
+struct error *view_apply_for_sum(struct view *view, struct profile **profile, bool by_name)
+{
+	TRY(view_apply(view, profile));
+	/* Only its own origin and addresses lead to the right debug file, and the right namesake. */
+	replace(profile, lines_if_wanted(*profile, view->options, view->debuginfo));
+	if (by_name)
+		replace(profile, profile_by_name(*profile));
+	return NULL;
+}
+
+void view_explain(const struct view *view)
+{
+	const struct selection *selection = &view->selection;
+
+	if (!has_patterns(view))
+		return;
+	log_say(view->log, selection->samples_kept ? LOG_NOTICE : LOG_WARNING,
+		"%s kept %" PRIu64 " of %" PRIu64 " samples",
+		!selection->ignore.len ? "--focus" :
+		selection->focus.len   ? "--focus and --ignore" :
+					 "--ignore",
+		selection->samples_kept, selection->samples_seen);
+}

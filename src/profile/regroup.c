@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/* Other keys for the same samples: fewer of them, or ones that follow from those recorded. */
+#include "calls.h"
+#include "internal.h"
+
+#include <string.h>
+
+#define FROM_ORIGIN MAX_KEYS
+
+/* Where a key can come from, if it was not recorded itself. The first match is the best. */
+static const struct {
+	enum key_kind kind, source;
+} derivations[] = {
+	{ KEY_FUNC, KEY_STACK },   { KEY_FUNC, KEY_ADDR },  { KEY_FUNC, KEY_LINE },
+	{ KEY_CALLER, KEY_STACK }, { KEY_LINE, KEY_STACK }, { KEY_LINE, KEY_ADDR },
+	{ KEY_ADDR, KEY_STACK },   { KEY_MOD, KEY_STACK },  { KEY_MOD, KEY_ADDR },
+	{ KEY_MOD, KEY_LINE },	   { KEY_MOD, KEY_FUNC },
+};
+
+/* The position of the recorded key that gives this one, FROM_ORIGIN, or -1. */
+static int source_of(const struct schema *recorded, enum key_kind kind)
+{
+	int position = schema_find(recorded, kind);
+
+	for (size_t i = 0; position < 0 && i < ARRAY_SIZE(derivations); i++) {
+		if (derivations[i].kind == kind)
+			position = schema_find(recorded, derivations[i].source);
+	}
+	return position < 0 && kind == KEY_HOST ? FROM_ORIGIN : position;
+}
+
+static struct error *not_recorded(const struct table_spec *recorded, enum key_kind missing)
+{
+	AUTO_BUFFER struct buffer keys = {}, choices = {};
+
+	spec_spell_keys(recorded, &keys);
+	for (enum key_kind kind = 0; key_info(kind)->help; kind++) {
+		if (source_of(&recorded->schema, kind) >= 0)
+			buffer_printf(&choices, "%s%s", choices.len ? ", " : "",
+				      key_info(kind)->name);
+	}
+	return error_remedy(error_new("the key '%s' was not recorded, and does not follow from %s",
+				      key_info(missing)->name, buffer_text(&keys)),
+			    "Choose among %s; or record again, with %s added to --by.",
+			    buffer_text(&choices), key_info(missing)->name);
+}
+
+/* The position of the function that a frame was inlined into, or its own. */
+static size_t real_position(const struct stack *stack, size_t position)
+{
+	while (position + 1 < stack->depth && stack->frames[position]->flags & FRAME_INLINED)
+		position++;
+	return position;
+}
+
+/* The same frame as a live run would pick, whether or not the stack has inlined frames. */
+static struct frame pick_frame(const struct stack *stack, enum key_kind kind, bool is_off_cpu)
+{
+	size_t first = is_off_cpu ? context_scheduler_depth(stack->frames, stack->depth) : 0;
+	size_t real = real_position(stack, first);
+	struct frame frame;
+
+	if (kind == KEY_CALLER && real < stack->depth &&
+	    text_compare(stack->frames[real]->function, MARKER_USER))
+		first = real = real_position(stack, real + 1);
+	if (real >= stack->depth)
+		return (struct frame){ .function = MARKER_NONE, .flags = FRAME_MARKER };
+	frame = *stack->frames[kind == KEY_LINE ? first : real];
+	frame.file = stack->frames[first]->file;
+	frame.line = stack->frames[first]->line;
+	return frame;
+}
+
+struct regrouper {
+	struct copier copier;
+	const struct table *from;
+	struct table_spec spec;
+	int sources[MAX_KEYS];
+};
+
+static union cell derive_cell(struct regrouper *regrouper, const struct row *row, size_t position)
+{
+	const struct table_spec *old = &regrouper->from->spec;
+	enum key_kind kind = regrouper->spec.schema.kinds[position];
+	struct profile *to = regrouper->copier.to;
+	int source = regrouper->sources[position];
+	struct frame frame;
+
+	if (source == FROM_ORIGIN)
+		return (union cell){ .text = to->origin.host };
+	if (old->schema.kinds[source] == kind)
+		return copy_cell(&regrouper->copier, kind, row->key[source]);
+	if (old->schema.kinds[source] == KEY_STACK)
+		frame = pick_frame(row->key[source].stack, kind, old->measure == MEASURE_TIME);
+	else
+		frame = *row->key[source].frame;
+	frame = frame_reduce(&frame, key_info(kind)->detail);
+	return (union cell){ .frame = profile_frame(to, &frame) };
+}
+
+static struct error *add_key(struct regrouper *regrouper, enum key_kind kind, int source)
+{
+	const struct table_spec *old = &regrouper->from->spec;
+	struct schema *schema = &regrouper->spec.schema;
+	bool is_recorded =
+		source >= 0 && source != FROM_ORIGIN && old->schema.kinds[source] == kind;
+
+	if (source < 0)
+		return not_recorded(old, kind);
+	if (schema->count == MAX_KEYS)
+		return error_usage("more than %d keys", MAX_KEYS);
+	regrouper->sources[schema->count] = source;
+	regrouper->spec.key_names[schema->count] = is_recorded ? old->key_names[source] : NULL;
+	regrouper->spec.key_sizes[schema->count] = is_recorded ? old->key_sizes[source] : 0;
+	schema->kinds[schema->count++] = kind;
+	return NULL;
+}
+
+/* Some tables end in keys without which they mean nothing: a histogram's bucket, or the call. */
+static size_t first_fixed_key(const struct table *table)
+{
+	const struct schema *schema = &table->spec.schema;
+	int position =
+		schema_find(schema, profile_has_calls(table->profile) ? KEY_SYSCALL : KEY_BUCKET);
+
+	return position < 0 ? schema->count : (size_t)position;
+}
+
+static struct error *regroup_table(struct regrouper *regrouper, const struct table *from,
+				   const struct schema *keys)
+{
+	const struct schema *recorded = &from->spec.schema;
+	size_t fixed = first_fixed_key(from);
+	struct table *to;
+
+	regrouper->from = from;
+	regrouper->spec = from->spec;
+	regrouper->spec.schema = (struct schema){};
+	for (size_t i = 0; i < keys->count; i++) {
+		int source = source_of(recorded, keys->kinds[i]);
+
+		if (source != (int)fixed || source == FROM_ORIGIN)
+			TRY(add_key(regrouper, keys->kinds[i], source));
+	}
+	for (size_t i = fixed; i < recorded->count; i++)
+		TRY(add_key(regrouper, recorded->kinds[i], (int)i));
+
+	to = profile_add_table(regrouper->copier.to, &regrouper->spec);
+	to->accounts = from->accounts;
+	vec_for_each(row, &from->rows) {
+		union cell key[MAX_KEYS];
+
+		for (size_t i = 0; i < to->spec.schema.count; i++)
+			key[i] = derive_cell(regrouper, *row, i);
+		table_add(to, key, &(*row)->totals);
+	}
+	return NULL;
+}
+
+struct error *profile_regroup(const struct profile *from, const struct schema *keys,
+			      struct profile **result)
+{
+	AUTO(profile_guard) struct profile *to = profile_new(&from->origin);
+	struct regrouper regrouper = {};
+	struct error *error = NULL;
+
+	copier_open(&regrouper.copier, to, from);
+	for (size_t i = 0; !error && i < from->tables.len; i++)
+		error = regroup_table(&regrouper, from->tables.at[i], keys);
+	copier_release(&regrouper.copier);
+	if (!error)
+		*result = TAKE(to);
+	return error;
+}

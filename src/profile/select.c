@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/* Some of a profile's tables, and some of their rows. */
+#include "internal.h"
+
+#include <string.h>
+
+/* Regular expressions are slow, so each frame is tried only once. */
+enum match {
+	MATCH_TRIED = 1 << 0,
+	MATCH_FOCUS = 1 << 1,
+	MATCH_IGNORE = 1 << 2,
+};
+
+struct error *patterns_add(pattern_list *patterns, const char *pattern)
+{
+	AUTO_FREE regex_t *compiled = NEW(regex_t);
+	int failure = regcomp(compiled, pattern, REG_EXTENDED | REG_NOSUB);
+	char reason[128];
+
+	if (!failure) {
+		vec_push(patterns, TAKE(compiled));
+		return NULL;
+	}
+	regerror(failure, compiled, reason, sizeof(reason));
+	return error_remedy(error_usage("'%s' is not a regular expression: %s", pattern, reason),
+			    "Write it as for grep -E.");
+}
+
+void patterns_release(pattern_list *patterns)
+{
+	vec_for_each(pattern, patterns) {
+		regfree(*pattern);
+		guard_free(pattern);
+	}
+	vec_release(patterns);
+}
+
+static bool any_matches(const pattern_list *patterns, const char *text)
+{
+	vec_for_each(pattern, patterns) {
+		if (text && !regexec(*pattern, text, 0, NULL, 0))
+			return true;
+	}
+	return false;
+}
+
+static unsigned int match_text(const struct selection *selection, const char *text)
+{
+	return (any_matches(&selection->focus, text) ? MATCH_FOCUS : 0) |
+	       (any_matches(&selection->ignore, text) ? MATCH_IGNORE : 0);
+}
+
+static unsigned int match_frame(const struct selection *selection, uint8_t *matches,
+				const struct frame *frame)
+{
+	uint8_t *match = &matches[frame->id];
+
+	if (*match)
+		return *match;
+	*match = MATCH_TRIED | match_text(selection, frame->function);
+	if (frame->image) {
+		AUTO_FREE char *full =
+			text_format("%s`%s", frame->image->name, frame->function ?: "");
+
+		*match |= match_text(selection, full);
+	}
+	return *match;
+}
+
+static bool wants_row(const struct selection *selection, uint8_t *matches,
+		      const struct schema *schema, const struct row *row)
+{
+	unsigned int match = selection->focus.len ? 0 : MATCH_FOCUS;
+
+	for (size_t i = 0; i < schema->count; i++) {
+		enum cell_type type = key_info(schema->kinds[i])->type;
+		union cell cell = row->key[i];
+
+		if (type == CELL_TEXT)
+			match |= match_text(selection, cell.text);
+		if (type == CELL_FRAME)
+			match |= match_frame(selection, matches, cell.frame);
+		for (size_t depth = 0; type == CELL_STACK && depth < cell.stack->depth; depth++)
+			match |= match_frame(selection, matches, cell.stack->frames[depth]);
+	}
+	return match & MATCH_FOCUS && !(match & MATCH_IGNORE);
+}
+
+static bool wants_table(const struct selection *selection, const struct table *table)
+{
+	vec_for_each(event, &selection->events) {
+		if (!strcmp(*event, spec_title(&table->spec)))
+			return true;
+	}
+	return !selection->events.len;
+}
+
+static struct error *check_event(const struct profile *profile, const char *event)
+{
+	AUTO_BUFFER struct buffer all = {};
+
+	vec_for_each(table, &profile->tables) {
+		if (!strcmp(event, spec_title(&(*table)->spec)))
+			return NULL;
+		buffer_printf(&all, "%s%s", all.len ? ", " : "", spec_title(&(*table)->spec));
+	}
+	return error_remedy(error_new("the event '%s' was not recorded", event), "Choose among %s.",
+			    buffer_text(&all));
+}
+
+static void select_rows(struct copier *copier, const struct table *from,
+			struct selection *selection, uint8_t *matches)
+{
+	struct table *to = profile_add_table(copier->to, &from->spec);
+	const struct schema *schema = &from->spec.schema;
+
+	to->accounts = from->accounts;
+	vec_for_each(row, &from->rows) {
+		if (wants_row(selection, matches, schema, *row))
+			copy_row(copier, to, *row);
+	}
+	selection->samples_seen += from->totals.count;
+	selection->samples_kept += to->totals.count;
+}
+
+struct error *profile_select(const struct profile *from, struct selection *selection,
+			     struct profile **result)
+{
+	AUTO_FREE uint8_t *matches = mem_zeroed(from->frames.len, sizeof(*matches));
+	AUTO(copier_release) struct copier copier = {};
+
+	vec_for_each(event, &selection->events)
+		TRY(check_event(from, *event));
+	*result = profile_new(&from->origin);
+	copier_open(&copier, *result, from);
+	vec_for_each(table, &from->tables) {
+		if (wants_table(selection, *table))
+			select_rows(&copier, *table, selection, matches);
+	}
+	return NULL;
+}
