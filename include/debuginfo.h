@@ -41,7 +41,7 @@ bool debug_file_has_size(struct debug_file *file, const struct file_function *fu
 /* Whether the functions lie as in that part of a symbol table: vmlinux's for a NULL `module`. */
 bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
 			   const char *module);
-/* The instructions as they were built, before relocation and patching. NULL if they are absent. */
+/* The instructions before any patching, or NULL. A module's are partly relocated. */
 const uint8_t *debug_file_code(struct debug_file *file, uint64_t address, size_t size);
 
 /* Its texts last as long as the file. */
@@ -61,6 +61,42 @@ static inline void source_chain_release(source_chain *chain)
 
 /* Replaces the chain: the innermost inlined function first, the real one last. False if empty. */
 bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *chain);
+
+/* ---- One function's instructions ---- */
+
+/* What an instruction refers to: a symbol, or a section if no symbol covers the place. */
+struct code_target {
+	const char *name;
+	uint64_t address; /* of the symbol; 0 if it is not in the file */
+	int64_t offset;
+};
+
+struct code_relocation {
+	uint64_t address;
+	unsigned int type;
+	struct code_target target;
+	bool is_by_section;
+};
+
+struct function_code {
+	struct debug_file *file;
+	struct file_function function;
+	unsigned int machine; /* as ELF numbers them */
+	const uint8_t *bytes; /* as they were built */
+	VEC(struct code_relocation) relocations; /* only in a module; ascending */
+	struct Elf *unrelocated;
+};
+
+/* False if the file lacks the instructions. Call function_code_release() either way. */
+bool function_code_open(struct debug_file *file, const struct file_function *function,
+			struct function_code *code);
+void function_code_release(struct function_code *code);
+/* Whether the loader fills in part of this instruction. If so, the address in it means nothing. */
+bool function_code_relocation(const struct function_code *code, uint64_t address, size_t size,
+			      struct code_target *target);
+/* The function or variable at a file address. */
+bool function_code_symbol(const struct function_code *code, uint64_t address,
+			  struct code_target *target);
 
 /* ---- Finding the file for an image ---- */
 

@@ -60,6 +60,8 @@ struct options {
 	bool shows_lines, uses_debuginfod;
 	text_list debuginfo_paths;
 	const char *kallsyms;
+	text_list source_dirs;
+	bool shows_cold;
 
 	enum color_choice color;
 	bool quiet, verbose, wants_help, wants_version;
@@ -72,6 +74,7 @@ enum command_bit {
 	IN_LIST = 1 << 1,
 	IN_REPORT = 1 << 2,
 	IN_DIFF = 1 << 3,
+	IN_ANNOTATE = 1 << 4,
 	IN_SYSCALLS = 1 << 6,
 	IN_RESOLVE = 1 << 8,
 	IN_DOCTOR = 1 << 9,
@@ -187,6 +190,7 @@ MUST_CHECK struct error *outputs_finish(output_list *outputs);
 bool outputs_have_reader(const output_list *outputs);
 void outputs_release(output_list *outputs);
 MUST_CHECK struct error *flush_stdout(void);
+bool wants_color(enum color_choice choice, bool is_terminal);
 /* For a command that runs nothing, and writes something other than a profile. */
 MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool *is_json);
 
@@ -236,6 +240,11 @@ void view_explain(const struct view *view); /* says how much was left out */
 void view_release(struct view *view);
 
 MUST_CHECK struct error *report_run(struct options *options, struct console *console, int *status);
+
+/* ---- annotate.c ---- */
+
+MUST_CHECK struct error *annotate_run(struct options *options, struct console *console,
+				      int *status);
 
 /* ---- resolve.c, doctor.c and checkup.c ---- */
 

@@ -12,7 +12,7 @@
 #define CHECKPOINT_NS (5 * NS_PER_S)
 #define REST_FACTOR 20 /* rewriting a file that grows may take one part in this many of a run */
 
-static bool wants_color(enum color_choice choice, bool is_terminal)
+bool wants_color(enum color_choice choice, bool is_terminal)
 {
 	const char *refusal = getenv("NO_COLOR");
 

@@ -12,6 +12,8 @@ static const struct format formats[] = {
 	{ "json", ".json", "an object on one line for each interval and event", .write = json_write,
 	  .write_calls = calls_json_write },
 	{ "csv", ".csv", "a line for each row, for spreadsheets", .write = csv_write },
+	{ "pprof", ".pb.gz", "for Google's pprof, and the tools that read its files",
+	  .write = pprof_write, .is_document = true, .is_binary = true },
 	{ "ktally", ".ktally", "a capture, for ktally report, diff and annotate",
 	  .write = capture_write, .write_calls = capture_write, .write_end = capture_end,
 	  .is_binary = true, .is_capture = true },

@@ -9,6 +9,8 @@ typedef void format_write_fn(FILE *out, const struct profile *profile,
 			     const struct report_options *options);
 format_write_fn text_write, folded_write, json_write;
 
+format_write_fn pprof_write;
+
 format_write_fn calls_text_write, calls_json_write;
 format_write_fn csv_write, capture_write;
 

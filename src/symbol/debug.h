@@ -55,6 +55,8 @@ struct debug_file {
 	bool symbols_are_read;
 	VEC(struct file_symbol) symbols; /* of code, ascending */
 	struct hashset symbol_index; /* by name */
+	bool objects_are_read;
+	VEC(struct file_symbol) objects; /* code and data, ascending */
 
 	bool dwarf_is_read;
 	Dwarf *dwarf;

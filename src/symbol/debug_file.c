@@ -2,6 +2,8 @@
 /* An ELF file: whether it is whole, its identity, its sections and its instructions. */
 #include "debug.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -76,15 +78,18 @@ static struct error *lay_out(struct debug_file *file)
 		.find_debuginfo = find_nothing,
 		.section_address = dwfl_offline_section_address,
 	};
+	AUTO_CLOSE int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	GElf_Addr bias;
 
+	if (copy < 0)
+		return error_system(errno, "cannot keep it open");
 	elf_end(TAKE(file->elf));
 	file->layout = dwfl_begin(&callbacks);
 	if (!file->layout)
 		mem_exhausted();
-	file->module = dwfl_report_elf(file->layout, "", file->path, file->fd, MODULE_BASE, false);
+	file->module = dwfl_report_elf(file->layout, "", file->path, copy, MODULE_BASE, false);
 	if (file->module) {
-		file->fd = -1; /* libdwfl has taken it over */
+		copy = -1; /* libdwfl has taken it over */
 		dwfl_report_end(file->layout, NULL, NULL);
 		file->elf = dwfl_module_getelf(file->module, &bias);
 	}
@@ -121,6 +126,7 @@ void debug_file_free(struct debug_file *file)
 		elf_end(file->elf);
 	guard_close(&file->fd);
 	vec_release(&file->symbols);
+	vec_release(&file->objects);
 	hashset_release(&file->symbol_index);
 	arena_release(&file->arena);
 	free(file);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* A profile's hottest functions as source and disassembly, with the samples beside them. */
+#ifndef KTALLY_ANNOTATE_H
+#define KTALLY_ANNOTATE_H
+
+#include "debuginfo.h"
+
+struct annotate_options {
+	const char *function; /* "name" or "module`name"; NULL for the hottest */
+	size_t top; /* functions to show for each event, or 0 for all */
+	text_list source_dirs;
+	bool shows_cold; /* nothing is folded */
+	bool color;
+};
+
+/*
+ * Where code or source is missing, the text says why and shows what it can. It fails if the
+ * profile has no instruction addresses, or no samples in the function.
+ */
+MUST_CHECK struct error *annotate_profile(const struct profile *profile,
+					  struct debuginfo *debuginfo,
+					  const struct annotate_options *options,
+					  struct buffer *text);
+
+#endif
