@@ -56,7 +56,8 @@ $(BUILD)/workloads/%: tests/workloads/%.c tests/workloads/workload.h
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $<
 
-$(BUILD)/workloads/call_chain: override CFLAGS += -g -fno-omit-frame-pointer -fno-optimize-sibling-calls
+$(BUILD)/workloads/call_chain $(BUILD)/workloads/call_paths: override CFLAGS += \
+	-g -fno-omit-frame-pointer -fno-optimize-sibling-calls
 
 # Not part of `make test`: it downloads Debian's debug package for the 6.12 guest, which is 1 GB.
 .PHONY: debug-package

@@ -265,6 +265,22 @@ const struct region *processes_find(struct processes *processes, int pid, uint64
 	return held.first_ns <= when.first_ns && when.last_ns < held.last_ns ? found : NULL;
 }
 
+uint64_t processes_last_held(const struct processes *processes, int pid, uint64_t address,
+			     uint64_t before_ns)
+{
+	const struct process *process = hashset_get(&processes->by_pid, pid);
+	uint64_t last_ns = 0;
+
+	for (size_t i = 0; process && i < process->regions.len; i++) {
+		const struct region *region = &process->regions.at[i];
+
+		if (region->start <= address && address < region->end &&
+		    region->until_ns <= before_ns)
+			last_ns = MAX(last_ns, region->until_ns - 1);
+	}
+	return last_ns;
+}
+
 /* Returns whether the process is still needed. If so, its files are marked as in use. */
 static bool prune(struct process *process, uint64_t before_ns)
 {

@@ -109,6 +109,9 @@ struct processes {
 /* NULL unless one and the same code held the address all that time. */
 const struct region *processes_find(struct processes *processes, int pid, uint64_t address,
 				    struct time_span when);
+/* The last moment, up to `before_ns`, when the address held code that has since gone; or 0. */
+uint64_t processes_last_held(const struct processes *processes, int pid, uint64_t address,
+			     uint64_t before_ns);
 
 /* ---- proc_maps.c ---- */
 

@@ -9,6 +9,7 @@
 #include "user.h"
 
 #include <linux/perf_event.h>
+#include <string.h>
 
 #define NO_GAP SIZE_MAX
 
@@ -120,6 +121,23 @@ static bool add_callers(struct walk *walk, struct spot spot)
 	}
 }
 
+/*
+ * For most of an exec, the registers are still those of a program that has gone. Any other stray
+ * address would differ in every process, and mean nothing in any.
+ */
+static const struct frame *unmapped_leaf(struct walk *walk, uint64_t address)
+{
+	uint64_t then_ns =
+		processes_last_held(walk->processes, walk->chain.pid, address, walk->when.last_ns);
+	const struct frame *frame;
+
+	walk->when = (struct time_span){ then_ns, then_ns };
+	frame = then_ns ? spot_at(walk, address, false).frame : NULL;
+	if (frame && frame->function && strstr(frame->function, "execve"))
+		return frame;
+	return profile_marker(walk->processes->profile, MARKER_UNKNOWN);
+}
+
 struct chain_verdict processes_stack(struct processes *processes, const struct user_chain *chain,
 				     struct time_span when, frame_list *frames)
 {
@@ -133,8 +151,7 @@ struct chain_verdict processes_stack(struct processes *processes, const struct u
 		return (struct chain_verdict){};
 	leaf = spot_at(&walk, address, false);
 	if (!leaf.is_mapped) {
-		/* Its address would differ in every process, and mean nothing in any. */
-		vec_push(frames, profile_marker(processes->profile, MARKER_UNKNOWN));
+		vec_push(frames, unmapped_leaf(&walk, address));
 		return (struct chain_verdict){ .is_cut = true };
 	}
 	/* There the kernel puts the link register in the place of the first saved return address. */

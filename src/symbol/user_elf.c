@@ -196,8 +196,8 @@ static void read_cfi(struct user_file *file)
 {
 	uint64_t size = section_size(file->elf, ".eh_frame");
 
-	/* Without that section, libdw goes by the segments and reads to the end of the file. */
-	if ((size ?: (uint64_t)file->status.st_size) <= LARGEST_TABLE &&
+	/* Without that section, libdw would read the whole file. */
+	if (size && size <= LARGEST_TABLE &&
 	    section_size(file->elf, ".eh_frame_hdr") <= LARGEST_TABLE)
 		file->cfi = dwarf_getcfi_elf(file->elf);
 	file->is_go = section_size(file->elf, ".go.buildinfo");
