@@ -64,6 +64,8 @@ struct call_tree {
 
 void call_tree_build(struct call_tree *tree, const struct table *table,
 		     enum tree_direction direction);
+/* For each label, by its id, the rows that have it anywhere in their path. The caller frees it. */
+struct totals *call_tree_totals_by_label(const struct call_tree *tree);
 void call_tree_release(struct call_tree *tree);
 
 #endif

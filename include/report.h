@@ -10,6 +10,8 @@
 struct report_options {
 	size_t top; /* rows to keep, or 0 for all */
 	bool color;
+	bool is_utf8; /* lines may be drawn with more than ASCII */
+	bool is_reversed; /* a tree begins at what was running */
 	bool shows_lines; /* they were asked for, so a frame without one says so */
 	bool is_interval; /* one of a series, so it should say when it was taken */
 	bool is_continued; /* earlier intervals are in the stream, and its header with them */
@@ -57,6 +59,19 @@ void report_write_series(const struct format *format, FILE *out, const struct se
 /* "1964 samples of cpu-clock in 1.97 s: 91% kernel, 9% user, none lost" */
 void report_summary(struct buffer *text, const struct table_spec *spec,
 		    const struct accounts *accounts, uint64_t duration_ns);
+
+/* ---- The parts of a tree that `ktally top` draws too ---- */
+
+struct label;
+
+struct branch_art {
+	const char *fork, *last; /* before a child */
+	const char *trunk, *gap; /* under each of those */
+};
+
+const struct branch_art *report_branch_art(bool is_utf8);
+void report_label(struct buffer *text, const struct label *label);
+void report_amount(struct buffer *text, const struct totals *totals, enum measure measure);
 
 void json_string(struct buffer *json, const char *text); /* NULL is null */
 

@@ -51,6 +51,7 @@ struct options {
 	const struct format *format;
 	text_list outputs;
 	uint64_t top;
+	bool is_reversed;
 
 	text_list focus, ignore;
 	struct moment from, to;
@@ -121,6 +122,10 @@ struct console {
 	bool status_is_shown;
 };
 
+/* What the user's options and environment say about a terminal. */
+bool wants_color(enum color_choice choice, bool is_terminal);
+bool wants_utf8(void);
+
 void console_open(struct console *console, const struct options *options);
 void console_status(struct console *console, const char *text); /* NULL takes it away */
 void console_error(struct console *console, const struct error *error);
@@ -190,7 +195,6 @@ MUST_CHECK struct error *outputs_finish(output_list *outputs);
 bool outputs_have_reader(const output_list *outputs);
 void outputs_release(output_list *outputs);
 MUST_CHECK struct error *flush_stdout(void);
-bool wants_color(enum color_choice choice, bool is_terminal);
 /* For a command that runs nothing, and writes something other than a profile. */
 MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool *is_json);
 

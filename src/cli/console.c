@@ -25,6 +25,29 @@ static void print_message(void *console, enum log_level level, const char *messa
 	print_line(level == LOG_WARNING ? "ktally: warning: " : "ktally: ", message);
 }
 
+bool wants_color(enum color_choice choice, bool is_terminal)
+{
+	const char *refusal = getenv("NO_COLOR");
+
+	if (choice != COLOR_AUTO)
+		return choice == COLOR_ALWAYS;
+	return is_terminal && !(refusal && *refusal) && text_compare(getenv("TERM"), "dumb");
+}
+
+/* By the locale's name, since the locale itself is often not installed on a server. */
+bool wants_utf8(void)
+{
+	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *locale = getenv(variables[i]);
+
+		if (locale && *locale)
+			return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
+	}
+	return false;
+}
+
 void console_open(struct console *console, const struct options *options)
 {
 	*console = (struct console){

@@ -12,15 +12,6 @@
 #define CHECKPOINT_NS (5 * NS_PER_S)
 #define REST_FACTOR 20 /* rewriting a file that grows may take one part in this many of a run */
 
-bool wants_color(enum color_choice choice, bool is_terminal)
-{
-	const char *refusal = getenv("NO_COLOR");
-
-	if (choice != COLOR_AUTO)
-		return choice == COLOR_ALWAYS;
-	return is_terminal && !(refusal && *refusal) && text_compare(getenv("TERM"), "dumb");
-}
-
 static struct error *add_output(output_list *outputs, const struct options *options,
 				const char *path)
 {
@@ -36,7 +27,13 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 	}
 	if (!output.format)
 		TRY(format_by_ending(path, &output.format));
+	if (options->is_reversed && strcmp(output.format->name, "tree") != 0)
+		return error_remedy(
+			error_usage("--reverse is for call trees, not for %s", output.format->name),
+			"Add -f tree.");
 	output.options.shows_lines = options->shows_lines;
+	output.options.is_reversed = options->is_reversed;
+	output.options.is_utf8 = wants_utf8();
 	output.options.color = wants_color(options->color, !output.path && isatty(STDOUT_FILENO));
 	vec_push(&outputs->list, output);
 	return NULL;

@@ -175,6 +175,22 @@ void call_tree_build(struct call_tree *tree, const struct table *table,
 		vec_sort(&(*node)->children, heavier_first);
 }
 
+struct totals *call_tree_totals_by_label(const struct call_tree *tree)
+{
+	struct totals *totals = mem_zeroed(tree->labels.all.len, sizeof(*totals));
+
+	vec_for_each(node, &tree->nodes) {
+		const struct call_node *earlier = (*node)->parent;
+
+		/* A recursive function has its rows once. */
+		while (earlier && earlier->label != (*node)->label)
+			earlier = earlier->parent;
+		if (!earlier && (*node)->label)
+			totals_add(&totals[(*node)->label->id], &(*node)->total);
+	}
+	return totals;
+}
+
 void call_tree_release(struct call_tree *tree)
 {
 	vec_for_each(node, &tree->nodes)
