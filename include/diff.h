@@ -37,6 +37,11 @@ struct change {
 	enum trend trend;
 };
 
+static inline double change_size(const struct change *change)
+{
+	return change->values[SIDE_NEW] - change->values[SIDE_OLD];
+}
+
 struct diff_table {
 	const struct table *tables[SIDES]; /* both in the diff's `joint` */
 	double scales[SIDES]; /* from a weight to a value */

@@ -69,6 +69,7 @@ debug-package: all workloads
 
 bench: all $(BUILD)/bench/floor
 	$(PYTHON) -B tests/bench/startup.py $(BUILD)/ktally $(BUILD)/bench/floor
+	$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally
 
 $(BUILD)/bench/floor.bpf.o: tests/bench/floor.bpf.c vmlinux.h
 	@mkdir -p $(@D)

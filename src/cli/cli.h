@@ -243,6 +243,7 @@ MUST_CHECK struct error *view_apply_for_sum(struct view *view, struct profile **
 void view_explain(const struct view *view); /* says how much was left out */
 void view_release(struct view *view);
 
+MUST_CHECK struct error *diff_run(struct options *options, struct console *console, int *status);
 MUST_CHECK struct error *report_run(struct options *options, struct console *console, int *status);
 
 /* ---- annotate.c ---- */

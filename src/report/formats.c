@@ -6,13 +6,14 @@
 
 static const struct format formats[] = {
 	{ "text", ".txt", "for people, hottest last", .write = text_write,
-	  .write_calls = calls_text_write },
+	  .write_calls = calls_text_write, .write_diff = diff_text_write },
 	{ "tree", NULL, "a call tree, with total and self shares", .write = tree_write },
 	{ "folded", ".folded", "a line for each row, as flame graph tools read",
 	  .write = folded_write },
 	{ "json", ".json", "an object on one line for each interval and event", .write = json_write,
-	  .write_calls = calls_json_write },
-	{ "csv", ".csv", "a line for each row, for spreadsheets", .write = csv_write },
+	  .write_calls = calls_json_write, .write_diff = diff_json_write },
+	{ "csv", ".csv", "a line for each row, for spreadsheets", .write = csv_write,
+	  .write_diff = diff_csv_write },
 	{ "pprof", ".pb.gz", "for Google's pprof, and the tools that read its files",
 	  .write = pprof_write, .is_document = true, .is_binary = true },
 	{ "ktally", ".ktally", "a capture, for ktally report, diff and annotate",

@@ -14,6 +14,14 @@ format_write_fn pprof_write;
 format_write_fn calls_text_write, calls_json_write;
 format_write_fn csv_write, capture_write;
 
+typedef void diff_write_fn(FILE *out, const struct diff *diff,
+			   const struct report_options *options);
+diff_write_fn diff_text_write, diff_json_write, diff_csv_write;
+
+#define SCREENFUL_OF_ROWS 20
+#define SCREENFUL_OF_STACKS 10
+#define FRAME_INDENT 14
+
 static inline size_t top_or_all(const struct report_options *options)
 {
 	return options->top == TOP_DEFAULT ? 0 : options->top;
@@ -59,8 +67,12 @@ struct json_writer {
 /* Opens the table's object, and adds all its members but the rows. */
 void json_begin(struct json_writer *writer, const struct table *table,
 		const struct report_options *options);
+/* The same, but adds only the schema and the event. */
+void json_open(struct json_writer *writer, const struct table *table,
+	       const struct report_options *options);
 void json_end(struct json_writer *writer, FILE *out);
 /* Members that are not their object's first. */
+void json_add_origin(struct buffer *json, const struct origin *origin);
 void json_add_text(struct buffer *json, const char *name, const char *text);
 void json_add_number(struct buffer *json, const char *name, uint64_t number);
 void json_add_cell(struct json_writer *writer, enum key_kind kind, union cell cell);

@@ -142,11 +142,12 @@ static void add_row(struct json_writer *writer, const union cell *key, const str
 	buffer_putc(&writer->json, '}');
 }
 
-static void add_origin(struct buffer *json, const struct origin *origin)
+void json_add_origin(struct buffer *json, const struct origin *origin)
 {
 	AUTO_BUFFER struct buffer start = {};
 
-	spell_time(&start, origin->start_ns);
+	if (origin->start_ns)
+		spell_time(&start, origin->start_ns);
 	json_add_text(json, "host", origin->host);
 	json_add_text(json, "kernel_release", origin->kernel);
 	json_add_text(json, "start", start.text);
@@ -158,8 +159,11 @@ static void add_accounts(struct buffer *json, const struct table *table)
 	const struct accounts *accounts = &table->accounts;
 	double coverage = coverage_ratio(&accounts->coverage);
 
-	json_add_number(json, table->spec.frequency ? "frequency" : "period",
-			table->spec.frequency ?: table->spec.period);
+	if (table->spec.frequency || table->spec.period)
+		json_add_number(json, table->spec.frequency ? "frequency" : "period",
+				table->spec.frequency ?: table->spec.period);
+	else
+		json_add_text(json, "period", NULL);
 	json_add_number(json, "samples", table_samples(table));
 	json_add_number(json, "weight", table->totals.sum + accounts->lost_sum);
 	json_add_number(json, "counter", accounts->coverage.counter);
@@ -178,8 +182,8 @@ static void add_accounts(struct buffer *json, const struct table *table)
 		json_add_text(json, "coverage", NULL);
 }
 
-void json_begin(struct json_writer *writer, const struct table *table,
-		const struct report_options *options)
+void json_open(struct json_writer *writer, const struct table *table,
+	       const struct report_options *options)
 {
 	*writer = (struct json_writer){
 		.table = table,
@@ -187,7 +191,13 @@ void json_begin(struct json_writer *writer, const struct table *table,
 	};
 	buffer_printf(&writer->json, "{\"schema\": %d", SCHEMA_VERSION);
 	json_add_text(&writer->json, "event", table->spec.event);
-	add_origin(&writer->json, &table->profile->origin);
+}
+
+void json_begin(struct json_writer *writer, const struct table *table,
+		const struct report_options *options)
+{
+	json_open(writer, table, options);
+	json_add_origin(&writer->json, &table->profile->origin);
 	add_accounts(&writer->json, table);
 }
 

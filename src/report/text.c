@@ -5,9 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SCREENFUL_OF_ROWS 20
-#define SCREENFUL_OF_STACKS 10
-#define FRAME_INDENT 14
 #define WIDEST_COLUMN 60 /* a longer key pushes the rest of its own row */
 #define WHOLE_SHARE 1e15
 
