@@ -64,6 +64,14 @@ $(PROTO_STEMS:=.o): %.o: %.c
 PROTO_USERS := $(shell grep -l 'pb-c\.h' $(SRCS) $(wildcard tests/unit/*.c))
 $(PROTO_USERS:%.c=$(BUILD)/%.o) $(PROTO_USERS:%.c=$(BUILD)/sanitized/%.o): $(PROTO_STEMS:=.h)
 
+PAGE := $(addprefix src/report/page/,page.html page.css \
+	looks.js model.js graph.js timeline.js tables.js main.js)
+
+$(BUILD)/generated/page.h: scripts/embed-page $(PAGE)
+	@mkdir -p $(@D)
+	scripts/embed-page $(PAGE) >$@
+
+$(BUILD)/src/report/html.o $(BUILD)/sanitized/src/report/html.o: $(BUILD)/generated/page.h
 $(filter $(BUILD)/src/collect/% %/syscalls.o,$(OBJS)): $(GENERATED)
 
 # Unit tests: one cmocka program per file, linked with a sanitized build of the source.

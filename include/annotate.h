@@ -22,4 +22,14 @@ MUST_CHECK struct error *annotate_profile(const struct profile *profile,
 					  const struct annotate_options *options,
 					  struct buffer *text);
 
+/* Reads single lines of source. Its arguments must outlive it. */
+struct quoter;
+
+MUST_CHECK struct error *quoter_new(struct debuginfo *debuginfo, const text_list *source_dirs,
+				    struct quoter **quoter);
+void quoter_free(struct quoter *quoter);
+/* Appends the line of `frame`, which is `real` or inlined into it; or nothing. */
+void quoter_add_line(struct quoter *quoter, const struct profile *profile, const struct frame *real,
+		     const struct frame *frame, struct buffer *text);
+
 #endif

@@ -64,6 +64,9 @@ struct call_tree {
 
 void call_tree_build(struct call_tree *tree, const struct table *table,
 		     enum tree_direction direction);
+/* Of the heaviest `top` rows, or all for 0. The rest are one child of the root, MARKER_OTHER. */
+void call_tree_build_top(struct call_tree *tree, const struct table *table,
+			 enum tree_direction direction, size_t top);
 /* For each label, by its id, the rows that have it anywhere in their path. The caller frees it. */
 struct totals *call_tree_totals_by_label(const struct call_tree *tree);
 void call_tree_release(struct call_tree *tree);

@@ -226,6 +226,8 @@ struct schema {
 const struct key_info *key_info(enum key_kind kind);
 /* Appends "stack,pid" to the schema. */
 MUST_CHECK struct error *schema_parse(const char *list, struct schema *schema);
+/* Which key is at a position of a path: it leads from user code into the kernel, never back. */
+size_t schema_path_key(const struct schema *schema, int position);
 bool schema_equal(const struct schema *a, const struct schema *b);
 /* The position of the first key of this kind, or -1. */
 int schema_find(const struct schema *schema, enum key_kind kind);

@@ -15,6 +15,10 @@ struct report_options {
 	bool shows_lines; /* they were asked for, so a frame without one says so */
 	bool is_interval; /* one of a series, so it should say when it was taken */
 	bool is_continued; /* earlier intervals are in the stream, and its header with them */
+	/* Appends the printable text of the line of `frame`, which is `real` or inlined into it. */
+	void (*read_source)(void *context, const struct profile *profile, const struct frame *real,
+			    const struct frame *frame, struct buffer *text); /* may be NULL */
+	void *source_context;
 };
 
 /* A run with -i, as a whole. */
@@ -59,6 +63,13 @@ void report_write_series(const struct format *format, FILE *out, const struct se
 /* "1964 samples of cpu-clock in 1.97 s: 91% kernel, 9% user, none lost" */
 void report_summary(struct buffer *text, const struct table_spec *spec,
 		    const struct accounts *accounts, uint64_t duration_ns);
+
+/* Warns of losses and poor coverage, each with its cause and remedy. */
+void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
+		 const struct log *log);
+/* Warns why there are no samples. `is_by_name`: the target was a task's name. */
+void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
+		      bool is_by_name, const struct log *log);
 
 /* ---- The parts of a tree that `ktally top` draws too ---- */
 

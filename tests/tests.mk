@@ -90,14 +90,19 @@ TIDY_FILES = $(filter-out tests/module/%,$(filter %.c,$(C_FILES)))
 SHELL_FILES = $(shell grep -rlIE '^.(!/bin/(ba)?sh| shellcheck shell=)' .ci scripts tests)
 TYPED_PYTHON = $(shell find tests -name '*.py' ! -name 'test_*')
 
-.PHONY: lint-format lint-tidy lint-shell lint-python lint-warnings
+.PHONY: lint-page lint-format lint-tidy lint-shell lint-python lint-warnings
 
 lint:
 	@scripts/install-deps build test lint
-	@$(MAKE) $(SUBMAKE_FLAGS) -k -Otarget lint-format lint-shell lint-python lint-warnings lint-tidy
+	@$(MAKE) $(SUBMAKE_FLAGS) -k -Otarget lint-page \
+		lint-format lint-shell lint-python lint-warnings lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+# A Node.js from elsewhere does not look where Debian keeps eslint's modules.
+lint-page:
+	NODE_PATH=/usr/share/nodejs eslint --format unix src/report/page
 
 lint-shell:
 	shellcheck -x $(SHELL_FILES)
@@ -119,7 +124,7 @@ lint-tidy: $(TIDY_FILES:%=tidy/%)
 TIDY_FLAGS = --no-system-header-prefix=bpf/libbpf.h
 
 # clang-tidy counts the warnings that it suppressed, on stderr, so that is shown only on failure.
-tidy/%: % $(GENERATED) $(BUILD)/generated/floor.skel.h
+tidy/%: % $(GENERATED) $(BUILD)/generated/page.h $(BUILD)/generated/floor.skel.h
 	@output=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) \
 		$(if $(filter %.bpf.c,$<),$(BPF_CFLAGS),$(CPPFLAGS) $(CFLAGS)) 2>&1) || \
 		{ echo "$$output"; exit 1; }

@@ -2,10 +2,8 @@
 /* Which functions to show for each event, and what to say when there are none. */
 #include "internal.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* "copy" also means the pieces that a compiler made of it: "copy.cold", "copy.isra.0". */
 static bool is_named(const char *wanted, const struct image *image, const char *function)
@@ -127,17 +125,6 @@ static struct error *not_sampled(const struct profile *profile, const struct spe
 			    speller->nearest);
 }
 
-static struct error *check_folder(const char *path)
-{
-	struct stat status;
-	int number = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
-
-	if (!number)
-		return NULL;
-	return error_remedy(error_system(number, "cannot look for source in %s", path),
-			    "Give --source-dir the top folder of a source tree.");
-}
-
 struct error *annotate_profile(const struct profile *profile, struct debuginfo *debuginfo,
 			       const struct annotate_options *options, struct buffer *text)
 {
@@ -145,8 +132,7 @@ struct error *annotate_profile(const struct profile *profile, struct debuginfo *
 				       .sources = { .folders = &options->source_dirs } };
 	struct outcome outcome = { .speller = { .word = options->function } };
 
-	vec_for_each(folder, &options->source_dirs)
-		TRY(check_folder(*folder));
+	TRY(sources_check_folders(&options->source_dirs));
 	vec_for_each(table, &profile->tables) {
 		if (table_has_addresses(*table))
 			annotate_table(&annotator, *table, &outcome, text);

@@ -52,6 +52,7 @@ struct source_file {
 	const char *problem; /* why it is missing or may mislead, or NULL */
 	struct buffer contents;
 	text_list lines;
+	uid_t owner;
 };
 
 struct sources {
@@ -61,6 +62,7 @@ struct sources {
 	struct arena arena;
 };
 
+MUST_CHECK struct error *sources_check_folders(const text_list *folders);
 /* The file of a place that `built` gave. It has no lines if it was not found. */
 struct source_file *sources_find(struct sources *sources, const struct debug_file *built,
 				 const struct source_place *place);

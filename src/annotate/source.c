@@ -84,6 +84,7 @@ static void try_path(struct hunt *hunt, const char *folder, const char *name)
 			      failure);
 	if (failure)
 		return;
+	hunt->file->owner = status.st_uid;
 	split_lines(hunt->file);
 	buffer_truncate(&hunt->problem, 0);
 	if (hunt->built.tv_sec && is_later(&status.st_mtim, &hunt->built))
@@ -101,6 +102,24 @@ static void try_folder(struct hunt *hunt, const char *folder, const struct sourc
 		if (strlen(name) >= shortest)
 			try_path(hunt, folder, name);
 	}
+}
+
+static struct error *check_folder(const char *path)
+{
+	struct stat status;
+	int number = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+
+	if (!number)
+		return NULL;
+	return error_remedy(error_system(number, "cannot look for source in %s", path),
+			    "Give --source-dir the top folder of a source tree.");
+}
+
+struct error *sources_check_folders(const text_list *folders)
+{
+	vec_for_each(folder, folders)
+		TRY(check_folder(*folder));
+	return NULL;
 }
 
 struct source_file *sources_find(struct sources *sources, const struct debug_file *built,

@@ -4,6 +4,7 @@
 #define KTALLY_CLI_H
 
 #include "capture.h"
+#include "annotate.h"
 #include "collect.h"
 #include "debuginfo.h"
 #include "report.h"
@@ -177,6 +178,7 @@ typedef struct {
 	profile_list intervals; /* likewise */
 	uint64_t next_checkpoint_ns;
 	bool checkpoint_has_failed;
+	struct quoter *quoter;
 } output_list;
 
 /* Checks that each can be written, but changes no file. */
@@ -203,6 +205,9 @@ MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool
 MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
 						struct console *console,
 						struct debuginfo **debuginfo);
+/* Lets the outputs, which must be open, show the text of source lines. */
+MUST_CHECK struct error *outputs_quote_source(output_list *outputs, const struct options *options,
+					      struct debuginfo *debuginfo);
 /* A copy of the profile with the lines that -L and its keys ask for, or NULL if none do. */
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo);

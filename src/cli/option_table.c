@@ -187,7 +187,7 @@ static const struct option_spec option_specs[] = {
 	{ 0, "debuginfod", NULL, "download debug files from DEBUGINFOD_URLS",
 	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR | IN_READERS | IN_ANNOTATE, FLAG(uses_debuginfod) },
 	{ 0, "source-dir", "DIR", "where a source tree is now; repeatable",
-	  IN_ANNOTATE, TEXTS(source_dirs) },
+	  IN_SAMPLE | IN_READERS | IN_ANNOTATE, TEXTS(source_dirs) },
 	{ 0, "unfold", NULL, "show cold instructions too",
 	  IN_ANNOTATE, FLAG(shows_cold) },
 	{ 0, "kallsyms", "FILE", "another machine's /proc/kallsyms or System.map",

@@ -283,6 +283,7 @@ void outputs_release(output_list *outputs)
 	vec_for_each(output, &outputs->list)
 		draft_close(&output->draft);
 	vec_release(&outputs->list);
+	quoter_free(TAKE(outputs->quoter));
 	merge_release(&outputs->merge);
 	profiles_release(&outputs->intervals);
 }

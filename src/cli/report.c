@@ -157,6 +157,7 @@ struct error *report_run(struct options *options, struct console *console, int *
 		vec_push(&options->operands, "-");
 	TRY(view_open(&reporter.view, options, console));
 	TRY(outputs_open(&reporter.outputs, options));
+	TRY(outputs_quote_source(&reporter.outputs, options, reporter.view.debuginfo));
 	reporter.outputs.holds_back = true;
 	vec_for_each(path, &options->operands)
 		TRY(input_read(*path, options, &console->log, take_profile, &reporter));

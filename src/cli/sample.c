@@ -94,6 +94,7 @@ struct error *sample_run(struct options *options, struct console *console, int *
 	TRY(query_from_options(&run->query, options, &console->log));
 	TRY(debuginfo_from_options(options, console, &sampler.debuginfo));
 	TRY(outputs_open(&sampler.outputs, options));
+	TRY(outputs_quote_source(&sampler.outputs, options, sampler.debuginfo));
 	TRY(run_open(run));
 	error = run_start(run);
 	if (error) {

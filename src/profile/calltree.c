@@ -73,7 +73,8 @@ void labels_of_row(struct labels *labels, const struct table *table, const struc
 		labels->by_frame.len = 0;
 	labels->source = table->profile;
 	path->len = 0;
-	for (size_t i = 0; i < table->spec.schema.count; i++) {
+	for (size_t position = 0; position < table->spec.schema.count; position++) {
+		size_t i = schema_path_key(&table->spec.schema, (int)position);
 		enum key_kind kind = table->spec.schema.kinds[i];
 		enum cell_type type = key_info(kind)->type;
 		union cell cell = row->key[i];
@@ -150,29 +151,43 @@ static int heavier_first(const void *first, const void *second)
 	return label_compare(a->label, b->label);
 }
 
-void call_tree_build(struct call_tree *tree, const struct table *table,
-		     enum tree_direction direction)
+static void add_marker(struct call_tree *tree, struct hashset *children, const char *marker,
+		       const struct totals *totals)
+{
+	struct step step = { .label = labels_marker(&tree->labels, marker) };
+
+	add_path(tree, children, &(step_list){ .at = &step, .len = 1 }, TREE_TOP_DOWN, totals);
+}
+
+void call_tree_build_top(struct call_tree *tree, const struct table *table,
+			 enum tree_direction direction, size_t top)
 {
 	struct totals lost = { .count = table_lost(table),
 			       .sum = (int64_t)table->accounts.lost_sum };
 	AUTO(hashset_release) struct hashset children = {};
+	AUTO(ranking_release) struct ranking ranking = {};
 	step_list path = {};
 
 	*tree = (struct call_tree){};
 	tree->root = add_node(tree, NULL, NULL);
-	vec_for_each(row, &table->rows) {
+	table_rank(table, top, &ranking);
+	vec_for_each(row, &ranking.rows) {
 		labels_of_row(&tree->labels, table, *row, &path);
 		add_path(tree, &children, &path, direction, &(*row)->totals);
 	}
-	if (lost.count) {
-		path.len = 0;
-		vec_push(&path,
-			 (struct step){ .label = labels_marker(&tree->labels, MARKER_LOST) });
-		add_path(tree, &children, &path, direction, &lost);
-	}
+	if (ranking.other_rows)
+		add_marker(tree, &children, MARKER_OTHER, &ranking.other);
+	if (lost.count)
+		add_marker(tree, &children, MARKER_LOST, &lost);
 	vec_release(&path);
 	vec_for_each(node, &tree->nodes)
 		vec_sort(&(*node)->children, heavier_first);
+}
+
+void call_tree_build(struct call_tree *tree, const struct table *table,
+		     enum tree_direction direction)
+{
+	call_tree_build_top(tree, table, direction, 0);
 }
 
 struct totals *call_tree_totals_by_label(const struct call_tree *tree)

@@ -80,6 +80,15 @@ bool schema_equal(const struct schema *a, const struct schema *b)
 	return a->count == b->count && !memcmp(a->kinds, b->kinds, a->count * sizeof(*a->kinds));
 }
 
+size_t schema_path_key(const struct schema *schema, int position)
+{
+	int kernel = schema_find(schema, KEY_STACK), user = schema_find(schema, KEY_USTACK);
+
+	if (kernel < 0 || user < kernel)
+		return position;
+	return position == kernel ? user : position == user ? kernel : position;
+}
+
 static struct error *add_key(struct schema *schema, const char *name)
 {
 	for (enum key_kind kind = 0; keys[kind].help; kind++) {

@@ -47,22 +47,12 @@ static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
 	buffer_putc(line, ';');
 }
 
-/* Which key to write at a position: a path leads from user code into the kernel, never back. */
-static size_t key_at(const struct schema *schema, int position)
-{
-	int kernel = schema_find(schema, KEY_STACK), user = schema_find(schema, KEY_USTACK);
-
-	if (kernel < 0 || user < kernel)
-		return position;
-	return position == kernel ? user : position == user ? kernel : position;
-}
-
 static void fold_row(struct buffer *line, struct frame_texts *frames, const struct table *table,
 		     const struct row *row)
 {
 	buffer_truncate(line, 0);
 	for (size_t position = 0; position < table->spec.schema.count; position++) {
-		size_t i = key_at(&table->spec.schema, (int)position);
+		size_t i = schema_path_key(&table->spec.schema, (int)position);
 		enum key_kind kind = table->spec.schema.kinds[i];
 
 		if (key_info(kind)->type != CELL_STACK) {

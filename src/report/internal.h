@@ -3,6 +3,7 @@
 #define KTALLY_REPORT_INTERNAL_H
 
 #include "calls.h"
+#include "calltree.h"
 #include "report.h"
 
 typedef void format_write_fn(FILE *out, const struct profile *profile,
@@ -10,6 +11,10 @@ typedef void format_write_fn(FILE *out, const struct profile *profile,
 format_write_fn text_write, tree_write, folded_write, json_write;
 
 format_write_fn pprof_write;
+format_write_fn html_write, svg_write;
+void html_write_series(FILE *out, const struct series *series,
+		       const struct report_options *options);
+void html_write_diff(FILE *out, const struct diff *diff, const struct report_options *options);
 
 format_write_fn calls_text_write, calls_json_write;
 format_write_fn csv_write, capture_write;
@@ -37,6 +42,7 @@ enum frame_style {
 void spell_frame(struct buffer *text, const struct frame *frame, enum frame_style style);
 /* Any cell but a stack. */
 void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style);
+void spell_label(struct buffer *text, const struct label *label);
 void spell_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
 void spell_duration(struct buffer *text, uint64_t ns);
 

@@ -57,6 +57,19 @@ void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum f
 		buffer_printf(text, "%" PRId64, cell.number);
 }
 
+void spell_label(struct buffer *text, const struct label *label)
+{
+	const struct key_info *key = key_info(label->kind);
+	size_t start = text->len;
+
+	/* A bare number says nothing where there is no heading. */
+	if (key->type == CELL_NUMBER && label->kind != KEY_NUMBER)
+		buffer_printf(text, "%s ", key->name);
+	spell_cell(text, label->kind, label->cell, STYLE_BARE);
+	if (text->len == start)
+		buffer_puts(text, "[empty]");
+}
+
 void spell_time(struct buffer *text, uint64_t wall_ns)
 {
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);

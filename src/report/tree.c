@@ -30,13 +30,7 @@ const struct branch_art *report_branch_art(bool is_utf8)
 
 void report_label(struct buffer *text, const struct label *label)
 {
-	size_t start = text->len;
-
-	if (key_info(label->kind)->type == CELL_NUMBER)
-		buffer_printf(text, "%s ", key_info(label->kind)->name);
-	spell_cell(text, label->kind, label->cell, STYLE_BARE);
-	if (text->len == start)
-		buffer_puts(text, "[empty]");
+	spell_label(text, label);
 	if (label->kind == KEY_FUNC && label->cell.frame->flags & FRAME_INLINED)
 		buffer_puts(text, " [inlined]");
 }

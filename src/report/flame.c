@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* The words and colours of a flame graph, on the page and in the picture alike. */
+#include "flame.h"
+#include "capture.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum hue hue_of(const struct label *label)
+{
+	const struct frame *frame = label->cell.frame;
+
+	if (key_info(label->kind)->type != CELL_FRAME)
+		return HUE_OTHER;
+	if (frame->flags & FRAME_MARKER && !strcmp(frame->function, MARKER_LOST))
+		return HUE_LOST;
+	if (frame->flags & FRAME_MARKER && !strcmp(frame->function, MARKER_USER))
+		return HUE_USER;
+	if (frame->flags & FRAME_INLINED)
+		return HUE_INLINED;
+	if (!frame->image)
+		return HUE_OTHER;
+	switch (frame->image->kind) {
+	case IMAGE_KERNEL:
+		return HUE_KERNEL;
+	case IMAGE_MODULE:
+		return HUE_MODULE;
+	case IMAGE_USER:
+		return HUE_USER;
+	default:
+		return HUE_GENERATED;
+	}
+}
+
+const char *hue_name(enum hue hue)
+{
+	static const char *const names[HUES] = {
+		[HUE_KERNEL] = "kernel",   [HUE_MODULE] = "module",	  [HUE_USER] = "user",
+		[HUE_INLINED] = "inlined", [HUE_GENERATED] = "generated", [HUE_LOST] = "lost",
+		[HUE_OTHER] = "other",
+	};
+
+	return names[hue];
+}
+
+void spell_origin(struct buffer *text, const struct origin *origin)
+{
+	if (!origin->start_ns)
+		return;
+	buffer_add_printable(text, origin->host ?: MARKER_UNKNOWN);
+	buffer_puts(text, " · Linux ");
+	buffer_add_printable(text, origin->kernel ?: MARKER_UNKNOWN);
+	buffer_putc(text, ' ');
+	buffer_add_printable(text, origin->architecture ?: "");
+	buffer_puts(text, " · ");
+	spell_time(text, origin->start_ns);
+}
+
+void spell_summary(struct buffer *text, const struct table_spec *spec,
+		   const struct accounts *accounts, uint64_t duration_ns)
+{
+	uint64_t samples = accounts_samples(accounts, spec);
+
+	if (spec->name) {
+		buffer_add_printable(text, spec->name);
+		buffer_puts(text, ": ");
+	}
+	if (!strcmp(spec->event, FOLDED_EVENT))
+		buffer_printf(text, "%" PRIu64 " sample%s from folded stacks", samples,
+			      plural(samples));
+	else
+		report_summary(text, spec, accounts, duration_ns);
+}
+
+enum measure flame_measure(const struct table_spec *spec)
+{
+	bool adds_up = spec->measure != MEASURE_MIN && spec->measure != MEASURE_MAX &&
+		       spec->measure != MEASURE_AVERAGE;
+
+	return adds_up ? spec->measure : MEASURE_SUM;
+}
+
+static void add_sentence(void *context, enum log_level level, const char *message)
+{
+	struct notes *notes = context;
+	AUTO_BUFFER struct buffer text = {};
+
+	buffer_add_printable(&text, message);
+	buffer_putc(&text, '.');
+	if (text_starts(message, "the ") || text_starts(message, "counts "))
+		text.text[0] = (char)toupper(text.text[0]);
+	vec_push(&notes->sentences, arena_text(&notes->arena, text.text, text.len));
+}
+
+void notes_add(struct notes *notes, const struct table_spec *spec, const struct accounts *accounts)
+{
+	struct log log = { add_sentence, notes, LOG_WARNING };
+
+	report_gaps(spec, accounts, &log);
+	if (!accounts_samples(accounts, spec))
+		report_emptiness(spec, accounts, false, &log);
+	else if (flame_measure(spec) != spec->measure)
+		log_say(&log, LOG_WARNING,
+			"the figures are sums of the values, not their %s, as frames must add up",
+			measure_name(spec->measure));
+}
+
+void notes_release(struct notes *notes)
+{
+	vec_release(&notes->sentences);
+	arena_release(&notes->arena);
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+/* What was not counted, and why. */
+#include "internal.h"
+
+#include <inttypes.h>
+
+#define POOR_COVERAGE 0.9
+#define ENOUGH_TO_JUDGE_COVERAGE 200 /* samples */
+
+static void explain_losses(const struct accounts *accounts, const struct log *log)
+{
+	for (enum loss loss = 0; loss < LOSS_KINDS; loss++) {
+		uint64_t lost = accounts->lost[loss];
+
+		if (lost)
+			log_say(log, LOG_WARNING, "%" PRIu64 " sample%s lost because %s; %s", lost,
+				plural(lost), loss_info(loss)->cause, loss_info(loss)->remedy);
+	}
+}
+
+static const char *main_gap(const struct coverage *coverage)
+{
+	double enabled = (double)MAX(coverage->enabled_ns, 1);
+	double multiplexed = (double)(coverage->enabled_ns - coverage->running_ns) / enabled;
+	double throttled = (double)coverage->throttled_ns / enabled;
+	double skipped = (double)coverage->unsampled / (double)MAX(coverage->counter, 1);
+
+	if (throttled >= multiplexed && throttled >= skipped)
+		return "it throttled the event to sysctl kernel.perf_event_max_sample_rate; lower the rate";
+	if (multiplexed >= skipped)
+		return "the event had to share a counter; sample fewer events at once";
+	return "its interrupts came late or were skipped, as they are on an overcommitted host";
+}
+
+static void explain_coverage(const struct table_spec *spec, const struct accounts *accounts,
+			     const struct log *log)
+{
+	double coverage = coverage_ratio(&accounts->coverage);
+
+	if (coverage >= 0 && coverage < POOR_COVERAGE &&
+	    accounts->firings > ENOUGH_TO_JUDGE_COVERAGE)
+		log_say(log, LOG_WARNING,
+			"counts are low: the kernel sampled only %.0f%% of %s, because %s",
+			100 * coverage, spec->event, main_gap(&accounts->coverage));
+}
+
+void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
+		 const struct log *log)
+{
+	explain_losses(accounts, log);
+	explain_coverage(spec, accounts, log);
+}
+
+void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
+		      bool is_by_name, const struct log *log)
+{
+	if (accounts->idle)
+		log_say(log, LOG_WARNING,
+			"the report is empty because all %" PRIu64
+			" samples of %s were in the idle loop; --idle shows them",
+			accounts->idle, spec->event);
+	else if (accounts->firings)
+		log_say(log, LOG_WARNING, "0 samples matched out of %" PRIu64 " taken: %s; %s",
+			accounts->firings,
+			is_by_name ? "no task of that name was running" :
+				     "the target was off the CPU, or too brief",
+			spec->frequency ?
+				"try a higher rate (-F), or -e off-cpu to see where it waits" :
+				"try a longer run, or a wider target");
+	else if (accounts->coverage.unsampled)
+		log_say(log, LOG_WARNING,
+			"%s counted %" PRIu64 " events but never fired: this PMU raises no "
+			"interrupts, as some virtual ones do not; use -e cpu-clock",
+			spec->event, accounts->coverage.counter);
+	else
+		log_say(log, LOG_WARNING,
+			"the report is empty because %s never fired; try a longer run, or %s",
+			spec->event, spec->frequency ? "a higher rate (-F)" : "a smaller --period");
+}
