@@ -50,6 +50,7 @@ size_t disassemble(struct disassembler *disassembler, uint64_t offset, struct bu
 
 struct source_file {
 	const char *problem; /* why it is missing or may mislead, or NULL */
+	bool is_absent;
 	struct buffer contents;
 	text_list lines;
 	uid_t owner;

@@ -146,21 +146,34 @@ static struct error *open_code(struct annotator *annotator, const struct listing
 	return disassembler_start(annotator->disassembler, code);
 }
 
+/* The first absent file stands for the rest, as it is usually a whole tree that is missing. */
+static void note_source(struct listing *listing, const struct listed_place *listed,
+			struct hashset *absent)
+{
+	const struct source_file *source = listed->source;
+
+	if (source->is_absent && !hashset_get(absent, (uintptr_t)source))
+		hashset_put(absent, (uintptr_t)source, (void *)source);
+	if (source->problem && !(source->is_absent && absent->count > 1))
+		add_note(listing, "%s", source->problem);
+	else if (!source->problem && listed->place.line > source->lines.len)
+		add_note(listing, "%s is shorter than it was in the build", listed->place.file);
+}
+
 /* Only of the source that has samples: a function may draw on dozens of headers. */
 static void note_sources(struct listing *listing)
 {
+	AUTO(hashset_release) struct hashset absent = {};
+
 	vec_for_each(entry, &listing->entries) {
 		for (size_t i = 0; entry->weight > 0 && i < entry->depth; i++) {
-			const struct source_place *place = &entry->places[i].place;
-			const struct source_file *source = entry->places[i].source;
-
-			if (source && source->problem)
-				add_note(listing, "%s", source->problem);
-			else if (source && place->line > source->lines.len)
-				add_note(listing, "%s is shorter than it was in the build",
-					 place->file);
+			if (entry->places[i].source)
+				note_source(listing, &entry->places[i], &absent);
 		}
 	}
+	if (absent.count > 1)
+		add_note(listing, "no source for %zu more file%s", absent.count - 1,
+			 plural(absent.count - 1));
 }
 
 static bool has_lines(const struct listing *listing)
@@ -204,7 +217,7 @@ static void fill(struct annotator *annotator, struct listing *listing,
 		 const struct debug_search *search)
 {
 	vec_sort(&listing->hotspot.hits, compare_hits);
-	if (listing->function.size) {
+	if (search && listing->function.size) {
 		fill_from_file(annotator, listing, search);
 		return;
 	}

@@ -142,7 +142,8 @@ struct source_file *sources_find(struct sources *sources, const struct debug_fil
 		try_folder(&hunt, *folder, place);
 	try_path(&hunt, NULL, place->full_path);
 	try_path(&hunt, dirname(built_path), place->file);
-	if (!hunt.is_found && !hunt.problem.len)
+	hunt.file->is_absent = !hunt.is_found && !hunt.problem.len;
+	if (hunt.file->is_absent)
 		buffer_printf(
 			&hunt.problem,
 			"no source: %s is missing; give --source-dir the folder that holds %s",

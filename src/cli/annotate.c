@@ -17,14 +17,11 @@ static struct error *check_operands(const text_list *operands)
 		return error_remedy(
 			error_usage("ktally annotate takes one capture and at most one function"),
 			"Merge captures first: ktally report FILE... -o ALL.ktally");
-	if (operands->len == 2 && !*operands->at[1])
-		return error_usage("the function's name is empty");
 	return NULL;
 }
 
-static struct error *load(struct view *view, struct merge *merge)
+static struct error *load(const char *path, struct view *view, struct merge *merge)
 {
-	const char *path = view->options->operands.at[0];
 	AUTO(profiles_release) profile_list runs = {};
 
 	TRY(input_load(path, view->options, view->log, &runs));
@@ -54,8 +51,10 @@ struct error *annotate_run(struct options *options, struct console *console, int
 	AUTO_BUFFER struct buffer text = {};
 
 	TRY(check_operands(&options->operands));
+	if (function && !*function)
+		return error_usage("the function's name is empty");
 	TRY(view_open(&view, options, console));
-	TRY(load(&view, &merge));
+	TRY(load(options->operands.at[0], &view, &merge));
 	TRY(annotate_profile(merge.sum, view.debuginfo, &wanted, &text));
 	fwrite(buffer_text(&text), 1, text.len, stdout);
 	error = flush_stdout();

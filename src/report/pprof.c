@@ -238,17 +238,17 @@ static void write_sample(struct writer *writer, const struct table *table,
 	int64_t weight = measure == MEASURE_SAMPLES ? totals->sum : totals_value(totals, measure);
 	AUTO_MESSAGE sample = {}, list = {};
 
-	if (row)
-		add_locations(writer, &list, &table->spec.schema, row);
-	else
+	if (marker)
 		add_marker(writer, &list, marker);
+	else
+		add_locations(writer, &list, &table->spec.schema, row);
 	proto_put_message(&sample, SAMPLE_LOCATIONS, &list);
 	vec_for_each(column, &writer->profile->tables) {
 		proto_put_varint(&list, *column == table ? totals->count : 0);
 		proto_put_varint(&list, *column == table ? weight : 0);
 	}
 	proto_put_message(&sample, SAMPLE_VALUES, &list);
-	if (row)
+	if (!marker)
 		add_labels(writer, &sample, &table->spec, row);
 	gzip_put_message(&writer->gzip, PROFILE_SAMPLE, &sample);
 }
