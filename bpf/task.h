@@ -157,7 +157,8 @@ static __always_inline bool current_is_of_command(struct kt_lane *lane)
 	struct task_struct *task;
 
 	if (current_pid() != plan.filter.command_pid)
-		return plan.filter.follow_children && current_is_descendant(lane);
+		return plan.filter.keeps_others ||
+		       (plan.filter.follow_children && current_is_descendant(lane));
 	/* Until its exec, the command is a copy of ktally, and its work is ours. */
 	if (!shared.command_has_begun) {
 		task = current_task();
@@ -174,6 +175,8 @@ GLOBAL_FUNCTION int current_is_selected(__u32 lane_index)
 
 	if (!lane || lane->is_unwanted)
 		return false;
+	if (plan.has_ticks && lane->is_tick)
+		return true;
 	if (plan.filter.by_comm && !current_has_chosen_comm())
 		return false;
 	if (plan.filter.by_cgroup && bpf_current_task_under_cgroup(&chosen_cgroup, 0) != 1)

@@ -366,6 +366,37 @@ void ranking_release(struct ranking *ranking);
 int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
 int cell_compare(enum cell_type type, union cell a, union cell b);
 
+/* ---- Tables as D sees them ---- */
+
+/* One row; or in a histogram, the rows of one key, by bucket. */
+struct table_entry {
+	const struct row *const *rows;
+	size_t count;
+	__int128 rank; /* its value; in a histogram, the sum of each bucket times its count */
+};
+
+struct entries {
+	VEC(struct table_entry) list;
+	VEC(const struct row *) rows;
+};
+
+/* Zeroed: lowest rank first, ties in key order. */
+struct entry_order {
+	bool is_by_key, is_reversed;
+};
+
+size_t entry_key_count(const struct table_spec *spec);
+void table_entries(const struct table *table, const struct entry_order *order,
+		   struct entries *entries);
+void entries_release(struct entries *entries);
+/* Adds the rows and accounts of a table with the same keys, from another profile. */
+void table_absorb(struct table *to, const struct table *from);
+/* Keeps that many of the highest entries, or if it is negative, of the lowest. */
+void table_truncate(struct table *table, int64_t keep);
+void table_clear(struct table *table); /* keeps the keys */
+/* Divides the values, but not the counts of samples: so a count becomes a sum. */
+void table_divide(struct table *table, int64_t divisor);
+
 /* ---- Profiles ---- */
 
 struct origin {

@@ -21,10 +21,10 @@ struct expr {
 /*
  * Where one key of a row comes from. With no `value`, a stack or frame comes from the stack of the
  * firing, and context and state from its circumstances. With one, a frame names that address, a
- * text is that index in query.texts, and an execname takes both words of the task's name.
+ * text is that index in query.texts, and an execname is two words: by default, the task's name.
  */
 struct key_source {
-	const struct expr *value;
+	const struct expr *value, *second_word;
 	unsigned int depth; /* the frames that a stack keeps; 0 for all */
 	bool is_return_address;
 };
@@ -45,12 +45,16 @@ struct clause {
 	VEC(struct statement) statements;
 };
 
-/* A task must pass each kind of filter that is given. Processes and threads are one kind. */
+/*
+ * A task must pass each kind of filter that is given. Processes and threads are one kind. BEGIN, END
+ * and an event that is on one CPU fire whatever is running.
+ */
 struct target {
 	number_list pids, tids;
 	int command_pid; /* selected from its exec on */
 	int keeper_pid; /* its parent, who adopts its orphans and has no other children */
 	bool follows_children;
+	bool keeps_others; /* so command_pid only hides the command until its exec */
 	const char *comm;
 	const char *cgroup;
 	cpu_list cpus;
@@ -77,6 +81,8 @@ struct mishaps {
 	const struct statement
 		*last_faulty; /* the first of its clause, for a fault in a predicate */
 	uint64_t dropped_records;
+	uint64_t lost
+		[LOSS_KINDS]; /* firings of probes that have no aggregation to account for them */
 };
 
 void query_release(struct query *query);

@@ -71,6 +71,32 @@ void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
 		      bool is_by_name, const struct log *log);
 
+/* Any cell but a stack, safe to show on a terminal. */
+void report_spell_cell(struct buffer *text, enum key_kind kind, union cell cell);
+
+/* ---- The parts of DTrace's layout, which a D program prints as it goes ---- */
+
+#define DTRACE_FORMAT "dtrace"
+#define DTRACE_INDENT 14
+
+struct dtrace_layout {
+	struct entry_order order;
+	uint64_t indent; /* of a stack's frames */
+	size_t top; /* entries to keep, or 0 for all */
+	bool marks_user_mode; /* with [user], where DTrace has an empty stack */
+};
+
+void dtrace_add_heading(struct buffer *text);
+void dtrace_add_firing(struct buffer *text, unsigned int cpu, unsigned int id, const char *name);
+void dtrace_add_key(struct buffer *text, enum key_kind kind, unsigned int size, union cell cell,
+		    const struct dtrace_layout *layout);
+void dtrace_add_stack(struct buffer *text, const struct stack *stack,
+		      const struct dtrace_layout *layout);
+void dtrace_add_histogram(struct buffer *text, const struct table *table,
+			  const struct table_entry *entry);
+void dtrace_add_table(struct buffer *text, const struct table *table,
+		      const struct dtrace_layout *layout);
+
 /* ---- The parts of a tree that `ktally top` draws too ---- */
 
 struct label;

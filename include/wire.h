@@ -151,6 +151,7 @@ struct kt_filter {
 	__u8 by_cgroup;
 	__u8 by_comm;
 	__u8 follow_children;
+	__u8 keeps_others;
 	__s32 command_pid, keeper_pid;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u64 comm[KT_COMM_SIZE / 8];
@@ -184,6 +185,7 @@ struct kt_plan {
 	__u8 follows_threads;
 	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
 	__u8 has_records;
+	__u8 has_ticks;
 	__u8 has_extras; /* some row needs its second sum or its extremes */
 	__u8 times_calls;
 	__u8 entry_probe, return_probe, off_cpu_probe, begin_probe, end_probe; /* or KT_NO_PROBE */
@@ -260,7 +262,8 @@ struct kt_lane {
 	__u64 firings; /* before any filter */
 	__u64 periods; /* before any filter */
 	__u64 lost[KT_LANE_LOSSES];
-	__u64 is_unwanted; /* set by the collector: -C leaves this CPU out */
+	__u32 is_unwanted; /* set by the collector: -C leaves this CPU out */
+	__u32 is_tick; /* likewise: it fires in any task */
 	__u64 unsampled, resume_ns; /* for pacing */
 	__u64 judged_task,
 		judged_ids; /* the last task checked for descent, with the verdict in bit 0 */

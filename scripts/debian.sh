@@ -49,3 +49,14 @@ read_package_lists() { # SECURITY: unless empty, with the security updates
 	fi
 	private_apt get --error-on=any update >&2
 }
+
+unpack_with_dependencies() { # FOLDER PACKAGE...
+	local deb
+
+	private_apt get install -y --download-only "${@:2}" >&2
+	for deb in "$state"/archives/*.deb; do
+		dpkg -x "$deb" "$1"
+		rm "$deb"
+	done
+	[[ -e $1/lib ]] || ln -s usr/lib "$1/lib"
+}

@@ -7,6 +7,7 @@
 #include "annotate.h"
 #include "collect.h"
 #include "debuginfo.h"
+#include "lang.h"
 #include "report.h"
 #include "session.h"
 
@@ -42,6 +43,10 @@ struct options {
 	uint64_t depth, max_stacks;
 	bool shows_idle;
 	text_list syscalls;
+
+	VEC(struct script_source) programs; /* a file's has only its path */
+	text_list settings;
+	bool lists_probes;
 
 	number_list pids, tids;
 	const char *comm, *cgroup, *user;
@@ -167,12 +172,14 @@ struct output {
 	struct report_options options;
 	struct draft draft;
 	bool is_closed; /* a write failed, or its reader has gone */
+	bool takes_text; /* what a D program prints, instead of profiles */
 	bool is_behind; /* a document that lacks the latest interval */
 	uint64_t next_rewrite_ns;
 };
 
 typedef struct {
 	VEC(struct output) list;
+	bool is_for_script; /* so the default format is dtrace */
 	bool holds_back; /* no file appears or changes until outputs_finish() */
 	struct merge merge; /* of the intervals so far, if a document needs that */
 	profile_list intervals; /* likewise */
@@ -189,6 +196,8 @@ MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profil
 MUST_CHECK struct error *outputs_write_with_lines(output_list *outputs,
 						  const struct profile *profile,
 						  const struct profile *lined);
+/* If no output takes text, it goes to standard error. */
+MUST_CHECK struct error *outputs_write_text(output_list *outputs, const struct buffer *text);
 MUST_CHECK struct error *outputs_write_diff(output_list *outputs, const struct diff *diff);
 /* Without -i, saves the run so far in its captures now and then, in case it is killed. */
 void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log);
@@ -289,6 +298,7 @@ struct run {
 	struct session *session;
 	struct child child;
 	struct watch watch;
+	bool has_watch; /* the run ends when what it watches has exited */
 	int signal_fd;
 	uint64_t start_ns, end_ns, next_interval_ns, next_update_ns;
 	bool has_input, was_cut_short, awaits_descendants, mentioned_descendants;
@@ -304,7 +314,10 @@ enum run_step {
 	RUN_END,
 };
 
-/* The command does not run until run_start(). Call run_close() even if this fails. */
+/*
+ * The command does not run until run_start(). If the caller has prepared it already, the target is
+ * left as it is. Call run_close() even if this fails.
+ */
 MUST_CHECK struct error *run_open(struct run *run);
 MUST_CHECK struct error *run_start(struct run *run);
 /* Keeps the samples flowing until there is something for the caller to do. */
@@ -312,6 +325,15 @@ MUST_CHECK struct error *run_next(struct run *run, int input_fd /* or -1 */, enu
 /* Ends the command if the run ended first. Returns the status to pass on. */
 int run_end_command(struct run *run);
 void run_close(struct run *run);
+
+/* ---- script.c and script_request.c: D ---- */
+
+bool options_want_script(const struct options *options);
+MUST_CHECK struct error *script_request_from_options(struct script_request *request,
+						     struct options *options,
+						     const struct log *log);
+MUST_CHECK struct error *script_choose_target(struct run *run, struct script_request *request);
+MUST_CHECK struct error *script_run(struct options *options, struct console *console, int *status);
 
 /* ---- list.c ---- */
 
@@ -338,6 +360,9 @@ struct ledger {
 
 void ledger_add(struct ledger *ledger, const struct profile *profile);
 void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log);
+/* The warnings alone: what was lost or never sampled. */
+void print_shortfalls(const struct ledger *ledger, const struct query *query,
+		      const struct log *log);
 void print_recorded_summary(const struct profile *profile, const char *prefix,
 			    const struct log *log);
 

@@ -8,6 +8,7 @@ static const char examples[] =
 	"  sudo ktally -- tar cf /dev/null /usr   one command and its descendants\n"
 	"  sudo ktally -p 4242 -d 10 --by func    one process for ten seconds, by function\n"
 	"  sudo ktally -e dTLB-load-misses --by execname\n"
+	"  sudo ktally -n 'syscall:::entry { @[execname, probefunc] = count(); }'\n"
 	"\n";
 
 static void print_synopsis(const struct command *command)

@@ -7,6 +7,8 @@ static struct error *dispatch(struct options *options, struct console *console, 
 		print_help(options->command);
 	else if (options->wants_version)
 		puts("ktally " KTALLY_VERSION);
+	else if (options_want_script(options))
+		return script_run(options, console, status);
 	else
 		return options->command->run(options, console, status);
 	return flush_stdout();

@@ -100,6 +100,15 @@ SETTER(set_color)
 	return error_usage("'%s' is not auto, always or never", value);
 }
 
+SETTER(add_program)
+{
+	vec_push(&options->programs,
+		 spec->letter == 's' ?
+			 (struct script_source){ .path = value } :
+			 (struct script_source){ .text = value, .size = strlen(value) });
+	return NULL;
+}
+
 SETTER(set_child)
 {
 	if (*value && !value[strspn(value, "0123456789")])
@@ -145,6 +154,15 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE, FLAG(shows_idle) },
 	{ 0, "max-stacks", "N", "rows that each CPU holds between two drains",
 	  IN_SAMPLE | IN_SYSCALLS, NUMBER(max_stacks, 1, 2000000) },
+
+	{ 'n', "program", "'PROGRAM'", "run this D program; repeatable",
+	  IN_SAMPLE, .apply = add_program, .section = "D" },
+	{ 's', "script", "FILE", "run the D program in this file; other arguments are $1, $2...",
+	  IN_SAMPLE, .apply = add_program },
+	{ 'x', "option", "NAME[=VALUE]", "the same as #pragma D option",
+	  IN_SAMPLE, TEXTS(settings) },
+	{ 'l', "probes", NULL, "list the probes, or those that -n matches",
+	  IN_SAMPLE, FLAG(lists_probes) },
 
 	{ 'p', "pid", "PID,...", "these processes, and children that they start",
 	  IN_SAMPLE | IN_SYSCALLS, IDS(pids), .section = "Where" },

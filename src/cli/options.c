@@ -78,8 +78,10 @@ static struct error *parse_letters(struct parser *parser, const char *word)
 			i++;
 		if (!spec)
 			return unknown_option(parser->options, word, strlen(word));
+		/* The kernel passes on the end of a "#!/usr/bin/ktally -s" line that ends in CRLF. */
 		if (spec->argument)
-			return apply(parser, spec, true, letter[1] ? letter + 1 : NULL);
+			return apply(parser, spec, true,
+				     letter[1 + (letter[1] == '\r')] ? letter + 1 : NULL);
 		TRY(apply(parser, spec, true, NULL));
 	}
 	return NULL;
@@ -152,6 +154,8 @@ void options_release(struct options *options)
 	vec_release(&options->child_argv);
 	vec_release(&options->events);
 	vec_release(&options->syscalls);
+	vec_release(&options->programs);
+	vec_release(&options->settings);
 	vec_release(&options->pids);
 	vec_release(&options->tids);
 	vec_release(&options->cpus);

@@ -25,12 +25,18 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 		if (!text_compare(other->path, output.path))
 			return error_usage("-o %s is given twice", path);
 	}
+	/* DTrace's -o takes any name, and runbooks use out.txt and out.stacks. */
+	if (!output.format && outputs->is_for_script &&
+	    (error_discard(format_by_ending(path, &output.format)) ||
+	     output.format == format_at(0)))
+		TRY(format_by_name(DTRACE_FORMAT, &output.format));
 	if (!output.format)
 		TRY(format_by_ending(path, &output.format));
 	if (options->is_reversed && strcmp(output.format->name, "tree") != 0)
 		return error_remedy(
 			error_usage("--reverse is for call trees, not for %s", output.format->name),
 			"Add -f tree.");
+	output.takes_text = outputs->is_for_script && !strcmp(output.format->name, DTRACE_FORMAT);
 	output.options.shows_lines = options->shows_lines;
 	output.options.is_reversed = options->is_reversed;
 	output.options.is_utf8 = wants_utf8();
@@ -201,7 +207,7 @@ struct error *outputs_write_with_lines(output_list *outputs, const struct profil
 		/* A `line` key stays an address in a capture, to be looked up where it is read. */
 		bool is_raw = output->format->is_capture && !output->options.shows_lines;
 
-		if (!output->is_closed)
+		if (!output->is_closed && !output->takes_text)
 			note_outcome(output, write_one(outputs, output, is_raw ? profile : lined),
 				     &first);
 	}
@@ -211,6 +217,23 @@ struct error *outputs_write_with_lines(output_list *outputs, const struct profil
 struct error *outputs_write(output_list *outputs, const struct profile *profile)
 {
 	return outputs_write_with_lines(outputs, profile, NULL);
+}
+
+struct error *outputs_write_text(output_list *outputs, const struct buffer *text)
+{
+	struct error *first = NULL;
+	bool has_place = false;
+
+	vec_for_each(output, &outputs->list) {
+		has_place |= output->takes_text;
+		if (!output->takes_text || output->is_closed)
+			continue;
+		fwrite(text->text, 1, text->len, file_of(output));
+		note_outcome(output, publish(outputs, output), &first);
+	}
+	if (!has_place)
+		fwrite(text->text, 1, text->len, stderr);
+	return first;
 }
 
 struct error *outputs_write_diff(output_list *outputs, const struct diff *diff)

@@ -16,7 +16,8 @@ struct error *run_open(struct run *run)
 	struct target *target = &run->query.target;
 
 	TRY(watch_open(&run->watch, target));
-	if (options->child_argv.len) {
+	run->has_watch |= target->pids.len || target->tids.len;
+	if (options->child_argv.len && !run->child.pid) {
 		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at,
 				  options->user));
 		/* With -a, -p or -t, the command only says for how long. */
@@ -53,11 +54,9 @@ static bool command_is_over(struct run *run)
 
 static bool targets_are_gone(struct run *run)
 {
-	const struct target *target = &run->query.target;
-
 	if (run->child.pid && command_is_over(run))
 		return true;
-	return (target->pids.len || target->tids.len) && !watch_has_survivors(&run->watch);
+	return run->has_watch && !watch_has_survivors(&run->watch);
 }
 
 static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd)

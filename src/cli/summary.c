@@ -33,6 +33,12 @@ void print_summary(const struct ledger *ledger, const struct query *query, const
 	}
 }
 
+void print_shortfalls(const struct ledger *ledger, const struct query *query, const struct log *log)
+{
+	for (size_t i = 0; i < ledger->accounts.len; i++)
+		report_gaps(&query->aggregations.at[i], &ledger->accounts.at[i], log);
+}
+
 void print_recorded_summary(const struct profile *profile, const char *prefix,
 			    const struct log *log)
 {

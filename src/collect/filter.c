@@ -29,6 +29,7 @@ void filter_compile(const struct target *target, struct kt_filter *filter)
 		.by_cgroup = target->cgroup != NULL,
 		.by_comm = target->comm != NULL,
 		.follow_children = target->follows_children,
+		.keeps_others = target->keeps_others,
 		.pid_namespace = own_pid_namespace(),
 	};
 	if (target->comm)

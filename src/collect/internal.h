@@ -138,6 +138,7 @@ struct collector {
 
 	VEC(struct sleeper) sleepers;
 	struct arena sleeper_texts;
+	struct accounts unclaimed; /* of the probes that feed no aggregation */
 	struct buffer records, record;
 	size_t records_taken;
 };

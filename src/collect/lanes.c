@@ -100,6 +100,7 @@ struct error *lanes_open(struct collector *collector)
 		wires[i].is_unwanted = !is_wanted(collector, i % cpus);
 	vec_for_each(lane, &collector->lanes) {
 		lane->wire = &wires[lane_index(collector, lane)];
+		lane->wire->is_tick = collector->query->probes.at[lane->probe]->is_on_one_cpu;
 		if (cpu_list_has(&collector->online, lane->cpu))
 			TRY(counters_open(collector, lane));
 	}
@@ -163,6 +164,8 @@ void lane_deliver_accounts(struct collector *collector, struct lane *lane)
 	for (size_t i = 0; i < KT_LANE_LOSSES; i++)
 		accounts.lost[causes[i]] = counter_advance(&lane->lost[i], &lane->wire->lost[i]);
 	counters_measure(collector, lane, &accounts);
+	if (!collector->plan.aggregations_of[lane->probe])
+		accounts_add(&collector->unclaimed, &accounts);
 	for (size_t i = 0; i < collector->query->aggregations.len; i++) {
 		if (collector->plan.aggregations_of[lane->probe] >> i & 1)
 			collector->sink.accounts(collector->sink.context, i, &accounts);

@@ -92,7 +92,10 @@ static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 		layout->key_word[i] = value ? action->key_words : -1;
 		if (value)
 			TRY(code_emit_expr(plan, value, action->key_words++));
-		if (value && statement->schema.kinds[i] == KEY_EXECNAME)
+		if (statement->keys[i].second_word)
+			TRY(code_emit_expr(plan, statement->keys[i].second_word,
+					   action->key_words++));
+		else if (value && statement->schema.kinds[i] == KEY_EXECNAME)
 			TRY(code_emit(plan, KT_OP_COMM, action->key_words++, 1));
 	}
 	if (action->key_words >= KT_MAX_KEY_WORDS)
@@ -166,6 +169,7 @@ static void note_kind(struct kt_plan *wire, const struct event *event, uint8_t n
 
 	if (places[event->kind])
 		*places[event->kind] = number;
+	wire->has_ticks |= event->is_on_one_cpu;
 	wire->probes[number].period = event->period;
 	wire->probes[number].pause_ns = event->frequency ? NS_PER_S / event->frequency : 0;
 }

@@ -2,6 +2,8 @@
 /* From the kernel's keys to raw rows, whether they come from a table, a thread or a record. */
 #include "internal.h"
 
+#include <string.h>
+
 #include "ktally.skel.h"
 
 static void point_at_frames(const struct plan *plan, const struct kt_label *label,
@@ -103,11 +105,13 @@ bool collector_next_record(struct collector *collector, struct raw_row *row, uns
 struct mishaps collector_mishaps(const struct collector *collector)
 {
 	const struct kt_shared *shared = &collector->bpf->bss->shared;
-
-	return (struct mishaps){
+	struct mishaps mishaps = {
 		.faults = shared->faults,
 		.last_faulty =
 			collector->plan.actions[shared->faulty_action % KT_MAX_ACTIONS].statement,
 		.dropped_records = shared->dropped_records,
 	};
+
+	memcpy(mishaps.lost, collector->unclaimed.lost, sizeof(mishaps.lost));
+	return mishaps;
 }

@@ -73,13 +73,13 @@ static struct error *unknown_event(const struct pmus *pmus, const char *name)
 			    speller.nearest);
 }
 
-static void add_tlb_misses(const struct pmus *pmus, struct event *event)
+static void add_tlb_misses(const struct pmus *pmus, bool has_fetches, struct event *event)
 {
 	static const char *const parts[] = { "dTLB-load-misses", "dTLB-store-misses",
 					     "iTLB-load-misses" };
 	struct perf_event_attr attr = {};
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(parts) - !has_fetches; i++) {
 		generic_event_find(parts[i], &attr);
 		source_add_to_cores(event, attr, pmus, parts[i]);
 	}
@@ -103,8 +103,8 @@ static struct error *parse_counter(const struct pmus *pmus, char *name, struct e
 
 	if (strchr(name, '/'))
 		return parse_pmu_event(pmus, name, event);
-	if (!strcasecmp(name, TLB_MISSES))
-		add_tlb_misses(pmus, event);
+	if (!strcasecmp(name, TLB_MISSES) || !strcasecmp(name, TLB_DATA_MISSES))
+		add_tlb_misses(pmus, !strcasecmp(name, TLB_MISSES), event);
 	else if (generic_event_find(name, &attr) || raw_event_find(name, &attr))
 		source_add_to_cores(event, attr, pmus, NULL);
 	else
@@ -128,8 +128,8 @@ static struct error *parse_with_colon(const char *root, char *name, struct event
 	const char *rest = name + strlen(first) + 1;
 	struct perf_event_attr attr;
 
-	if (!*rest || !strcmp(first, TLB_MISSES) || generic_event_find(first, &attr) ||
-	    raw_event_find(first, &attr))
+	if (!*rest || !strcmp(first, TLB_MISSES) || !strcmp(first, TLB_DATA_MISSES) ||
+	    generic_event_find(first, &attr) || raw_event_find(first, &attr))
 		return unknown_modifiers(rest);
 	*is_hook = !strcmp(first, "kprobe") || is_tracepoint(first, rest);
 	if (!*is_hook)

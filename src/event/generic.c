@@ -154,6 +154,8 @@ void generic_events_list(struct catalog *catalog)
 		    "Time off the CPU, asleep or waiting for one");
 	catalog_add(catalog, GROUP_HARDWARE, TLB_MISSES,
 		    "TLB misses of loads, stores and instructions, as far as the CPU counts them");
+	catalog_add(catalog, GROUP_HARDWARE, TLB_DATA_MISSES,
+		    "The same, of loads and stores alone");
 	for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++) {
 		for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
 			if (cache_has_operation(cache, i))

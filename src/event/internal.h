@@ -56,6 +56,7 @@ void sources_settle(struct event *event, const struct pmus *pmus, bool may_probe
 /* ---- generic.c, vendor.c and hook.c: the other names ---- */
 
 #define TLB_MISSES "tlb-misses"
+#define TLB_DATA_MISSES "tlb-data-misses"
 
 /* Sets the type and config for one of perf's generic names. */
 bool generic_event_find(const char *name, struct perf_event_attr *attr);

@@ -14,7 +14,8 @@ bool profile_has_calls(const struct profile *profile)
 	if (profile->tables.len != CALLS_STACKS && profile->tables.len != CALLS_TABLES)
 		return false;
 	first = &profile->tables.at[0]->spec.schema;
-	if (first->count < 3 || first->kinds[first->count - 3] != KEY_SYSCALL ||
+	if (profile->tables.at[0]->spec.name || first->count < 3 ||
+	    first->kinds[first->count - 3] != KEY_SYSCALL ||
 	    first->kinds[first->count - 2] != KEY_ERRNO)
 		return false;
 	for (size_t i = 0; i < first->count; i++) {

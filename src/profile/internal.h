@@ -21,6 +21,7 @@ struct copier {
 
 void copier_begin(struct copier *copier, struct profile *to, const struct profile *from,
 		  keyed_rewrite_fn *rewrite, void *context);
+keyed_rewrite_fn keep_frame;
 /* For a copy that changes no frame, and keeps even those in no row: they tell namesakes apart. */
 void copier_open(struct copier *copier, struct profile *to, const struct profile *from);
 union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell);

@@ -73,8 +73,8 @@ void copier_begin(struct copier *copier, struct profile *to, const struct profil
 					sizeof(const struct frame *));
 }
 
-static void keep_frame(void *context, enum key_kind kind, const struct frame *frame,
-		       struct profile *to, frame_list *out)
+void keep_frame(void *context, enum key_kind kind, const struct frame *frame, struct profile *to,
+		frame_list *out)
 {
 	vec_push(out, profile_frame(to, frame));
 }

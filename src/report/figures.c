@@ -39,6 +39,13 @@ static bool has_estimate(const struct table *table)
 	       (uint64_t)table->totals.sum != table->totals.count;
 }
 
+static bool has_share(const struct table *table)
+{
+	enum measure measure = table->spec.measure;
+
+	return measure != MEASURE_MIN && measure != MEASURE_MAX && measure != MEASURE_AVERAGE;
+}
+
 static bool has_rate(const struct figures *figures, size_t index)
 {
 	const struct table_spec *spec = &figures->tables[index]->spec;
@@ -102,8 +109,8 @@ void figures_add_headings(const struct figures *figures, struct buffer *text)
 {
 	for (size_t i = 0; i < figures->count; i++) {
 		buffer_printf(text, "%*s%*s", samples_width(figures, i),
-			      figures->tables[i]->spec.measure == MEASURE_TIME ? "time" : "samples",
-			      SHARE_WIDTH, "share");
+			      measure_name(figures->tables[i]->spec.measure), SHARE_WIDTH,
+			      has_share(figures->tables[i]) ? "share" : "");
 		if (has_estimate(figures->tables[i]))
 			buffer_printf(text, "%*s", EVENTS_WIDTH, "events");
 		if (has_rate(figures, i))
@@ -123,8 +130,11 @@ static void add_samples(const struct figures *figures, size_t index, const struc
 		spell_duration(&amount, value);
 	else
 		buffer_printf(&amount, "%" PRId64, value);
-	buffer_printf(text, "%s%*s %5.1f%%%s", figures->color ? "\033[1m" : "", width, amount.text,
-		      100 * table_share(table, totals), figures->color ? "\033[0m" : "");
+	buffer_printf(text, "%s%s%*s", figures->color ? "\033[1m" : "",
+		      width && amount.len >= (size_t)width ? " " : "", width, amount.text);
+	if (has_share(table))
+		buffer_printf(text, " %5.1f%%", 100 * table_share(table, totals));
+	buffer_puts(text, figures->color ? "\033[0m" : "");
 }
 
 void figures_add_columns(const struct figures *figures, const struct totals *totals,

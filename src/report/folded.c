@@ -116,7 +116,7 @@ void folded_write(FILE *out, const struct profile *profile, const struct report_
 		/* Counts of different events must never add up in one frame. */
 		if (profile->tables.len > 1)
 			add_cell(&prefix, KEY_EXECNAME,
-				 (union cell){ .text = (*table)->spec.event });
+				 (union cell){ .text = spec_title(&(*table)->spec) });
 		write_table(out, *table, buffer_text(&prefix), top_or_all(options));
 	}
 }

@@ -8,6 +8,7 @@ static const struct format formats[] = {
 	{ "text", ".txt", "for people, hottest last", .write = text_write,
 	  .write_calls = calls_text_write, .write_diff = diff_text_write },
 	{ "tree", NULL, "a call tree, with total and self shares", .write = tree_write },
+	{ DTRACE_FORMAT, NULL, "DTrace's layout, column for column", .write = dtrace_write },
 	{ "folded", ".folded", "a line for each row, as flame graph tools read",
 	  .write = folded_write },
 	{ "json", ".json", "an object on one line for each interval and event", .write = json_write,

@@ -8,7 +8,7 @@
 
 typedef void format_write_fn(FILE *out, const struct profile *profile,
 			     const struct report_options *options);
-format_write_fn text_write, tree_write, folded_write, json_write;
+format_write_fn text_write, tree_write, folded_write, json_write, dtrace_write;
 
 format_write_fn pprof_write;
 format_write_fn html_write, svg_write;

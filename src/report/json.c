@@ -123,8 +123,10 @@ void json_add_key(struct json_writer *writer, const struct schema *schema, const
 {
 	buffer_putc(&writer->json, '{');
 	for (size_t i = 0; i < schema->count; i++) {
-		buffer_printf(&writer->json, "%s\"%s\": ", i ? ", " : "",
-			      key_info(schema->kinds[i])->name);
+		buffer_puts(&writer->json, i ? ", " : "");
+		json_string(&writer->json,
+			    writer->table->spec.key_names[i] ?: key_info(schema->kinds[i])->name);
+		buffer_puts(&writer->json, ": ");
 		if (key)
 			json_add_cell(writer, schema->kinds[i], key[i]);
 		else
@@ -139,6 +141,9 @@ static void add_row(struct json_writer *writer, const union cell *key, const str
 		      "{\"count\": %" PRIu64 ", \"weight\": %" PRId64 "%s, \"key\": ",
 		      totals->count, totals->sum, key ? "" : ", \"other\": true");
 	json_add_key(writer, &writer->table->spec.schema, key);
+	if (writer->table->spec.name)
+		buffer_printf(&writer->json, ", \"value\": %" PRId64,
+			      totals_value(totals, writer->table->spec.measure));
 	buffer_putc(&writer->json, '}');
 }
 
@@ -165,7 +170,8 @@ static void add_accounts(struct buffer *json, const struct table *table)
 	else
 		json_add_text(json, "period", NULL);
 	json_add_number(json, "samples", table_samples(table));
-	json_add_number(json, "weight", table->totals.sum + accounts->lost_sum);
+	buffer_printf(json, ", \"weight\": %" PRId64,
+		      (int64_t)(table->totals.sum + accounts->lost_sum));
 	json_add_number(json, "counter", accounts->coverage.counter);
 	json_add_number(json, "kernel", accounts->kernel);
 	json_add_number(json, "user", accounts->user);
@@ -191,6 +197,10 @@ void json_open(struct json_writer *writer, const struct table *table,
 	};
 	buffer_printf(&writer->json, "{\"schema\": %d", SCHEMA_VERSION);
 	json_add_text(&writer->json, "event", table->spec.event);
+	if (table->spec.name) {
+		json_add_text(&writer->json, "aggregation", table->spec.name);
+		json_add_text(&writer->json, "measure", measure_name(table->spec.measure));
+	}
 }
 
 void json_begin(struct json_writer *writer, const struct table *table,

@@ -70,6 +70,11 @@ void spell_label(struct buffer *text, const struct label *label)
 		buffer_puts(text, "[empty]");
 }
 
+void report_spell_cell(struct buffer *text, enum key_kind kind, union cell cell)
+{
+	spell_cell(text, kind, cell, STYLE_FULL);
+}
+
 void spell_time(struct buffer *text, uint64_t wall_ns)
 {
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);

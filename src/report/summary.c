@@ -38,7 +38,11 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 	uint64_t samples = accounts_samples(accounts, spec);
 	double coverage = coverage_ratio(&accounts->coverage);
 
-	if (schema_find(&spec->schema, KEY_ERRNO) >= 0) {
+	if (spec->name) {
+		buffer_add_printable(text, spec->name);
+		buffer_puts(text, ": ");
+	}
+	if (!spec->name && schema_find(&spec->schema, KEY_ERRNO) >= 0) {
 		buffer_printf(text, "%" PRIu64 " system call%s", samples, plural(samples));
 	} else {
 		buffer_printf(text, "%" PRIu64 " sample%s of ", samples, plural(samples));

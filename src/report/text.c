@@ -38,7 +38,7 @@ static const char *cell_text(struct page *page, const struct row *row, size_t co
 	if (row)
 		spell_cell(&page->cell, kind, row->key[column], STYLE_FULL);
 	else
-		buffer_puts(&page->cell, key_info(kind)->name);
+		buffer_add_printable(&page->cell, spec_key_name(&page->table->spec, column));
 	return buffer_text(&page->cell);
 }
 
@@ -106,9 +106,10 @@ static void add_stacked_row(struct page *page, const struct row *row)
 		const struct key_info *key = key_info(schema->kinds[i]);
 
 		if (key->type == CELL_NUMBER)
-			buffer_printf(&page->text, "  %s %s", key->name, cell_text(page, row, i));
-		else if (key->type != CELL_STACK)
-			buffer_printf(&page->text, "  %s", cell_text(page, row, i));
+			buffer_printf(&page->text, "  %s", cell_text(page, NULL, i));
+		if (key->type != CELL_STACK)
+			buffer_printf(&page->text, "%s%s", key->type == CELL_NUMBER ? " " : "  ",
+				      cell_text(page, row, i));
 	}
 	if (page->text.len > start)
 		buffer_putc(&page->text, '\n');
@@ -167,6 +168,8 @@ static void add_other(struct page *page, const struct ranking *ranking)
 			page->totals[i].sum = (int64_t)((uint64_t)page->totals[i].sum - shown.sum);
 		}
 	}
+	if (page->figures.count == 1)
+		page->totals[0] = ranking->other; /* extremes cannot be subtracted */
 	add_remainder(page, MARKER_OTHER);
 }
 
@@ -246,7 +249,12 @@ static void write_page(FILE *out, const struct table *order, struct table *const
 		add_title(&page, tables[i]);
 		samples += table_samples(tables[i]);
 	}
-	if (samples)
+	if (order->spec.measure == MEASURE_HISTOGRAM)
+		dtrace_add_table(&page.text, order,
+				 &(struct dtrace_layout){ .indent = FRAME_INDENT,
+							  .top = top_or_all(options),
+							  .marks_user_mode = true });
+	else if (samples)
 		write_rows(out, &page);
 	flush_text(out, &page.text);
 	frame_texts_release(&page.frames);
@@ -263,7 +271,7 @@ static bool can_stand_side_by_side(const struct profile *profile)
 		for (struct table **earlier = profile->tables.at; earlier < table; earlier++) {
 			const struct table_spec *other = &(*earlier)->spec;
 
-			if (!strcmp(spec->event, other->event) ||
+			if (spec->name || !strcmp(spec->event, other->event) ||
 			    !schema_equal(&spec->schema, &other->schema))
 				return false;
 		}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The D language. A script compiles to a query, whose clauses all run in the kernel. Its consumer
+ * does what only user space can: it prints records, and keeps the aggregations between printings.
+ */
+#ifndef KTALLY_LANG_H
+#define KTALLY_LANG_H
+
+#include "session.h"
+
+#define LONGEST_SCRIPT (128 << 10) /* in bytes */
+
+struct script_source {
+	const char *path; /* NULL for text from the command line */
+	const char *text;
+	size_t size;
+};
+
+struct script_request {
+	VEC(struct script_source) sources;
+	text_list arguments; /* $1 and on */
+	text_list settings; /* "name" or "name=value", as after #pragma D option */
+	bool is_quiet;
+	unsigned int depth; /* of stacks, unless the script says; 0 for whole stacks */
+	size_t top; /* the rows that are printed of each aggregation, or 0 for all */
+	int target; /* $target, or 0 */
+	const char *root; /* put before paths in /proc and /sys: "" except in tests */
+	const struct log *log;
+};
+
+struct script;
+
+/* Adds to the query, which the script must outlive. Errors show the place, with a caret. */
+MUST_CHECK struct error *script_compile(const struct script_request *request, struct query *query,
+					struct script **script);
+void script_free(struct script *script);
+DEFINE_GUARD(script)
+
+/* Lists the probes that the sources describe, or without sources, all that have a fixed name. */
+MUST_CHECK struct error *script_list_probes(const struct script_request *request,
+					    struct buffer *listing);
+/* Says how many probes each source matched, unless the script is quiet. */
+void script_announce(const struct script *script);
+void script_report_mishaps(const struct script *script, const struct mishaps *mishaps);
+
+/* ---- While it runs ---- */
+
+struct consumer_hooks {
+	/* Is shown each stretch of the run once, before the script can truncate it. */
+	void (*account)(void *context, const struct profile *profile);
+	/* Returns a copy with source lines, or NULL to leave the profile as it is. */
+	struct profile *(*add_lines)(void *context, const struct profile *profile);
+	void *context;
+	bool wants_layout; /* aggregations go into `text`, as DTrace prints them */
+	bool wants_tables; /* and into `tables`, for other formats */
+};
+
+/* What a consumer has to show. The caller empties `text` and takes `tables`. */
+struct printout {
+	struct buffer text;
+	struct profile *tables; /* NULL until there are some */
+	bool has_exited;
+	int status;
+};
+
+struct consumer;
+
+struct consumer *consumer_new(const struct script *script, struct session *session,
+			      const struct consumer_hooks *hooks, struct printout *printout);
+void consumer_free(struct consumer *consumer);
+/* Acts on waiting records: on all of them, or on enough that the caller should look round. */
+MUST_CHECK struct error *consumer_read(struct consumer *consumer);
+/* Prints the aggregations that printa() has not, as of the session's last update. */
+void consumer_print_rest(struct consumer *consumer, bool then_empties);
+
+#endif

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+/* Checks statements: that each aggregation has one shape, and that formats fit their arguments. */
+#include "internal.h"
+
+#include <string.h>
+
+static struct aggregation *aggregation_find(const struct script *script, const char *name)
+{
+	vec_for_each(aggregation, &script->aggregations) {
+		if (!strcmp((*aggregation)->name, name))
+			return *aggregation;
+	}
+	return NULL;
+}
+
+static struct aggregation *aggregation_add(struct script *script, const struct node *statement)
+{
+	const struct node *target = statement->operands[0];
+	struct aggregation *aggregation = ARENA_NEW(&script->arena, struct aggregation);
+
+	*aggregation = (struct aggregation){ .first = statement,
+					     .name = target->text,
+					     .index = script->aggregations.len,
+					     .key_count = target->count };
+	for (size_t i = 0; i < target->count; i++)
+		aggregation->key_types[i] = target->operands[i]->type;
+	if (aggregation->index == KT_MAX_AGGREGATIONS)
+		refuse(script, target->at, "Merge some, with a string as their first key.",
+		       "more than %d aggregations", KT_MAX_AGGREGATIONS);
+	vec_push(&script->aggregations, aggregation);
+	return aggregation;
+}
+
+static bool are_alike(const struct node *a, const struct node *b)
+{
+	return a->type.kind == b->type.kind &&
+	       (a->type.kind <= TYPE_STRING || a->function->key == b->function->key);
+}
+
+static void check_same_shape(struct script *script, const struct node *target,
+			     const struct node *call)
+{
+	static const char remedy[] = "Give this one a name of its own, such as @other.";
+	struct aggregation *aggregation = target->aggregation;
+	const struct node *first = aggregation->first;
+
+	if (call->function != first->operands[1]->function)
+		refuse(script, call->at, remedy, "%s is already a %s()", target->text,
+		       first->operands[1]->text);
+	if (target->count != aggregation->key_count) {
+		refuse(script, target->at, remedy, "%s has %zu key%s elsewhere", target->text,
+		       aggregation->key_count, plural(aggregation->key_count));
+		return;
+	}
+	for (size_t i = 0; i < target->count; i++) {
+		struct type *known = &aggregation->key_types[i], type = target->operands[i]->type;
+
+		if (!are_alike(target->operands[i], first->operands[0]->operands[i]))
+			refuse(script, target->operands[i]->start, remedy,
+			       "key %zu of %s is of another type elsewhere", i + 1, target->text);
+		known->size = MAX(known->size, type.size);
+		known->is_task_name |= type.is_task_name;
+	}
+}
+
+static void check_feeding(struct script *script, const struct script_clause *clause,
+			  struct node *statement)
+{
+	struct node *target = statement->operands[0], *call = statement->operands[1];
+
+	if (statement->operation || call->kind != NODE_CALL ||
+	    call->function->kind != FUNCTION_AGGREGATING) {
+		refuse(script, statement->operation ? statement->at : call->start,
+		       "Write = and then count(), sum(), min(), max(), avg(), quantize() or "
+		       "lquantize().",
+		       "an aggregation takes an aggregating function");
+		return;
+	}
+	check_argument_count(script, call);
+	for (size_t i = 0; i < target->count; i++)
+		check_value(script, clause, target->operands[i]);
+	for (size_t i = 0; i < call->count; i++)
+		check_integer(script, clause, call->operands[i]);
+	if (script->error)
+		return;
+	target->aggregation =
+		aggregation_find(script, target->text) ?: aggregation_add(script, statement);
+	check_same_shape(script, target, call);
+}
+
+static enum key_kind address_kind(const struct conversion *conversion, struct type type)
+{
+	if (type.kind != TYPE_INTEGER || (conversion->letter != 'a' && conversion->letter != 'A'))
+		return 0;
+	return conversion->letter == 'a' ? KEY_ADDR : KEY_UADDR;
+}
+
+static void check_printf(struct script *script, const struct script_clause *clause,
+			 struct node *call)
+{
+	size_t next = 1;
+
+	call->format = format_parse(script, call->operands[0]);
+	for (const struct conversion *each = call->format; each->letter; each = each->next) {
+		size_t stars = (each->width == AMOUNT_STAR) + (each->precision == AMOUNT_STAR);
+		struct node *value;
+
+		if (each->is_of_value)
+			refuse(script, call->at, "Use printa().", "printf() has no %%@");
+		if (next + stars >= call->count) {
+			refuse(script, call->end - 1, "Add it, or write %% for a percent sign.",
+			       "the format's %%%c has no argument", each->letter);
+			return;
+		}
+		while (stars--)
+			check_integer(script, clause, call->operands[next++]);
+		value = call->operands[next++];
+		format_check(script, each, value->start, check_value(script, clause, value));
+		value->address_kind = address_kind(each, value->type);
+	}
+	if (next < call->count)
+		refuse(script, call->operands[next]->start, "Add one, such as %d or %s.",
+		       "the format has no conversion for this argument");
+}
+
+static bool check_named(struct script *script, struct node *node)
+{
+	struct speller speller = { .word = node->text };
+
+	if (node->kind != NODE_AGGREGATION || node->count) {
+		refuse(script, node->start, "Write its name alone, such as @ or @calls.",
+		       "an aggregation is needed here");
+		return false;
+	}
+	node->aggregation = aggregation_find(script, node->text);
+	if (node->aggregation)
+		return true;
+	vec_for_each(aggregation, &script->aggregations)
+		speller_offer(&speller, (*aggregation)->name);
+	refuse(script, node->at,
+	       speller.nearest ? script_text(script, "Did you mean %s?", speller.nearest) :
+				 "Feed it in some clause: @name[key] = count();",
+	       "nothing is ever counted in %s", node->text);
+	return false;
+}
+
+static void check_joinable(struct script *script, const struct node *first,
+			   const struct node *other)
+{
+	const struct node *a = first->aggregation->first, *b = other->aggregation->first;
+	bool can = a->operands[0]->count == b->operands[0]->count &&
+		   a->operands[1]->function->measure != MEASURE_HISTOGRAM &&
+		   b->operands[1]->function->measure != MEASURE_HISTOGRAM;
+
+	for (size_t i = 0; can && i < a->operands[0]->count; i++)
+		can = are_alike(a->operands[0]->operands[i], b->operands[0]->operands[i]);
+	if (!can)
+		refuse(script, other->at, "Give each a printa() of its own.",
+		       "one format can print only aggregations with keys of the same types, and no "
+		       "histograms");
+}
+
+static void check_printa_format(struct script *script, struct node *call)
+{
+	const struct aggregation *first = call->operands[1]->aggregation;
+	const char *at = call->operands[0]->start;
+	size_t key = 0;
+
+	call->format = format_parse(script, call->operands[0]);
+	for (size_t i = 2; i < call->count; i++)
+		check_joinable(script, call->operands[1], call->operands[i]);
+	for (const struct conversion *each = call->format; each->letter; each = each->next) {
+		if (each->width == AMOUNT_STAR || each->precision == AMOUNT_STAR)
+			refuse(script, at, "Write the number.",
+			       "printa() takes no * in its format");
+		if (each->is_of_value) {
+			format_check(script, each, at, (struct type)INT64);
+			continue;
+		}
+		if (key == first->key_count) {
+			refuse(script, at, "The conversion for the value has an @, as in %@d.",
+			       "the format has more conversions than %s has keys", first->name);
+			return;
+		}
+		format_check(script, each, at, first->key_types[key]);
+		for (size_t i = 1; i < call->count && address_kind(each, first->key_types[key]);
+		     i++)
+			call->operands[i]->aggregation->address_kinds[key] =
+				address_kind(each, first->key_types[key]);
+		key++;
+	}
+}
+
+static void check_on_aggregation(struct script *script, const struct script_clause *clause,
+				 struct node *call)
+{
+	bool is_printa = call->function->kind == FUNCTION_PRINTA;
+	bool has_format =
+		is_printa && call->count > 1 && call->operands[0]->kind != NODE_AGGREGATION;
+
+	for (size_t i = has_format; i < call->count; i++) {
+		if (i && !is_printa)
+			check_integer(script, clause, call->operands[i]);
+		else if (!check_named(script, call->operands[i]))
+			return;
+	}
+	if (has_format)
+		check_printa_format(script, call);
+}
+
+static void check_statement(struct script *script, const struct script_clause *clause,
+			    struct node *node)
+{
+	enum function_kind kind = node->kind == NODE_CALL ? node->function->kind : FUNCTION_PROGENY;
+
+	if (node->kind == NODE_ASSIGN && node->operands[0]->kind == NODE_AGGREGATION)
+		check_feeding(script, clause, node);
+	else if (kind <= FUNCTION_AGGREGATING)
+		check_node(script, clause, node);
+	else if (!check_argument_count(script, node))
+		return;
+	else if (kind == FUNCTION_PRINTF)
+		check_printf(script, clause, node);
+	else if (kind == FUNCTION_TRACE)
+		check_value(script, clause, node->operands[0]);
+	else if (kind == FUNCTION_EXIT)
+		check_integer(script, clause, node->operands[0]);
+}
+
+static void check_predicate(struct script *script, const struct script_clause *clause)
+{
+	struct node *predicate = clause->predicate;
+
+	/* A string variable by itself asks whether it has been set. */
+	if (predicate->kind != NODE_VARIABLE ||
+	    check_node(script, clause, predicate).kind != TYPE_STRING)
+		check_integer(script, clause, predicate);
+}
+
+void check_script(struct script *script)
+{
+	variables_collect(script);
+	vec_for_each(clause, &script->clauses) {
+		if (clause->predicate)
+			check_predicate(script, clause);
+		for (struct node *node = clause->statements; node; node = node->next)
+			check_statement(script, clause, node);
+	}
+	/* Now that every aggregation is known. */
+	vec_for_each(clause, &script->clauses) {
+		for (struct node *node = clause->statements; node && !script->error;
+		     node = node->next) {
+			if (node->kind == NODE_CALL && node->function->kind >= FUNCTION_PRINTA)
+				check_on_aggregation(script, clause, node);
+		}
+	}
+	variables_place(script);
+}

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+/* Text to tokens, one at a time: the parser reads probe descriptions by other rules. */
+#include "internal.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NO_BREAK_SPACE "\xc2\xa0" /* what web pages indent with */
+#define CURLY_REMEDY "Web pages and word processors put those in. Type straight ones: \" or '."
+
+static bool is_curly_quote(uint32_t c)
+{
+	return c >= 0x2018 && c <= 0x201f;
+}
+
+void refuse_character(struct script *script, const char *at)
+{
+	uint32_t c = 0;
+	int length = (int)text_decode(at, &c);
+
+	if (is_curly_quote(c))
+		refuse(script, at, CURLY_REMEDY, "%.*s is a curly quote", length, at);
+	else if ((c >= 0x2010 && c <= 0x2015) || c == 0x2212)
+		refuse(script, at, "Type a plain hyphen: -.", "%.*s is a typographic dash", length,
+		       at);
+	else if (c == '`')
+		refuse(script, at, "To count by kernel function, use func(arg0) or stack().",
+		       "kernel variables and symbols (`name) are not supported");
+	else
+		refuse(script, at, "Remove it, or put it in a string or a comment.",
+		       "unexpected character '%.*s' (byte %#x)", length ?: 1, at,
+		       (unsigned char)*at);
+}
+
+const char *skip_blanks(struct script *script, const char *at)
+{
+	for (;;) {
+		if (isspace((unsigned char)*at)) {
+			at++;
+		} else if (text_starts(at, NO_BREAK_SPACE)) {
+			at += strlen(NO_BREAK_SPACE);
+		} else if (*at == '#' || text_starts(at, "//")) {
+			if (*at == '#')
+				obey_directive(script, at);
+			at = strchrnul(at, '\n');
+		} else if (!text_starts(at, "/*")) {
+			return at;
+		} else if (strstr(at + 2, "*/")) {
+			at = strstr(at + 2, "*/") + 2;
+		} else {
+			refuse(script, at, "End it with */.", "this comment is never closed");
+			return strchr(at, '\0');
+		}
+	}
+}
+
+static const char *end_of_word(const char *at)
+{
+	while (isalnum((unsigned char)*at) || *at == '_')
+		at++;
+	return at;
+}
+
+bool read_integer(const char *text, struct token *token)
+{
+	uint64_t value;
+	char *suffix;
+
+	errno = 0;
+	value = strtoull(text, &suffix, 0);
+	if (!isdigit((unsigned char)*text) || errno || suffix[strspn(suffix, "uUlL")])
+		return false;
+	token->kind = TOKEN_NUMBER;
+	token->number = (int64_t)value;
+	token->type = (struct type){
+		.kind = TYPE_INTEGER,
+		.size = value > INT32_MAX || *suffix ? 8 : 4,
+		.is_unsigned = value > INT64_MAX || strpbrk(suffix, "uU"),
+	};
+	return true;
+}
+
+static void read_number(struct script *script, struct token *token)
+{
+	if (*token->end == '.')
+		refuse(script, token->start, "Scale it: write x * 3 / 2 for x * 1.5.",
+		       "D has no floating-point arithmetic");
+	if (!read_integer(token->text, token))
+		refuse(script, token->start,
+		       "Write a number like 42, 0x2a or 052. Times are in nanoseconds.",
+		       "'%s' is not an integer of 64 bits", token->text);
+}
+
+/* `*at` is just past a backslash, and moves past the escape. */
+static char read_escape(struct script *script, const char **at)
+{
+	static const char letters[] = "abfnrtv\\\"'?", meanings[] = "\a\b\f\n\r\t\v\\\"'?";
+	const char *letter = **at ? strchr(letters, **at) : NULL;
+	bool is_hex = **at == 'x';
+	size_t length = strspn(*at + is_hex, is_hex ? "0123456789abcdefABCDEF" : "01234567");
+	AUTO_FREE char *digits = text_copy_part(*at + is_hex, MIN(length, is_hex ? 2U : 3U));
+
+	if (letter) {
+		++*at;
+		return meanings[letter - letters];
+	}
+	if (!length)
+		refuse(script, *at - 1, "For a backslash, write two.", "unknown escape");
+	*at += is_hex + strlen(digits);
+	return (char)strtol(digits, NULL, is_hex ? 16 : 8);
+}
+
+static void refuse_open_quote(struct script *script, const char *start, const char *end)
+{
+	uint32_t c;
+
+	for (const char *at = start; at < end; at++) {
+		if (text_decode(at, &c) && is_curly_quote(c))
+			refuse_character(script, at);
+	}
+	refuse(script, start, "Close it on the same line. For a line break, write \\n.",
+	       "this quote is never closed");
+}
+
+static void read_quoted(struct script *script, struct token *token)
+{
+	AUTO_BUFFER struct buffer value = {};
+	const char *at = token->start + 1;
+
+	while (*at && *at != '\n' && *at != *token->start) {
+		char c = *at++;
+
+		if (c == '\\' && *at == '\n')
+			at++;
+		else
+			buffer_putc(&value, (char)(c == '\\' ? read_escape(script, &at) : c));
+	}
+	if (*at != *token->start)
+		refuse_open_quote(script, token->start, at);
+	token->end = at + 1;
+	token->text = arena_text(&script->arena, buffer_text(&value), value.len);
+	token->kind = *token->start == '"' ? TOKEN_STRING : TOKEN_NUMBER;
+	token->number = (unsigned char)*token->text;
+	token->type = (struct type)INT32;
+	if (token->kind == TOKEN_NUMBER && value.len != 1)
+		refuse(script, token->start, "A string goes in double quotes.",
+		       "single quotes hold one character");
+}
+
+static void read_sign(struct script *script, struct token *token)
+{
+	static const char *const signs[] = {
+		"<<=", ">>=", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "^^", "++",
+		"--",  "->",  "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "+",  "-",
+		"*",   "/",   "%",  "&",  "|",	"^",  "~",  "!",  "<",	">",  "=",  "?",
+		":",   ";",   ",",  ".",  "(",	")",  "[",  "]",  "{",	"}",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
+		if (text_starts(token->start, signs[i])) {
+			token->kind = TOKEN_SIGN;
+			token->text = signs[i];
+			token->end = token->start + strlen(signs[i]);
+			return;
+		}
+	}
+	refuse_character(script, token->start);
+}
+
+static void read_word(struct script *script, struct token *token)
+{
+	token->kind = *token->start == '@' ? TOKEN_AGGREGATION : TOKEN_NAME;
+	token->end = end_of_word(token->start + 1);
+	token->text = arena_text(&script->arena, token->start, token->end - token->start);
+	if (isdigit((unsigned char)*token->start))
+		read_number(script, token);
+	if (*token->end == '`')
+		refuse_character(script, token->end);
+}
+
+/* After an error there is only TOKEN_END, which ends every loop in the parser. */
+struct token read_token(struct script *script, const char *at)
+{
+	struct token token = { .start = skip_blanks(script, at), .text = "" };
+	struct token end = { .start = token.start, .end = token.start, .text = "" };
+
+	if (!*token.start || script->error)
+		return end;
+	if (*token.start == '"' || *token.start == '\'')
+		read_quoted(script, &token);
+	else if (*token.start == '$')
+		read_macro(script, &token);
+	else if (*token.start == '@' || end_of_word(token.start) > token.start)
+		read_word(script, &token);
+	else
+		read_sign(script, &token);
+	return script->error ? end : token;
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+/* A script's life: its sources, the passes in order, and what there is to say about its run. */
+#include "internal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BOM "\xef\xbb\xbf"
+
+const char *script_text(struct script *script, const char *format, ...)
+{
+	AUTO_BUFFER struct buffer text = {};
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	return arena_text(&script->arena, buffer_text(&text), text.len);
+}
+
+static void add_source(struct script *script, const struct script_source *given)
+{
+	char *text = arena_text(&script->arena, given->text, given->size), *to = text;
+	const char *name = given->path ?: "the program";
+
+	if (given->size > LONGEST_SCRIPT)
+		refuse_for(
+			script, NULL,
+			error_new("%s is longer than the limit of %d bytes", name, LONGEST_SCRIPT));
+	if (strlen(text) != given->size)
+		refuse_for(
+			script, NULL,
+			error_remedy(error_new("%s has NUL bytes: it is UTF-16, or not text", name),
+				     "Save it as UTF-8."));
+	for (const char *from = text + (text_starts(text, BOM) ? strlen(BOM) : 0); *from; from++) {
+		if (!text_starts(from, "\r\n"))
+			*to++ = (char)(*from == '\r' ? '\n' : *from);
+	}
+	*to = '\0';
+	vec_push(&script->sources, (struct source){ .path = given->path, .text = text });
+}
+
+struct script *script_parse(const struct script_request *request, struct query *query,
+			    bool only_lists)
+{
+	struct script *script = NEW(struct script);
+
+	script->request = *request;
+	script->query = query;
+	script->only_lists = only_lists;
+	script->argument_is_used = arena_alloc(&script->arena, request->arguments.len + 1);
+	script->settings = (struct settings){
+		.quiet = request->is_quiet,
+		.stackframes = request->depth,
+		.ustackframes = request->depth,
+		.layout = { .indent = DTRACE_INDENT, .top = request->top },
+	};
+	vec_for_each(setting, &request->settings)
+		apply_setting(script, NULL, *setting);
+	vec_for_each(source, &request->sources)
+		add_source(script, source);
+	vec_for_each(source, &script->sources)
+		parse_source(script, source);
+	check_arguments_are_used(script);
+	return script;
+}
+
+struct error *script_compile(const struct script_request *request, struct query *query,
+			     struct script **result)
+{
+	AUTO(script_guard) struct script *script = script_parse(request, query, false);
+
+	if (!query->probes.len)
+		refuse(script, script->sources.at[0].text,
+		       "A clause is a probe and its actions: profile-997 { @[stack()] = count(); }",
+		       "the program has no probes");
+	if (!script->error)
+		check_script(script);
+	if (!script->error)
+		lower_script(script);
+	if (script->error)
+		return TAKE(script->error);
+	*result = TAKE(script);
+	return NULL;
+}
+
+void script_free(struct script *script)
+{
+	if (!script)
+		return;
+	error_free(script->error);
+	vec_release(&script->sources);
+	vec_release(&script->descriptions);
+	vec_release(&script->clauses);
+	vec_release(&script->variables);
+	vec_release(&script->aggregations);
+	vec_release(&script->inlines);
+	vec_release(&script->call_sets);
+	arena_release(&script->arena);
+	free(script);
+}
+
+void script_announce(const struct script *script)
+{
+	vec_for_each(source, &script->sources) {
+		if (!script->settings.quiet && source->first_description)
+			log_say(script->request.log, LOG_NOTICE, "%s '%s' matched %zu probe%s",
+				source->path ? "script" : "description",
+				source->path ?: source->first_description, source->matches,
+				plural(source->matches));
+	}
+}
+
+void script_report_mishaps(const struct script *script, const struct mishaps *mishaps)
+{
+	const struct log *log = script->request.log;
+	AUTO_BUFFER struct buffer place = {};
+
+	if (mishaps->faults) {
+		const struct action *action = mishaps->last_faulty->owner;
+
+		spell_place(script, action->at, &place);
+		log_say(log, LOG_WARNING,
+			"%" PRIu64 " error%s: division by zero, last at %s; each ended its clause",
+			mishaps->faults, plural(mishaps->faults), place.text);
+	}
+	if (mishaps->dropped_records)
+		log_say(log, LOG_WARNING,
+			"%" PRIu64 " drop%s: actions came faster than they could be printed; "
+			"narrow the predicate, or aggregate instead",
+			mishaps->dropped_records, plural(mishaps->dropped_records));
+	for (enum loss loss = 0; loss < LOSS_KINDS; loss++) {
+		if (mishaps->lost[loss])
+			log_say(log, LOG_WARNING, "%" PRIu64 " firing%s lost because %s; %s",
+				mishaps->lost[loss], plural(mishaps->lost[loss]),
+				loss_info(loss)->cause, loss_info(loss)->remedy);
+	}
+}
