@@ -15,6 +15,7 @@ FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_
 override LDFLAGS += -pie -Wl,-z,relro,-z,now -Wl,--as-needed
 LDLIBS += -ldw -lelf -llzma -lzstd -lz
 LDLIBS += -lpfm
+LDLIBS += -lncursesw -ltinfo
 LDLIBS += -lprotobuf-c -lm
 LDLIBS += -liberty
 LDLIBS += -lbpf

@@ -99,6 +99,7 @@ struct child {
 	int keeper; /* the pid of its parent */
 	int gate; /* a socket: a byte lets the child exec, and its errno comes back */
 	int news; /* a socket, readable when child_poll() has something to learn */
+	int output; /* a pipe that never blocks, with what it would write to a terminal; or -1 */
 	const char *name;
 	bool has_exited;
 	int status; /* as a shell would report it */
@@ -107,8 +108,10 @@ struct child {
 /*
  * Forks a child that waits. Call it before changing any signal or limit, so that the command
  * inherits the user's. If ktally dies before child_run(), the child leaves without running.
+ * With `is_off_terminal`, it can neither read the terminal nor write to it.
  */
-MUST_CHECK struct error *child_prepare(struct child *child, char *const *argv, const char *user);
+MUST_CHECK struct error *child_prepare(struct child *child, char *const *argv, const char *user,
+				       bool is_off_terminal);
 /* On failure, child->status is 126 or 127. */
 MUST_CHECK struct error *child_run(struct child *child);
 /* Updates has_exited and status. Returns whether the command or a descendant still lives. */

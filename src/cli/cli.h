@@ -83,6 +83,7 @@ enum command_bit {
 	IN_DIFF = 1 << 3,
 	IN_ANNOTATE = 1 << 4,
 	IN_SYSCALLS = 1 << 6,
+	IN_TOP = 1 << 7,
 	IN_RESOLVE = 1 << 8,
 	IN_DOCTOR = 1 << 9,
 	IN_ALL = 0xffff,
@@ -147,6 +148,8 @@ struct signals {
 MUST_CHECK struct error *signals_catch(int *fd);
 struct signals signals_take(void);
 bool signals_peek_end(void);
+/* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
+void signals_on_death(void (*last_act)(void));
 
 /* ---- draft.c: a file that appears only when it is whole ---- */
 
@@ -294,6 +297,7 @@ struct run {
 	const struct options *options;
 	struct console *console;
 	struct query query;
+	bool owns_terminal; /* so the command is kept off it */
 
 	struct session *session;
 	struct child child;
@@ -335,8 +339,9 @@ MUST_CHECK struct error *script_request_from_options(struct script_request *requ
 MUST_CHECK struct error *script_choose_target(struct run *run, struct script_request *request);
 MUST_CHECK struct error *script_run(struct options *options, struct console *console, int *status);
 
-/* ---- list.c ---- */
+/* ---- list.c and top.c ---- */
 
+MUST_CHECK struct error *top_run(struct options *options, struct console *console, int *status);
 MUST_CHECK struct error *list_run(struct options *options, struct console *console, int *status);
 
 /* ---- request.c, sample.c and summary.c: plain ktally ---- */

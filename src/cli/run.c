@@ -18,8 +18,8 @@ struct error *run_open(struct run *run)
 	TRY(watch_open(&run->watch, target));
 	run->has_watch |= target->pids.len || target->tids.len;
 	if (options->child_argv.len && !run->child.pid) {
-		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at,
-				  options->user));
+		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
+				  run->owns_terminal));
 		/* With -a, -p or -t, the command only says for how long. */
 		if (!options->whole_system && !target->pids.len && !target->tids.len) {
 			target->command_pid = run->child.pid;

@@ -97,8 +97,8 @@ struct error *script_choose_target(struct run *run, struct script_request *reque
 	TRY(watch_open(&run->watch, &(struct target){ .pids = options->pids }));
 	run->has_watch = options->pids.len;
 	if (options->child_argv.len) {
-		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at,
-				  options->user));
+		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
+				  false));
 		target->command_pid = run->child.pid;
 		target->keeps_others = true;
 	}

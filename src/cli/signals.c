@@ -16,17 +16,24 @@
 static volatile sig_atomic_t wants_end, wants_report;
 static uint64_t first_interrupt_ns;
 static int wake_fd = -1;
+static void (*volatile before_death)(void);
+
+static void die_of(int number)
+{
+	if (before_death)
+		before_death();
+	signal(number, SIG_DFL);
+	raise(number);
+}
 
 static void on_interrupt(void)
 {
 	uint64_t now = clock_monotonic_ns();
 
-	if (!first_interrupt_ns) {
+	if (!first_interrupt_ns)
 		first_interrupt_ns = now;
-	} else if (now - first_interrupt_ns > ECHO_NS) {
-		signal(SIGINT, SIG_DFL);
-		raise(SIGINT);
-	}
+	else if (now - first_interrupt_ns > ECHO_NS)
+		die_of(SIGINT);
 }
 
 static void on_signal(int number)
@@ -71,6 +78,18 @@ struct error *signals_catch(int *fd)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	return NULL;
+}
+
+void signals_on_death(void (*last_act)(void))
+{
+	static const int fatal[] = { SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
+				     SIGFPE,  SIGSEGV, SIGUSR2, SIGALRM, SIGXCPU };
+
+	before_death = last_act;
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
+		if (!is_ignored(fatal[i]))
+			signal(fatal[i], die_of);
+	}
 }
 
 struct signals signals_take(void)

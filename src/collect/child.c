@@ -10,11 +10,13 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -95,8 +97,23 @@ static __attribute__((noreturn)) void be_keeper(int gate, int news, char *const 
 	_exit(0);
 }
 
-static struct error *start_keeper(struct child *child, char *const *argv, const struct passwd *user)
+/* The process group stays, so Ctrl-C and Ctrl-Z still reach the command. /dev/tty does not. */
+static void leave_terminal(int output)
 {
+	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY);
+
+	ioctl(terminal, TIOCNOTTY);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (isatty(fd) && dup2(fd == STDIN_FILENO ? nothing : output, fd) < 0)
+			close(fd);
+	}
+}
+
+static struct error *start_keeper(struct child *child, char *const *argv, const struct passwd *user,
+				  bool is_off_terminal)
+{
+	AUTO_CLOSE int far_output = -1;
 	AUTO_CLOSE int far_gate = -1;
 	AUTO_CLOSE int far_news = -1;
 	int ends[2];
@@ -109,24 +126,35 @@ static struct error *start_keeper(struct child *child, char *const *argv, const 
 		return error_system(errno, "cannot start %s", argv[0]);
 	child->news = ends[0];
 	far_news = ends[1];
+	if (is_off_terminal) {
+		if (pipe2(ends, O_CLOEXEC))
+			return error_system(errno, "cannot start %s", argv[0]);
+		child->output = ends[0];
+		far_output = ends[1];
+		fcntl(child->output, F_SETFL, O_NONBLOCK);
+	}
 
 	child->keeper = fork();
 	if (child->keeper)
 		return child->keeper < 0 ? error_system(errno, "cannot start %s", argv[0]) : NULL;
 	close(child->gate);
 	close(child->news);
+	guard_close(&child->output);
+	if (is_off_terminal)
+		leave_terminal(far_output);
 	be_keeper(far_gate, far_news, argv, user);
 }
 
-struct error *child_prepare(struct child *child, char *const *argv, const char *user_name)
+struct error *child_prepare(struct child *child, char *const *argv, const char *user_name,
+			    bool is_off_terminal)
 {
 	const struct passwd *user = NULL;
 	int pid = -ECHILD;
 
-	*child = (struct child){ .gate = -1, .news = -1, .name = argv[0] };
+	*child = (struct child){ .gate = -1, .news = -1, .output = -1, .name = argv[0] };
 	if (user_name)
 		TRY(find_user(user_name, &user));
-	TRY(start_keeper(child, argv, user));
+	TRY(start_keeper(child, argv, user, is_off_terminal));
 	TEMP_FAILURE_RETRY(recv(child->news, &pid, sizeof(pid), MSG_WAITALL));
 	if (pid < 0)
 		return error_system(-pid, "cannot start %s", argv[0]);
@@ -140,6 +168,7 @@ void child_release(struct child *child)
 		return;
 	guard_close(&child->gate);
 	guard_close(&child->news);
+	guard_close(&child->output);
 	if (child->keeper > 0) {
 		kill(child->keeper, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(child->keeper, NULL, 0));

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+/* What each key does. */
+#include "top.h"
+
+#include <curses.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define CONTROL(letter) ((letter) - '@')
+#define ESCAPE CONTROL('[')
+#define DELETE 0x7f
+#define LONGEST_INPUT 1024
+#define KEYS_AT_ONCE 64 /* so that a long paste does not hold up the samples */
+
+static void move_cursor(struct top *top, long line)
+{
+	const struct sheet *sheet = &top->sheet;
+
+	top->cursor = MAX(0, MIN(line, (long)sheet->lines.len - 1));
+	top->followed = sheet->lines.len ? sheet->lines.at[top->cursor].path : 0;
+}
+
+void top_place_cursor(struct top *top)
+{
+	const struct sheet *sheet = &top->sheet;
+
+	vec_for_each(line, &sheet->lines) {
+		if (line->path == top->followed)
+			top->cursor = line - sheet->lines.at;
+	}
+	top->cursor = MIN(top->cursor, MAX(sheet->lines.len, 1) - 1);
+}
+
+static void go_to_top(struct top *top)
+{
+	top->cursor = top->followed = 0;
+}
+
+static void apply_filter(struct top *top)
+{
+	sheet_lay_out(&top->sheet);
+	go_to_top(top);
+}
+
+static struct error *choose_sheet(struct top *top, unsigned int kind)
+{
+	top->sheet.kind = kind % SHEET_KINDS;
+	buffer_truncate(&top->sheet.filter, 0);
+	go_to_top(top);
+	return sheet_regroup(&top->sheet);
+}
+
+static void fold(struct top *top, int key)
+{
+	const struct sheet_line *line;
+	bool closes = key == KEY_LEFT || key == 'h';
+
+	if (!top->sheet.lines.len)
+		return;
+	line = &top->sheet.lines.at[top->cursor];
+	/* On a caller, Left closes the function that it leads to; on a closed line, its parent. */
+	while (closes && line->is_caller)
+		line = &top->sheet.lines.at[line->parent];
+	if (closes && !line->is_open)
+		line = &top->sheet.lines.at[line->parent];
+	move_cursor(top, line - top->sheet.lines.at);
+	sheet_fold(&top->sheet, top->cursor, key == '\r' ? !line->is_open : !closes);
+}
+
+/* The usual writers, so the name's ending chooses the format. */
+static struct error *write_file(const struct top *top, const char *path)
+{
+	struct options options = { .top = TOP_DEFAULT, .outputs = { &path, 1, 1 } };
+	AUTO(outputs_release) output_list outputs = {};
+	struct stat existing;
+
+	if (!top->sheet.merge.sum)
+		return error_new("nothing has been sampled yet");
+	if (!lstat(path, &existing))
+		return error_new("%s exists; choose another name", path);
+	TRY(outputs_open(&outputs, &options));
+	TRY(outputs_write(&outputs, top->sheet.merge.sum));
+	return outputs_finish(&outputs);
+}
+
+static void save(struct top *top)
+{
+	const char *name = buffer_text(&top->file_name);
+	bool has_ending = strchr(strrchr(name, '/') ?: name, '.');
+	AUTO_FREE char *path = text_format("%s%s", name, has_ending ? "" : ".ktally");
+	AUTO(error_guard) struct error *error = write_file(top, path);
+	AUTO_FREE char *news =
+		error ? text_format("not saved: %s", error->cause) : text_format("saved %s", path);
+
+	journal_add(&top->journal, error ? LOG_WARNING : LOG_NOTICE, news);
+	if (error)
+		top->mode = MODE_SAVE;
+}
+
+static void ask_for_name(struct top *top)
+{
+	time_t now = time(NULL);
+	struct tm calendar;
+	char name[64];
+
+	strftime(name, sizeof(name), "top-%Y%m%d-%H%M%S.ktally", localtime_r(&now, &calendar));
+	buffer_truncate(&top->file_name, 0);
+	buffer_puts(&top->file_name, name);
+	top->mode = MODE_SAVE;
+}
+
+static void erase_character(struct buffer *text)
+{
+	size_t length = text->len;
+
+	while (length && (text->text[--length] & 0xc0) == 0x80)
+		continue;
+	buffer_truncate(text, length);
+}
+
+static void type(struct top *top, int key)
+{
+	enum top_mode mode = top->mode;
+	struct buffer *text = mode == MODE_FILTER ? &top->sheet.filter : &top->file_name;
+
+	if (key == ESCAPE || key == CONTROL('U'))
+		buffer_truncate(text, 0);
+	else if (key == KEY_BACKSPACE || key == DELETE || key == CONTROL('H'))
+		erase_character(text);
+	else if (key >= ' ' && key <= UINT8_MAX && text->len < LONGEST_INPUT)
+		buffer_putc(text, (char)key);
+	if (key == ESCAPE || key == '\r')
+		top->mode = MODE_BROWSE;
+	if (mode == MODE_FILTER)
+		apply_filter(top);
+	else if (key == '\r' && text->len)
+		save(top);
+}
+
+static void scroll_or_fold(struct top *top, int key)
+{
+	long cursor = (long)top->cursor, page = (long)top->page_lines;
+
+	if (key == KEY_UP || key == 'k')
+		move_cursor(top, cursor - 1);
+	else if (key == KEY_DOWN || key == 'j')
+		move_cursor(top, cursor + 1);
+	else if (key == KEY_PPAGE || key == KEY_NPAGE)
+		move_cursor(top, key == KEY_PPAGE ? cursor - page : cursor + page);
+	else if (key == KEY_HOME || key == 'g')
+		go_to_top(top);
+	else if (key == KEY_END || key == 'G')
+		move_cursor(top, (long)top->sheet.lines.len);
+	else if (key == '\r' || key == KEY_LEFT || key == KEY_RIGHT || key == 'h' || key == 'l')
+		fold(top, key);
+}
+
+static struct error *browse(struct top *top, int key)
+{
+	struct sheet *sheet = &top->sheet;
+
+	switch (key) {
+	case '1' ... '0' + SHEET_KINDS:
+		return choose_sheet(top, key - '1');
+	case '\t':
+	case KEY_BTAB:
+		return choose_sheet(top, sheet->kind + (key == '\t' ? 1 : SHEET_KINDS - 1));
+	case 'e':
+		sheet->event = (sheet->event + 1) % top->run.query.aggregations.len;
+		go_to_top(top);
+		return sheet_regroup(sheet);
+	case 'w':
+		sheet->window = sheet->window == 1		? DEFAULT_WINDOW :
+				sheet->window == DEFAULT_WINDOW ? LONGEST_WINDOW :
+								  1;
+		return sheet_merge(sheet);
+	case ESCAPE:
+		buffer_truncate(&sheet->filter, 0);
+		sheet_lay_out(sheet);
+		break;
+	case '/':
+		top->mode = MODE_FILTER;
+		break;
+	case 'p':
+	case ' ':
+		top->is_paused = !top->is_paused;
+		break;
+	case 's':
+		ask_for_name(top);
+		break;
+	case 'm':
+		top->mode = MODE_JOURNAL;
+		break;
+	case '?':
+	case KEY_F(1):
+		top->mode = MODE_HELP;
+		break;
+	case 'q':
+		top->run.end_ns = 0;
+		break;
+	default:
+		scroll_or_fold(top, key);
+	}
+	return NULL;
+}
+
+struct error *top_read_keys(struct top *top, bool *any)
+{
+	int key;
+
+	for (int count = 0; count < KEYS_AT_ONCE && (key = getch()) != ERR; count++) {
+		*any = true;
+		key = key == KEY_ENTER || key == '\n' ? '\r' : key;
+		if (key == CONTROL('L') || key == KEY_RESIZE)
+			clearok(curscr, true);
+		else if (top->mode == MODE_BROWSE)
+			TRY(browse(top, key));
+		else if (top->mode == MODE_FILTER || top->mode == MODE_SAVE)
+			type(top, key);
+		else
+			top->mode = MODE_BROWSE;
+		top_place_cursor(top);
+	}
+	return NULL;
+}
