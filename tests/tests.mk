@@ -67,9 +67,20 @@ debug-package: all workloads
 
 # Benchmarks
 
-bench: all $(BUILD)/bench/floor
-	$(PYTHON) -B tests/bench/startup.py $(BUILD)/ktally $(BUILD)/bench/floor
-	$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally
+BENCH_PROGRAMS = $(BUILD)/bench/floor $(BUILD)/bench/maze $(BUILD)/bench/tracefs_shim.so
+
+# make bench ONLY="answer lines" runs those alone.
+bench: all workloads $(BENCH_PROGRAMS)
+	KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/compare.py $(ONLY)
+	$(if $(ONLY),,$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally)
+
+$(BUILD)/bench/maze: tests/bench/maze.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -O0 -fno-omit-frame-pointer $(LDFLAGS) -o $@ $<
+
+$(BUILD)/bench/tracefs_shim.so: tests/bench/tracefs_shim.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -shared -o $@ $<
 
 $(BUILD)/bench/floor.bpf.o: tests/bench/floor.bpf.c vmlinux.h
 	@mkdir -p $(@D)

@@ -1,0 +1,17 @@
+"""compare.py [NAME...]: measures ktally beside its peers. Run it as root, on a quiet machine."""
+import sys
+
+import growth
+import reporting
+import sampling
+import syscalls
+
+USUAL = [sampling.startup, sampling.answer, sampling.per_sample, sampling.missing,
+         sampling.slowdown, syscalls.per_call, reporting.interrupt, growth.growth]
+BY_NAME = {benchmark.__name__: benchmark for benchmark in [*USUAL, reporting.lines]}
+
+if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= set(BY_NAME):
+        sys.exit(f"{__doc__}\nThe names are {', '.join(BY_NAME)}.")
+    for benchmark in [BY_NAME[name] for name in sys.argv[1:]] or USUAL:
+        benchmark()

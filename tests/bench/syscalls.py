@@ -1,0 +1,40 @@
+"""What exact counts of system calls cost the program that makes them."""
+import json
+import os
+import time
+from pathlib import Path
+
+import kernel
+import tools
+from sampling import call_ns
+
+
+def _syscount_environment() -> dict[str, str]:
+    if Path("/sys/kernel/tracing/events").exists():
+        return dict(os.environ)
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    known = tools.BUILD / f"bench/tracepoints-{boot}.json"
+    if not known.exists():
+        known.write_text(json.dumps(kernel.syscall_tracepoint_ids()))
+    return {**os.environ, **json.loads(known.read_text()),
+            "LD_PRELOAD": str(tools.BUILD / "bench/tracefs_shim.so")}
+
+
+def per_call() -> None:
+    commands = {"ktally syscalls": [tools.KTALLY, "syscalls"],
+                "syscount -L": [tools.peer("syscount-libbpf"), "-L"], "strace -c": []}
+    environment = _syscount_environment()
+
+    def added_ns(name: str) -> float:
+        alone = call_ns(300000)
+        if name == "strace -c":
+            return call_ns(5000, "strace", "-c") - alone
+        with tools.running(commands[name], env=environment) as tool:
+            time.sleep(1)
+            added = call_ns(300000) - alone
+            assert tool.poll() is None, f"{name} did not stay running"
+            return added
+
+    medians = tools.show("Time added to each call of getppid", "ns",
+                         tools.take_turns(7, commands, added_ns))
+    tools.judge("against syscount", medians["ktally syscalls"] / medians["syscount -L"], 1)
