@@ -35,36 +35,33 @@ static __always_inline void lane_release(struct kt_lane *lane)
 	WRITE_ONCE(lane->writing, KT_NO_TABLE);
 }
 
-static __always_inline void describe_firing(struct kt_lane *lane, __u64 pc, __u64 weight)
+static __always_inline void describe_firing(struct kt_lane *lane)
 {
-	lane->pc = pc;
-	lane->weight = weight;
+	lane->weight = 1;
+	lane->kernel_pc = 0;
+	lane->flags = 0;
 	lane->next_action = 0;
-	lane->flags = current_is_idle_task() ? KT_ROW_IDLE_TASK : 0;
-	/* The kernel has the upper half of the address space on every architecture supported. */
-	if ((__s64)pc > 0)
-		lane->flags |= KT_ROW_USER_MODE;
 	if (plan.needs_time)
 		lane->now_ns = bpf_ktime_get_ns();
 }
 
 /* Returns whether the task is wanted. If so the lane is claimed, and must be released. */
-GLOBAL_FUNCTION int begin_firing(__u32 lane_index, __u64 pc, __u64 weight)
+static __always_inline bool begin_firing(struct kt_lane *lane, __u32 lane_index)
 {
-	struct kt_lane *lane = lane_at(lane_index);
-
-	if (!lane || (plan.has_records && shared.has_stopped))
+	if (plan.has_records && shared.has_stopped)
 		return false;
 	lane->firings++;
-	if (!current_is_selected(lane_index) || !lane_claim(lane))
+	if ((plan.filter.is_on && !current_is_selected(lane_index)) || !lane_claim(lane))
 		return false;
-	describe_firing(lane, pc, weight);
+	describe_firing(lane);
 	return true;
 }
 
-/* For probes that are not told which call the task is in. */
-static __always_inline void look_up_syscall(struct kt_lane *lane)
+/* For probes that can fire anywhere, and so must find out what the task is doing. */
+static __always_inline void describe_task(struct kt_lane *lane)
 {
+	if (current_is_idle_task())
+		lane->flags |= KT_ROW_IDLE_TASK;
 	if (USES(KT_OP_SYSCALL) || USES(KT_OP_IN_SYSCALL_SET))
 		lane->syscall =
 			lane->flags & KT_ROW_USER_MODE ? KT_IN_USER_MODE : current_syscall();

@@ -13,29 +13,35 @@ static __always_inline const volatile struct kt_action *action_at(__u32 number)
 }
 
 /* Returns whether the clause goes on. */
-GLOBAL_FUNCTION int begin_key(__u32 lane_index, __u32 number)
+GLOBAL_FUNCTION int evaluate(__u32 lane_index, __u32 number)
 {
-	__u64 key_words = action_at(number)->key_words % KT_MAX_KEY_WORDS;
 	struct kt_lane *lane = lane_at(lane_index);
 
 	if (!lane || number < lane->next_action)
 		return false;
-	if (!machine_run(lane_index, number)) {
-		lane->next_action = action_at(number)->next_clause;
-		return false;
+	if (machine_run(lane_index, number))
+		return true;
+	lane->next_action = action_at(number)->next_clause;
+	return false;
+}
+
+static __always_inline void begin_key(struct kt_lane *lane, __u32 number)
+{
+	const volatile struct kt_action *action = action_at(number);
+
+	lane->amounts.sum = (__s64)lane->cells[action->amount_cells[0] % KT_CELLS];
+	if (plan.has_extras) {
+		lane->amounts.second_sum = (__s64)lane->cells[action->amount_cells[1] % KT_CELLS];
+		lane->amounts.extreme = (__s64)lane->cells[action->amount_cells[2] % KT_CELLS];
 	}
-	lane->amounts.sum = (__s64)lane->registers[key_words];
-	lane->amounts.second_sum = (__s64)lane->registers[key_words + 1];
-	lane->amounts.extreme = (__s64)lane->registers[key_words + 2];
-	for (__u32 i = 0; i < plan.geometry.most_key_words; i++)
-		lane->record.key[i % KT_MAX_KEY_WORDS] = lane->registers[i % KT_MAX_KEY_WORDS];
+	for (__u64 i = 0; i < plan.geometry.most_key_words; i++)
+		lane->record.key[i] = lane->cells[action->key_cells[i] % KT_CELLS];
 	lane->record.label = (struct kt_label){
 		.action = number,
 		.flags = lane->flags,
-		.key_words = key_words,
-		.code_epoch = shared.code_epoch,
+		.key_words = action->key_words,
+		.code_epoch = plan.follows_modules ? shared.code_epoch : 0,
 	};
-	return true;
 }
 
 /* Where the key ends so far, with room after it for a whole stack. */
@@ -65,14 +71,14 @@ static __always_inline void add_kernel_stack(void *ctx, struct kt_lane *lane, __
 		label->kernel_frames = (__u64)size / sizeof(*frames);
 		/* A precise event's chain starts with a marker, then where the interrupt landed. */
 		if (frames[0] >= CONTEXT_MARKERS)
-			frames[1] = lane->pc;
+			frames[1] = lane->kernel_pc;
 		if (lane->flags & KT_ROW_PAST_BREAKPOINT)
 			frames[0]--;
 		return;
 	}
 	label->flags |= depth > 1 ? KT_ROW_NO_STACK : 0;
-	label->kernel_frames = lane->pc != 0;
-	frames[0] = lane->pc;
+	label->kernel_frames = lane->kernel_pc != 0;
+	frames[0] = lane->kernel_pc;
 }
 
 GLOBAL_FUNCTION int note_process(__u32 lane_index)
@@ -114,8 +120,10 @@ static __always_inline struct kt_lane *build_key(void *ctx, __u32 lane_index, __
 	struct kt_lane *lane = lane_at(lane_index);
 	bool needs_context;
 
-	if (!lane || !begin_key(lane_index, number) || action->kind == KT_ACTION_EVALUATE)
+	if (!lane || (plan.longest_action && !evaluate(lane_index, number)) ||
+	    action->kind == KT_ACTION_EVALUATE)
 		return NULL;
+	begin_key(lane, number);
 	/* Only its whole stack tells the idle loop from an interrupt that landed on it. */
 	needs_context = lane->flags & KT_ROW_IDLE_TASK && action->kind == KT_ACTION_COUNT;
 	add_kernel_stack(ctx, lane,

@@ -30,8 +30,12 @@ static __always_inline __u64 read_word(const void *words, __u64 index)
 
 static __always_inline bool is_32_bit_call(void)
 {
-	struct task_struct *task = current_task();
+	struct task_struct *task;
 
+	/* This is on the path of every call, and a plain load is much quicker than a helper's. */
+	if (IS_X86 && plan.has_typed_task)
+		return bpf_get_current_task_btf()->thread_info.status & X86_TS_COMPAT;
+	task = current_task();
 	if (IS_X86)
 		return BPF_CORE_READ(task, thread_info.status) & X86_TS_COMPAT;
 	return IS_ARM64 && BPF_CORE_READ(task, thread_info.flags) & ARM64_TIF_32BIT;

@@ -30,6 +30,20 @@ static __always_inline __u64 sampled_caller(struct bpf_perf_event_data *ctx)
 	return bpf_get_stack(ctx, frames, sizeof(frames), 0) == sizeof(frames) ? frames[1] : 0;
 }
 
+static __always_inline void describe_sample(struct kt_lane *lane, struct bpf_perf_event_data *ctx)
+{
+	__u64 pc = sampled_pc(ctx);
+	/* The kernel has the upper half of the address space on every architecture supported. */
+	bool is_kernel = (__s64)pc < 0;
+
+	lane->weight = ctx->sample_period;
+	lane->kernel_pc = is_kernel ? pc : 0;
+	lane->user_pc = is_kernel ? 0 : pc;
+	lane->flags = is_kernel ? 0 : KT_ROW_USER_MODE;
+	if (USES(KT_OP_CALLER))
+		lane->caller = sampled_caller(ctx);
+}
+
 static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
 {
 	__u32 lane_index = lane_index_of(probe);
@@ -38,11 +52,10 @@ static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
 	if (!lane)
 		return;
 	lane->periods += ctx->sample_period;
-	if (!begin_firing(lane_index, sampled_pc(ctx) ?: 1, ctx->sample_period))
+	if (!begin_firing(lane, lane_index))
 		return;
-	look_up_syscall(lane);
-	if (USES(KT_OP_CALLER))
-		lane->caller = sampled_caller(ctx);
+	describe_sample(lane, ctx);
+	describe_task(lane);
 	run_sample_probe(ctx, lane_index, probe);
 	lane_release(lane);
 }

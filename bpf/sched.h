@@ -56,13 +56,13 @@ static __always_inline void park(struct bpf_raw_tracepoint_args *ctx, __u32 prob
 	if (!lane || READ_ONCE(lane->writing))
 		return;
 	if ((plan.times_calls && (!thread || thread->syscall < 0)) ||
-	    !begin_firing(lane_index, 0, 1))
+	    !begin_firing(lane, lane_index))
 		return;
-	lane->result = 0;
+	lane->error = 0;
 	if (plan.times_calls && thread)
 		lane->syscall = thread->syscall;
 	else
-		look_up_syscall(lane);
+		describe_task(lane);
 	park_key(ctx, lane_index, plan.probes[probe_index(probe)].first_action);
 	lane_release(lane);
 }
@@ -78,14 +78,37 @@ static __always_inline bool is_still_runnable(struct bpf_raw_tracepoint_args *ct
 	return !BPF_CORE_READ((struct task_struct___5_10 *)task, state);
 }
 
+/* If there is no room for the thread, the call's return counts the loss. */
+GLOBAL_FUNCTION int hand_over_call(void)
+{
+	struct kt_lane *lane = lane_at(lane_index_of(plan.return_probe));
+	int key = current_thread_key();
+	struct kt_thread *thread;
+
+	if (!plan.times_calls || !lane || !lane->open_call_ns)
+		return 0;
+	if (!thread_find(key))
+		thread_add(key);
+	thread = thread_find(key);
+	if (thread) {
+		thread->syscall = lane->open_call;
+		thread->call_start_ns = lane->open_call_ns;
+		thread->call_off_ns = thread->call_unreported_ns = 0;
+	}
+	lane->open_call_ns = 0;
+	return 0;
+}
+
 static __always_inline void switch_out(struct bpf_raw_tracepoint_args *ctx, __u64 now)
 {
 	struct kt_thread *thread;
 
-	if (plan.times_calls)
+	if (plan.times_calls) {
+		hand_over_call();
 		park(ctx, plan.return_probe);
-	else if (plan.off_cpu_probe != KT_NO_PROBE)
+	} else if (plan.off_cpu_probe != KT_NO_PROBE) {
 		park(ctx, plan.off_cpu_probe);
+	}
 	thread = thread_find(current_thread_key());
 	if (!thread)
 		return;

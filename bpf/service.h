@@ -50,7 +50,7 @@ static __noinline void on_call(struct bpf_raw_tracepoint_args *ctx, __u32 probe)
 
 	if (probe == KT_NO_PROBE || !lane || !lane_claim(lane))
 		return;
-	describe_firing(lane, 0, 1);
+	describe_firing(lane);
 	lane->firings++;
 	run_trace_probe(ctx, lane_index, probe);
 	lane_release(lane);

@@ -10,34 +10,25 @@ static __always_inline bool is_wanted(__s64 syscall)
 	return plan.wants_all_calls || syscall_is_in_set(syscall, KT_SET_OF_WANTED);
 }
 
+#define LARGEST_ERRNO 4095
+
 static __always_inline void start_timing(__s64 syscall)
 {
 	__u32 lane_index = lane_index_of(plan.return_probe);
 	struct kt_lane *lane = lane_at(lane_index);
-	struct kt_thread *thread;
-	int key;
 
-	if (!lane || !current_is_selected(lane_index))
+	if (!lane || (plan.filter.is_on && !current_is_selected(lane_index)))
 		return;
-	/* If there is no room, the return counts the loss. */
-	key = current_thread_key();
-	thread = thread_find(key);
-	if (!thread && !thread_add(key))
-		thread = thread_find(key);
-	if (!thread)
-		return;
-	thread->syscall = syscall;
-	thread->call_off_ns = 0;
-	thread->call_unreported_ns = 0;
-	thread->call_start_ns = bpf_ktime_get_ns();
+	lane->open_call = syscall;
+	WRITE_ONCE(lane->open_call_ns, bpf_ktime_get_ns());
 }
 
 SEC("raw_tp/sys_enter")
 int on_syscall_entry(struct bpf_raw_tracepoint_args *ctx)
 {
-	__u32 lane_index = lane_index_of(plan.entry_probe);
 	__s64 syscall = syscall_id(ctx->args[1]);
 	struct kt_lane *lane;
+	__u32 lane_index;
 
 	if (!is_wanted(syscall))
 		return 0;
@@ -46,8 +37,9 @@ int on_syscall_entry(struct bpf_raw_tracepoint_args *ctx)
 	if (plan.entry_probe == KT_NO_PROBE)
 		return 0;
 
+	lane_index = lane_index_of(plan.entry_probe);
 	lane = lane_at(lane_index);
-	if (!lane || !begin_firing(lane_index, 0, 1))
+	if (!lane || !begin_firing(lane, lane_index))
 		return 0;
 	lane->syscall = syscall;
 	run_trace_probe(ctx, lane_index, plan.entry_probe);
@@ -62,33 +54,61 @@ static __always_inline __s64 saved_syscall(struct bpf_raw_tracepoint_args *ctx)
 	return number == -1 ? KT_BETWEEN_CALLS : syscall_id(number);
 }
 
-/* Returns whether this is a call to count. */
-static __always_inline bool finish_timing(struct bpf_raw_tracepoint_args *ctx, struct kt_lane *lane)
+static __always_inline void note_latency(struct kt_lane *lane, __u64 start_ns, __u64 off_ns,
+					 __u64 unreported_ns)
 {
-	struct kt_thread *thread = thread_for_current(lane);
+	lane->latency_ns = lane->now_ns - start_ns;
+	lane->latency_bucket = kt_round_down((__s64)lane->latency_ns, KT_LATENCY_FINE_BITS);
+	lane->on_cpu_ns = lane->latency_ns - off_ns;
+	lane->blocked_ns = unreported_ns;
+}
 
-	if (!thread)
+/* For a call that left the CPU, or whose entry was not seen. Returns whether to count it. */
+GLOBAL_FUNCTION int finish_long_call(struct bpf_raw_tracepoint_args *ctx, __u32 lane_index)
+{
+	struct kt_thread *thread = thread_find(current_thread_key());
+	struct kt_lane *lane = lane_at(lane_index);
+
+	if (!lane)
 		return false;
-	lane->latency_ns = lane->on_cpu_ns = lane->blocked_ns = 0;
-	if (thread->syscall < 0) {
-		/* Either a child's first return, or the call that made the task a target. */
-		lane->syscall = saved_syscall(ctx);
-		return lane->syscall >= 0 && is_wanted(lane->syscall) &&
-		       (lane->result || !syscall_is_in_set(lane->syscall, KT_SET_OF_FORKS));
+	if (thread && thread->syscall >= 0) {
+		lane->syscall = thread->syscall;
+		note_latency(lane, thread->call_start_ns, thread->call_off_ns,
+			     thread->call_unreported_ns);
+		thread->syscall = KT_BETWEEN_CALLS;
+		return true;
 	}
-	lane->syscall = thread->syscall;
-	lane->latency_ns = lane->now_ns - thread->call_start_ns;
-	lane->on_cpu_ns = lane->latency_ns - thread->call_off_ns;
-	lane->blocked_ns = thread->call_unreported_ns;
-	thread->syscall = KT_BETWEEN_CALLS;
+	/* A child's first return, the call that made the task a target, or one not wanted. */
+	lane->syscall = saved_syscall(ctx);
+	if (lane->syscall < 0 || !is_wanted(lane->syscall) ||
+	    (!lane->result && syscall_is_in_set(lane->syscall, KT_SET_OF_FORKS)))
+		return false;
+	note_latency(lane, lane->now_ns, 0, 0);
+	/* Or else there was no room to keep its start, and then there is none now. */
+	return thread || thread_for_current(lane);
+}
+
+static __always_inline bool finish_timing(struct bpf_raw_tracepoint_args *ctx, struct kt_lane *lane,
+					  __u32 lane_index)
+{
+	__u64 start_ns = READ_ONCE(lane->open_call_ns);
+
+	if (!start_ns)
+		return finish_long_call(ctx, lane_index);
+	lane->open_call_ns = 0;
+	lane->syscall = lane->open_call;
+	note_latency(lane, start_ns, 0, 0);
 	return true;
 }
 
 /* A task can stop being a target in the middle of a call, by exec or by changing its name. */
-static __always_inline void abandon_timing(void)
+static __always_inline void abandon_timing(struct kt_lane *lane)
 {
-	struct kt_thread *thread = thread_find(current_thread_key());
+	struct kt_thread *thread = NULL;
 
+	lane->open_call_ns = 0;
+	if (plan.filter.by_comm || plan.filter.by_cgroup || lane->is_unwanted || !lane->table)
+		thread = thread_find(current_thread_key());
 	if (thread)
 		thread->syscall = KT_BETWEEN_CALLS;
 }
@@ -102,15 +122,15 @@ int on_syscall_return(struct bpf_raw_tracepoint_args *ctx)
 
 	if (!lane || (!plan.times_calls && (syscall < 0 || !is_wanted(syscall))))
 		return 0;
-	if (!begin_firing(lane_index, 0, 1)) {
-		if (plan.times_calls && (plan.filter.by_comm || plan.filter.by_cgroup ||
-					 lane->is_unwanted || !lane->table))
-			abandon_timing();
+	if (!begin_firing(lane, lane_index)) {
+		if (plan.times_calls)
+			abandon_timing(lane);
 		return 0;
 	}
 	lane->syscall = syscall;
 	lane->result = (__s64)ctx->args[1];
-	if (!plan.times_calls || finish_timing(ctx, lane))
+	lane->error = (__u64)-lane->result <= LARGEST_ERRNO ? -lane->result : 0;
+	if (!plan.times_calls || finish_timing(ctx, lane, lane_index))
 		run_trace_probe(ctx, lane_index, plan.return_probe);
 	lane_release(lane);
 	return 0;

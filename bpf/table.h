@@ -49,6 +49,14 @@ GLOBAL_FUNCTION int hash_block(__u32 lane_index, __u64 from)
 	return 0;
 }
 
+GLOBAL_FUNCTION int hash_later_blocks(__u32 lane_index, __u64 length)
+{
+	for (__u64 i = KT_BLOCK_WORDS; i < plan.geometry.longest_key && i < length;
+	     i += KT_BLOCK_WORDS)
+		hash_block(lane_index, i);
+	return 0;
+}
+
 GLOBAL_FUNCTION int copy_block(__u32 lane_index, __u32 row_offset, __u64 from)
 {
 	struct kt_lane *lane = lane_at(lane_index);
@@ -68,12 +76,11 @@ static __always_inline void hash_key(struct kt_lane *lane, __u32 lane_index)
 
 	keep_in_register(length);
 	if (length <= KT_LONGEST_KEY) /* pad the last block */
-		__builtin_memset(&lane->record.key[length], 0,
-				 (KT_BLOCK_WORDS - 1) * sizeof(__u64));
+		__builtin_memset(&lane->record.key[length], 0, KT_BLOCK_WORDS * sizeof(__u64));
 	lane->hash = kt_hash_word(kt_hash_word(0, label->shape), label->process);
-	for (__u64 i = 0; i < plan.geometry.longest_key && i < key_length(lane);
-	     i += KT_BLOCK_WORDS)
-		hash_block(lane_index, i);
+	lane->hash = kt_hash_block(lane->hash, lane->record.key);
+	if (length > KT_BLOCK_WORDS)
+		hash_later_blocks(lane_index, length);
 }
 
 static __always_inline void ask_for_drain(struct kt_table *table)
@@ -125,7 +132,7 @@ GLOBAL_FUNCTION int append_row(__u32 lane_index)
 	return (int)offset;
 }
 
-/* Returns the offset of the row for the lane's key, or 0 if there is none yet. */
+/* Returns the offset of the row for the lane's key, new if need be, or 0 if the table is full. */
 GLOBAL_FUNCTION int find_row(__u32 lane_index)
 {
 	struct kt_lane *lane = lane_at(lane_index);
@@ -144,17 +151,7 @@ GLOBAL_FUNCTION int find_row(__u32 lane_index)
 			return (int)offset;
 		offset = row->next;
 	}
-	return 0;
-}
-
-GLOBAL_FUNCTION int place_key(__u32 lane_index)
-{
-	struct kt_lane *lane = lane_at(lane_index);
-
-	if (!lane)
-		return 0;
-	hash_key(lane, lane_index);
-	return find_row(lane_index) ?: append_row(lane_index);
+	return append_row(lane_index);
 }
 
 /* Counts the lane's key and value: in a row, or else as refused. */
@@ -172,7 +169,10 @@ GLOBAL_FUNCTION int table_count(__u32 lane_index)
 	tally = &table->tallies[aggregation % KT_MAX_AGGREGATIONS];
 	tally->offered++;
 
-	row = row_at(table, (__u32)place_key(lane_index));
+	hash_key(lane, lane_index);
+	row = row_at(table, *bucket_of(table, lane->hash));
+	if (!row || row->hash != lane->hash)
+		row = row_at(table, (__u32)find_row(lane_index));
 	if (!row) {
 		tally->refused++;
 		tally->refused_sum += lane->amounts.sum;

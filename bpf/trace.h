@@ -28,10 +28,10 @@ static __always_inline struct kt_lane *begin_occurrence(__u32 probe)
 	__u32 lane_index = lane_index_of(probe);
 	struct kt_lane *lane = lane_at(lane_index);
 
-	if (!lane || !begin_firing(lane_index, 0, 1))
+	if (!lane || !begin_firing(lane, lane_index))
 		return NULL;
 	if (is_due(lane, &plan.probes[probe])) {
-		look_up_syscall(lane);
+		describe_task(lane);
 		return lane;
 	}
 	lane_release(lane);

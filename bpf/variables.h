@@ -10,8 +10,6 @@
 #define USES(name) (plan.used_ops >> (name)&1)
 #define IS(op, name) (USES(name) && (op) == (name))
 
-#define LARGEST_ERRNO 4095
-
 static __always_inline __u64 comm_word(__u64 which)
 {
 	__u64 comm[KT_COMM_SIZE / 8];
@@ -50,32 +48,12 @@ static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
 
 static __always_inline __u64 read_variable(const struct kt_lane *lane, __u8 op, __u64 which)
 {
+	if (op < KT_FACTS)
+		return lane->cells[op];
 	if (IS(op, KT_OP_CONSTANT))
 		return which;
-	if (IS(op, KT_OP_WEIGHT))
-		return lane->weight;
-	if (IS(op, KT_OP_SYSCALL))
-		return lane->syscall;
-	if (IS(op, KT_OP_ERRNO))
-		return (__u64)-lane->result <= LARGEST_ERRNO ? -lane->result : 0;
-	if (IS(op, KT_OP_CALL_LATENCY))
-		return lane->latency_ns;
-	if (IS(op, KT_OP_CALL_ON_CPU))
-		return lane->on_cpu_ns;
-	if (IS(op, KT_OP_CALL_BLOCKED))
-		return lane->blocked_ns;
 	if (IS(op, KT_OP_IN_SYSCALL_SET))
 		return syscall_is_in_set(lane->syscall, which);
-	if (IS(op, KT_OP_RESULT))
-		return lane->result;
-	if (IS(op, KT_OP_KERNEL_PC))
-		return lane->flags & KT_ROW_USER_MODE ? 0 : lane->pc;
-	if (IS(op, KT_OP_USER_PC))
-		return lane->flags & KT_ROW_USER_MODE ? lane->pc : 0;
-	if (IS(op, KT_OP_CALLER))
-		return lane->caller;
-	if (IS(op, KT_OP_TIMESTAMP))
-		return lane->now_ns;
 	if (IS(op, KT_OP_GLOBAL))
 		return shared.globals[which % KT_GLOBALS];
 	return read_task_variable(op, which);

@@ -126,8 +126,6 @@ struct sampling {
 struct statement *query_add_sampling(struct query *query, size_t probe,
 				     const struct sampling *sampling);
 
-#define LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
-
 /*
  * Adds the exact account of every call that returns on an EVENT_SYSCALL_RETURN probe, which must
  * have no earlier clause. Its keys are `by`, syscall, errno and the latency's bucket. Its sum is

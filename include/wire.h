@@ -46,12 +46,22 @@ enum kt_no_syscall {
 
 /* The operations of a query's expressions, and of the instructions that they compile to. */
 enum kt_op {
-	/* No operands. `value` says which, where there are several. */
-	KT_OP_CONSTANT,
+	/* Facts, which a probe writes in its lane before any action runs. In the order of kt_lane. */
 	KT_OP_WEIGHT, /* the events that this firing stands for */
+	KT_OP_TIMESTAMP, /* monotonic, and the same throughout a firing */
 	KT_OP_KERNEL_PC, /* 0 in user mode */
 	KT_OP_USER_PC, /* 0 in kernel mode */
 	KT_OP_CALLER, /* the second frame of the kernel stack, or 0 */
+	KT_OP_SYSCALL, /* an id, or a kt_no_syscall */
+	KT_OP_RESULT, /* of the call that is returning, as the kernel has it: -errno on failure */
+	KT_OP_ERRNO,
+	KT_OP_CALL_LATENCY,
+	KT_OP_CALL_BUCKET, /* the latency, rounded down to KT_LATENCY_FINE_BITS */
+	KT_OP_CALL_ON_CPU,
+	KT_OP_CALL_BLOCKED,
+
+	/* The others without operands. `value` says which, where there are several. */
+	KT_OP_CONSTANT,
 	KT_OP_PID,
 	KT_OP_PPID,
 	KT_OP_TID,
@@ -59,16 +69,9 @@ enum kt_op {
 	KT_OP_CPU,
 	KT_OP_CGROUP,
 	KT_OP_COMM, /* word 0 or 1 of the task's name; a key of kind execname takes both */
-	KT_OP_TIMESTAMP, /* monotonic, and the same throughout a firing */
 	KT_OP_VTIMESTAMP, /* the timestamp less the thread's time off the CPU */
-	KT_OP_SYSCALL, /* an id, or a kt_no_syscall */
 	KT_OP_IN_SYSCALL_SET,
 	KT_OP_ARGUMENT, /* of the call being entered: 0 to 5 */
-	KT_OP_RESULT, /* of the call that is returning, as the kernel has it: -errno on failure */
-	KT_OP_ERRNO,
-	KT_OP_CALL_LATENCY,
-	KT_OP_CALL_ON_CPU,
-	KT_OP_CALL_BLOCKED,
 	KT_OP_GLOBAL,
 	KT_OP_THREAD_LOCAL,
 	KT_OP_CLAUSE_LOCAL,
@@ -108,6 +111,10 @@ enum kt_op {
 	KT_OP_REQUIRE, /* ends the clause if the register is zero */
 };
 
+#define KT_FACTS KT_OP_CONSTANT
+#define KT_CELLS 128 /* a power of two, with room for the facts and then the registers */
+#define KT_LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
+
 /* registers[to] = op(registers[to], registers[to + 1], value) */
 struct kt_insn {
 	__s64 value;
@@ -123,8 +130,8 @@ enum kt_action_kind {
 };
 
 /*
- * Runs some instructions, which leave a key in the first `key_words` registers. The next three
- * hold what to add to the row's sum and second sum, and what to take its extremes of.
+ * Runs some instructions, then takes the words of its key and its amounts from the lane's cells.
+ * Where those are plain facts there are no instructions, and the machine is not even loaded.
  */
 struct kt_action {
 	__u16 first_insn;
@@ -136,6 +143,8 @@ struct kt_action {
 	__u8 kernel_depth;
 	__u8 user_depth;
 	__u8 names_user_code; /* so the row must say which process it came from */
+	__u8 amount_cells[3]; /* in the order of kt_amounts */
+	__u8 key_cells[KT_MAX_KEY_WORDS];
 };
 
 struct kt_probe {
@@ -152,6 +161,7 @@ struct kt_filter {
 	__u8 by_comm;
 	__u8 follow_children;
 	__u8 keeps_others;
+	__u8 is_on; /* some task or CPU is left out */
 	__s32 command_pid, keeper_pid;
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u64 comm[KT_COMM_SIZE / 8];
@@ -178,6 +188,7 @@ struct kt_plan {
 	__u32 longest_action; /* in instructions */
 	__u32 message_ring_size;
 	__u8 follows_code; /* rows hold addresses, so note when they were taken */
+	__u8 follows_modules;
 	__u8 can_read_kernel; /* lockdown can forbid it */
 	__u8 needs_registers; /* the task's own, from user mode */
 	__u8 needs_process;
@@ -187,6 +198,7 @@ struct kt_plan {
 	__u8 has_records;
 	__u8 has_ticks;
 	__u8 has_extras; /* some row needs its second sum or its extremes */
+	__u8 has_typed_task; /* bpf_get_current_task_btf() exists */
 	__u8 times_calls;
 	__u8 entry_probe, return_probe, off_cpu_probe, begin_probe, end_probe; /* or KT_NO_PROBE */
 	struct kt_probe probes[KT_MAX_PROBES];
@@ -256,30 +268,36 @@ enum kt_lane_loss {
 	KT_LANE_LOSSES,
 };
 
+/* What a plain sample touches comes first, in few cache lines. */
 struct kt_lane {
 	__u32 table; /* set by the collector: where to count, or KT_NO_TABLE to stand still */
 	__u32 writing; /* set by the program: the table in use, KT_ENTERING or KT_NO_TABLE */
 	__u64 firings; /* before any filter */
 	__u64 periods; /* before any filter */
-	__u64 lost[KT_LANE_LOSSES];
-	__u32 is_unwanted; /* set by the collector: -C leaves this CPU out */
-	__u32 is_tick; /* likewise: it fires in any task */
-	__u64 unsampled, resume_ns; /* for pacing */
-	__u64 judged_task,
-		judged_ids; /* the last task checked for descent, with the verdict in bit 0 */
-
-	/* The firing in progress. */
-	__u64 flags, pc, caller, weight, now_ns;
-	__s64 syscall, result;
-	__u64 latency_ns, on_cpu_ns, blocked_ns;
-	__u64 next_action;
-
-	/* The action in progress. */
+	__u8 is_unwanted; /* set by the collector: -C leaves this CPU out */
+	__u8 is_tick; /* likewise: it fires in any task */
+	__u8 flags, next_action; /* of the firing in progress */
+	__u64 hash; /* of the action in progress */
 	struct kt_amounts {
 		__s64 sum, second_sum, extreme;
 	} amounts;
-	__u64 hash;
-	__u64 registers[KT_REGISTERS + 2];
+	union {
+		struct {
+			__u64 weight, now_ns, kernel_pc, user_pc, caller;
+			__s64 syscall, result, error;
+			__u64 latency_ns, latency_bucket, on_cpu_ns, blocked_ns;
+			__u64 registers[KT_REGISTERS + 1];
+		};
+		__u64 cells[KT_CELLS];
+	};
+
+	__u64 lost[KT_LANE_LOSSES];
+	__u64 unsampled, resume_ns; /* for pacing */
+	__u64 judged_task, judged_ids; /* the last task checked for descent; bit 0 is the verdict */
+	/* The running task's call, until it returns or leaves the CPU: most calls never do that. */
+	__s64 open_call;
+	__u64 open_call_ns; /* 0 for none */
+
 	struct kt_record {
 		__u32 type, cpu;
 		__u64 time_ns;

@@ -46,3 +46,10 @@ struct error *code_emit_expr(struct plan *plan, const struct expr *expr, unsigne
 		TRY(code_emit_expr(plan, expr->operands[i], to + i));
 	return code_emit(plan, expr->op, to, expr->value);
 }
+
+struct error *code_place(struct plan *plan, const struct expr *expr, unsigned int to, __u8 *cell)
+{
+	plan->wire.used_ops |= 1ULL << expr->op;
+	*cell = expr->op < KT_FACTS ? expr->op : KT_FACTS + to;
+	return expr->op < KT_FACTS ? NULL : code_emit_expr(plan, expr, to);
+}

@@ -32,6 +32,8 @@ void filter_compile(const struct target *target, struct kt_filter *filter)
 		.keeps_others = target->keeps_others,
 		.pid_namespace = own_pid_namespace(),
 	};
+	filter->is_on = filter->by_process || filter->by_thread || filter->by_cgroup ||
+			filter->by_comm || filter->command_pid || target->cpus.len;
 	if (target->comm)
 		memcpy(filter->comm, target->comm, strnlen(target->comm, KT_COMM_SIZE - 1));
 }

@@ -42,7 +42,7 @@ void hooks_choose(struct collector *collector)
 		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0 },
 		{ bpf->progs.find_registers, plan->needs_registers },
 		{ bpf->progs.follow_fork, plan->filter.by_process || plan->filter.by_thread },
-		{ bpf->progs.follow_module, collector->follows_modules },
+		{ bpf->progs.follow_module, plan->follows_modules },
 		{ bpf->progs.forget_thread, plan->follows_threads },
 		{ bpf->progs.on_switch, collector->plan.follows_switches },
 		{ bpf->progs.on_syscall_entry, plan->times_calls },

@@ -37,6 +37,10 @@ MUST_CHECK struct error *code_emit(struct plan *plan, enum kt_op op, unsigned in
 MUST_CHECK struct error *code_emit_expr(struct plan *plan, const struct expr *expr,
 					unsigned int to);
 
+/* Gives the cell where the value will be: a fact's own, or else the register `to`. */
+MUST_CHECK struct error *code_place(struct plan *plan, const struct expr *expr, unsigned int to,
+				    __u8 *cell);
+
 /* ---- The collector ---- */
 
 struct mapping {
@@ -119,7 +123,7 @@ struct collector {
 	const struct log *log;
 	struct collect_sink sink;
 	struct plan plan;
-	bool can_name, follows_modules;
+	bool can_name;
 	bool is_counting;
 	uint64_t stop_ns;
 

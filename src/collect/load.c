@@ -59,11 +59,12 @@ static void probe_kernel(struct collector *collector)
 	struct kt_plan *plan = &collector->plan.wire;
 
 	collector->can_name = kernel_has_helper(BPF_FUNC_snprintf);
-	collector->follows_modules = plan->follows_code && !access("/proc/modules", F_OK);
+	plan->follows_modules = plan->follows_code && !access("/proc/modules", F_OK);
+	plan->has_typed_task =
+		plan->needs_registers && kernel_has_helper(BPF_FUNC_get_current_task_btf);
 	plan->can_read_kernel = kernel_can_be_read();
-	plan->message_ring_size = collector->follows_modules || plan->has_records ?
-					  LARGE_RING_SIZE :
-					  MESSAGE_RING_SIZE;
+	plan->message_ring_size =
+		plan->follows_modules || plan->has_records ? LARGE_RING_SIZE : MESSAGE_RING_SIZE;
 }
 
 static void size_maps(struct collector *collector)

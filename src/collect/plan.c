@@ -81,9 +81,22 @@ static void plan_stacks(struct plan *plan, struct kt_action *action, const struc
 		    action->key_words + geometry->full_depth + action->user_depth + 1);
 }
 
+static struct error *add_key_word(struct plan *plan, struct kt_action *action,
+				  const struct expr *value)
+{
+	unsigned int word = action->key_words++;
+
+	if (action->key_words == KT_MAX_KEY_WORDS)
+		return error_new("a row's keys take more than %d words", KT_MAX_KEY_WORDS - 1);
+	plan->wire.geometry.most_key_words =
+		MAX(plan->wire.geometry.most_key_words, action->key_words);
+	return code_place(plan, value, word, &action->key_cells[word]);
+}
+
 static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 				    struct plan_action *layout)
 {
+	static const struct expr rest_of_name = { .op = KT_OP_COMM, .value = 1 };
 	const struct statement *statement = layout->statement;
 
 	for (size_t i = 0; i < statement->schema.count; i++) {
@@ -91,21 +104,16 @@ static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 
 		layout->key_word[i] = value ? action->key_words : -1;
 		if (value)
-			TRY(code_emit_expr(plan, value, action->key_words++));
+			TRY(add_key_word(plan, action, value));
 		if (statement->keys[i].second_word)
-			TRY(code_emit_expr(plan, statement->keys[i].second_word,
-					   action->key_words++));
+			TRY(add_key_word(plan, action, statement->keys[i].second_word));
 		else if (value && statement->schema.kinds[i] == KEY_EXECNAME)
-			TRY(code_emit(plan, KT_OP_COMM, action->key_words++, 1));
+			TRY(add_key_word(plan, action, &rest_of_name));
 	}
-	if (action->key_words >= KT_MAX_KEY_WORDS)
-		return error_new("a row's keys take more than %d words", KT_MAX_KEY_WORDS - 1);
-	plan->wire.geometry.most_key_words =
-		MAX(plan->wire.geometry.most_key_words, action->key_words);
 	return NULL;
 }
 
-static struct error *plan_amounts(struct plan *plan, const struct kt_action *action,
+static struct error *plan_amounts(struct plan *plan, struct kt_action *action,
 				  const struct statement *statement)
 {
 	const struct expr *amounts[] = { statement->value, statement->second_value,
@@ -114,7 +122,8 @@ static struct error *plan_amounts(struct plan *plan, const struct kt_action *act
 	plan->wire.has_extras |= statement->second_value || statement->extreme;
 	for (unsigned int i = 0; i < ARRAY_SIZE(amounts); i++) {
 		if (amounts[i])
-			TRY(code_emit_expr(plan, amounts[i], action->key_words + i));
+			TRY(code_place(plan, amounts[i], action->key_words + i,
+				       &action->amount_cells[i]));
 	}
 	return NULL;
 }

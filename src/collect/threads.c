@@ -62,7 +62,7 @@ static void settle_call(struct collector *collector, const struct kt_thread *thr
 {
 	const struct schema *schema = &row->statement->schema;
 	int64_t latency = (int64_t)(row->when.last_ns - thread->call_start_ns);
-	uint64_t bucket = kt_round_down(latency, LATENCY_FINE_BITS);
+	uint64_t bucket = kt_round_down(latency, KT_LATENCY_FINE_BITS);
 
 	row->words[schema_find(schema, KEY_BUCKET)] = &bucket;
 	row->totals.second_sum = part_within(row->when, thread->off_since_ns, UINT64_MAX);

@@ -60,8 +60,7 @@ void query_add_call_timing(struct query *query, size_t probe, const struct schem
 	schema->kinds[schema->count++] = KEY_ERRNO;
 	schema->kinds[schema->count++] = KEY_BUCKET;
 	statement = query_add_sampling(query, probe, &sampling);
-	statement->keys[schema->count - 1].value =
-		expr_unary(query, KT_OP_ROUND_DOWN, LATENCY_FINE_BITS, latency);
+	statement->keys[schema->count - 1].value = expr_leaf(query, KT_OP_CALL_BUCKET, 0);
 	statement->value = expr_leaf(query, KT_OP_CALL_ON_CPU, 0);
 	statement->second_value = expr_leaf(query, KT_OP_CALL_BLOCKED, 0);
 	statement->extreme = latency;
