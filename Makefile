@@ -14,7 +14,6 @@ override CPPFLAGS += -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/generated
 FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 override LDFLAGS += -pie -Wl,-z,relro,-z,now -Wl,--as-needed
 LDLIBS += -ldw -lelf -llzma -lzstd -lz
-LDLIBS += -lpfm
 LDLIBS += -lncursesw -ltinfo
 LDLIBS += -lprotobuf-c -lm
 LDLIBS += -liberty
@@ -96,7 +95,7 @@ $(BUILD)/sanitized/ktally: $(SANITIZED)
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/sanitized/%.o $(BUILD)/sanitized/libktally.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka -lpfm
 
 unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
@@ -114,7 +113,8 @@ cross:
 	$(MAKE) --no-print-directory BUILD=$(BUILD)/$(ARCH) LDFLAGS=--ld-path=$(CROSS_LD) \
 		CC="$(CLANG) --target=$(TRIPLE) --sysroot=$$root -Qunused-arguments" \
 		all $(CROSS_GOALS) && \
-	scripts/copy-libraries $$root/usr/lib/$(TRIPLE) $(BUILD)/$(ARCH)/lib $(BUILD)/$(ARCH)/ktally
+	scripts/copy-libraries $$root/usr/lib/$(TRIPLE) $(BUILD)/$(ARCH)/lib $(BUILD)/$(ARCH)/ktally \
+		libpfm.so.4
 
 clean:
 	rm -rf $(BUILD)

@@ -255,6 +255,27 @@ MUST_CHECK struct error *parse_duration(const char *text, uint64_t *ns);
 /* ISO 8601 with a zone, as in 2025-03-01T14:30:05.250Z or 2025-03-01T15:30+01:00. */
 MUST_CHECK struct error *parse_date(const char *text, uint64_t *wall_ns);
 
+/* ---- Libraries that few runs need, and that would slow every start if they were linked ---- */
+
+struct library_import {
+	const char *name;
+	void *pointer; /* to the function pointer to set */
+	void (*linked)(void);
+};
+
+/* A struct has a LIBRARY_FUNCTION() for each function, and a LIBRARY_IMPORT() fills each in. */
+#define LIBRARY_FUNCTION(name) typeof(name) *(name)
+#define LIBRARY_IMPORT(functions, name) \
+	((struct library_import){ #name, &(functions)->name, LIBRARY_LINKED(name) })
+#ifdef KTALLY_STATIC
+#define LIBRARY_LINKED(name) ((void (*)(void))(name))
+#else
+#define LIBRARY_LINKED(name) NULL
+#endif
+
+MUST_CHECK struct error *library_load(const char *file, const struct library_import *imports,
+				      size_t count);
+
 /* ---- Files and clocks ---- */
 
 /* Replaces the buffer's contents. A file longer than `limit` bytes is an error. */

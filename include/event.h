@@ -100,12 +100,16 @@ struct catalog {
 	struct arena arena;
 };
 
+/* Why the vendor's events can be neither named nor listed, or NULL if they can. */
+MUST_CHECK struct error *vendor_check(void);
 const char *event_group_name(enum event_group group);
 /*
  * The pattern is part of a name, a glob or a group's name. Without one, the hundreds of vendor
  * events and of lesser tracepoints are left out. Entries come a group at a time.
  */
 MUST_CHECK struct error *catalog_read(struct catalog *catalog, const char *pattern);
+/* Adds the names that mean the same on every machine, whether or not they work on this one. */
+void catalog_add_common(struct catalog *catalog);
 void catalog_release(struct catalog *catalog);
 
 #endif

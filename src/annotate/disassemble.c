@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
-/*
- * Instructions as text, with names in place of addresses. Capstone is loaded only when it is needed:
- * relocating its tables would slow every start of ktally, and hosts that only record can do without.
- */
+/* Instructions as text, with names in place of addresses. */
 #include "internal.h"
 
 #define CAPSTONE_AARCH64_COMPAT_HEADER /* version 6 renamed arm64 */
 #include <capstone/capstone.h>
-#include <dlfcn.h>
 #include <elf.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,40 +14,35 @@
 #define LIBRARY LIBRARY_NAME(CS_API_MAJOR)
 
 struct disassembler {
-	void *library;
-	typeof(cs_open) *cs_open;
-	typeof(cs_option) *cs_option;
-	typeof(cs_disasm) *cs_disasm;
-	typeof(cs_free) *cs_free;
-	typeof(cs_close) *cs_close;
+	LIBRARY_FUNCTION(cs_open);
+	LIBRARY_FUNCTION(cs_option);
+	LIBRARY_FUNCTION(cs_disasm);
+	LIBRARY_FUNCTION(cs_free);
+	LIBRARY_FUNCTION(cs_close);
 	csh handle;
 	const struct function_code *code;
 };
 
-#define BIND(disassembler, name) ((disassembler)->name = dlsym((disassembler)->library, #name))
-
 struct error *disassembler_new(struct disassembler **disassembler)
 {
-	struct disassembler *new = NEW(struct disassembler);
-	struct error *error;
+	AUTO_FREE struct disassembler *new = NEW(struct disassembler);
+	const struct library_import imports[] = {
+		LIBRARY_IMPORT(new, cs_open),	LIBRARY_IMPORT(new, cs_option),
+		LIBRARY_IMPORT(new, cs_disasm), LIBRARY_IMPORT(new, cs_free),
+		LIBRARY_IMPORT(new, cs_close),
+	};
+	AUTO(error_guard) struct error *error = library_load(LIBRARY, imports, ARRAY_SIZE(imports));
 
-	new->library = dlopen(LIBRARY, RTLD_NOW);
-	if (new->library && BIND(new, cs_open) && BIND(new, cs_option) && BIND(new, cs_disasm) &&
-	    BIND(new, cs_free) && BIND(new, cs_close)) {
-		*disassembler = new;
-		return NULL;
-	}
-	error = error_new("%s; install Capstone %d", dlerror() ?: LIBRARY, CS_API_MAJOR);
-	disassembler_free(new);
-	return error;
+	if (error)
+		return error_new("%s; install Capstone %d", error->cause, CS_API_MAJOR);
+	*disassembler = TAKE(new);
+	return NULL;
 }
 
 void disassembler_free(struct disassembler *disassembler)
 {
 	if (disassembler && disassembler->handle)
 		disassembler->cs_close(&disassembler->handle);
-	if (disassembler && disassembler->library)
-		dlclose(disassembler->library);
 	free(disassembler);
 }
 

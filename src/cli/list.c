@@ -41,6 +41,14 @@ static void add_json(struct buffer *json, const struct catalog *catalog)
 	buffer_puts(json, "]}\n");
 }
 
+static void warn_without_vendor_events(const struct log *log)
+{
+	AUTO(error_guard) struct error *error = vendor_check();
+
+	if (error)
+		log_say(log, LOG_WARNING, "%s", error->cause);
+}
+
 struct error *list_run(struct options *options, struct console *console, int *status)
 {
 	const char *format = options->format ? options->format->name : "text";
@@ -59,6 +67,8 @@ struct error *list_run(struct options *options, struct console *console, int *st
 	fputs(buffer_text(&text), stdout);
 	TRY(flush_stdout());
 
+	if (pattern && !catalog.no_hardware)
+		warn_without_vendor_events(&console->log);
 	if (!pattern && !is_json)
 		log_say(&console->log, LOG_NOTICE,
 			"a pattern also searches every tracepoint and the vendor's events: "

@@ -31,6 +31,12 @@ void catalog_add(struct catalog *catalog, enum event_group group, const char *na
 				    });
 }
 
+void catalog_add_common(struct catalog *catalog)
+{
+	generic_events_list(catalog);
+	tracepoints_list(NULL, false, catalog);
+}
+
 void catalog_release(struct catalog *catalog)
 {
 	vec_release(&catalog->entries);

@@ -2,7 +2,6 @@
 /* Asks the servers in DEBUGINFOD_URLS. The client is loaded late: it brings thirty libraries. */
 #include "debug.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,20 +11,51 @@
 
 typedef int progress_fn(void *client, long done, long total);
 
+/* Weak, because there is no archive to link: in the static build, they are NULL. */
+#define WEAK __attribute__((weak))
+WEAK void *debuginfod_begin(void);
+WEAK void debuginfod_set_progressfn(void *client, progress_fn *progress);
+WEAK void debuginfod_set_user_data(void *client, void *data);
+WEAK void *debuginfod_get_user_data(void *client);
+WEAK int debuginfod_find_debuginfo(void *client, const char *id, int id_size, char **path);
+WEAK void debuginfod_end(void *client);
+
 struct client_library {
-	void *(*begin)(void);
-	void (*set_progressfn)(void *client, progress_fn *progress);
-	void (*set_user_data)(void *client, void *data);
-	int (*find_debuginfo)(void *client, const char *id, int id_size, char **path);
-	void (*end)(void *client);
+	LIBRARY_FUNCTION(debuginfod_begin);
+	LIBRARY_FUNCTION(debuginfod_set_progressfn);
+	LIBRARY_FUNCTION(debuginfod_set_user_data);
+	LIBRARY_FUNCTION(debuginfod_get_user_data);
+	LIBRARY_FUNCTION(debuginfod_find_debuginfo);
+	LIBRARY_FUNCTION(debuginfod_end);
 };
 
-#define LOAD(library, handle, name) ((library)->name = dlsym(handle, "debuginfod_" #name))
+static struct error *load_library(struct client_library *library)
+{
+	const struct library_import imports[] = {
+		LIBRARY_IMPORT(library, debuginfod_begin),
+		LIBRARY_IMPORT(library, debuginfod_set_progressfn),
+		LIBRARY_IMPORT(library, debuginfod_set_user_data),
+		LIBRARY_IMPORT(library, debuginfod_get_user_data),
+		LIBRARY_IMPORT(library, debuginfod_find_debuginfo),
+		LIBRARY_IMPORT(library, debuginfod_end),
+	};
+	struct error *error = library_load(LIBRARY, imports, ARRAY_SIZE(imports));
+
+	return error ? error_prefix(error, "cannot load the client that comes with elfutils") :
+		       NULL;
+}
+
+static const struct search *search_of(void *client)
+{
+	struct client_library library;
+
+	return error_discard(load_library(&library)) ? NULL :
+						       library.debuginfod_get_user_data(client);
+}
 
 static int show_progress(void *client, long done, long total)
 {
-	void *(*get_user_data)(void *) = dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
-	const struct search *search = get_user_data ? get_user_data(client) : NULL;
+	const struct search *search = search_of(client);
 	AUTO_BUFFER struct buffer line = {};
 
 	if (!search || !search->debuginfo->options.progress)
@@ -40,16 +70,6 @@ static int show_progress(void *client, long done, long total)
 	return 0;
 }
 
-/* It is never unloaded, as its own libraries leave handlers behind. */
-static bool load_library(struct client_library *library)
-{
-	void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL);
-
-	return handle && LOAD(library, handle, begin) && LOAD(library, handle, set_progressfn) &&
-	       LOAD(library, handle, set_user_data) && LOAD(library, handle, find_debuginfo) &&
-	       LOAD(library, handle, end);
-}
-
 static struct error *download(struct search *search, char **path)
 {
 	const struct debuginfo_options *options = &search->debuginfo->options;
@@ -61,14 +81,16 @@ static struct error *download(struct search *search, char **path)
 	if (!servers || !*servers)
 		return error_new(
 			"DEBUGINFOD_URLS names no server (sudo drops it, unless given -E)");
-	if (!load_library(&library) || !(client = library.begin()))
-		return error_new("cannot load " LIBRARY ", which comes with elfutils");
+	TRY(load_library(&library));
+	client = library.debuginfod_begin();
+	if (!client)
+		return error_new("cannot start the client in " LIBRARY);
 	log_say(options->log, LOG_NOTICE, "asking debuginfod for the debug file of %s",
 		search->image.name);
-	library.set_user_data(client, search);
-	library.set_progressfn(client, show_progress);
-	fd = library.find_debuginfo(client, search->image.build_id, 0, path);
-	library.end(client);
+	library.debuginfod_set_user_data(client, search);
+	library.debuginfod_set_progressfn(client, show_progress);
+	fd = library.debuginfod_find_debuginfo(client, search->image.build_id, 0, path);
+	library.debuginfod_end(client);
 	if (options->progress)
 		options->progress(options->progress_context, NULL);
 	if (fd == -ENOENT)

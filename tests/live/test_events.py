@@ -94,3 +94,14 @@ def test_folded_stacks_of_several_events_start_with_the_event(host):
 
     counts = parse_folded(result.ok().stdout)
     assert counts["page-faults;faulting"] == counts["minor-faults;faulting"] == 50
+
+
+@pytest.mark.only("6.1")
+def test_without_libpfm_a_vendor_name_is_refused_with_the_reason(guest):
+    result = guest.run("""
+        mv /lib/libpfm.so.4 /lib/hidden
+        at_exit "mv /lib/hidden /lib/libpfm.so.4"
+        ktally -e dtlb_load_misses.walk_completed -d 1
+    """)
+    assert result.status == 2
+    assert "names need libpfm4: libpfm.so.4" in result.stderr

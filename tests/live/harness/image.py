@@ -22,6 +22,7 @@ HOST_PROGRAMS = {
     "/bin/sh": "/bin/dash",
     "/bin/setpriv": "/usr/bin/setpriv",
     "/bin/unshare": "/usr/bin/unshare",
+    "/lib/libpfm.so.4": "/usr/lib/x86_64-linux-gnu/libpfm.so.4",  # ldd does not list it
 }
 
 
