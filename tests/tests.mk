@@ -73,6 +73,7 @@ BENCH_PROGRAMS = $(BUILD)/bench/floor $(BUILD)/bench/maze $(BUILD)/bench/tracefs
 bench: all workloads $(BENCH_PROGRAMS)
 	KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/compare.py $(ONLY)
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally)
+	$(if $(ONLY),,$(PYTHON) -B tests/bench/page.py $(BUILD)/ktally)
 
 $(BUILD)/bench/maze: tests/bench/maze.c
 	@mkdir -p $(@D)

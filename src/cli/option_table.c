@@ -217,7 +217,7 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE | IN_SYSCALLS | IN_READERS, TEXTS(outputs) },
 	{ 0, "top", "N", "keep N rows and sum the rest; 0 keeps all",
 	  IN_SAMPLE | IN_SYSCALLS | IN_READERS | IN_ANNOTATE, NUMBER(top, 0, INT32_MAX) },
-	{ 0, "reverse", NULL, "with -f tree: running functions first, then their callers",
+	{ 0, "reverse", NULL, "in trees and graphs: running functions first, then callers",
 	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, FLAG(is_reversed) },
 	{ 0, "color", "WHEN", "auto, always or never",
 	  IN_ALL, .apply = set_color },

@@ -32,10 +32,11 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 		TRY(format_by_name(DTRACE_FORMAT, &output.format));
 	if (!output.format)
 		TRY(format_by_ending(path, &output.format));
-	if (options->is_reversed && strcmp(output.format->name, "tree") != 0)
+	if (options->is_reversed &&
+	    !text_is_one_of(output.format->name, (const char *[]){ "tree", "html", "svg", NULL }))
 		return error_remedy(
 			error_usage("--reverse is for call trees, not for %s", output.format->name),
-			"Add -f tree.");
+			"Add -f tree, html or svg.");
 	output.takes_text = outputs->is_for_script && !strcmp(output.format->name, DTRACE_FORMAT);
 	output.options.shows_lines = options->shows_lines;
 	output.options.is_reversed = options->is_reversed;

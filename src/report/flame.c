@@ -60,15 +60,12 @@ void spell_origin(struct buffer *text, const struct origin *origin)
 void spell_summary(struct buffer *text, const struct table_spec *spec,
 		   const struct accounts *accounts, uint64_t duration_ns)
 {
-	uint64_t samples = accounts_samples(accounts, spec);
-
 	if (spec->name) {
 		buffer_add_printable(text, spec->name);
 		buffer_puts(text, ": ");
 	}
 	if (!strcmp(spec->event, FOLDED_EVENT))
-		buffer_printf(text, "%" PRIu64 " sample%s from folded stacks", samples,
-			      plural(samples));
+		buffer_puts(text, "Folded stacks, which do not say what was sampled or lost");
 	else
 		report_summary(text, spec, accounts, duration_ns);
 }
@@ -93,13 +90,22 @@ static void add_sentence(void *context, enum log_level level, const char *messag
 	vec_push(&notes->sentences, arena_text(&notes->arena, text.text, text.len));
 }
 
-void notes_add(struct notes *notes, const struct table_spec *spec, const struct accounts *accounts)
+void notes_add(struct notes *notes, const struct table_spec *spec, const struct accounts *accounts,
+	       uint64_t in_rows)
 {
 	struct log log = { add_sentence, notes, LOG_WARNING };
+	uint64_t samples = accounts_samples(accounts, spec);
 
 	report_gaps(spec, accounts, &log);
-	if (!accounts_samples(accounts, spec))
+	if (!in_rows && !strcmp(spec->event, FOLDED_EVENT))
+		log_say(&log, LOG_WARNING,
+			"the input has no stacks, or --focus or --ignore kept none");
+	else if (!samples && !in_rows)
 		report_emptiness(spec, accounts, false, &log);
+	else if (spec->measure == MEASURE_SAMPLES && in_rows + accounts_lost(accounts) < samples)
+		log_say(&log, LOG_WARNING,
+			"--focus or --ignore kept %" PRIu64 " of the %" PRIu64 " samples", in_rows,
+			samples);
 	else if (flame_measure(spec) != spec->measure)
 		log_say(&log, LOG_WARNING,
 			"the figures are sums of the values, not their %s, as frames must add up",

@@ -33,7 +33,8 @@ struct notes {
 };
 
 /* Adds what a reader must know to trust the graph, or why it is empty. */
-void notes_add(struct notes *notes, const struct table_spec *spec, const struct accounts *accounts);
+void notes_add(struct notes *notes, const struct table_spec *spec, const struct accounts *accounts,
+	       uint64_t in_rows);
 void notes_release(struct notes *notes);
 
 /* ---- page_stacks.c: the paths of a page's rows, each once ---- */

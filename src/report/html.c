@@ -84,16 +84,17 @@ static void sum_up(const struct page *page, const struct page_event *event, size
 		   size_t end, struct buffer *summary, struct notes *notes)
 {
 	struct accounts accounts = {};
-	uint64_t duration_ns = 0;
+	uint64_t duration_ns = 0, in_rows = 0;
 
 	for (size_t i = first; i < end; i++) {
 		if (event->tables.at[i]) {
 			accounts_add(&accounts, &event->tables.at[i]->accounts);
+			in_rows += event->tables.at[i]->totals.count;
 			duration_ns += page->intervals[i]->origin.duration_ns;
 		}
 	}
 	spell_summary(summary, event->spec, &accounts, duration_ns);
-	notes_add(notes, event->spec, &accounts);
+	notes_add(notes, event->spec, &accounts, in_rows);
 }
 
 static void write_accounts(struct page *page, const struct page_event *event)
@@ -172,6 +173,7 @@ static void write_origin(struct page *page)
 		buffer_add_printable(&command, page->origin->command_line ?: "");
 	}
 	buffer_printf(json, "{\"isComparison\": %s", page->diff ? "true" : "false");
+	buffer_printf(json, ", \"isBottomUp\": %s", page->options->is_reversed ? "true" : "false");
 	json_add_text(json, "origin", buffer_text(&where));
 	json_add_text(json, "command", buffer_text(&command));
 	buffer_puts(json, ", \"durations\": [");

@@ -171,7 +171,8 @@ static void add_graph(struct picture *picture, const struct table *table,
 	box_list boxes = {};
 	size_t deepest = 0;
 
-	call_tree_build_top(&tree, table, TREE_TOP_DOWN, top_or_all(options));
+	call_tree_build_top(&tree, table, options->is_reversed ? TREE_BOTTOM_UP : TREE_TOP_DOWN,
+			    top_or_all(options));
 	vec_push(&boxes, (struct box){ .node = tree.root, .x = MARGIN, .width = GRAPH_WIDTH });
 	for (size_t i = 0; i < boxes.len; i++) {
 		deepest = boxes.at[i].depth;
@@ -207,7 +208,7 @@ static void add_event(struct picture *picture, const struct table *table,
 
 	spell_summary(&summary, &table->spec, &table->accounts, table->profile->origin.duration_ns);
 	add_words(picture, summary.text, " font-weight=\"bold\"");
-	notes_add(&notes, &table->spec, &table->accounts);
+	notes_add(&notes, &table->spec, &table->accounts, table->totals.count);
 	vec_for_each(note, &notes.sentences)
 		add_words(picture, *note, "");
 	picture->y += MARGIN / 2;

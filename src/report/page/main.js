@@ -31,7 +31,7 @@ function matchLabels(labels, query) {
 
 class Page {
 	constructor(data) {
-		Object.assign(this, { data, eventIndex: 0, isBottomUp: false, found: null });
+		Object.assign(this, { data, eventIndex: 0, isBottomUp: data.isBottomUp, found: null });
 		this.side = data.isComparison ? 1 : 0;
 		this.hasTimeline = !data.isComparison && data.durations.length > 1;
 		this.stacks = new Stacks(data);
@@ -227,7 +227,7 @@ class Page {
 	}
 
 	// `item` is a node of the graph, or a row of the table: a function wherever it is.
-	describe(item, self) {
+	describe(item, self, separator) {
 		const [name, , detail] = this.data.labels[item.label] || ["all", "", ""], { unit } = this.event;
 		const hasSelf = self.some(amount => amount.value || amount.share);
 		const figures = [`total ${spellAmounts(item.total, unit)}`];
@@ -235,13 +235,13 @@ class Page {
 		if (hasSelf)
 			figures.push(`self ${spellAmounts(self, unit)}`);
 		return [element("span", "name", name), " ", element("span", "detail", detail), " ",
-			element("span", "figures", figures.join(" · "))];
+			element("span", "figures", figures.join(separator))];
 	}
 
 	choose(item, self) {
 		const hasLines = this.data.lines.length && item.label >= 0;
 
-		byId("status").replaceChildren(...this.describe(item, self));
+		byId("status").replaceChildren(...this.describe(item, self, " · "));
 		byId("reset").disabled = !this.graph.zoom.parent;
 		this.functions.mark(item.label);
 		showLines(hasLines ? this.view.lines(item) : [], this.data.lines, this.view, this.event.unit);
@@ -254,7 +254,7 @@ class Page {
 		if (!node)
 			return;
 		if (node !== this.hovered)
-			tip.replaceChildren(...this.describe(node, this.view.self(node)));
+			tip.replaceChildren(...this.describe(node, this.view.self(node), "\n"));
 		this.hovered = node;
 		tip.style.left = "0";
 		const rightmost = Math.max(window.innerWidth - tip.offsetWidth - TIP_GAP, 0);

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from selenium import webdriver  # type: ignore[import]
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
 
 ROW_HEIGHT = 20
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
@@ -18,13 +19,12 @@ class Browser:
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
         driver = shutil.which("chromedriver")
         assert chromium and driver, "Chromium is missing: run scripts/install-deps test"
-        options = webdriver.ChromeOptions()
+        options: Any = webdriver.ChromeOptions()
         options.binary_location = chromium
         for flag in FLAGS + (("--no-sandbox",) if os.geteuid() == 0 else ()):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        self.driver = webdriver.Chrome(service=webdriver.chrome.service.Service(driver),
-                                       options=options)
+        self.driver: Any = webdriver.Chrome(service=Service(driver), options=options)
 
     def close(self) -> None:
         self.driver.quit()
