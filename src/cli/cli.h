@@ -176,6 +176,7 @@ struct output {
 	struct draft draft;
 	bool is_closed; /* a write failed, or its reader has gone */
 	bool takes_text; /* what a D program prints, instead of profiles */
+	bool has_report;
 	bool is_behind; /* a document that lacks the latest interval */
 	uint64_t next_rewrite_ns;
 };

@@ -31,6 +31,19 @@ static struct error *unknown_option(const struct options *options, const char *w
 			    speller.nearest);
 }
 
+/* An option can have a row for each command. Returns this command's, if it has one. */
+static const struct option_spec *own_spec(const struct command *command,
+					  const struct option_spec *first)
+{
+	const struct option_spec *spec;
+
+	for (size_t i = 0; first->name && (spec = option_at(i)); i++) {
+		if (spec->commands & command->bit && !text_compare(spec->name, first->name))
+			return spec;
+	}
+	return first;
+}
+
 /* `value` is the one attached to the option, if any. */
 static struct error *apply(struct parser *parser, const struct option_spec *spec, bool by_letter,
 			   const char *value)
@@ -40,6 +53,7 @@ static struct error *apply(struct parser *parser, const struct option_spec *spec
 		by_letter ? text_format("-%c", spec->letter) : text_format("--%s", spec->name);
 	struct error *error;
 
+	spec = own_spec(command, spec);
 	if (!(spec->commands & command->bit))
 		return error_remedy(error_usage("%s does not apply to this command", name),
 				    "`ktally %s%s--help` lists those that do.", command->name ?: "",

@@ -113,6 +113,7 @@ struct error *choose_text_or_json(const struct options *options, bool *is_json)
 
 static struct error *publish(const output_list *outputs, struct output *output)
 {
+	output->has_report = true;
 	if (!output->path)
 		return flush_stdout();
 	return outputs->holds_back ? draft_flush(&output->draft) : draft_publish(&output->draft);
@@ -276,6 +277,8 @@ static struct error *finish_one(output_list *outputs, struct output *output)
 {
 	if (output->is_behind)
 		TRY(write_document(outputs, output));
+	if (!output->has_report && !output->takes_text)
+		return NULL;
 	if (output->options.is_continued && output->format->write_end)
 		output->format->write_end(file_of(output));
 	return output->path ? draft_publish(&output->draft) : flush_stdout();

@@ -14,8 +14,10 @@ struct sampler {
 static void sampler_release(struct sampler *sampler)
 {
 	run_close(&sampler->run);
-	debuginfo_free(sampler->debuginfo);
+	/* If one output ended the run by failing, the others still get their last intervals. */
+	error_free(outputs_finish(&sampler->outputs));
 	outputs_release(&sampler->outputs);
+	debuginfo_free(sampler->debuginfo);
 	vec_release(&sampler->ledger.accounts);
 }
 

@@ -38,6 +38,8 @@ def assert_replays(machine, recording, reporting=""):
     "ktally OUTPUTS -e cpu-clock -- kernel_spin 100",
     "ktally OUTPUTS -e cpu-clock,page-faults -i 50ms --by pid,stack,ustack -- kernel_spin 200",
     "ktally OUTPUTS -e off-cpu -- sleep 0.1",
+    """ktally OUTPUTS -n 'syscall::read:entry /execname == "kernel_spin"/ {
+        @sizes[execname] = quantize(arg2); @most = max(arg2); }' -c 'kernel_spin 50'""",
     "ktally syscalls OUTPUTS --by execname -- kernel_spin 100",
 ])
 def test_a_report_from_a_capture_is_the_live_report(host, recording):
@@ -218,6 +220,8 @@ def test_a_diff_of_folded_stacks_goes_by_share(host):
     lines = host.run("ktally diff old new --by func").ok().stdout.splitlines()
     assert [(line.split()[0], line.split()[-1]) for line in lines[3:7]] == [
         ("more", "grew"), ("less", "shrank"), ("same", "noise"), ("rare", "noise")]
+    top = json.loads(host.run("ktally diff old new --by func --top 1 -f json").ok().stdout)
+    assert [row["key"]["func"] for row in top["rows"]] == ["less", None]
     first = next(csv.DictReader(io.StringIO(host.run("ktally diff old new -f csv").ok().stdout)))
     assert (first["stack"], float(first["change"])) == ("m;more", 0.0975)
     assert "text, json, csv" in host.run("ktally diff old new -f ktally").stderr
@@ -225,7 +229,7 @@ def test_a_diff_of_folded_stacks_goes_by_share(host):
 
 @pytest.mark.only("6.1")
 def test_two_boots_do_not_differ_but_a_regression_does(guest, boot, modules):
-    """The workload spins for a time by the wall clock, which a busy build machine skews."""
+    """By shares, because a busy build machine costs a guest many of its samples."""
     spin = "dd if=/dev/spin of=/dev/null bs=1500 count=1 status=none"
     record = "ktally -e cpu-clock:k --syscall read -F 199 -o"
     guest.run(f"load_module spin.ko; {record} first.ktally -- {spin}").ok()
@@ -248,5 +252,12 @@ def test_two_boots_do_not_differ_but_a_regression_does(guest, boot, modules):
         same = ktally(f"diff first.ktally second.ktally --by {keys} --normalize share")["rows"]
         assert {row["trend"] for row in same} == {"noise"}
         assert max(min(row["old"]["count"], row["new"]["count"]) for row in same) > 20
-    worst = ktally("diff first.ktally slow.ktally --by func")["rows"][0]
+    worst = ktally("diff first.ktally slow.ktally --by func --normalize share")["rows"][0]
     assert (worst["key"]["func"], worst["trend"]) == ("other`other_leaf", "grew")
+
+
+def test_one_failing_output_does_not_leave_a_capture_unfinished(host):
+    result = host.run("ktally -e cpu-clock -i 20ms -o run.ktally -o /dev/full -- kernel_spin 9000")
+
+    assert result.status == 1 and "No space left" in result.stderr
+    assert "cut short" not in host.run("ktally report run.ktally").ok().stderr
