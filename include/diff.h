@@ -42,11 +42,18 @@ static inline double change_size(const struct change *change)
 	return change->values[SIDE_NEW] - change->values[SIDE_OLD];
 }
 
+typedef VEC(struct change) change_list;
+
+static inline void changes_release(change_list *changes)
+{
+	vec_release(changes);
+}
+
 struct diff_table {
 	const struct table *tables[SIDES]; /* both in the diff's `joint` */
 	double scales[SIDES]; /* from a weight to a value */
 	struct change total;
-	VEC(struct change) changes; /* by trend, and then the largest first */
+	change_list changes; /* by trend, and then the largest first */
 };
 
 struct diff {
@@ -61,7 +68,10 @@ struct diff {
 MUST_CHECK struct error *diff_profiles(const struct profile *before, const struct profile *after,
 				       enum basis basis, struct diff *diff);
 void diff_release(struct diff *diff);
-/* The sum of the changes from position `first` on. It has no trend of its own. */
-struct change diff_remainder(const struct diff_table *table, size_t first);
+/*
+ * Fills an empty list with the `top` largest changes either way (0 for all), in the table's order.
+ * The sum of the rest follows, if there are any: it has no row, and its trend means nothing.
+ */
+void diff_top(const struct diff_table *table, size_t top, change_list *shown);
 
 #endif

@@ -273,14 +273,43 @@ void diff_release(struct diff *diff)
 	profile_free(TAKE(diff->joint));
 }
 
-struct change diff_remainder(const struct diff_table *table, size_t first)
+/* How many of the `top` largest changes grew. Those that shrank begin at `growths`. */
+static size_t growths_in_top(const struct diff_table *table, size_t growths, size_t top)
 {
-	struct change sum = { .trend = TREND_NOISE };
+	const struct change *changes = table->changes.at;
+	size_t grew = 0, next_shrank = growths;
 
-	for (size_t i = first; i < table->changes.len; i++) {
-		for (enum side side = 0; side < SIDES; side++)
-			totals_add(&sum.totals[side], &table->changes.at[i].totals[side]);
+	for (size_t taken = 0; taken < top && grew < growths; taken++) {
+		if (next_shrank < table->changes.len &&
+		    changes[next_shrank].trend == TREND_SHRANK &&
+		    -change_size(&changes[next_shrank]) > change_size(&changes[grew]))
+			next_shrank++;
+		else
+			grew++;
 	}
-	find_values(table, &sum);
-	return sum;
+	return grew;
+}
+
+void diff_top(const struct diff_table *table, size_t top, change_list *shown)
+{
+	struct change other = { .trend = TREND_NOISE };
+	size_t growths = 0, kept;
+
+	top = top ?: SIZE_MAX;
+	vec_for_each(change, &table->changes)
+		growths += change->trend == TREND_GREW;
+	kept = growths_in_top(table, growths, top);
+	for (size_t i = 0; i < table->changes.len; i++) {
+		const struct change *change = &table->changes.at[i];
+
+		if (i < growths ? i < kept : shown->len < top) {
+			vec_push(shown, *change);
+			continue;
+		}
+		totals_add(&other.totals[SIDE_OLD], &change->totals[SIDE_OLD]);
+		totals_add(&other.totals[SIDE_NEW], &change->totals[SIDE_NEW]);
+	}
+	find_values(table, &other);
+	if (shown->len < table->changes.len)
+		vec_push(shown, other);
 }

@@ -6,11 +6,6 @@
 
 static const char *const side_names[SIDES] = { "old", "new" };
 
-static size_t rows_shown(const struct diff_table *table, const struct report_options *options)
-{
-	return MIN(top_or_all(options) ?: SIZE_MAX, table->changes.len);
-}
-
 /* Leaves the object open. */
 static void add_change(struct buffer *json, const struct change *change, bool has_trend)
 {
@@ -49,8 +44,7 @@ static void add_side(struct buffer *json, const struct diff *diff, const struct 
 static void write_json(FILE *out, const struct diff *diff, const struct diff_table *table,
 		       const struct report_options *options)
 {
-	size_t shown = rows_shown(table, options);
-	struct change other = diff_remainder(table, shown);
+	AUTO(changes_release) change_list shown = {};
 	struct json_writer writer;
 	struct buffer *json = &writer.json;
 
@@ -61,9 +55,10 @@ static void write_json(FILE *out, const struct diff *diff, const struct diff_tab
 	buffer_puts(json, ", \"total\": ");
 	add_change(json, &table->total, true);
 	buffer_puts(json, "}, \"rows\": [");
-	for (size_t i = 0; i <= shown && i < table->changes.len; i++) {
-		buffer_puts(json, i ? ", " : "");
-		add_json_row(&writer, i < shown ? &table->changes.at[i] : &other);
+	diff_top(table, top_or_all(options), &shown);
+	vec_for_each(change, &shown) {
+		buffer_puts(json, change == shown.at ? "" : ", ");
+		add_json_row(&writer, change);
 		flush_text(out, json);
 	}
 	buffer_putc(json, ']');
@@ -101,12 +96,11 @@ void diff_csv_write(FILE *out, const struct diff *diff, const struct report_opti
 	csv_add_headings(&line, &columns);
 	flush_text(out, &line);
 	vec_for_each(table, &diff->tables) {
-		size_t shown = rows_shown(table, options);
-		struct change other = diff_remainder(table, shown);
+		AUTO(changes_release) change_list shown = {};
 
-		for (size_t i = 0; i <= shown && i < table->changes.len; i++) {
-			add_csv_row(&line, &columns, &table->tables[SIDE_NEW]->spec,
-				    i < shown ? &table->changes.at[i] : &other);
+		diff_top(table, top_or_all(options), &shown);
+		vec_for_each(change, &shown) {
+			add_csv_row(&line, &columns, &table->tables[SIDE_NEW]->spec, change);
 			flush_text(out, &line);
 		}
 	}

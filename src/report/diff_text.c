@@ -145,21 +145,19 @@ static void write_table(FILE *out, const struct diff_table *table, enum basis ba
 	struct sheet sheet = { .table = table,
 			       .spec = &table->tables[SIDE_NEW]->spec,
 			       .color = options->color };
-	size_t shown = options->top ?: SIZE_MAX;
-	struct change other;
+	AUTO(changes_release) change_list shown = {};
+	size_t top = options->top;
 
 	for (size_t i = 0; i < sheet.spec->schema.count; i++)
 		sheet.has_stack |= key_info(sheet.spec->schema.kinds[i])->type == CELL_STACK;
-	if (options->top == TOP_DEFAULT)
-		shown = sheet.has_stack ? SCREENFUL_OF_STACKS : SCREENFUL_OF_ROWS;
+	if (top == TOP_DEFAULT)
+		top = sheet.has_stack ? SCREENFUL_OF_STACKS : SCREENFUL_OF_ROWS;
 	add_title(&sheet, basis);
 	if (!sheet.has_stack)
 		add_headings(&sheet);
-	for (size_t i = 0; i < MIN(shown, table->changes.len); i++)
-		add_change(&sheet, &table->changes.at[i], NULL, true);
-	other = diff_remainder(table, shown);
-	if (shown < table->changes.len)
-		add_change(&sheet, &other, MARKER_OTHER, false);
+	diff_top(table, top, &shown);
+	vec_for_each(change, &shown)
+		add_change(&sheet, change, change->row ? NULL : MARKER_OTHER, change->row);
 	if (basis != BASIS_SHARE && sheet.spec->schema.count)
 		add_change(&sheet, &table->total, "[total]", true);
 	grid_write(&sheet.grid, &sheet.text);

@@ -28,19 +28,18 @@ def make_capture(ktally: str, path: Path, stacks: int, seed: int) -> str:
     return str(path)
 
 
-def measure(command: list[str]) -> tuple[float, int]:
-    """CPU seconds, and peak memory in MiB."""
+def cpu_seconds(command: list[str]) -> float:
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(command[:5])} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+    return usage.ru_utime + usage.ru_stime
 
 
 def compare(name: str, command: list[str], small: list[str], large: list[str]) -> None:
-    rounds = [(measure(command + small), measure(command + large)) for _ in range(ROUNDS)]
-    (short, _), (long, memory) = (min(runs) for runs in zip(*rounds))
-    print(f"{name:40} {short:6.2f} s {long:6.2f} s {memory:5} MiB   ratio {long / short:4.1f}"
+    rounds = [(cpu_seconds(command + small), cpu_seconds(command + large)) for _ in range(ROUNDS)]
+    short, long = (min(runs) for runs in zip(*rounds))
+    print(f"{name:40} {short:6.2f} s {long:6.2f} s   ratio {long / short:4.1f}"
           f"  (target: at most {TARGET_RATIO})", flush=True)
 
 
