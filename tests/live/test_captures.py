@@ -22,12 +22,12 @@ def endings(machine):
     return names.split()
 
 
-def assert_replays(machine, recording, reporting=""):
+def assert_replays(machine, recording, but=()):
     """Writes every format that has an ending, live and then from the capture."""
-    names = endings(machine)
+    names = [name for name in endings(machine) if name not in but]
     live, later = (" ".join(f"-o {stem}{name}" for name in names) for stem in ("live", "later"))
     machine.run(f"{recording.replace('OUTPUTS', live)}\n"
-                f"ktally report live.ktally {reporting} {later}").ok()
+                f"ktally report live.ktally {later}").ok()
     for name in names:
         live, later = ((machine.scratch / f"{stem}{name}").read_bytes()
                        for stem in ("live", "later"))
@@ -38,13 +38,21 @@ def assert_replays(machine, recording, reporting=""):
     "ktally OUTPUTS -e cpu-clock -- kernel_spin 100",
     "ktally OUTPUTS -e cpu-clock,page-faults -i 50ms --by pid,stack,ustack -- kernel_spin 200",
     "ktally OUTPUTS -e off-cpu -- sleep 0.1",
-    """ktally OUTPUTS -n 'syscall::read:entry /execname == "kernel_spin"/ {
-        @sizes[execname] = quantize(arg2); @most = max(arg2); }' -c 'kernel_spin 50'""",
     "ktally syscalls OUTPUTS --by execname -- kernel_spin 100",
 ])
 def test_a_report_from_a_capture_is_the_live_report(host, recording):
     assert_replays(host, recording)
     assert (host.scratch / "live.ktally").stat().st_mode & 0o777 == 0o600
+
+
+def test_the_aggregations_of_a_d_program_can_be_captured(host):
+    assert_replays(host, """ktally OUTPUTS -o live.txt -c 'kernel_spin 50' -n '
+        syscall::read:entry /pid == $target/ { @a[execname] = quantize(arg2); @b = max(arg2); }'
+        """, but=[".txt"])
+
+    assert "Distribution" in host.read("live.txt")
+    replayed = host.run("ktally report live.ktally -f dtrace").ok().stdout
+    assert replayed.endswith(host.read("live.txt"))
 
 
 @pytest.mark.only("6.1")
