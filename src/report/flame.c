@@ -60,22 +60,15 @@ void spell_origin(struct buffer *text, const struct origin *origin)
 void spell_summary(struct buffer *text, const struct table_spec *spec,
 		   const struct accounts *accounts, uint64_t duration_ns)
 {
-	if (spec->name) {
-		buffer_add_printable(text, spec->name);
-		buffer_puts(text, ": ");
-	}
 	if (!strcmp(spec->event, FOLDED_EVENT))
 		buffer_puts(text, "Folded stacks, which do not say what was sampled or lost");
 	else
 		report_summary(text, spec, accounts, duration_ns);
 }
 
-enum measure flame_measure(const struct table_spec *spec)
+bool adds_up(enum measure measure)
 {
-	bool adds_up = spec->measure != MEASURE_MIN && spec->measure != MEASURE_MAX &&
-		       spec->measure != MEASURE_AVERAGE;
-
-	return adds_up ? spec->measure : MEASURE_SUM;
+	return measure != MEASURE_MIN && measure != MEASURE_MAX && measure != MEASURE_AVERAGE;
 }
 
 static void add_sentence(void *context, enum log_level level, const char *message)
@@ -106,9 +99,9 @@ void notes_add(struct notes *notes, const struct table_spec *spec, const struct 
 		log_say(&log, LOG_WARNING,
 			"--focus or --ignore kept %" PRIu64 " of the %" PRIu64 " samples", in_rows,
 			samples);
-	else if (flame_measure(spec) != spec->measure)
+	else if (!adds_up(spec->measure))
 		log_say(&log, LOG_WARNING,
-			"the figures are sums of the values, not their %s, as frames must add up",
+			"the frames of a graph add up, which %s() does not; use sum() or count()",
 			measure_name(spec->measure));
 }
 

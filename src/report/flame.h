@@ -24,8 +24,7 @@ const char *hue_name(enum hue hue);
 void spell_origin(struct buffer *text, const struct origin *origin); /* host, kernel and time */
 void spell_summary(struct buffer *text, const struct table_spec *spec,
 		   const struct accounts *accounts, uint64_t duration_ns);
-/* The measure to show. Frames add up, which minima, maxima and averages do not. */
-enum measure flame_measure(const struct table_spec *spec);
+bool adds_up(enum measure measure); /* only such a table can be drawn */
 
 struct notes {
 	text_list sentences;

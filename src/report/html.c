@@ -66,6 +66,8 @@ static struct page_event *add_table(struct page *page, const struct table *table
 	AUTO(ranking_release) struct ranking ranking = {};
 
 	event->tables.at[interval] = table;
+	if (!adds_up(table->spec.measure))
+		return event;
 	table_rank(table, top_or_all(page->options), &ranking);
 	vec_for_each(row, &ranking.rows)
 		add_entry(event, interval, page_stacks_add_row(stacks, table, *row),
@@ -130,7 +132,7 @@ static void write_accounts(struct page *page, const struct page_event *event)
 
 static void write_event(struct page *page, const struct page_event *event)
 {
-	enum measure measure = flame_measure(event->spec);
+	enum measure measure = event->spec->measure;
 	struct buffer *json = &page->json;
 	size_t next = 0;
 

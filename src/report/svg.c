@@ -116,7 +116,7 @@ static void add_frame(struct picture *picture, const struct table *table, const 
 		      size_t y)
 {
 	const struct call_node *node = box->node;
-	enum measure measure = flame_measure(&table->spec);
+	enum measure measure = table->spec.measure;
 	enum hue hue = node->label ? hue_of(node->label) : HUE_OTHER;
 	size_t letters = (size_t)(MAX(box->width - 2 * TEXT_MARGIN, 0) / LETTER_WIDTH);
 	struct buffer *svg = &picture->body;
@@ -214,7 +214,7 @@ static void add_event(struct picture *picture, const struct table *table,
 	picture->y += MARGIN / 2;
 	if (has_negatives(table))
 		add_words(picture, "Some rows have a negative sum, which no width can show.", "");
-	else if (table_samples(table))
+	else if (table_samples(table) && adds_up(table->spec.measure))
 		add_graph(picture, table, options);
 	picture->y += MARGIN;
 }

@@ -49,7 +49,8 @@ static void values_that_cannot_be_widths_are_explained(void **state)
 		AUTO_FREE char *maxima = draw(formats[i], MEASURE_MAX, 30);
 
 		assert_non_null(strstr(negative, "a negative sum"));
-		assert_non_null(strstr(maxima, "not their max"));
+		assert_non_null(strstr(maxima, "which max() does not"));
+		assert_null(strstr(maxima, "pid 7"));
 	}
 }
 
