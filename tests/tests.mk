@@ -50,7 +50,11 @@ live-%:
 	@$(PYTEST) --machines $* $(if $(PYTEST_ARGS),|| [ $$? = 5 ])
 
 WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
-workloads: $(WORKLOADS)
+workloads: $(WORKLOADS) $(BUILD)/preload/fail_nth.so
+
+$(BUILD)/preload/%.so: tests/preload/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -shared -o $@ $<
 
 $(BUILD)/workloads/%: tests/workloads/%.c tests/workloads/workload.h
 	@mkdir -p $(@D)
@@ -64,6 +68,12 @@ $(BUILD)/workloads/call_chain $(BUILD)/workloads/call_paths: override CFLAGS += 
 debug-package: all workloads
 	KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q tests/live/test_debug_package.py \
 		--machines 6.12 $(PYTEST_ARGS)
+
+# Hard use, and every fault in turn. About half an hour; its figures are in the output.
+.PHONY: stress
+stress: all workloads
+	KTALLY_STRESS=1 $(PYTEST) -rP --machines host,5.10,6.1,6.12 \
+		tests/live/test_stress.py tests/live/test_faults.py
 
 # Benchmarks
 

@@ -1,30 +1,22 @@
 // SPDX-License-Identifier: MIT
-/*
- * The command after `--`: held back until sampling is ready, then run, awaited or ended.
- *
- * Its parent is a keeper process that adopts its orphans, so "the command's family" is exactly
- * "the keeper's descendants". ktally cannot be the keeper itself: a shell that execs it may leave
- * it other children.
- */
+/* The command after `--`: held back until sampling is ready, then run, awaited or ended. */
 #include "internal.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
-#define GRACE_NS NS_PER_S /* between SIGTERM and SIGKILL */
 
 static bool become(const struct passwd *user)
 {
@@ -61,40 +53,6 @@ static struct error *find_user(const char *name, const struct passwd **user)
 		return error_remedy(error_new("there is no user '%s'", name),
 				    "Give a name or a uid that `getent passwd` lists.");
 	return NULL;
-}
-
-static void tell(int news, int number)
-{
-	send(news, &number, sizeof(number), MSG_NOSIGNAL);
-}
-
-/* Tells the command's pid (or a negative errno), then its status, then by leaving that all are gone. */
-static __attribute__((noreturn)) void be_keeper(int gate, int news, char *const *argv,
-						const struct passwd *user)
-{
-	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
-	int command, pid, status;
-	sigset_t all, users;
-
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &users);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	command = fork();
-	if (!command) {
-		signal(SIGCHLD, on_child);
-		sigprocmask(SIG_SETMASK, &users, NULL);
-		be_child(gate, argv, user);
-	}
-	tell(news, command < 0 ? -errno : command);
-	close(gate);
-	prctl(PR_SET_NAME, "ktally-keeper");
-	while ((pid = waitpid(-1, &status, __WALL)) > 0) {
-		if (pid == command)
-			tell(news,
-			     WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-	}
-	_exit(0);
 }
 
 /* The process group stays, so Ctrl-C and Ctrl-Z still reach the command. /dev/tty does not. */
@@ -142,7 +100,8 @@ static struct error *start_keeper(struct child *child, char *const *argv, const 
 	guard_close(&child->output);
 	if (is_off_terminal)
 		leave_terminal(far_output);
-	be_keeper(far_gate, far_news, argv, user);
+	keeper_fork(far_news, far_gate);
+	be_child(far_gate, argv, user);
 }
 
 struct error *child_prepare(struct child *child, char *const *argv, const char *user_name,
@@ -166,13 +125,14 @@ void child_release(struct child *child)
 {
 	if (!child->name)
 		return;
-	guard_close(&child->gate);
-	guard_close(&child->news);
-	guard_close(&child->output);
+	/* First, or it would take the closing of its socket as the word to end the command. */
 	if (child->keeper > 0) {
 		kill(child->keeper, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(child->keeper, NULL, 0));
 	}
+	guard_close(&child->gate);
+	guard_close(&child->news);
+	guard_close(&child->output);
 	*child = (struct child){};
 }
 
@@ -210,77 +170,14 @@ bool child_poll(struct child *child)
 	return size < 0 && errno == EAGAIN;
 }
 
-static int parent_of(int pid)
-{
-	AUTO_FREE char *path = text_format("/proc/%d/stat", pid);
-	AUTO_BUFFER struct buffer stat = {};
-	const char *name_end;
-
-	if (error_discard(file_read(path, 4096, &stat)))
-		return 0;
-	name_end = strrchr(buffer_text(&stat), ')');
-	return name_end && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
-}
-
-static bool is_descendant(int pid, int ancestor)
-{
-	for (int generations = 0; pid > 1 && generations < 1024; generations++) {
-		pid = parent_of(pid);
-		if (pid == ancestor)
-			return true;
-	}
-	return false;
-}
-
-bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
-/* Returns how many there were. Signal 0 only counts them. */
-static size_t signal_family(const struct child *child, int signal)
-{
-	DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
-	size_t count = !child->has_exited && !kill(child->pid, signal);
-	struct dirent *entry;
-
-	while (proc && (entry = readdir(proc))) {
-		int pid = (int)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && pid != child->pid && getsid(pid) == getsid(0) &&
-		    is_descendant(pid, child->keeper))
-			count += !kill(pid, signal);
-	}
-	if (proc)
-		closedir(proc);
-	return count;
-}
-
-static bool await_family(struct child *child)
-{
-	uint64_t deadline = clock_monotonic_ns() + GRACE_NS;
-
-	while (child_poll(child) && signal_family(child, 0)) {
-		if (clock_monotonic_ns() > deadline)
-			return false;
-		usleep(2000);
-	}
-	return true;
-}
-
 void child_terminate(struct child *child)
 {
+	struct pollfd news = { .fd = child->news, .events = POLLIN };
+
 	if (!child->pid)
 		return;
 	guard_close(&child->gate);
-	if (!child_poll(child))
-		return;
-	signal_family(child, SIGTERM);
-	if (await_family(child))
-		return;
-	signal_family(child, SIGKILL);
-	await_family(child);
+	shutdown(child->news, SHUT_WR);
+	while (child_poll(child))
+		poll(&news, 1, -1);
 }

@@ -75,19 +75,22 @@ struct error *explain_load_failure(const struct collector *collector, int number
 	if (number == ENOMEM || number == E2BIG)
 		return explain_memory(collector, number);
 	error = error_system(number, "the kernel refused ktally's BPF programs");
-	if (is_locked_down())
-		return error_remedy(error,
-				    "lockdown=confidentiality forbids BPF to read kernel memory. "
-				    "Sample the whole system, or boot with lockdown=integrity.");
 	if (number == EPERM)
 		return error_remedy(
 			error,
 			"Capabilities count only in the initial user namespace, and "
 			"seccomp must allow bpf(2). Before Linux 5.11, raise `ulimit -l` too.");
+	if (number == EINVAL && !collector->plan.wire.can_read_kernel)
+		return error_remedy(
+			error,
+			"lockdown=confidentiality forbids BPF to read kernel memory, as following children, "
+			"system calls, user stacks and off-cpu must.\nSelect tasks with -a, --comm, --cgroup "
+			"or -p --no-children; or boot with lockdown=integrity.");
 	if (number == EMFILE)
 		return error_remedy(error, "Raise `ulimit -n`.");
 	uname(&system);
 	return error_remedy(
-		error, "ktally needs Linux 5.10 or later; this is %s. -v shows the kernel's log.",
+		error,
+		"-v shows the kernel's reason. ktally needs Linux 5.10 or later; this is %s.",
 		system.release);
 }

@@ -82,7 +82,7 @@ struct error *filter_install(struct collector *collector)
 		TRY(find_namespace(collector));
 	if (target->cgroup)
 		TRY(select_cgroup(collector, target->cgroup));
-	if (filter->by_process || filter->by_thread)
+	if (bpf_program__autoload(bpf->progs.follow_fork))
 		TRY(object_attach(collector, bpf->progs.follow_fork, "sched_process_fork"));
 	TRY(select_ids(collector, bpf->maps.process_bits, &target->pids));
 	return select_ids(collector, bpf->maps.thread_bits, &target->tids);

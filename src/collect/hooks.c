@@ -29,6 +29,14 @@ struct bpf_program *hooks_program_of(const struct collector *collector, size_t p
 	return bpf_object__find_program_by_name(collector->bpf->obj, name);
 }
 
+/* Without children to follow, the hook only guards against a pid that is used again. */
+static bool follows_forks(const struct kt_plan *plan)
+{
+	if (plan->filter.by_process && plan->filter.follow_children)
+		return true;
+	return (plan->filter.by_process || plan->filter.by_thread) && plan->can_read_kernel;
+}
+
 void hooks_choose(struct collector *collector)
 {
 	const struct kt_plan *plan = &collector->plan.wire;
@@ -41,7 +49,7 @@ void hooks_choose(struct collector *collector)
 		{ bpf->progs.name_address, collector->can_name },
 		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0 },
 		{ bpf->progs.find_registers, plan->needs_registers },
-		{ bpf->progs.follow_fork, plan->filter.by_process || plan->filter.by_thread },
+		{ bpf->progs.follow_fork, follows_forks(plan) },
 		{ bpf->progs.follow_module, plan->follows_modules },
 		{ bpf->progs.forget_thread, plan->follows_threads },
 		{ bpf->progs.on_switch, collector->plan.follows_switches },

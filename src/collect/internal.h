@@ -195,6 +195,15 @@ void sleepers_enter(struct collector *collector);
 const uint64_t *sleeper_describe(const struct collector *collector, uint64_t number,
 				 struct raw_row *row);
 
+/* ---- keeper.c ---- */
+
+/*
+ * Makes this process the keeper, and returns in its one child. The keeper sends on `news` that
+ * child's pid (or a negative errno), then its status, and leaves when the whole family has. If the
+ * other end of `news` shuts first, it ends them.
+ */
+void keeper_fork(int news, int commands_own /* a descriptor for the keeper to close */);
+
 /* ---- btf.c ---- */
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"

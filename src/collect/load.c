@@ -51,7 +51,7 @@ static bool kernel_can_be_read(void)
 	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual MIT/GPL",
 					  read_nothing, ARRAY_SIZE(read_nothing), NULL);
 
-	return fd >= 0;
+	return fd != -EINVAL; /* what else goes wrong here will go wrong again, and be explained */
 }
 
 static void probe_kernel(struct collector *collector)
@@ -114,6 +114,9 @@ struct error *object_load(struct collector *collector)
 	hooks_choose(collector);
 	size_maps(collector);
 	failure = ktally_bpf__load(collector->bpf);
+	/* If its test for mappable arrays failed, libbpf has carried on without them. */
+	if (!failure && !collector->bpf->bss)
+		failure = -EOPNOTSUPP;
 	return failure ? explain_load_failure(collector, -failure) : NULL;
 }
 

@@ -24,7 +24,7 @@ GUESTS = {series: image.x86_image for series in image.X86_SERIES}
 GUESTS |= {architecture: image.cross_image for architecture in image.CROSS_QEMU}
 MACHINES = ("host", *GUESTS)
 
-collect_ignore = ["test_debug_package.py"]
+collect_ignore = ["test_stress.py", "test_debug_package.py"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

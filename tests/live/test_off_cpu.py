@@ -51,7 +51,8 @@ def test_a_task_asleep_all_along_is_in_every_interval(machine):
 
 
 def test_a_sleep_that_ends_in_mid_run_is_counted_once(host):
-    reports = host.run("ktally -f json -e off-cpu -i 100ms --by syscall -- calls sleep 450").reports()
+    arguments = "-f json -e off-cpu -i 100ms --by syscall"
+    reports = host.run(f"ktally {arguments} -- calls sleep 450").reports()
 
     assert times(reports, "syscall")["clock_nanosleep"] == pytest.approx(450e6, rel=0.08)
 
