@@ -14,7 +14,8 @@ GLOBAL_FUNCTION int move_block(__u32 lane_index, int key, __u64 from, int is_par
 	struct kt_lane *lane = lane_at(lane_index);
 	struct kt_thread *thread = thread_find(key);
 
-	if (!lane || !thread || from >= plan.geometry.parked_words)
+	/* Linux 5.10 cannot tell that no number is less than 0. */
+	if (!lane || !thread || !plan.geometry.parked_words || from >= plan.geometry.parked_words)
 		return 0;
 	if (is_parking)
 		__builtin_memcpy(&thread->key[from], &lane->record.key[from],
