@@ -1,13 +1,15 @@
 """compare.py [NAME...]: measures ktally beside its peers. Run it as root, on a quiet machine."""
 import sys
 
+import dlang
 import growth
 import reporting
 import sampling
 import syscalls
 
 USUAL = [sampling.startup, sampling.answer, sampling.per_sample, sampling.missing,
-         sampling.slowdown, syscalls.per_call, reporting.interrupt, growth.growth]
+         sampling.slowdown, syscalls.per_call, reporting.interrupt, growth.growth,
+         dlang.one_liners]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in [*USUAL, reporting.lines]}
 
 if __name__ == "__main__":

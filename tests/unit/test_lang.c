@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: MIT
+/* D, as far as the query: what it refuses and how it says so, and the events that probes become. */
+#include "lang.h"
+#include "support.h"
+
+struct compiled {
+	struct query query;
+	struct script *script;
+};
+
+#define AUTO_COMPILED AUTO(compiled_release) struct compiled
+
+static void compiled_release(struct compiled *compiled)
+{
+	query_release(&compiled->query);
+	script_free(compiled->script);
+}
+
+static struct error *compile_in(const char *root, const char *text, struct compiled *compiled)
+{
+	struct script_source source = { .text = text, .size = strlen(text) };
+	struct script_request request = { .sources = { &source, 1, 1 }, .root = root };
+
+	return script_compile(&request, &compiled->query, &compiled->script);
+}
+
+static struct error *compile(const char *text)
+{
+	AUTO_COMPILED compiled = {};
+
+	return compile_in("/no/such/root", text, &compiled);
+}
+
+/* Each %d in `middle` is the number of the repetition. */
+static struct error *compile_repeated(const char *before, const char *middle, int count,
+				      const char *after)
+{
+	const char *mark = strstr(middle, "%d");
+	AUTO_BUFFER struct buffer text = {};
+
+	buffer_puts(&text, before);
+	for (int i = 1; i <= count; i++) {
+		if (mark)
+			buffer_printf(&text, "%.*s%d%s", (int)(mark - middle), middle, i, mark + 2);
+		else
+			buffer_puts(&text, middle);
+	}
+	buffer_puts(&text, after);
+	return compile(text.text);
+}
+
+TEST(an_error_has_a_line_a_column_a_caret_and_a_fix)
+{
+	AUTO(error_guard) struct error *error = compile("BEGIN\r\n{\r\n\t/* é */ x = pidd;\r\n}");
+
+	assert_string_equal(error->cause, "line 3, column 14: unknown variable 'pidd'");
+	assert_string_equal(error->remedy, " /* é */ x = pidd;\n"
+					   "             ^\n"
+					   "Did you mean 'pid'?");
+}
+
+TEST(mistakes_are_named)
+{
+	/* clang-format off */
+	static const char *const cases[][2] = {
+		{ "", "no probes" },
+		{ "BEGIN { printf(“a”); }", "“ is a curly quote" },
+		{ "BEGIN { printf(\"a”); }", "” is a curly quote" },
+		{ "‘BEGIN", "curly quote" },
+		{ "profile–997", "typographic dash" },
+		{ "BEGIN { x = 1 y = 2 }", "semicolon" },
+		{ "BEGIN { x = 1;", "expected '}', but the program ends" },
+		{ "BEGIN /pid == 1 { }", "two slashes" },
+		{ "BEGIN /pid = 1/ { }", "To compare, write ==" },
+		{ "BEGIN /execname == 'sh'/", "double quotes" },
+		{ "BEGIN /execname == sh/", "needs \"quotes\"" },
+		{ "BEGIN /execname == 1/", "one side is a string and the other an integer" },
+		{ "BEGIN /pid == $target/", "-p PID" },
+		{ "BEGIN /pid == $1/", "needs argument 1" },
+		{ "BEGIN /* open", "never closed" },
+		{ "BEGIN { x = 1.5; }", "floating-point" },
+		{ "BEGIN { x = 18446744073709551616; }", "64 bits" },
+		{ "BEGIN { self->t = 1; x = t; }", "Did you mean 'self->t'?" },
+		{ "BEGIN { @[stack] = count(); }", "write stack([FRAMES])" },
+		{ "BEGIN { @ = cuont(); }", "Did you mean count()?" },
+		{ "BEGIN { @ = 1; }", "aggregating function" },
+		{ "BEGIN { @++; }", "aggregating function" },
+		{ "BEGIN { count(); }", "must be assigned" },
+		{ "BEGIN { @ = sum(); }", "too few" },
+		{ "BEGIN { @ = count(); @ = sum(1); }", "already a count()" },
+		{ "BEGIN { @[1] = count(); @ = count(); }", "1 key elsewhere" },
+		{ "BEGIN { @[1] = count(); @[\"a\"] = count(); }", "another type" },
+		{ "BEGIN { @ = lquantize(1, 0, pid); }", "constant" },
+		{ "BEGIN { @ = lquantize(1, 5, 5); }", "between 6 and" },
+		{ "BEGIN { @ = lquantize(1, 0, 5); @ = lquantize(1, 0, 6); }", "other bounds" },
+		{ "BEGIN { @calls = count(); printa(@cals); }", "Did you mean @calls?" },
+		{ "BEGIN { @ = count(); printa(\"%d\", @); }", "%@d" },
+		{ "BEGIN { printf(\"%s\", pid); }", "%s cannot print an integer" },
+		{ "BEGIN { printf(\"%d %d\", pid); }", "has no argument" },
+		{ "BEGIN { printf(\"%d\", 1, 2); }", "no conversion" },
+		{ "BEGIN { printf(\"%n\", 1); }", "unknown conversion" },
+		{ "begin", "Did you mean 'BEGIN'?" },
+		{ "profile-0", "not a rate" },
+		{ "tick-199us", "200 us" },
+		{ "syscall::raed:entry", "Did you mean 'read'?" },
+		{ "syscall::read:exit", "syscall::NAME:return" },
+		{ "cpc:::cycles", "EVENT-MODE-COUNT" },
+		{ "cpc:::PAPI_tlb_dn-all-5", "Did you mean PAPI_tlb_dm?" },
+		{ "cpc:::page_faults-all-0x1-5", "takes no mask" },
+		{ "#pragma D option quite\nBEGIN", "Did you mean 'quiet'?" },
+	};
+	/* clang-format on */
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_failure(compile(cases[i][0]), cases[i][1]);
+}
+
+TEST(valid_d_that_is_out_of_scope_is_refused_by_name_with_what_works)
+{
+	/* clang-format off */
+	static const char *const cases[][3] = {
+		{ "fbt::vfs_read:entry { trace(args[0]); }", "fbt provider", "kprobe:FUNCTION" },
+		{ "pid$target:::entry", "pid provider", "ustack()" },
+		{ "sdt:::tlb_flush", "sdt provider", "TRACEPOINT" },
+		{ "sched:::off-cpu", "sched provider", "-e off-cpu" },
+		{ "BEGIN { system(\"ls\"); }", "system() is not supported", "printf()" },
+		{ "BEGIN { trace(copyinstr(arg0)); }", "copyinstr()", "ustack()" },
+		{ "BEGIN { trace(`jiffies); }", "kernel variables", "func(arg0)" },
+		{ "BEGIN { start[pid] = 1; }", "associative arrays", "self->" },
+		{ "BEGIN { if (pid) exit(0); }", "if is not supported", "predicate" },
+		{ "BEGIN { @ = stddev(1); }", "stddev()", "quantize()" },
+		{ "BEGIN { x = *(int *)arg0; }", "pointers", "address" },
+		{ "#define N 1\nBEGIN", "preprocessor", "inline" },
+		{ "#pragma D option destructive\nBEGIN", "destructive", "Leave it out" },
+	};
+	/* clang-format on */
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_failure(compile(cases[i][0]), cases[i][1]);
+		assert_failure(compile(cases[i][0]), cases[i][2]);
+	}
+}
+
+TEST(a_program_at_a_limit_compiles_and_one_past_it_is_refused)
+{
+	/* clang-format off */
+	static const struct {
+		const char *before, *middle, *after;
+		int limit;
+		const char *refusal;
+	} cases[] = {
+		{ "", "BEGIN {}", "", 128, "128 clauses" },
+		{ "BEGIN {", "x = 1;", "}", 128, "128 statements" },
+		{ "", "tick-%ds {}", "", 12, "12 different probes" },
+		{ "", "syscall::%d:entry {}", "", 30, "30 different lists" },
+		{ "BEGIN {", "@a%d = count();", "}", 32, "32 aggregations" },
+		{ "BEGIN { @[0", ", %d", "] = quantize(1); }", 14, "15 keys" },
+		{ "BEGIN {", "g%d = 1;", "}", 32, "32 global" },
+		{ "BEGIN {", "self->v%d = execname;", "}", 4, "8 self->" },
+		{ "BEGIN {", "this->v%d = 1;", "}", 15, "15 this->" },
+		{ "BEGIN /", "!", "pid/", 64, "nested more than 64" },
+		{ "BEGIN {", "x = pid+pid+pid+pid+pid+pid+pid+pid;", "}", 64, "1024 operations" },
+		{ "BEGIN", " ", "", LONGEST_SCRIPT - 5, "longer than the limit" },
+	};
+	/* clang-format on */
+
+	for (typeof(&cases[0]) each = cases; each < cases + ARRAY_SIZE(cases); each++) {
+		assert_ok(compile_repeated(each->before, each->middle, each->limit, each->after));
+		assert_failure(
+			compile_repeated(each->before, each->middle, each->limit + 1, each->after),
+			each->refusal);
+	}
+}
+
+TEST(deep_or_explosive_programs_are_refused_at_once)
+{
+	AUTO_BUFFER struct buffer doubling = {};
+	AUTO_BUFFER struct buffer choices = {};
+
+	assert_failure(compile_repeated("BEGIN /", "(", 100000, ""), "nested");
+	assert_failure(compile_repeated("BEGIN /", "x=", 50000, ""), "nested");
+	assert_failure(compile_repeated("BEGIN /", "1+", 50000, "1/"), "nested");
+	buffer_puts(&doubling, "inline int a0 = pid;");
+	for (int i = 1; i < 30; i++)
+		buffer_printf(&doubling, "inline int a%d = a%d + a%d;", i, i - 1, i - 1);
+	assert_failure(compile(doubling.text), "20000 operators");
+
+	buffer_puts(&choices, "pid");
+	for (int i = 0; i < 28; i++)
+		buffer_puts(&choices, " ? execname : \"a\") < \"b\"");
+	buffer_putc(&choices, '/');
+	assert_failure(compile_repeated("BEGIN /", "(", 28, choices.text), "256 operations");
+}
+
+TEST(files_as_editors_save_them_compile)
+{
+	assert_ok(
+		compile("\xef\xbb\xbf#!/usr/bin/ktally -s\r\n#pragma D option quiet\r\nBEGIN\r\n"));
+	assert_ok(compile("// old Mac\rBEGIN\r{\r\xc2\xa0\xc2\xa0trace(1)\r}"));
+}
+
+TEST(probes_become_events)
+{
+	static const struct {
+		const char *probe;
+		uint32_t type;
+		uint64_t config, frequency, period;
+	} cases[] = {
+		{ "profile-997HZ", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 997, 0 },
+		{ "profile:::profile-200us", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0,
+		  200000 },
+		{ "tick-2min", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0, 120 * NS_PER_S },
+		{ "cpc:::page_faults-all-3", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 0, 3 },
+		{ "cpc:::PAPI_tot_ins-all-5000", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 0,
+		  5000 },
+		{ "cpc:::IC_miss-user-10000", PERF_TYPE_HW_CACHE, 0x10001, 0, 10000 },
+		{ "cpc:::dtlb_load_misses-kernel-9", PERF_TYPE_HW_CACHE, 0x10003, 0, 9 },
+		{ "cpc:::r08-user-0x0e-9", PERF_TYPE_RAW, 0x0e08, 0, 9 },
+		{ "cpc:::walks-all-umask_0x1-cmask_0x2-9", PERF_TYPE_RAW, 0x02000149, 0, 9 },
+	};
+	struct sandbox *sandbox = *state;
+
+	sandbox_write(sandbox, "/sys/bus/event_source/devices/cpu/type", "4\n");
+	sandbox_write(sandbox, "/sys/bus/event_source/devices/cpu/format/event", "config:0-7\n");
+	sandbox_write(sandbox, "/sys/bus/event_source/devices/cpu/format/umask", "config:8-15\n");
+	sandbox_write(sandbox, "/sys/bus/event_source/devices/cpu/format/cmask", "config:24-31\n");
+	sandbox_write(sandbox, "/sys/bus/event_source/devices/cpu/events/walks", "event=0x49\n");
+	for (typeof(&cases[0]) each = cases; each < cases + ARRAY_SIZE(cases); each++) {
+		AUTO_COMPILED compiled = {};
+		const struct perf_event_attr *attr;
+		const struct event *event;
+
+		assert_ok(compile_in(sandbox->root, each->probe, &compiled));
+		event = compiled.query.probes.at[0];
+		attr = &event->sources.at[0].attr;
+		assert_int_equal(attr->type, each->type);
+		assert_int_equal(attr->config, each->config);
+		assert_int_equal(attr->exclude_kernel, !!strstr(each->probe, "-user-"));
+		assert_int_equal(attr->exclude_user, !!strstr(each->probe, "-kernel-"));
+		assert_int_equal(event->frequency, each->frequency);
+		assert_int_equal(event->period, each->period);
+		assert_int_equal(event->is_on_one_cpu, text_starts(each->probe, "tick"));
+	}
+}
+
+static void mutate(uint64_t *seed, const char *from, struct buffer *to)
+{
+	size_t length = strlen(from), cut = random_next(seed) % length;
+	size_t source = random_next(seed) % length, size = random_next(seed) % 12;
+	size_t resume = cut + random_next(seed) % 12;
+
+	buffer_add(to, from, cut);
+	buffer_add(to, from + source, MIN(size, length - source));
+	buffer_puts(to, from + MIN(resume, length));
+}
+
+TEST(a_damaged_program_compiles_or_is_refused_with_its_place)
+{
+	static const char whole[] =
+		"#pragma D option defaultargs\ninline int N = $1 + 4; self int d; string s;\n"
+		"syscall::read*:entry, BEGIN /execname != \"a\\n\" && !self->d/ { s = pid ? execname : "
+		"\"x\"; self->f = probefunc; this->x = (char)arg0 << 2; n++; @a[s, stack(N)] = "
+		"lquantize(n, 0, N, 2); @b[func(arg0), -n] = max(~n); trace(self->f == NULL); }\n"
+		"tick-1s /n / 2 >= 'a'/ { printf(\"%-*s %a %k\", 3, $$2, caller, ustack()); "
+		"printa(\"%a %d %@d\", @b, @b); trunc(@a, 1); normalize(@b, n); exit(ENOENT) }";
+	size_t compiled = 0;
+	uint64_t seed = 6;
+
+	assert_ok(compile(whole));
+	for (int i = 0; i < 5000; i++) {
+		AUTO(error_guard) struct error *error = NULL;
+		AUTO_BUFFER struct buffer text = {};
+
+		mutate(&seed, whole, &text);
+		error = compile(buffer_text(&text));
+		compiled += !error;
+		if (error)
+			assert_contains(error->cause, ", column ");
+	}
+	assert_in_range(compiled, 50, 2500);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_error_has_a_line_a_column_a_caret_and_a_fix),
+		cmocka_unit_test(mistakes_are_named),
+		cmocka_unit_test(valid_d_that_is_out_of_scope_is_refused_by_name_with_what_works),
+		cmocka_unit_test(a_program_at_a_limit_compiles_and_one_past_it_is_refused),
+		cmocka_unit_test(deep_or_explosive_programs_are_refused_at_once),
+		cmocka_unit_test(files_as_editors_save_them_compile),
+		SANDBOX_TEST(probes_become_events),
+		cmocka_unit_test(a_damaged_program_compiles_or_is_refused_with_its_place),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
