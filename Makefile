@@ -79,7 +79,7 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit
 SANITIZED := $(SRCS:%.c=$(BUILD)/sanitized/%.o) $(PROTO_STEMS:=.o)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
-	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+	$(filter-out tests/unit/test_% %/libfuzzer.c,$(wildcard tests/unit/*.c tests/fuzz/*.c)))
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
@@ -121,3 +121,4 @@ clean:
 
 -include $(OBJS:.o=.d) $(wildcard $(BUILD)/sanitized/*/*/*.d)
 -include tests/tests.mk
+-include tests/fuzz/fuzz.mk

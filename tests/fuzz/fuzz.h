@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Each target gives any bytes to some parsers, and checks what must hold whatever they were. */
+#ifndef KTALLY_TESTS_FUZZ_H
+#define KTALLY_TESTS_FUZZ_H
+
+#include "../unit/support.h"
+
+/* `text` is the target's to change, and has a NUL after its `size` bytes. */
+#define TARGET(name) void fuzz_##name(const struct sandbox *machine, char *text, size_t size)
+
+TARGET(d);
+TARGET(event);
+TARGET(options);
+TARGET(kallsyms);
+TARGET(resolve);
+TARGET(module);
+TARGET(maps);
+TARGET(perf_map);
+TARGET(folded);
+TARGET(capture);
+TARGET(profile);
+
+/* Writes the few files of /proc and /sys that the targets read. */
+void fuzz_furnish(const struct sandbox *machine);
+/* `name` is that of a folder in tests/fuzz/inputs. */
+void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: MIT
+/* Files that hold profiles, and everything that is done with a profile once it has been read. */
+#include "../../src/profile/internal.h"
+#include "calls.h"
+#include "fuzz.h"
+#include "report.h"
+
+#include <endian.h>
+#include <zlib.h>
+
+#define HEADER_SIZE 12
+#define MOST_PROFILES 3
+
+static void assert_safe_for_terminal(const struct format *format, const char *text, size_t size)
+{
+	char plain[128] = "\t\n";
+	size_t at = 0;
+
+	for (char c = ' '; c <= '~'; c++)
+		plain[2 + c - ' '] = c;
+	while (!format->is_binary && (at += strspn(text + at, plain)) < size) {
+		uint32_t character = 0;
+		size_t length = text_decode(text + at, &character);
+
+		if (!length || character < 0xa0)
+			fail_msg("%s wrote the byte %#x", format->name, (unsigned char)text[at]);
+		at += length;
+	}
+}
+
+static void write_in(const struct format *format, const struct series *series,
+		     const struct diff *diff, const struct report_options *options)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&text, &size);
+
+	if (diff && format->write_diff)
+		format->write_diff(out, diff, options);
+	else if (series && series->count)
+		report_write_series(format, out, series, options);
+	else if (series)
+		report_write(format, out, series->sum, options);
+	fclose(out);
+	assert_safe_for_terminal(format, text, size);
+}
+
+/* `whim` stands for the command line. */
+static void write_all(const struct series *series, const struct diff *diff, uint64_t whim)
+{
+	struct report_options options = {
+		.top = (size_t[]){ 0, 1, 2, TOP_DEFAULT }[whim & 3],
+		.is_utf8 = whim & 4,
+		.is_reversed = whim & 8,
+		.shows_lines = whim & 16,
+		.is_interval = whim & 32,
+	};
+
+	for (size_t i = 0; format_at(i); i++)
+		write_in(format_at(i), series, diff, &options);
+}
+
+static void report(const struct sandbox *machine, const struct profile *profile, uint64_t whim)
+{
+	struct schema keys = { 1 + (whim >> 8 & 1),
+			       { (whim >> 16) % KEY_UFUNC, (whim >> 24) % KEY_UFUNC } };
+	AUTO(profile_guard) struct profile *regrouped = NULL, *selected = NULL;
+	AUTO_BUFFER struct buffer summary = {};
+	struct selection selection = {};
+
+	write_all(&(struct series){ .sum = profile }, NULL, whim);
+	vec_for_each(table, &profile->tables) {
+		report_summary(&summary, &(*table)->spec, &(*table)->accounts,
+			       profile->origin.duration_ns);
+		report_gaps(&(*table)->spec, &(*table)->accounts, &machine->log);
+		report_emptiness(&(*table)->spec, &(*table)->accounts, false, &machine->log);
+	}
+	assert_ok(patterns_add(&selection.ignore, "^b"));
+	if (!error_discard(profile_select(profile, &selection, &selected)) &&
+	    !error_discard(profile_regroup(selected, &keys, &regrouped)))
+		write_all(&(struct series){ .sum = regrouped }, NULL, whim);
+	patterns_release(&selection.ignore);
+}
+
+static void compare(const struct profile *before, const struct profile *after, uint64_t whim)
+{
+	AUTO(profile_guard) struct profile *a = NULL, *b = NULL;
+	AUTO(diff_release) struct diff diff = {};
+
+	a = profile_has_calls(before) ? calls_flatten(before) : profile_by_name(before);
+	b = profile_has_calls(after) ? calls_flatten(after) : profile_copy(after);
+	if (!error_discard(diff_profiles(a, b, (whim >> 32) % (BASIS_NONE + 1), &diff)))
+		write_all(NULL, &diff, whim);
+}
+
+static void read_and_use(const struct sandbox *machine, char *bytes, size_t size)
+{
+	AUTO_FCLOSE FILE *in = fmemopen(bytes, size, "r");
+	struct capture_reader reader = { .in = in, .name = "the input", .log = &machine->log };
+	AUTO(profiles_release) profile_list profiles = {};
+	AUTO(merge_release) struct merge merge = {};
+	uint64_t whim = hash_bytes(bytes, size);
+	struct profile *profile;
+	bool all_match = true;
+
+	while (profiles.len < MOST_PROFILES && !error_discard(capture_next(&reader, &profile)) &&
+	       profile) {
+		vec_push(&profiles, profile);
+		all_match &= !error_discard(merge_add(&merge, profile));
+	}
+	if (!profiles.len)
+		return;
+	report(machine, profiles.at[0], whim);
+	compare(profiles.at[0], profiles.at[profiles.len - 1], whim);
+	if (all_match && profiles.len > 1)
+		write_all(&(struct series){ merge.sum, profiles.at, profiles.len }, NULL, whim);
+}
+
+TARGET(folded)
+{
+	read_and_use(machine, text, size);
+}
+
+/* Anyone can compute a checksum, so each record is given the right ones. */
+TARGET(capture)
+{
+	for (size_t at = 0; at + HEADER_SIZE <= size; at += HEADER_SIZE) {
+		uint32_t header[3], length;
+
+		memcpy(header, text + at, HEADER_SIZE);
+		length = le32toh(header[0]);
+		if (length > size - at - HEADER_SIZE)
+			continue;
+		header[1] = htole32(crc32(0, (Bytef *)header, sizeof(header[0])));
+		header[2] = htole32(crc32(0, (Bytef *)text + at + HEADER_SIZE, length));
+		memcpy(text + at, header, HEADER_SIZE);
+		at += length;
+	}
+	read_and_use(machine, text, size);
+}
+
+/*
+ * Most changes to a capture's bytes only break its encoding. So here they are the choices that
+ * build a well-formed capture, with any keys, names and numbers in it.
+ */
+struct choices {
+	const char *at, *end;
+};
+
+static unsigned int choose(struct choices *choices, unsigned int count)
+{
+	return choices->at < choices->end ? (unsigned char)*choices->at++ % count : 0;
+}
+
+static uint64_t choose_number(struct choices *choices)
+{
+	uint64_t small = choose(choices, 256), power = 1ULL << small % 64;
+
+	return (uint64_t[]){ small, -small, power, power - 1, -power }[choose(choices, 5)];
+}
+
+static const char *choose_text(struct choices *choices)
+{
+	static const char *const texts[] = {
+		"a",
+		"b",
+		"",
+		"vmlinux",
+		"read",
+		"\033[2J\r\n",
+		"\xc2\x9b\xff\x7f",
+		"</script>\"',;`\\",
+		MARKER_USER,
+		MARKER_CUT,
+		MARKER_OTHER,
+		"do_syscall_64",
+		"do_idle",
+		"cpu-clock",
+	};
+
+	return texts[choose(choices, ARRAY_SIZE(texts))];
+}
+
+static const char *choose_text_or_none(struct choices *choices)
+{
+	return choose(choices, 4) == 3 ? NULL : choose_text(choices);
+}
+
+static const struct frame *choose_frame(struct choices *choices, struct profile *profile)
+{
+	struct image image = { .kind = choose(choices, IMAGE_USER + 1) };
+	struct frame frame = {};
+
+	if (profile->frames.len && choose(choices, 2))
+		return profile->frames.at[choose(choices, profile->frames.len)];
+	image.name = choose_text(choices);
+	image.path = choose_text_or_none(choices);
+	frame.image = choose(choices, 2) ? NULL : &image;
+	frame.function = choose_text_or_none(choices);
+	frame.file = choose_text_or_none(choices);
+	frame.flags = choose(choices, 2 * FRAME_UNCERTAIN);
+	frame.address = choose_number(choices);
+	frame.line = frame.offset = choose_number(choices);
+	return profile_frame(profile, &frame);
+}
+
+static union cell choose_cell(struct choices *choices, struct profile *profile, enum cell_type type)
+{
+	const struct frame *frames[5];
+	size_t depth;
+
+	if (type == CELL_NUMBER)
+		return (union cell){ .number = (int64_t)choose_number(choices) };
+	if (type == CELL_TEXT)
+		return (union cell){ .text = profile_text(profile, choose_text_or_none(choices)) };
+	if (type == CELL_FRAME)
+		return (union cell){ .frame = choose_frame(choices, profile) };
+	depth = choose(choices, ARRAY_SIZE(frames) + 1);
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = choose_frame(choices, profile);
+	return (union cell){ .stack = profile_stack(profile, frames, depth) };
+}
+
+/* For a structure whose members all have 64 bits. */
+static void choose_numbers(struct choices *choices, void *structure, size_t size)
+{
+	for (size_t at = 0; at < size; at += sizeof(uint64_t))
+		memcpy((char *)structure + at, &(uint64_t){ choose_number(choices) }, sizeof(at));
+}
+
+static void choose_spec(struct choices *choices, struct table_spec *spec)
+{
+	*spec = (struct table_spec){ .measure = choose(choices, MEASURE_HISTOGRAM + 1) };
+	spec->schema.count = choose(choices, 5);
+	for (size_t i = 0; i < spec->schema.count; i++) {
+		spec->schema.kinds[i] = choose(choices, KEY_KINDS);
+		spec->key_sizes[i] = choose(choices, sizeof(int64_t) + 1);
+		spec->key_names[i] = choose_text_or_none(choices);
+	}
+	spec->event = choose_text(choices);
+	spec->name = choose_text_or_none(choices);
+	spec->is_clock = choose(choices, 2);
+	spec->shows_idle = choose(choices, 2);
+	spec->frequency = choose_number(choices);
+	spec->period = choose_number(choices);
+	choose_numbers(choices, &spec->buckets, sizeof(spec->buckets));
+}
+
+static void choose_table(struct choices *choices, struct profile *profile,
+			 const struct table_spec *spec)
+{
+	struct table *table = profile_add_table(profile, spec);
+
+	for (size_t rows = choose(choices, 8); rows; rows--) {
+		union cell key[MAX_KEYS];
+		struct totals totals;
+
+		for (size_t i = 0; i < spec->schema.count; i++)
+			key[i] = choose_cell(choices, profile,
+					     key_info(spec->schema.kinds[i])->type);
+		choose_numbers(choices, &totals, sizeof(totals));
+		table_add(table, key, &totals);
+	}
+	choose_numbers(choices, &table->accounts, sizeof(table->accounts));
+}
+
+TARGET(profile)
+{
+	struct choices choices = { text, text + size };
+	size_t count = choose(&choices, 4), length = 0;
+	AUTO_FREE char *capture = NULL;
+	FILE *out = open_memstream(&capture, &length);
+	struct table_spec specs[3];
+
+	for (size_t i = 0; i < count; i++)
+		choose_spec(&choices, &specs[i]);
+	capture_begin(out);
+	for (size_t left = MOST_PROFILES; left && choices.at < choices.end; left--) {
+		struct origin origin = { .host = choose_text_or_none(&choices) };
+		AUTO(profile_guard) struct profile *profile = NULL;
+
+		origin.kernel = origin.command_line = choose_text_or_none(&choices);
+		origin.start_ns = choose_number(&choices);
+		origin.duration_ns = choose_number(&choices);
+		profile = profile_new(&origin);
+		for (size_t i = 0; i < count; i++)
+			choose_table(&choices, profile, &specs[i]);
+		capture_append(out, profile, &(struct capture_notes){});
+	}
+	capture_end(out);
+	fclose(out);
+	read_and_use(machine, capture, length);
+}

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+#include "fuzz.h"
+
+#define PMUS "/sys/bus/event_source/devices"
+
+void fuzz_furnish(const struct sandbox *machine)
+{
+	static const char *const files[][2] = {
+		{ PMUS "/cpu/type", "4\n" },
+		{ PMUS "/cpu/format/event", "config:0-7,32-35\n" },
+		{ PMUS "/cpu/format/umask", "config:8-15\n" },
+		{ PMUS "/cpu/format/ldlat", "config1:0-15\n" },
+		{ PMUS "/cpu/events/mem-loads", "event=0xcd,umask=1,ldlat=?\n" },
+		{ PMUS "/kprobe/type", "6\n" },
+		{ "/sys/devices/system/cpu/online", "0-3\n" },
+		{ "/proc/kallsyms", "ffffffff81000000 T _stext\n"
+				    "ffffffff81000100 T vfs_read\n"
+				    "ffffffff81000200 t twin\n"
+				    "ffffffff81000280 t twin\n"
+				    "ffffffff81000400 T _etext\n"
+				    "ffffffffc0000000 t spin\t[spin]\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		sandbox_write(machine, files[i][0], files[i][1]);
+}
+
+void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size_t size)
+{
+	static const struct {
+		const char *name;
+		typeof(fuzz_d) *run;
+	} targets[] = {
+		{ "d", fuzz_d },
+		{ "event", fuzz_event },
+		{ "options", fuzz_options },
+		{ "kallsyms", fuzz_kallsyms },
+		{ "resolve", fuzz_resolve },
+		{ "module", fuzz_module },
+		{ "maps", fuzz_maps },
+		{ "perf_map", fuzz_perf_map },
+		{ "folded", fuzz_folded },
+		{ "capture", fuzz_capture },
+		{ "profile", fuzz_profile },
+	};
+	AUTO_FREE char *text = text_copy_part(bytes, size);
+
+	buffer_truncate(&machine->messages, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+		if (!strcmp(name, targets[i].name)) {
+			targets[i].run(machine, text, size);
+			return;
+		}
+	}
+	fail_msg("there is no fuzz target called %s", name);
+}
