@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define MOST_TABLES 1024 /* far more than a run has; pairing them off is quadratic */
+
 struct decoder {
 	struct profile *profile;
 	VEC(const struct image *) images;
@@ -280,6 +282,8 @@ struct error *record_decode(const struct buffer *bytes, struct capture_notes *no
 
 	if (!record)
 		return malformed("it is not a profile");
+	if (record->n_tables > MOST_TABLES)
+		return malformed("it has too many tables");
 	decoder.profile = decode_origin(record->origin);
 	for (size_t i = 0; i < record->n_images; i++)
 		TRY(decode_image(&decoder, record->images[i]));

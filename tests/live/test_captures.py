@@ -72,7 +72,8 @@ def test_lines_can_be_added_when_recording_or_later(guest, modules):
 
     lines = (modules / "spin.c").read_text().splitlines()
     hot = next(number for number, line in enumerate(lines, 1) if "/* HOT */" in line)
-    for capture in ("bare.ktally", "live.ktally"):
+    guest.run("ktally report bare.ktally bare.ktally -o merged.ktally").ok()
+    for capture in ("bare.ktally", "live.ktally", "merged.ktally"):
         assert hottest(capture, "--by line").endswith(f"spin.c:{hot}")
         assert hottest(capture, "--by caller,func") == "spin`spin_outer;spin`spin_leaf"
         assert hottest(capture, "-L --focus spin_mix").endswith(f"spin.c:{hot}_[i]")

@@ -328,9 +328,8 @@ TEST(folded_stacks_read_the_same_however_they_were_saved)
 		"\xef\xbb\xbfmain;ext4`read page;copy_[i] 30\r\n[user] 2\r\n",
 		"main;ext4`read page;copy_[i] 30\r[user] 2",
 		"\n \n  main; ext4`read page ;copy_[i]\t30 \n\t\n[user]   2\t\n\n",
-		"# 2 runs of 2025\nmain;ext4`read page;copy_[i] 10\n[user] 2.0\nnothing 0\n"
-		"main;ext4`read page;copy_[i]\xc2\xa0"
-		"20\n",
+		"# 2 runs of 2025\nmain;ext4`read page;copy_[i] 30\n[user] 2.0\nnothing 0\n",
+		"[user] 1\nmain;ext4`read page;copy_[i]\302\24030\n[user] 1\n",
 	};
 	const struct format *folded;
 
@@ -342,7 +341,8 @@ TEST(folded_stacks_read_the_same_however_they_were_saved)
 		FILE *out = open_memstream(&text, &size);
 
 		assert_ok(read_all(forms[i], strlen(forms[i]), NULL, &read));
-		report_write(folded, out, read.at[0], &(struct report_options){});
+		vec_for_each(profile, &read)
+			report_write(folded, out, *profile, &(struct report_options){});
 		fclose(out);
 		assert_string_equal(text, clean);
 	}
