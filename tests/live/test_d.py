@@ -22,7 +22,7 @@ def test_calls_are_counted_exactly_with_their_arguments_and_errors(machine):
         syscall::getppid:entry, syscall::chd*:entry /progenyof($target)/ { @[probefunc] = count(); }
         syscall::chdir:return /progenyof($target)/ { @ends[probename, arg0, errno] = count(); }
         syscall::write:entry /ppid == $target && arg0 == 1/ { @bytes["bytes"] = sum(arg2); }
-    """, """-c "sh -c 'calls mixed 500; dd if=/dev/zero of=/dev/null bs=77 count=9 2>/dev/null; :'" """))
+    """, "-- sh -c 'calls mixed 500; dd if=/dev/zero of=/dev/null bs=77 count=9 2>/dev/null; :'"))
 
     assert counts.pop(("getppid",)) - 1000 in (0, 1)  # the shell's
     assert counts == {("chdir",): 2000, ("return", "0", "0"): 500, ("return", "-1", "20"): 500,
@@ -99,7 +99,8 @@ def test_each_firing_that_records_gets_a_line_that_names_it(host):
         -n 'END { trace(7); trace("x"); }' -c 'calls getppid 2'""").ok()
 
     assert [line[10:] for line in result.stdout.splitlines()[1:]] == [
-        f"{'getppid:entry':>33} ", f"{'getppid:entry':>33} ", f"{':END':>33}         7  {'x':33}", ""]
+        f"{'getppid:entry':>33} ", f"{'getppid:entry':>33} ",
+        f"{':END':>33}         7  {'x':33}", ""]
 
 
 def test_aggregating_functions(host):
@@ -142,8 +143,8 @@ def test_printf_agrees_with_the_shells(host):
     form = r"%5d|%-5d|%05d|%+d|%x|%#X|%#o|%u|%.3d|%8.2s|%-4s|%*d|%c|%%\t\101\n"
     expected = host.run(f"env printf '{form}' -1 2 3 4 255 255 8 9 5 abc x -4 6 z").ok().stdout
 
-    assert at_begin(host, f'printf("{form}", -1, 2, 3, 4, 255, 255, 8, 9, 5, "abc", "x", -4, 6, 122)'
-                    ) == expected + "\n"
+    values = '-1, 2, 3, 4, 255, 255, 8, 9, 5, "abc", "x", -4, 6, 122'
+    assert at_begin(host, f'printf("{form}", {values})') == expected + "\n"
 
 
 @pytest.mark.only("host", "5.10")
@@ -235,7 +236,7 @@ def test_a_script_runs_by_its_first_line_with_arguments(host, ending):
              'BEGIN { printf("%d %s %d", $1 + 1, $$2, $3); exit(0); }']
     (host.scratch / "script.d").write_bytes(ending.join(lines).encode())
 
-    assert host.run("chmod +x script.d; ./script.d 41 'two words'").ok().stdout == "42 two words 0\n"
+    assert host.run("chmod +x script.d; ./script.d 41 'a b'").ok().stdout == "42 a b 0\n"
 
 
 def test_a_fifo_that_nobody_writes_is_not_waited_for(host):
@@ -245,7 +246,7 @@ def test_a_fifo_that_nobody_writes_is_not_waited_for(host):
 
 
 def test_probes_are_listed(host):
-    listing = host.run("ktally -ln 'syscall::getppid:, profile-123, cpc:::page_faults*'").ok().stdout
+    listing = host.run("ktally -ln 'syscall::getppid:, profile-123, cpc:::page_f*'").ok().stdout
 
     assert [line.split()[1:] for line in listing.splitlines()[1:]] == [
         ["syscall", "getppid", "entry"], ["syscall", "getppid", "return"],
@@ -261,7 +262,8 @@ def test_a_program_at_the_limits_loads_and_runs(machine):
         {probes}, syscall::reboot:, profile-1 {{ @[stack(), ustack()] = count(); }}
         profile-1 /progenyof(ppid) && caller/ {{ self->t = vtimestamp / (cpu % 3 + 1); }}
         {f"profile-1 {each}" * 100}
-        BEGIN {{ y = 1; printf("%d", {"+".join(["(y+y+y+y+y+y+y+y)"] * 14)}); exit(0); }} END {{ x = 0; }}
+        BEGIN {{ y = 1; printf("%d", {"+".join(["(y+y+y+y+y+y+y+y)"] * 14)}); exit(0); }}
+        END {{ x = 0; }}
     """
 
     assert quietly(machine, program).startswith("112\n")
@@ -323,7 +325,8 @@ def test_flags_can_print_in_dtraces_layout_for_stackcollapse(host):
 @pytest.mark.parametrize("command, shown", COOKBOOK, ids=range(len(COOKBOOK)))
 def test_the_cookbook(host, command, shown):
     """Output that the page shows is exact. The examples without an end get a short one."""
-    result = host.run(f"kernel_spin 9000 &\n{command} {'' if ' -c ' in command else '-d 0.25'}").ok()
+    end = "" if " -c " in command else "-d 0.25"
+    result = host.run(f"kernel_spin 9000 &\n{command} {end}").ok()
 
     printed = result.stdout + "".join(file.read_text() for file in host.scratch.iterdir())
     if shown:

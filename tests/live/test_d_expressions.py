@@ -1,4 +1,4 @@
-"""Random expressions have the same value in the kernel as in an evaluator written from the manual."""
+"""Random expressions have the same value in the kernel as in a reference evaluator."""
 import operator
 import random
 import re

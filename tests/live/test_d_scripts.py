@@ -318,7 +318,10 @@ def test_kernel_functions_beside_a_total_for_user_mode(machine):
 @on_host
 def test_user_and_kernel_stacks_of_a_target(machine):
     result = trace(machine, """
-        profile-1001 /pid == $target/ { @user[ustack(100)] = count(); @kernel[stack(100)] = count(); }
+        profile-1001 /pid == $target/ {
+            @user[ustack(100)] = count();
+            @kernel[stack(100)] = count();
+        }
         tick-100ms { ticks++; }
         tick-100ms /ticks == 4/ { exit(0); }
         END { printa(@user); printa(@kernel); }
@@ -394,7 +397,8 @@ def test_calls_by_process_and_name_with_a_banner(machine):
 @on_host
 def test_calls_of_a_command(machine):
     result = machine.run("""
-        ktally -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }' -c 'calls mixed 100'
+        ktally -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }' \
+            -c 'calls mixed 100'
     """).ok()
 
     assert (rows(result.stdout)["getppid",], rows(result.stdout)["chdir",]) == (200, 400)
@@ -413,8 +417,8 @@ def test_calls_in_each_unit_of_time(machine):
         }
     """, "calls getppid 50000")
 
-    assert named(result, result.name) == named(result, "all", result.name) // named(result, "elapsed")
-    assert named(result, result.name) > 0
+    rate = named(result, "all", result.name) // named(result, "elapsed")
+    assert named(result, result.name) == rate > 0
 
 
 @on_oldest_too
