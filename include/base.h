@@ -157,6 +157,11 @@ void *vec_grow(void *items, size_t *cap, size_t wanted, size_t size)
 #define vec_release(vec) (guard_free(&(vec)->at), (vec)->len = (vec)->cap = 0)
 /* qsort(), but content with NULL when there is nothing to sort. */
 void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+/* Stable, by a uint64_t member, and much quicker for many. */
+#define vec_sort_by(vec, member)                                  \
+	sort_by_number((vec)->at, (vec)->len, sizeof(*(vec)->at), \
+		       offsetof(typeof(*(vec)->at), member))
+void sort_by_number(void *items, size_t count, size_t size, size_t offset);
 
 typedef VEC(const char *) text_list;
 typedef VEC(uint64_t) number_list;

@@ -111,9 +111,3 @@ void *vec_grow(void *items, size_t *cap, size_t wanted, size_t size)
 	*cap = MAX(wanted, MAX(*cap * 2, 8));
 	return mem_resize(items, *cap, size);
 }
-
-void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
-{
-	if (count)
-		qsort(items, count, size, compare);
-}

@@ -14,13 +14,6 @@ static bool has_name(const void *symbol, const void *name)
 	return !strcmp(((const struct file_symbol *)symbol)->name, name);
 }
 
-static int compare_addresses(const void *first, const void *second)
-{
-	const struct file_symbol *a = first, *b = second;
-
-	return COMPARE(a->address, b->address);
-}
-
 static GElf_Shdr section_header(const struct debug_file *file, size_t index)
 {
 	GElf_Shdr header;
@@ -49,6 +42,25 @@ static void add_symbol(struct debug_file *file, const struct symbol_reader *read
 		vec_push(&file->symbols, own);
 }
 
+/* Half of a kernel's symbols label the padding before a function, which never runs. */
+static bool is_padding(const char *name)
+{
+	return text_starts(name, "__pfx_");
+}
+
+static void index_symbol(struct debug_file *file, struct file_symbol *symbol)
+{
+	uint64_t hash = hash_text(symbol->name);
+	struct file_symbol *first = hashset_find(&file->symbol_index, hash, has_name, symbol->name);
+
+	if (first) {
+		symbol->namesake = first->namesake;
+		first->namesake = symbol;
+	} else {
+		hashset_add(&file->symbol_index, hash, symbol);
+	}
+}
+
 static void read_symbols(struct debug_file *file)
 {
 	struct symbol_reader reader = symbol_reader_open(file->elf);
@@ -56,18 +68,10 @@ static void read_symbols(struct debug_file *file)
 	file->symbols_are_read = true;
 	for (size_t i = 0; i < reader.count; i++)
 		add_symbol(file, &reader, (int)i);
-	vec_sort(&file->symbols, compare_addresses);
+	vec_sort_by(&file->symbols, address);
 	vec_for_each(symbol, &file->symbols) {
-		uint64_t hash = hash_text(symbol->name);
-		struct file_symbol *first =
-			hashset_find(&file->symbol_index, hash, has_name, symbol->name);
-
-		if (first) {
-			symbol->namesake = first->namesake;
-			first->namesake = symbol;
-		} else {
-			hashset_add(&file->symbol_index, hash, symbol);
-		}
+		if (!is_padding(symbol->name))
+			index_symbol(file, symbol);
 	}
 }
 
@@ -225,7 +229,7 @@ bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
 		const struct file_symbol *ours;
 		const struct symbol *anchor;
 
-		if (text_compare(theirs->module, module))
+		if (text_compare(theirs->module, module) || is_padding(theirs->name))
 			continue;
 		listed++;
 		ours = first_named(file, theirs->name);

@@ -57,11 +57,10 @@ void symtab_add(struct symtab *symtab, const struct symbol *symbol)
 }
 
 /* Among aliases the best comes first, by the kernel's own preferences and then by spelling. */
-static int compare_symbols(const void *first, const void *second)
+static int compare_aliases(const void *first, const void *second)
 {
 	const struct symbol *a = first, *b = second;
 
-	ORDER_BY(COMPARE(a->address, b->address));
 	ORDER_BY(COMPARE(ends_text(b->name), ends_text(a->name)));
 	ORDER_BY(COMPARE(is_code(b), is_code(a)));
 	ORDER_BY(COMPARE(is_weak(a), is_weak(b)));
@@ -94,11 +93,13 @@ void symtab_finish(struct symtab *symtab)
 	size_t count = symtab->symbols.len, kept = 0, next;
 	bool is_past_text = false;
 
-	vec_sort(&symtab->symbols, compare_symbols);
+	vec_sort_by(&symtab->symbols, address);
 	for (size_t i = 0; i < count; i = next) {
 		struct symbol symbol = all[i];
 
 		for (next = i; next < count && all[next].address == symbol.address; next++) {
+			if (next > i && compare_aliases(&all[next], &symbol) < 0)
+				symbol = all[next];
 			if (!strcmp(all[next].name, "_sinittext"))
 				is_past_text = false;
 		}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+#include "base.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGIT_BITS 11
+#define DIGITS (1 << DIGIT_BITS)
+
+struct ticket {
+	uint64_t number;
+	size_t index;
+};
+
+void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+	if (count > 1)
+		qsort(items, count, size, compare);
+}
+
+static void deal(const struct ticket *from, struct ticket *to, size_t count, unsigned int shift)
+{
+	size_t starts[DIGITS + 1] = {};
+
+	for (size_t i = 0; i < count; i++)
+		starts[(from[i].number >> shift) % DIGITS + 1]++;
+	for (size_t digit = 1; digit < DIGITS; digit++)
+		starts[digit] += starts[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		to[starts[(from[i].number >> shift) % DIGITS]++] = from[i];
+}
+
+/* A radix sort. A kernel has 200,000 symbols, and qsort() is slow over so many. */
+void sort_by_number(void *items, size_t count, size_t size, size_t offset)
+{
+	AUTO_FREE struct ticket *tickets = mem_resize(NULL, 2 * count, sizeof(*tickets));
+	struct ticket *from = tickets, *to = tickets + count, *swap;
+	AUTO_FREE char *copy = NULL;
+	bool is_sorted = true;
+	uint64_t varying = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		from[i].index = i;
+		memcpy(&from[i].number, (char *)items + i * size + offset, sizeof(from[i].number));
+		varying |= from[i].number ^ from[0].number;
+		is_sorted &= !i || from[i - 1].number <= from[i].number;
+	}
+	if (is_sorted)
+		return;
+	for (unsigned int shift = 0; shift < 64; shift += DIGIT_BITS) {
+		if ((varying >> shift) % DIGITS) {
+			deal(from, to, count, shift);
+			swap = from;
+			from = to;
+			to = swap;
+		}
+	}
+	copy = memcpy(mem_resize(NULL, count, size), items, count * size);
+	for (size_t i = 0; i < count; i++)
+		memcpy((char *)items + i * size, copy + from[i].index * size, size);
+}
