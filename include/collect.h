@@ -65,6 +65,10 @@ bool collector_has_records(const struct collector *collector);
 bool collector_next_record(struct collector *collector, struct raw_row *row, unsigned int *cpu);
 struct mishaps collector_mishaps(const struct collector *collector);
 
+/* In bytes: its maps, programs and perf buffers; and the most that this process has held. */
+uint64_t collector_kernel_memory(const struct collector *collector);
+uint64_t own_peak_memory(void);
+
 /* The kernel's own "%pS" for an address. Before Linux 5.13 there is none to be had. */
 bool collector_can_name(const struct collector *collector);
 const char *collector_name(struct collector *collector, uint64_t address); /* NULL on failure */

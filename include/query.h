@@ -32,7 +32,7 @@ struct key_source {
 struct statement {
 	enum kt_action_kind kind;
 	size_t aggregation; /* for KT_ACTION_COUNT */
-	struct schema schema; /* the aggregation's, or that of the record */
+	struct schema schema; /* the aggregation's and then any hidden keys; or the record's */
 	struct key_source keys[MAX_KEYS];
 	/* What goes into the row's sum, second sum and extremes. Any may be NULL. */
 	const struct expr *value, *second_value, *extreme;
@@ -125,6 +125,10 @@ struct sampling {
  */
 struct statement *query_add_sampling(struct query *query, size_t probe,
 				     const struct sampling *sampling);
+
+/* Unless it is there, adds a key that the kernel counts by but the aggregation's table leaves out. */
+MUST_CHECK struct error *query_add_hidden_key(struct query *query, size_t aggregation,
+					      enum key_kind kind);
 
 /*
  * Adds the exact account of every call that returns on an EVENT_SYSCALL_RETURN probe, which must

@@ -47,6 +47,7 @@ struct format {
 	void (*write_end)(FILE *out); /* after the last report; may be NULL */
 	/* Intervals cannot be appended. A file is rewritten as they come; a pipe waits for the last. */
 	bool is_document;
+	bool is_snapshot; /* in a file, each interval replaces the one before */
 	bool is_binary; /* so not for a terminal */
 	bool is_capture; /* private, raw, and saved now and then */
 };
@@ -71,6 +72,7 @@ void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
 		      bool is_by_name, const struct log *log);
 
+void report_spell_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
 /* Any cell but a stack, safe to show on a terminal. */
 void report_spell_cell(struct buffer *text, enum key_kind kind, union cell cell);
 

@@ -29,6 +29,12 @@ const struct profile *session_profile(const struct session *session);
 /* Hands that profile over, and begins the next interval where it ends. */
 struct profile *session_take_profile(struct session *session);
 
+/* Sees each row on its way into a table, with the hidden keys that the table leaves out. */
+typedef void row_observer_fn(void *context, size_t table, const struct schema *schema,
+			     const union cell *key, const struct totals *totals);
+void session_observe(struct session *session, row_observer_fn *observer, void *context);
+uint64_t session_kernel_memory(const struct session *session); /* in bytes */
+
 /* ---- For queries with END, or with statements that record or stop ---- */
 
 /* One such statement as it ran. The cells belong to the current profile. */

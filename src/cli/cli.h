@@ -6,6 +6,7 @@
 #include "capture.h"
 #include "annotate.h"
 #include "collect.h"
+#include "condition.h"
 #include "debuginfo.h"
 #include "lang.h"
 #include "report.h"
@@ -15,6 +16,7 @@ enum exit_status {
 	STATUS_OK = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
+	STATUS_HELD = 3, /* a condition of --fail-if did */
 };
 
 /* ---- options.c: what was asked ---- */
@@ -58,6 +60,8 @@ struct options {
 	text_list outputs;
 	uint64_t top;
 	bool is_reversed;
+	uint64_t keep;
+	VEC(struct condition) conditions;
 
 	text_list focus, ignore;
 	struct moment from, to;
@@ -116,6 +120,8 @@ const struct command *command_at(size_t index); /* NULL past the last */
 const struct option_spec *option_at(size_t index); /* likewise */
 MUST_CHECK struct error *options_parse(struct options *options, int argc, char *const *argv);
 void options_release(struct options *options);
+/* For a command that runs nothing, and writes something other than a profile. */
+MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool *is_json);
 /* Splits as a shell would, but expands nothing. */
 MUST_CHECK struct error *split_words(const char *line, struct arena *arena, text_list *words);
 void quote_word(struct buffer *line, const char *word);
@@ -167,10 +173,30 @@ MUST_CHECK struct error *draft_flush(struct draft *draft); /* says whether all w
 MUST_CHECK struct error *draft_publish(struct draft *draft);
 void draft_close(struct draft *draft);
 
+/* ---- rotation.c: a name with the time in it, and the files that it has made ---- */
+
+struct made_file {
+	char *path;
+	uint64_t inode, size, modified_ns;
+};
+
+struct rotation {
+	const char *pattern;
+	uint64_t keep; /* 0 for all, as for any name without the time in it */
+	VEC(struct made_file) files; /* oldest first */
+};
+
+MUST_CHECK struct error *rotation_open(struct rotation *rotation, const char *path, uint64_t keep);
+char *rotation_name(const struct rotation *rotation, uint64_t wall_ns);
+/* After each write to the newest file. Deletes those that are too old. */
+MUST_CHECK struct error *rotation_note(struct rotation *rotation, const char *path, int fd);
+void rotation_release(struct rotation *rotation);
+
 /* ---- output.c: where reports go ---- */
 
 struct output {
-	const char *path; /* NULL for standard output */
+	char *path; /* NULL for standard output */
+	struct rotation rotation;
 	const struct format *format;
 	struct report_options options;
 	struct draft draft;
@@ -179,14 +205,15 @@ struct output {
 	bool has_report;
 	bool is_behind; /* a document that lacks the latest interval */
 	uint64_t next_rewrite_ns;
+	struct merge merge; /* of a document's intervals so far */
+	profile_list intervals; /* likewise, if it shows each */
 };
 
 typedef struct {
 	VEC(struct output) list;
 	bool is_for_script; /* so the default format is dtrace */
 	bool holds_back; /* no file appears or changes until outputs_finish() */
-	struct merge merge; /* of the intervals so far, if a document needs that */
-	profile_list intervals; /* likewise */
+	bool has_literal_names; /* so % is no time pattern */
 	uint64_t next_checkpoint_ns;
 	bool checkpoint_has_failed;
 	struct quoter *quoter;
@@ -210,8 +237,6 @@ MUST_CHECK struct error *outputs_finish(output_list *outputs);
 bool outputs_have_reader(const output_list *outputs);
 void outputs_release(output_list *outputs);
 MUST_CHECK struct error *flush_stdout(void);
-/* For a command that runs nothing, and writes something other than a profile. */
-MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool *is_json);
 
 /* ---- lines.c: source lines ---- */
 
@@ -242,7 +267,10 @@ const char *input_name(const char *path);
 
 /* ---- view.c, report.c and diff.c ---- */
 
+struct gate;
+
 struct view {
+	struct gate *gate; /* sees the rows before they are regrouped; may be NULL */
 	const struct options *options;
 	const struct log *log;
 	struct selection selection;
@@ -366,6 +394,7 @@ struct ledger {
 
 void ledger_add(struct ledger *ledger, const struct profile *profile);
 void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log);
+void print_cost(const struct session *session, const struct log *log);
 /* The warnings alone: what was lost or never sampled. */
 void print_shortfalls(const struct ledger *ledger, const struct query *query,
 		      const struct log *log);

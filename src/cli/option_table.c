@@ -78,6 +78,12 @@ SETTER(add_keys)
 	return schema_parse(value, &options->keys);
 }
 
+SETTER(add_condition)
+{
+	return condition_parse(value, &options->arena,
+			       vec_push(&options->conditions, (struct condition){}));
+}
+
 SETTER(set_cpus)
 {
 	return options->cpus.len ? error_usage("it can be given only once") :
@@ -221,6 +227,10 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE | IN_SYSCALLS | IN_LIST | IN_RESOLVE | IN_DOCTOR | IN_READERS, .apply = set_format, .section = "Output" },
 	{ 'o', "output", "FILE", "write here, in the format of its ending; repeatable",
 	  IN_SAMPLE | IN_SYSCALLS | IN_READERS, TEXTS(outputs) },
+	{ 0, "keep", "N", "with the time in a name, as in -o %F-%H.json: keep N such files",
+	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, NUMBER(keep, 1, 100000) },
+	{ 0, "fail-if", "CONDITION", "exit 3 if 'kernel>50%', 'func:NAME>10%', 'lost>0'...; repeatable",
+	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, .apply = add_condition },
 	{ 0, "top", "N", "keep N rows and sum the rest; 0 keeps all",
 	  IN_SAMPLE | IN_SYSCALLS | IN_READERS | IN_ANNOTATE, NUMBER(top, 0, INT32_MAX) },
 	{ 0, "reverse", NULL, "in trees and graphs: running functions first, then callers",

@@ -162,6 +162,20 @@ struct error *options_parse(struct options *options, int argc, char *const *argv
 	return NULL;
 }
 
+struct error *choose_text_or_json(const struct options *options, bool *is_json)
+{
+	const char *name = options->format ? options->format->name : "text";
+
+	*is_json = !strcmp(name, "json");
+	if (options->child_argv.len)
+		return error_usage("ktally %s runs no command, so it takes no --",
+				   options->command->name);
+	if (!*is_json && strcmp(name, "text") != 0)
+		return error_usage("ktally %s writes text or json, not %s", options->command->name,
+				   name);
+	return NULL;
+}
+
 void options_release(struct options *options)
 {
 	vec_release(&options->operands);
@@ -174,6 +188,7 @@ void options_release(struct options *options)
 	vec_release(&options->tids);
 	vec_release(&options->cpus);
 	vec_release(&options->outputs);
+	vec_release(&options->conditions);
 	vec_release(&options->focus);
 	vec_release(&options->ignore);
 	vec_release(&options->debuginfo_paths);

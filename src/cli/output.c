@@ -16,13 +16,13 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 				const char *path)
 {
 	struct output output = {
-		.path = strcmp(path, "-") ? path : NULL,
 		.format = options->format,
 		.options = { .top = options->top, .is_interval = options->interval_ns != 0 },
 	};
+	bool is_file = strcmp(path, "-") != 0;
 
 	vec_for_each(other, &outputs->list) {
-		if (!text_compare(other->path, output.path))
+		if (!strcmp(other->rotation.pattern ?: other->path ?: "-", path))
 			return error_usage("-o %s is given twice", path);
 	}
 	/* DTrace's -o takes any name, and runbooks use out.txt and out.stacks. */
@@ -41,7 +41,13 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 	output.options.shows_lines = options->shows_lines;
 	output.options.is_reversed = options->is_reversed;
 	output.options.is_utf8 = wants_utf8();
-	output.options.color = wants_color(options->color, !output.path && isatty(STDOUT_FILENO));
+	output.options.color = wants_color(options->color, !is_file && isatty(STDOUT_FILENO));
+	if (is_file && !outputs->has_literal_names) {
+		TRY(rotation_open(&output.rotation, path, options->keep));
+		output.path = rotation_name(&output.rotation, clock_wall_ns());
+	} else if (is_file) {
+		output.path = text_copy(path);
+	}
 	vec_push(&outputs->list, output);
 	return NULL;
 }
@@ -80,12 +86,19 @@ static struct error *open_output(struct output *output)
 
 struct error *outputs_open(output_list *outputs, const struct options *options)
 {
+	bool keeps_some = false;
+
 	if (!options->outputs.len)
 		TRY(add_output(outputs, options, "-"));
 	vec_for_each(path, &options->outputs)
 		TRY(add_output(outputs, options, *path));
-	vec_for_each(output, &outputs->list)
+	vec_for_each(output, &outputs->list) {
 		TRY(open_output(output));
+		keeps_some |= output->rotation.keep > 0;
+	}
+	if (options->keep && !keeps_some)
+		return error_remedy(error_usage("--keep needs a file name with the time in it"),
+				    "For instance: -i 1m -o cpu-%%Y%%m%%d-%%H%%M.ktally");
 	outputs->next_checkpoint_ns = clock_monotonic_ns() + CHECKPOINT_NS;
 	return NULL;
 }
@@ -97,18 +110,12 @@ struct error *flush_stdout(void)
 	return error_system(errno ?: EIO, "cannot write to standard output");
 }
 
-struct error *choose_text_or_json(const struct options *options, bool *is_json)
+static struct error *publish_file(struct output *output)
 {
-	const char *name = options->format ? options->format->name : "text";
-
-	*is_json = !strcmp(name, "json");
-	if (options->child_argv.len)
-		return error_usage("ktally %s runs no command, so it takes no --",
-				   options->command->name);
-	if (!*is_json && strcmp(name, "text") != 0)
-		return error_usage("ktally %s writes text or json, not %s", options->command->name,
-				   name);
-	return NULL;
+	TRY(draft_publish(&output->draft));
+	return can_be_replaced(output) ?
+		       rotation_note(&output->rotation, output->path, fileno(output->draft.file)) :
+		       NULL;
 }
 
 static struct error *publish(const output_list *outputs, struct output *output)
@@ -116,7 +123,7 @@ static struct error *publish(const output_list *outputs, struct output *output)
 	output->has_report = true;
 	if (!output->path)
 		return flush_stdout();
-	return outputs->holds_back ? draft_flush(&output->draft) : draft_publish(&output->draft);
+	return outputs->holds_back ? draft_flush(&output->draft) : publish_file(output);
 }
 
 /* Closes the output if it failed. One full disk must not cost the reports that go elsewhere. */
@@ -135,7 +142,7 @@ static void note_outcome(struct output *output, struct error *error, struct erro
 static struct error *start_over(struct output *output)
 {
 	output->options.is_continued = false;
-	return output->draft.is_published ? open_draft(output) : NULL;
+	return output->has_report && can_be_replaced(output) ? open_draft(output) : NULL;
 }
 
 static struct error *write_whole(output_list *outputs, struct output *output,
@@ -158,8 +165,7 @@ static struct error *append(output_list *outputs, struct output *output,
 
 static struct error *write_document(output_list *outputs, struct output *output)
 {
-	struct series series = { outputs->merge.sum, outputs->intervals.at,
-				 outputs->intervals.len };
+	struct series series = { output->merge.sum, output->intervals.at, output->intervals.len };
 	uint64_t start = clock_monotonic_ns();
 
 	TRY(start_over(output));
@@ -169,13 +175,47 @@ static struct error *write_document(output_list *outputs, struct output *output)
 	return publish(outputs, output);
 }
 
+static struct error *finish_one(output_list *outputs, struct output *output)
+{
+	if (output->is_behind)
+		TRY(write_document(outputs, output));
+	if (!output->has_report)
+		return NULL;
+	if (output->options.is_continued && output->format->write_end)
+		output->format->write_end(file_of(output));
+	return output->path ? publish_file(output) : flush_stdout();
+}
+
+/* Goes on to the file for this time, if that is another. 0 is now. */
+static struct error *rotate(output_list *outputs, struct output *output, uint64_t wall_ns)
+{
+	AUTO_FREE char *path = NULL;
+
+	if (!output->rotation.pattern)
+		return NULL;
+	path = rotation_name(&output->rotation, wall_ns ?: clock_wall_ns());
+	if (!strcmp(path, output->path))
+		return NULL;
+	TRY(finish_one(outputs, output));
+	merge_release(&output->merge);
+	profiles_release(&output->intervals);
+	free(output->path);
+	output->path = TAKE(path);
+	output->has_report = false;
+	return open_draft(output);
+}
+
 static struct error *write_one(output_list *outputs, struct output *output,
 			       const struct profile *profile)
 {
-	if (!output->options.is_interval)
+	TRY(rotate(outputs, output, outputs->is_for_script ? 0 : profile->origin.start_ns));
+	if (!output->options.is_interval || output->format->is_snapshot)
 		return write_whole(outputs, output, profile, true);
 	if (!output->format->is_document)
 		return append(outputs, output, profile);
+	if (output->format->write_series)
+		vec_push(&output->intervals, profile_copy(profile));
+	TRY(merge_add(&output->merge, profile));
 	output->is_behind = true;
 	if (!can_be_replaced(output) || outputs->holds_back ||
 	    clock_monotonic_ns() < output->next_rewrite_ns)
@@ -183,19 +223,12 @@ static struct error *write_one(output_list *outputs, struct output *output,
 	return write_document(outputs, output);
 }
 
-static struct error *keep_for_documents(output_list *outputs, const struct profile *profile)
+static struct error *write_text(output_list *outputs, struct output *output,
+				const struct buffer *text)
 {
-	bool wants_sum = false, wants_each = false;
-
-	vec_for_each(output, &outputs->list) {
-		if (!output->is_closed && output->options.is_interval) {
-			wants_sum |= output->format->is_document;
-			wants_each |= output->format->write_series != NULL;
-		}
-	}
-	if (wants_each)
-		vec_push(&outputs->intervals, profile_copy(profile));
-	return wants_sum ? merge_add(&outputs->merge, profile) : NULL;
+	TRY(rotate(outputs, output, 0));
+	fwrite(text->text, 1, text->len, file_of(output));
+	return publish(outputs, output);
 }
 
 struct error *outputs_write_with_lines(output_list *outputs, const struct profile *profile,
@@ -204,7 +237,6 @@ struct error *outputs_write_with_lines(output_list *outputs, const struct profil
 	struct error *first = NULL;
 
 	lined = lined ?: profile;
-	TRY(keep_for_documents(outputs, lined));
 	vec_for_each(output, &outputs->list) {
 		/* A `line` key stays an address in a capture, to be looked up where it is read. */
 		bool is_raw = output->format->is_capture && !output->options.shows_lines;
@@ -228,10 +260,8 @@ struct error *outputs_write_text(output_list *outputs, const struct buffer *text
 
 	vec_for_each(output, &outputs->list) {
 		has_place |= output->takes_text;
-		if (!output->takes_text || output->is_closed)
-			continue;
-		fwrite(text->text, 1, text->len, file_of(output));
-		note_outcome(output, publish(outputs, output), &first);
+		if (output->takes_text && !output->is_closed)
+			note_outcome(output, write_text(outputs, output, text), &first);
 	}
 	if (!has_place)
 		fwrite(text->text, 1, text->len, stderr);
@@ -257,13 +287,15 @@ void outputs_checkpoint(output_list *outputs, const struct profile *profile, con
 		return;
 	vec_for_each(output, &outputs->list) {
 		AUTO(error_guard) struct error *error = NULL;
-		struct output plain = { .path = output->path, .format = output->format };
+		struct output plain = { .format = output->format };
 
 		if (!output->format->is_capture || output->options.is_interval ||
 		    !can_be_replaced(output) || output->is_closed)
 			continue;
 		/* In a draft of its own, so that a failure does not cost the final report. */
-		error = open_draft(&plain) ?: write_whole(outputs, &plain, profile, false);
+		error = rotate(outputs, output, profile->origin.start_ns);
+		plain.path = output->path;
+		error = error ?: open_draft(&plain) ?: write_whole(outputs, &plain, profile, false);
 		draft_close(&plain.draft);
 		if (error && !outputs->checkpoint_has_failed)
 			log_say(log, LOG_WARNING, "%s; trying again later", error->cause);
@@ -271,17 +303,6 @@ void outputs_checkpoint(output_list *outputs, const struct profile *profile, con
 	}
 	outputs->next_checkpoint_ns =
 		start + MAX(CHECKPOINT_NS, REST_FACTOR * (clock_monotonic_ns() - start));
-}
-
-static struct error *finish_one(output_list *outputs, struct output *output)
-{
-	if (output->is_behind)
-		TRY(write_document(outputs, output));
-	if (!output->has_report && !output->takes_text)
-		return NULL;
-	if (output->options.is_continued && output->format->write_end)
-		output->format->write_end(file_of(output));
-	return output->path ? draft_publish(&output->draft) : flush_stdout();
 }
 
 struct error *outputs_finish(output_list *outputs)
@@ -307,10 +328,13 @@ bool outputs_have_reader(const output_list *outputs)
 
 void outputs_release(output_list *outputs)
 {
-	vec_for_each(output, &outputs->list)
+	vec_for_each(output, &outputs->list) {
 		draft_close(&output->draft);
+		rotation_release(&output->rotation);
+		merge_release(&output->merge);
+		profiles_release(&output->intervals);
+		free(output->path);
+	}
 	vec_release(&outputs->list);
 	quoter_free(TAKE(outputs->quoter));
-	merge_release(&outputs->merge);
-	profiles_release(&outputs->intervals);
 }

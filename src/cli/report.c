@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* ktally report: prints captures again, regrouped, cut by time or added up. */
-#include "cli.h"
+#include "gate.h"
 
 #include <stdlib.h>
 
@@ -8,12 +8,14 @@
 struct period {
 	int64_t number;
 	struct merge merge;
+	struct evidence evidence;
 };
 
 struct reporter {
 	const struct options *options;
 	struct view view;
 	output_list outputs;
+	struct gate gate;
 	bool is_replay; /* each interval of one file is passed on as it comes */
 	bool has_lines;
 	size_t runs;
@@ -28,12 +30,14 @@ static void reporter_release(struct reporter *reporter)
 {
 	vec_for_each(period, &reporter->periods) {
 		merge_release(&(*period)->merge);
+		evidence_release(&(*period)->evidence);
 		free(*period);
 	}
 	vec_release(&reporter->periods);
 	hashset_release(&reporter->periods_by_number);
 	merge_release(&reporter->ledger);
 	outputs_release(&reporter->outputs);
+	gate_release(&reporter->gate);
 	view_release(&reporter->view);
 	error_free(reporter->write_error);
 }
@@ -48,7 +52,7 @@ static struct error *enter_in_ledger(struct reporter *reporter, const struct pro
 	return merge_take(&reporter->ledger, accounts);
 }
 
-static struct merge *period_of(struct reporter *reporter, const struct origin *origin)
+static struct period *period_of(struct reporter *reporter, const struct origin *origin)
 {
 	int64_t length = (int64_t)reporter->options->interval_ns;
 	int64_t middle =
@@ -61,7 +65,7 @@ static struct merge *period_of(struct reporter *reporter, const struct origin *o
 		period->number = number;
 		hashset_put(&reporter->periods_by_number, number, period);
 	}
-	return &period->merge;
+	return period;
 }
 
 /* The outputs that are still sound carry on, so a failure is kept for the end. */
@@ -89,6 +93,7 @@ static struct error *replay(struct reporter *reporter, struct profile **profile)
 	TRY(enter_in_ledger(reporter, *profile));
 	lined = lines_if_wanted(*profile, reporter->options, reporter->view.debuginfo);
 	write_report(reporter, *profile, lined);
+	gate_judge(&reporter->gate, &reporter->gate.fresh);
 	return NULL;
 }
 
@@ -99,7 +104,7 @@ static struct error *take_profile(void *context, struct profile *given,
 	struct reporter *reporter = context;
 	const struct options *options = reporter->options;
 	bool is_alone = options->operands.len == 1;
-	struct merge *period;
+	struct period *period;
 
 	if (!reporter->runs) {
 		reporter->first_start_ns = profile->origin.start_ns;
@@ -113,7 +118,8 @@ static struct error *take_profile(void *context, struct profile *given,
 	TRY(view_apply_for_sum(&reporter->view, &profile, !is_alone));
 	TRY(enter_in_ledger(reporter, profile));
 	period = period_of(reporter, &profile->origin);
-	return merge_take(period, TAKE(profile));
+	evidence_move(&period->evidence, &reporter->gate.fresh);
+	return merge_take(&period->merge, TAKE(profile));
 }
 
 static int earlier_first(const void *a, const void *b)
@@ -133,6 +139,7 @@ static void write_periods(struct reporter *reporter)
 		struct profile *named = was_concatenated ? profile_by_name(sum) : NULL;
 
 		write_report(reporter, named ?: sum, NULL);
+		gate_judge(&reporter->gate, &(*period)->evidence);
 	}
 }
 
@@ -156,6 +163,8 @@ struct error *report_run(struct options *options, struct console *console, int *
 	if (!options->operands.len)
 		vec_push(&options->operands, "-");
 	TRY(view_open(&reporter.view, options, console));
+	gate_open(&reporter.gate, options, &console->log);
+	reporter.view.gate = &reporter.gate;
 	TRY(outputs_open(&reporter.outputs, options));
 	TRY(outputs_quote_source(&reporter.outputs, options, reporter.view.debuginfo));
 	reporter.outputs.holds_back = true;
@@ -167,5 +176,6 @@ struct error *report_run(struct options *options, struct console *console, int *
 	TRY(outputs_finish(&reporter.outputs));
 	TRY(TAKE(reporter.write_error));
 	explain(&reporter, &console->log);
+	*status = gate_finish(&reporter.gate);
 	return NULL;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Plain ktally: sample, aggregate, print. */
-#include "cli.h"
+#include "gate.h"
 
 #include <inttypes.h>
 
@@ -8,6 +8,7 @@ struct sampler {
 	struct run run;
 	output_list outputs;
 	struct ledger ledger;
+	struct gate gate;
 	struct debuginfo *debuginfo;
 };
 
@@ -19,6 +20,7 @@ static void sampler_release(struct sampler *sampler)
 	outputs_release(&sampler->outputs);
 	debuginfo_free(sampler->debuginfo);
 	vec_release(&sampler->ledger.accounts);
+	gate_release(&sampler->gate);
 }
 
 static void show_status(struct run *run)
@@ -54,7 +56,10 @@ static struct error *end_interval(struct sampler *sampler)
 	AUTO(profile_guard) struct profile *profile = session_take_profile(sampler->run.session);
 
 	ledger_add(&sampler->ledger, profile);
-	return write_report(sampler, profile);
+	TRY(write_report(sampler, profile));
+	gate_add_accounts(&sampler->gate, profile);
+	gate_judge(&sampler->gate, &sampler->gate.fresh);
+	return NULL;
 }
 
 static struct error *sample_until_end(struct sampler *sampler)
@@ -91,13 +96,16 @@ struct error *sample_run(struct options *options, struct console *console, int *
 	};
 	struct run *run = &sampler.run;
 	struct error *error;
-	int command_status;
+	int command_status, gate_status;
 
 	TRY(query_from_options(&run->query, options, &console->log));
+	gate_open(&sampler.gate, options, &console->log);
+	TRY(gate_widen(&sampler.gate, &run->query));
 	TRY(debuginfo_from_options(options, console, &sampler.debuginfo));
 	TRY(outputs_open(&sampler.outputs, options));
 	TRY(outputs_quote_source(&sampler.outputs, options, sampler.debuginfo));
 	TRY(run_open(run));
+	gate_observe(&sampler.gate, run->session);
 	error = run_start(run);
 	if (error) {
 		*status = run->child.status;
@@ -108,7 +116,9 @@ struct error *sample_run(struct options *options, struct console *console, int *
 	command_status = run_end_command(run);
 	TRY(end_interval(&sampler));
 	TRY(outputs_finish(&sampler.outputs));
+	print_cost(run->session, &console->log);
 	print_summary(&sampler.ledger, &run->query, &console->log);
-	*status = command_status;
+	gate_status = gate_finish(&sampler.gate);
+	*status = command_status ?: gate_status;
 	return NULL;
 }

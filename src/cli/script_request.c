@@ -26,6 +26,7 @@ static struct error *check_combinations(const struct options *options)
 		  "Keys go in the program: @[execname, stack()] = count();" },
 		{ options->syscalls.len, "--syscall", "Use a probe such as syscall::read:entry." },
 		{ options->tids.len, "-t", "Use a predicate: /tid == 4242/." },
+		{ options->conditions.len, "--fail-if", "Set the status with exit(3)." },
 		{ options->no_children, "--no-children", "Use a predicate: /pid == $target/." },
 	};
 

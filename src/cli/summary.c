@@ -4,6 +4,9 @@
 #include "cli.h"
 
 #include <string.h>
+#include <time.h>
+
+#define MEBIBYTE 1048576.0
 
 void ledger_add(struct ledger *ledger, const struct profile *profile)
 {
@@ -31,6 +34,17 @@ void print_summary(const struct ledger *ledger, const struct query *query, const
 		if (!is_detail && !accounts_samples(accounts, spec))
 			report_emptiness(spec, accounts, query->target.comm != NULL, log);
 	}
+}
+
+/* The BPF programs run in the time of whichever task they interrupt, so that is not in here. */
+void print_cost(const struct session *session, const struct log *log)
+{
+	if (log->level < LOG_NOTICE)
+		return;
+	log_say(log, LOG_NOTICE,
+		"own cost: %.0f ms of CPU, %.1f MiB of memory at most, %.1f MiB in the kernel",
+		1000.0 * (double)clock() / CLOCKS_PER_SEC, (double)own_peak_memory() / MEBIBYTE,
+		(double)session_kernel_memory(session) / MEBIBYTE);
 }
 
 void print_shortfalls(const struct ledger *ledger, const struct query *query, const struct log *log)

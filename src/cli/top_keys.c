@@ -72,7 +72,7 @@ static void fold(struct top *top, int key)
 static struct error *write_file(const struct top *top, const char *path)
 {
 	struct options options = { .top = TOP_DEFAULT, .outputs = { &path, 1, 1 } };
-	AUTO(outputs_release) output_list outputs = {};
+	AUTO(outputs_release) output_list outputs = { .has_literal_names = true };
 	struct stat existing;
 
 	if (!top->sheet.merge.sum)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What the options make of a recorded profile: its events, its rows, its keys and its lines. */
 #include "calls.h"
-#include "cli.h"
+#include "gate.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -68,6 +68,8 @@ struct error *view_apply(struct view *view, struct profile **profile)
 		TRY(profile_select(*profile, &view->selection, &next));
 		replace(profile, next);
 	}
+	if (view->gate)
+		gate_add_recorded(view->gate, *profile);
 	if (options->keys.count) {
 		TRY(profile_regroup(*profile, &options->keys, &next));
 		replace(profile, next);

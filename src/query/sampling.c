@@ -49,6 +49,34 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 	return vec_push(&clause->statements, statement);
 }
 
+static struct error *add_hidden_key(struct query *query, struct statement *statement,
+				    enum key_kind kind)
+{
+	struct schema *schema = &statement->schema;
+
+	for (size_t i = 0; i < schema->count; i++) {
+		if (schema->kinds[i] == kind && !(kind == KEY_STACK && statement->keys[i].depth))
+			return NULL;
+	}
+	if (schema->count == MAX_KEYS)
+		return error_usage("more than %d keys, with %s", MAX_KEYS, key_info(kind)->name);
+	statement->keys[schema->count] = (struct key_source){ .value = key_value(query, kind) };
+	schema->kinds[schema->count++] = kind;
+	return NULL;
+}
+
+struct error *query_add_hidden_key(struct query *query, size_t aggregation, enum key_kind kind)
+{
+	vec_for_each(clause, &query->clauses) {
+		vec_for_each(statement, &clause->statements) {
+			if (statement->kind == KT_ACTION_COUNT &&
+			    statement->aggregation == aggregation)
+				TRY(add_hidden_key(query, statement, kind));
+		}
+	}
+	return NULL;
+}
+
 void query_add_call_timing(struct query *query, size_t probe, const struct schema *by)
 {
 	const struct expr *latency = expr_leaf(query, KT_OP_CALL_LATENCY, 0);

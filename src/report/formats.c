@@ -21,6 +21,8 @@ static const struct format formats[] = {
 	  .write = html_write, .write_series = html_write_series, .write_diff = html_write_diff,
 	  .is_document = true },
 	{ "svg", ".svg", "a flame graph for documents", .write = svg_write, .is_document = true },
+	{ "prometheus", ".prom", "gauges, for node_exporter's textfile collector",
+	  .write = prometheus_write, .write_calls = prometheus_write_calls, .is_snapshot = true },
 	{ "ktally", ".ktally", "a capture, for ktally report, diff and annotate",
 	  .write = capture_write, .write_calls = capture_write, .write_end = capture_end,
 	  .is_binary = true, .is_capture = true },

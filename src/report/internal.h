@@ -17,6 +17,7 @@ void html_write_series(FILE *out, const struct series *series,
 void html_write_diff(FILE *out, const struct diff *diff, const struct report_options *options);
 
 format_write_fn calls_text_write, calls_json_write;
+format_write_fn prometheus_write, prometheus_write_calls;
 format_write_fn csv_write, capture_write;
 
 typedef void diff_write_fn(FILE *out, const struct diff *diff,

@@ -85,6 +85,11 @@ void spell_time(struct buffer *text, uint64_t wall_ns)
 	buffer_printf(text, "%s.%03uZ", date, (unsigned int)(wall_ns % NS_PER_S / NS_PER_MS));
 }
 
+void report_spell_time(struct buffer *text, uint64_t wall_ns)
+{
+	spell_time(text, wall_ns);
+}
+
 void spell_duration(struct buffer *text, uint64_t ns)
 {
 	static const struct {

@@ -23,6 +23,8 @@ struct session {
 	struct user_code user;
 	struct cgroup_names cgroups;
 	bool traces_calls;
+	row_observer_fn *observer;
+	void *observer_context;
 
 	struct profile *profile;
 	uint64_t interval_start_ns; /* monotonic */

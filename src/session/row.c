@@ -213,6 +213,10 @@ void session_add_row(void *context, const struct raw_row *raw)
 	}
 	make_cells(&sample, key);
 	table_add(table, key, &raw->totals);
+	if (sample.session->observer)
+		sample.session->observer(sample.session->observer_context,
+					 raw->statement->aggregation, &raw->statement->schema, key,
+					 &raw->totals);
 }
 
 bool session_next_record(struct session *session, struct record *record)

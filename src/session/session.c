@@ -142,6 +142,17 @@ struct mishaps session_mishaps(const struct session *session)
 	return collector_mishaps(session->collector);
 }
 
+void session_observe(struct session *session, row_observer_fn *observer, void *context)
+{
+	session->observer = observer;
+	session->observer_context = context;
+}
+
+uint64_t session_kernel_memory(const struct session *session)
+{
+	return collector_kernel_memory(session->collector);
+}
+
 const struct profile *session_profile(const struct session *session)
 {
 	return session->profile;

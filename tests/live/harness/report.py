@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import jsonschema  # type: ignore[import]
+
+from . import paths
+
 Row = dict[str, Any]
+
+SCHEMA = json.loads((paths.TESTS.parent / "docs/schema.json").read_text())
+VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 
 
 @dataclass
@@ -41,8 +48,15 @@ class Report:
 def parse_json(text: str) -> list[Report]:
     reports = [Report(json.loads(line)) for line in text.splitlines()]
     for report in reports:
+        check_schema(report.members)
         _check_accounting(report)
     return reports
+
+
+def check_schema(members: dict[str, Any]) -> None:
+    """Validation is slow, so of a long list of rows it takes the two ends."""
+    rows = members["rows"]
+    VALIDATOR.validate(members | {"rows": rows[:3] + rows[3:][-2:]})
 
 
 def _check_accounting(report: Report) -> None:

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/* Warnings for a condition whose name is nobody's. */
+#include "gate.h"
+#include "symbol.h"
+
+#include <string.h>
+
+#define SPELLING_SLACK 3 /* a name whose length differs by more is not worth comparing */
+
+void check_syscall_name(const struct condition *condition, const struct log *log)
+{
+	const char *name = condition->name;
+
+	/* Labels such as [page fault], and calls newer than this build. */
+	if (strchr("[0123456789", *name))
+		return;
+	if (strcmp(syscall_nearest(name), name) != 0)
+		log_say(log, LOG_WARNING,
+			"--fail-if %s: no system call is named '%s'; did you mean '%s'?",
+			condition->text, name, syscall_nearest(name));
+}
+
+static const char *nearest_name(const struct condition *condition, const struct symtab *symtab)
+{
+	struct speller speller = { .word = condition->name };
+	size_t length = strlen(condition->name);
+	const char *last = NULL;
+
+	vec_for_each(symbol, &symtab->symbols) {
+		const char *name =
+			condition->subject == SUBJECT_MOD ? symbol->module : symbol->name;
+
+		if (name && name != last && strlen(name) + SPELLING_SLACK >= length &&
+		    strlen(name) <= length + SPELLING_SLACK)
+			speller_offer(&speller, name);
+		last = name;
+	}
+	return speller.nearest;
+}
+
+void check_code_name(const struct condition *condition, bool is_of_this_kernel,
+		     const struct log *log)
+{
+	AUTO(symtab_release) struct symtab symtab = {};
+	AUTO_BUFFER struct buffer hint = {};
+	const char *nearest;
+
+	if (!is_of_this_kernel || error_discard(kallsyms_read("/proc/kallsyms", &symtab))) {
+		log_say(log, LOG_WARNING,
+			"--fail-if %s: no sample is in '%s', and the kernel's names are not at hand "
+			"to check its spelling",
+			condition->text, condition->name);
+		return;
+	}
+	vec_for_each(symbol, &symtab.symbols) {
+		if (condition_names(condition, symbol->module, symbol->name))
+			return;
+	}
+	nearest = nearest_name(condition, &symtab);
+	if (nearest && strcmp(nearest, condition->name) != 0)
+		buffer_printf(&hint, "; did you mean '%s'?", nearest);
+	if (condition->subject == SUBJECT_MOD)
+		log_say(log, LOG_WARNING, "--fail-if %s: no module '%s' is loaded%s",
+			condition->text, condition->name, buffer_text(&hint));
+	else
+		log_say(log, LOG_WARNING,
+			"--fail-if %s: %s has no function '%s', or it is always inlined%s",
+			condition->text, condition->module ?: "the kernel", condition->name,
+			buffer_text(&hint));
+}
