@@ -169,7 +169,7 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE, .apply = add_program, .section = "D" },
 	{ 's', "script", "FILE", "run the D program in this file; other arguments are $1, $2...",
 	  IN_SAMPLE, .apply = add_program },
-	{ 'x', "option", "NAME[=VALUE]", "the same as #pragma D option",
+	{ 'x', "option", "SETTING", "NAME or NAME=VALUE, as after #pragma D option",
 	  IN_SAMPLE, TEXTS(settings) },
 	{ 'l', "probes", NULL, "list the probes, or those that -n matches",
 	  IN_SAMPLE, FLAG(lists_probes) },

@@ -46,6 +46,15 @@ static void lower_histogram(const struct lowering *lowering, const struct node *
 				   fold_number(query, 1);
 }
 
+/* The values are added up as well, since trees and flame graphs share out their width by sums. */
+static void lower_extreme(const struct lowering *lowering, const struct node *call,
+			  struct statement *statement)
+{
+	statement->value = expr_unary(lowering->query, KT_OP_SET_CLAUSE_LOCAL, SCRATCH_LOCAL,
+				      lower_integer(lowering, call->operands[0]));
+	statement->extreme = expr_leaf(lowering->query, KT_OP_CLAUSE_LOCAL, SCRATCH_LOCAL);
+}
+
 static void lower_feeding(const struct lowering *lowering, const struct node *node,
 			  struct statement *statement)
 {
@@ -62,7 +71,7 @@ static void lower_feeding(const struct lowering *lowering, const struct node *no
 	else if (spec->measure == MEASURE_COUNT)
 		statement->value = fold_number(lowering->query, 1);
 	else if (spec->measure == MEASURE_MIN || spec->measure == MEASURE_MAX)
-		statement->extreme = lower_integer(lowering, call->operands[0]);
+		lower_extreme(lowering, call, statement);
 	else
 		statement->value = lower_integer(lowering, call->operands[0]);
 }

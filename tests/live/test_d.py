@@ -295,7 +295,8 @@ def test_every_format_takes_every_aggregating_function(host):
 
     for name in formats:
         result = host.run(f"ktally -qn 'BEGIN {{ {feed}; exit(0); }}' -f {name} | zcat -f").ok()
-        assert result.stderr == "" and (name == "html" or "needle" in result.stdout), name
+        times = 0 if name == "html" else 1 if name in ("pprof", "ktally") else 6
+        assert result.stderr == "" and result.stdout.count("needle") >= times, name
 
 
 def test_each_printa_is_a_report_in_a_series(host):
