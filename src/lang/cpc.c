@@ -121,6 +121,7 @@ static struct error *find_amended(const char *root, const char *name, const stru
 				  char *attributes, struct event **event)
 {
 	AUTO(event_guard) struct event *plain = NULL;
+	AUTO(error_guard) struct error *unknown = NULL;
 	AUTO_BUFFER struct buffer terms = {};
 	AUTO_FREE char *masked = NULL;
 	AUTO_FREE char *whole = NULL;
@@ -130,10 +131,11 @@ static struct error *find_amended(const char *root, const char *name, const stru
 	TRY(spell_terms(attributes, &terms, &umask));
 	/* libpfm4 refuses some events unless they come with a mask. */
 	masked = text_format("%s:%#" PRIx64, name, umask);
-	if (error_discard(find_event(root, name, mode, &plain)) &&
-	    (!umask || error_discard(parse_in_mode(root, masked, mode, &plain)) ||
-	     plain->kind != EVENT_COUNTER))
-		return find_event(root, name, mode, event);
+	unknown = find_event(root, name, mode, &plain);
+	if (unknown && umask)
+		error_discard(parse_in_mode(root, masked, mode, &plain));
+	if (!plain || (unknown && plain->kind != EVENT_COUNTER))
+		return TAKE(unknown);
 	source = plain->sources.at;
 	if (plain->sources.len != 1 || source->attr.type < PERF_TYPE_RAW)
 		return error_remedy(

@@ -87,7 +87,7 @@ void format_check(struct script *script, const struct conversion *conversion, co
 		  struct type type)
 {
 	static const char *const letters[] = {
-		[TYPE_NONE] = "d",    [TYPE_INTEGER] = INTEGER_LETTERS "aA",
+		[TYPE_NONE] = "d",    [TYPE_INTEGER] = (INTEGER_LETTERS "aA"),
 		[TYPE_STRING] = "sS", [TYPE_SYMBOL] = "aA",
 		[TYPE_STACK] = "k",
 	};

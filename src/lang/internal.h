@@ -108,8 +108,8 @@ void check_arguments_are_used(struct script *script);
 
 /* ---- settings.c ---- */
 
-void apply_setting(struct script *script, const char *at, const char *setting);
-void obey_directive(struct script *script, const char *at);
+void apply_setting(struct script *script, const char *at, const char *text);
+void obey_directive(struct script *script, const char *start);
 
 /* ---- parser.c and expression.c ---- */
 

@@ -166,7 +166,7 @@ void print_tables(struct buffer *text, const struct conversion *format, struct p
 	size_t count = tables->tables.len;
 	const struct table *all = join(tables, count, MIN(settings->aggsortpos, count - 1));
 	AUTO(entries_release) struct entries entries = {};
-	int64_t values[MAX_KEYS];
+	int64_t values[MAX_KEYS] = {};
 	struct print_arguments arguments = {
 		.kinds = all->spec.schema.kinds,
 		.sizes = all->spec.key_sizes,

@@ -80,7 +80,7 @@ void dtrace_add_key(struct buffer *text, enum key_kind kind, unsigned int size, 
 
 static void add_label(struct buffer *text, const char *label)
 {
-	dtrace_add_key(text, KEY_TEXT, 0, (union cell){ .text = label }, NULL);
+	dtrace_add_key(text, KEY_TEXT, 0, (union cell){ .text = label }, &(struct dtrace_layout){});
 }
 
 /* The layout has no titles, so a run of several events has the event as its first key. */
