@@ -75,6 +75,22 @@ stress: all workloads
 	KTALLY_STRESS=1 $(PYTEST) -rP --machines host,5.10,6.1,6.12 \
 		tests/live/test_stress.py tests/live/test_faults.py
 
+# The unit tests, and the build machine's live tests under ASan and UBSan, with their line coverage.
+# Left out are the tests that preload an allocator, or that build or package ktally afresh.
+COVERED = $(abspath $(BUILD))/coverage
+.PHONY: coverage
+coverage: workloads
+	@scripts/install-deps build test coverage
+	@rm -f $(COVERED)/finding.* $(COVERED)/sanitized/*/*/*.gcda
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(COVERED) SANITIZE="$(SANITIZE) --coverage" \
+		$(COVERED)/sanitized/ktally unit
+	@ln -sf sanitized/ktally ../workloads $(COVERED)
+	@status=0; export ASAN_OPTIONS=log_path=$(COVERED)/finding GCOV_ERROR_FILE=/dev/null; \
+	UBSAN_OPTIONS=$$ASAN_OPTIONS KTALLY_BUILD=$(COVERED) $(PYTHON) -B -m pytest -q --machines host \
+		-k "not each_call_that_can_fail and not test_shipping" || status=1; \
+	$(PYTHON) -m gcovr --root . --filter src/ $(COVERED)/sanitized/src; \
+	! grep -s . $(COVERED)/finding.* && exit $$status
+
 # Benchmarks
 
 BENCH_PROGRAMS = $(BUILD)/bench/floor $(BUILD)/bench/maze $(BUILD)/bench/tracefs_shim.so

@@ -122,6 +122,9 @@ struct error *lane_drain(struct collector *collector, struct lane *lane)
 	uint32_t full = lane->table;
 	struct kt_table *table = table_at(collector, full);
 
+	/* What lands in it from now on can wait for the next drain, unless this is the last. */
+	if (collector->is_counting && !__atomic_load_n(&table->rows, __ATOMIC_RELAXED))
+		return NULL;
 	lane->table = collector->spare_table;
 	collector->spare_table = full;
 	if (collector->is_counting)

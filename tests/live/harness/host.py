@@ -9,13 +9,15 @@ from pathlib import Path
 from . import paths
 from .machine import PRELUDE, Machine, Result
 
+INSTRUMENTATION = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "GCOV_ERROR_FILE")
+
 
 def environment() -> dict[str, str]:
     return {
         "PATH": f"{paths.BUILD}:{paths.WORKLOADS}:/usr/sbin:/usr/bin:/sbin:/bin",
         "LC_ALL": "C",
         "PRELUDE": str(PRELUDE),
-    }
+    } | {name: os.environ[name] for name in INSTRUMENTATION if name in os.environ}
 
 
 class Host(Machine):
