@@ -75,7 +75,8 @@ $(BUILD)/src/report/html.o $(BUILD)/sanitized/src/report/html.o: $(BUILD)/genera
 $(filter $(BUILD)/src/collect/% %/syscalls.o,$(OBJS)): $(GENERATED)
 
 # Unit tests: one cmocka program per file, linked with a sanitized build of the source.
-SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
+	-DARENA_BLOCK_SIZE=0
 SANITIZED := $(SRCS:%.c=$(BUILD)/sanitized/%.o) $(PROTO_STEMS:=.o)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o,\

@@ -5,7 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Sanitized builds make it 0, so that each object has a block whose end is guarded. */
+#ifndef ARENA_BLOCK_SIZE
 #define ARENA_BLOCK_SIZE (64 << 10)
+#endif
 
 struct arena_block {
 	struct arena_block *next;

@@ -10,6 +10,9 @@ FUZZ := $(BUILD)/fuzz
 FUZZ_SRCS := $(filter-out %/cli/main.c,$(SRCS)) $(wildcard tests/fuzz/*.c) tests/unit/support.c
 FUZZ_OBJS := $(FUZZ_SRCS:%.c=$(FUZZ)/%.o) $(PROTO_STEMS:=.o)
 FUZZ_CFLAGS = $(CFLAGS) $(SANITIZE) -gline-tables-only
+FUZZ_TRACING = -fsanitize=fuzzer-no-link
+# Their loops would take most of the time, and lead nowhere new.
+$(addprefix $(FUZZ)/src/base/,speller.o hashset.o memory.o): FUZZ_TRACING =
 
 .PHONY: fuzz
 
@@ -19,7 +22,7 @@ fuzz:
 
 $(FUZZ)/%.o: %.c | $(GENERATED) $(BUILD)/generated/page.h
 	@mkdir -p $(@D)
-	$(CLANG) $(CPPFLAGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	$(CLANG) $(CPPFLAGS) $(FUZZ_CFLAGS) $(FUZZ_TRACING) -MMD -MP -c -o $@ $<
 
 $(FUZZ)/fuzzer: $(FUZZ_OBJS)
 	$(CLANG) $(FUZZ_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka

@@ -267,10 +267,10 @@ static void choose_table(struct choices *choices, struct profile *profile,
 TARGET(profile)
 {
 	struct choices choices = { text, text + size };
-	size_t count = choose(&choices, 4), length = 0;
+	size_t count = choose(&choices, CALLS_TABLES + 1), length = 0;
 	AUTO_FREE char *capture = NULL;
 	FILE *out = open_memstream(&capture, &length);
-	struct table_spec specs[3];
+	struct table_spec specs[CALLS_TABLES];
 
 	for (size_t i = 0; i < count; i++)
 		choose_spec(&choices, &specs[i]);
