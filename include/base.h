@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define KTALLY_VERSION "0.1.0"
 
@@ -282,6 +283,13 @@ MUST_CHECK struct error *library_load(const char *file, const struct library_imp
 				      size_t count);
 
 /* ---- Files and clocks ---- */
+
+/* For reading what the user named, a pipe included. A FIFO that nobody writes reads as empty. */
+int file_open(const char *path);
+/* For what the user did not name: opens nothing but a stored file. Errors leave out the path. */
+MUST_CHECK struct error *file_open_regular(const char *path, int *fd, struct stat *status);
+/* Root, the user that ktally runs as, and the one who ran it through sudo. */
+bool user_is_trusted(uid_t user);
 
 /* Replaces the buffer's contents. A file longer than `limit` bytes is an error. */
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *contents);

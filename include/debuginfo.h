@@ -20,6 +20,7 @@ void debug_file_free(struct debug_file *file);
 DEFINE_GUARD(debug_file)
 
 const char *debug_file_path(const struct debug_file *file);
+const struct stat *debug_file_status(const struct debug_file *file); /* when it was opened */
 const char *debug_file_build_id(const struct debug_file *file); /* in hex, or NULL */
 struct Elf *debug_file_elf(const struct debug_file *file); /* sh_addr holds file addresses */
 

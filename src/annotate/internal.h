@@ -53,7 +53,6 @@ struct source_file {
 	bool is_absent;
 	struct buffer contents;
 	text_list lines;
-	uid_t owner;
 };
 
 struct sources {

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct quoter {
 	struct debuginfo *debuginfo;
@@ -28,15 +26,6 @@ void quoter_free(struct quoter *quoter)
 	free(quoter);
 }
 
-/* A program can name any file as its source, and root's report may be passed around. */
-static bool may_quote(const struct debug_file *built, const struct source_file *source)
-{
-	struct stat status;
-
-	return !stat(debug_file_path(built), &status) &&
-	       (!status.st_uid || status.st_uid == geteuid() || status.st_uid == source->owner);
-}
-
 void quoter_add_line(struct quoter *quoter, const struct profile *profile, const struct frame *real,
 		     const struct frame *frame, struct buffer *text)
 {
@@ -55,7 +44,7 @@ void quoter_add_line(struct quoter *quoter, const struct profile *profile, const
 		if (place->line != frame->line || text_compare(place->file, frame->file))
 			continue;
 		source = sources_find(&quoter->sources, built, place);
-		if (source->lines.len && may_quote(built, source)) {
+		if (source->lines.len) {
 			buffer_puts(text, source->problem ? "[edited since the build] " : "");
 			source_add_line(source, place->line, text);
 		}

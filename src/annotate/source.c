@@ -3,10 +3,9 @@
 #include "internal.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LARGEST_SOURCE (64 << 20)
@@ -16,27 +15,51 @@
 struct hunt {
 	struct source_file *file;
 	struct buffer problem;
-	struct timespec built; /* 0 if that is not known */
+	const struct stat *built; /* of the debug file */
 	bool is_found;
 };
 
-/* A path comes from the debug file, and so could name a FIFO or a device. */
-static const char *read_source(const char *path, const struct stat *status, struct buffer *contents)
+/* Whether every user could read it. `path` must still lead to the file that was opened. */
+static bool is_public(const char *path, const struct stat *opened)
 {
+	AUTO_FREE char *real = realpath(path, NULL);
+	struct stat status;
+
+	if (!real || lstat(real, &status) || status.st_dev != opened->st_dev ||
+	    status.st_ino != opened->st_ino || !(status.st_mode & S_IROTH))
+		return false;
+	for (char *slash; (slash = strrchr(real, '/')) > real;) {
+		*slash = '\0';
+		if (lstat(real, &status) || !S_ISDIR(status.st_mode) || !(status.st_mode & S_IXOTH))
+			return false;
+	}
+	return true;
+}
+
+/* A program can name any file as its source, and root's report may be passed around. */
+static bool may_show(const struct stat *built, const char *path, const struct stat *source)
+{
+	return user_is_trusted(built->st_uid) || built->st_uid == source->st_uid ||
+	       is_public(path, source);
+}
+
+static struct error *read_source(struct hunt *hunt, const char *path, struct stat *status)
+{
+	struct buffer *contents = &hunt->file->contents;
 	AUTO_CLOSE int fd = -1;
 	char chunk[16 << 10];
 	ssize_t size = 0;
 
-	if (!S_ISREG(status->st_mode))
-		return "it is not a regular file";
+	TRY(file_open_regular(path, &fd, status));
 	if (status->st_size > LARGEST_SOURCE)
-		return "it is longer than the limit of 64 MiB";
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+		return error_new("it is longer than the limit of 64 MiB");
+	if (!may_show(hunt->built, path, status))
+		return error_new("it is private, and the debug file is another user's");
 	buffer_truncate(contents, 0);
-	while (fd >= 0 && contents->len < (size_t)status->st_size &&
+	while (contents->len < (size_t)status->st_size &&
 	       (size = read(fd, chunk, sizeof(chunk))) > 0)
 		buffer_add(contents, chunk, size);
-	return fd < 0 || size < 0 ? strerror(errno) : NULL;
+	return size < 0 ? error_system(errno, "cannot read it") : NULL;
 }
 
 /* As compilers count them: a line ends in LF, CR LF or CR. */
@@ -66,28 +89,21 @@ static bool is_later(const struct timespec *a, const struct timespec *b)
 static void try_path(struct hunt *hunt, const char *folder, const char *name)
 {
 	AUTO_FREE char *path = folder ? text_format("%s/%s", folder, name) : text_copy(name);
+	AUTO(error_guard) struct error *error = NULL;
 	struct stat status;
-	const char *failure;
 
 	if (hunt->is_found)
 		return;
-	if (!stat(path, &status))
-		failure = read_source(path, &status, &hunt->file->contents);
-	else if (errno == EACCES)
-		failure = strerror(errno);
-	else
+	error = read_source(hunt, path, &status);
+	if (error && !hunt->problem.len && error->number != ENOENT && error->number != ENOTDIR)
+		buffer_printf(&hunt->problem, "no source: %s: %s; give --source-dir a copy", path,
+			      error->cause);
+	if (error)
 		return;
-	hunt->is_found = !failure;
-	if (failure && !hunt->problem.len)
-		buffer_printf(&hunt->problem,
-			      "no source: cannot read %s: %s; give --source-dir a copy", path,
-			      failure);
-	if (failure)
-		return;
-	hunt->file->owner = status.st_uid;
+	hunt->is_found = true;
 	split_lines(hunt->file);
 	buffer_truncate(&hunt->problem, 0);
-	if (hunt->built.tv_sec && is_later(&status.st_mtim, &hunt->built))
+	if (hunt->built->st_mtime && is_later(&status.st_mtim, &hunt->built->st_mtim))
 		buffer_printf(&hunt->problem,
 			      "%s is newer than the build, so its lines may have moved", path);
 }
@@ -127,7 +143,6 @@ struct source_file *sources_find(struct sources *sources, const struct debug_fil
 {
 	struct hunt hunt = { .file = hashset_get(&sources->index, (uintptr_t)place->full_path) };
 	AUTO_FREE char *built_path = NULL;
-	struct stat status;
 
 	if (hunt.file)
 		return hunt.file;
@@ -135,8 +150,7 @@ struct source_file *sources_find(struct sources *sources, const struct debug_fil
 	hashset_put(&sources->index, (uintptr_t)place->full_path, hunt.file);
 	vec_push(&sources->files, hunt.file);
 	built_path = text_copy(debug_file_path(built));
-	if (!stat(built_path, &status))
-		hunt.built = status.st_mtim;
+	hunt.built = debug_file_status(built);
 
 	vec_for_each(folder, sources->folders)
 		try_folder(&hunt, *folder, place);

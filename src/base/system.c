@@ -3,14 +3,13 @@
 #include "base.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
 struct error *file_read(const char *path, size_t limit, struct buffer *contents)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = file_open(path);
 	char chunk[16 << 10];
 	ssize_t size;
 

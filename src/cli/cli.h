@@ -157,11 +157,25 @@ bool signals_peek_end(void);
 /* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
 void signals_on_death(void (*last_act)(void));
 
-/* ---- draft.c: a file that appears only when it is whole ---- */
+/* ---- destination.c and draft.c: a file that appears only when it is whole ---- */
+
+struct destination {
+	int folder;
+	char *name;
+	bool exists;
+	struct stat status; /* of a link only if that is one of /proc's */
+};
+
+/* Refuses a path through another user's link. Call destination_release() even if this fails. */
+MUST_CHECK struct error *destination_find(struct destination *destination, const char *path);
+void destination_release(struct destination *destination);
+MUST_CHECK struct error *destination_failure(int number, const char *path);
 
 struct draft {
 	FILE *file;
-	char *path, *temporary;
+	const char *path; /* for messages */
+	struct destination place;
+	char *temporary; /* a name in the same folder */
 	bool is_stream, is_published;
 	long whole_size; /* at the last publication */
 };

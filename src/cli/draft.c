@@ -8,122 +8,91 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static char *folder_of(const char *path)
+static char *unguessable_name(void)
 {
-	AUTO_FREE char *copy = text_copy(path);
-
-	return text_copy(dirname(copy));
-}
-
-static char *unguessable_name(const char *path)
-{
-	AUTO_FREE char *folder = folder_of(path);
 	uint64_t random = 0;
 
 	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0)
 		random = hash_mix(getpid(), clock_monotonic_ns());
-	return text_format("%s/.ktally-%016" PRIx64, folder, random);
+	return text_format(".ktally-%016" PRIx64, random);
 }
 
-static struct error *cannot_write(int number, const char *path)
+static struct error *open_nameless(struct draft *draft, unsigned int mode, int *fd)
 {
-	struct error *error = error_system(number, "cannot write %s", path);
+	int folder = draft->place.folder;
 
-	if (number == ENOSPC || number == EDQUOT)
-		return error_remedy(error, "Free some space there, or write elsewhere with -o.");
-	return error_remedy(error, "Give -o a file in a folder that exists and can be written.");
-}
-
-/* ktally runs as root, often in /tmp: another user's link could point anywhere. */
-static struct error *follow_own_link(const char *path, char **target)
-{
-	struct stat link;
-
-	*target = NULL;
-	if (!lstat(path, &link) && S_ISLNK(link.st_mode)) {
-		if (link.st_uid != geteuid() && link.st_uid != 0)
-			return error_remedy(error_new("%s is another user's symbolic link", path),
-					    "Remove it, or give -o the file that it points to.");
-		*target = realpath(path, NULL);
-	}
-	*target = *target ?: text_copy(path);
-	return NULL;
-}
-
-static int open_nameless(struct draft *draft, unsigned int mode)
-{
-	AUTO_FREE char *folder = folder_of(draft->path);
-	int fd = access("/proc/self/fd", X_OK) ? -1 :
-						 open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
-
-	if (fd >= 0)
-		return fd;
+	if (draft->place.exists) /* replacing a private file must not make it public */
+		mode &= draft->place.status.st_mode;
+	if (!access("/proc/self/fd", X_OK))
+		*fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+	if (*fd >= 0)
+		return NULL;
 	/* Some filesystems, NFS among them, have no nameless files. */
-	draft->temporary = unguessable_name(draft->path);
-	fd = open(draft->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
-	if (fd < 0)
-		guard_free(&draft->temporary);
-	return fd;
+	draft->temporary = unguessable_name();
+	*fd = openat(folder, draft->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+	if (*fd >= 0)
+		return NULL;
+	guard_free(&draft->temporary);
+	return destination_failure(errno, draft->path);
 }
 
-/* A device, a pipe, or /dev/stdout: something to write to, not to replace. */
-static bool is_stream(const char *path)
+static struct error *open_stream(struct draft *draft, int *fd)
 {
-	struct stat status;
+	const struct stat *found = &draft->place.status;
+	bool is_descriptor = S_ISLNK(found->st_mode);
+	struct stat opened;
 
-	return !stat(path, &status) &&
-	       (!S_ISREG(status.st_mode) || text_starts(path, "/dev/std") ||
-		text_starts(path, "/dev/fd/") || text_starts(path, "/proc/"));
-}
-
-static int open_stream(const char *path)
-{
+	if (S_ISFIFO(found->st_mode) && !user_is_trusted(found->st_uid))
+		return error_remedy(error_new("%s is another user's FIFO", draft->path),
+				    "Remove it, or give -o another name.");
 	/* A FIFO that nobody reads is refused, where a plain open() would wait for ever. */
-	int fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-	if (fd >= 0)
-		fcntl(fd, F_SETFL, O_APPEND);
-	return fd;
+	*fd = openat(draft->place.folder, draft->place.name,
+		     O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC |
+			     (is_descriptor ? 0 : O_NOFOLLOW));
+	if (*fd < 0 || fcntl(*fd, F_SETFL, O_APPEND) || fstat(*fd, &opened))
+		return destination_failure(errno, draft->path);
+	if (!is_descriptor && (opened.st_ino != found->st_ino || opened.st_uid != found->st_uid))
+		return error_remedy(error_new("%s was replaced as it was opened", draft->path),
+				    "Write in a folder that other users cannot change.");
+	return NULL;
 }
 
 struct error *draft_open(struct draft *draft, const char *path, unsigned int mode)
 {
-	struct stat old;
-	int fd;
+	AUTO_CLOSE int fd = -1;
 
-	*draft = (struct draft){ .is_stream = is_stream(path) };
-	TRY(follow_own_link(path, &draft->path));
-	if (!draft->is_stream && !stat(path, &old))
-		mode &= old.st_mode; /* replacing a private file must not make it public */
-	fd = draft->is_stream ? open_stream(path) : open_nameless(draft, mode);
-	if (fd < 0)
-		return cannot_write(errno, path);
+	*draft = (struct draft){ .path = path };
+	TRY(destination_find(&draft->place, path));
+	/* A device, a pipe, or /dev/stdout: something to write to, not to replace. */
+	draft->is_stream = draft->place.exists && !S_ISREG(draft->place.status.st_mode);
+	TRY(draft->is_stream ? open_stream(draft, &fd) : open_nameless(draft, mode, &fd));
 	draft->file = fdopen(fd, "w");
 	if (!draft->file)
 		mem_exhausted();
+	fd = -1;
 	return NULL;
 }
 
 static int give_name(struct draft *draft)
 {
+	int folder = draft->place.folder;
+
 	if (!draft->temporary) {
 		AUTO_FREE char *self = text_format("/proc/self/fd/%d", fileno(draft->file));
 
-		if (!linkat(AT_FDCWD, self, AT_FDCWD, draft->path, AT_SYMLINK_FOLLOW))
+		if (!linkat(AT_FDCWD, self, folder, draft->place.name, AT_SYMLINK_FOLLOW))
 			return 0;
 		/* linkat() will not replace a file, so that takes a name for a moment. */
-		draft->temporary = unguessable_name(draft->path);
-		if (linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW))
+		draft->temporary = unguessable_name();
+		if (linkat(AT_FDCWD, self, folder, draft->temporary, AT_SYMLINK_FOLLOW))
 			return -1;
 	}
-	if (rename(draft->temporary, draft->path))
+	if (renameat(folder, draft->temporary, folder, draft->place.name))
 		return -1;
 	guard_free(&draft->temporary);
 	return 0;
@@ -132,7 +101,7 @@ static int give_name(struct draft *draft)
 struct error *draft_flush(struct draft *draft)
 {
 	if (fflush(draft->file) || ferror(draft->file)) {
-		struct error *error = cannot_write(errno ?: EIO, draft->path);
+		struct error *error = destination_failure(errno ?: EIO, draft->path);
 
 		/* Keep the reports that were whole, and nothing of this one. */
 		__fpurge(draft->file);
@@ -149,7 +118,7 @@ struct error *draft_publish(struct draft *draft)
 	if (draft->is_stream)
 		return NULL;
 	if (!draft->is_published && give_name(draft))
-		return cannot_write(errno, draft->path);
+		return destination_failure(errno, draft->path);
 	draft->is_published = true;
 	draft->whole_size = ftell(draft->file);
 	return NULL;
@@ -159,7 +128,7 @@ void draft_close(struct draft *draft)
 {
 	guard_fclose(&draft->file);
 	if (draft->temporary)
-		unlink(draft->temporary);
+		unlinkat(draft->place.folder, draft->temporary, 0);
 	guard_free(&draft->temporary);
-	guard_free(&draft->path);
+	destination_release(&draft->place);
 }

@@ -14,10 +14,7 @@ const char *input_name(const char *path)
 
 static struct error *open_input(const char *path, FILE **file)
 {
-	/* A FIFO that nobody writes reads as empty, where a plain open() would wait for ever. */
-	bool is_stdin = !strcmp(path, "-");
-	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
-			    open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd = strcmp(path, "-") ? file_open(path) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 
 	if (fd < 0) {
 		struct error *error = error_system(errno, "cannot open %s", input_name(path));
@@ -27,8 +24,6 @@ static struct error *open_input(const char *path, FILE **file)
 		return error_remedy(error, "A capture is private to the user who recorded it: "
 					   "take it over with sudo chown.");
 	}
-	if (!is_stdin)
-		fcntl(fd, F_SETFL, 0);
 	*file = fdopen(fd, "r");
 	if (!*file)
 		mem_exhausted();

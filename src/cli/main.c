@@ -1,6 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "cli.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+/*
+ * If one of these is closed, the next file to be opened would get its number, and messages with it.
+ * What holds the place can be neither read nor written, and a command does not inherit it.
+ */
+static void reserve_standard_streams(void)
+{
+	int fd;
+
+	while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	guard_close(&fd);
+}
+
 static struct error *dispatch(struct options *options, struct console *console, int *status)
 {
 	if (options->wants_help)
@@ -21,6 +37,7 @@ int main(int argc, char **argv)
 	struct console console;
 	int status = STATUS_OK;
 
+	reserve_standard_streams();
 	console_open(&console, &options);
 	if (!error)
 		error = dispatch(&options, &console, &status);

@@ -3,7 +3,6 @@
 #include "cli.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 bool options_want_script(const struct options *options)
@@ -45,10 +44,9 @@ static struct error *check_combinations(const struct options *options)
 
 static struct error *read_script(struct script_source *source, struct arena *arena)
 {
-	/* A FIFO that nobody writes reads as empty, where a plain open() would wait for ever. */
-	AUTO_CLOSE int fd = open(source->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	AUTO_CLOSE int fd = file_open(source->path);
 	char *text = arena_alloc(arena, LONGEST_SCRIPT + 1);
-	ssize_t size = fd < 0 ? -1 : fcntl(fd, F_SETFL, 0);
+	ssize_t size = fd < 0 ? -1 : 0;
 
 	/* One byte past the limit is enough for the compiler to refuse it. */
 	source->text = text;

@@ -81,13 +81,16 @@ static void follow_debuglink(struct search *search, const struct debug_file *fil
 	GElf_Word crc;
 	const char *link = dwelf_elf_gnu_debuglink(file->elf, &crc);
 
-	if (!link || strchr(link, '/'))
+	/* No tool makes a chain of links, and each file in one would be held in memory. */
+	if (!link || strchr(link, '/') || search->is_following_link)
 		return;
+	search->is_following_link = true;
 	search_try(search, "%s/%s", named_folder, link);
 	search_try(search, "%s/%s", folder, link);
 	search_try(search, "%s/.debug/%s", folder, link);
 	search_try(search, "%s/usr/lib/debug%s/%s", root,
 		   folder + (text_starts(folder, root) ? strlen(root) : 0), link);
+	search->is_following_link = false;
 }
 
 static enum debug_outcome judge(const struct search *search, const char *path,

@@ -14,9 +14,7 @@
  * Opens a regular file, and never waits for any other kind. What is read from `fd` is unpacked.
  * An error's number is 0 if the fault is in the contents, and its cause leaves out the path.
  */
-MUST_CHECK struct error *unpack_file(const char *path, int *fd);
-/* The same, but as it is. `fd` may be left open on failure. */
-MUST_CHECK struct error *open_regular(const char *path, int *fd, struct stat *status);
+MUST_CHECK struct error *unpack_file(const char *path, int *fd, struct stat *status);
 
 /* ---- debug_file.c ---- */
 
@@ -46,6 +44,7 @@ struct unit {
 struct debug_file {
 	const char *path, *build_id;
 	int fd;
+	struct stat status; /* of the file at `path`, when it was opened */
 	Elf *elf;
 	GElf_Ehdr header;
 	Dwfl *layout; /* only for a module; it owns `elf` and `dwarf` */
@@ -105,6 +104,7 @@ struct search {
 	struct image image; /* without its sections */
 	const char *release, *architecture;
 	bool is_packaged; /* it came with the kernel */
+	bool is_following_link;
 	bool was_explained, gap_was_explained;
 };
 

@@ -102,7 +102,7 @@ struct error *debug_file_open(const char *path, struct debug_file **opened)
 
 	file->fd = -1;
 	file->path = arena_text(&file->arena, path, strlen(path));
-	TRY(unpack_file(path, &file->fd));
+	TRY(unpack_file(path, &file->fd, &file->status));
 	elf_version(EV_CURRENT);
 	file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
@@ -135,6 +135,11 @@ void debug_file_free(struct debug_file *file)
 const char *debug_file_path(const struct debug_file *file)
 {
 	return file->path;
+}
+
+const struct stat *debug_file_status(const struct debug_file *file)
+{
+	return &file->status;
 }
 
 const char *debug_file_build_id(const struct debug_file *file)

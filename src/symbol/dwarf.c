@@ -76,6 +76,8 @@ static struct error *open_supplement(struct debug_file *file)
 	if (error_discard(debug_file_open(buffer_text(&path), &file->supplement)) ||
 	    text_compare(file->supplement->build_id, id.text) || !begin_dwarf(file->supplement))
 		return error_new("part of its DWARF belongs in %s, which does not hold it", name);
+	if (dwelf_dwarf_gnu_debugaltlink(file->supplement->dwarf, &name, &bytes) > 0)
+		return error_new("its DWARF is corrupt: %s has a supplement of its own", path.text);
 	dwarf_setalt(file->dwarf, file->supplement->dwarf);
 	return NULL;
 }

@@ -7,7 +7,6 @@
 #include <lzma.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -129,32 +128,26 @@ static unpack_fn *choose_unpacker(int fd)
 	return text_starts(magic, "\x28\xb5\x2f\xfd") ? unpack_zstd : copy_plain;
 }
 
-/* Merely opening a device can set it off, so the kind is checked before as well as after. */
-struct error *open_regular(const char *path, int *fd, struct stat *status)
+/* A module's author may well overwrite it while it is mapped, and a stranger may mean to. */
+static bool can_be_mapped(const struct stat *status)
 {
-	if (stat(path, status))
-		return error_system(errno, "cannot open it");
-	if (S_ISREG(status->st_mode)) {
-		*fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-		if (*fd < 0 || fstat(*fd, status))
-			return error_system(errno, "cannot open it");
-	}
-	return S_ISREG(status->st_mode) ? NULL : error_new("it is not a regular file");
+	return status->st_size > LARGEST_COPIED && user_is_trusted(status->st_uid);
 }
 
-struct error *unpack_file(const char *path, int *fd)
+struct error *unpack_file(const char *path, int *fd, struct stat *status)
 {
 	AUTO_FREE struct stream *stream = NULL;
 	AUTO_CLOSE int from = -1, to = -1;
-	struct stat status;
 	unpack_fn *unpack;
 
-	TRY(open_regular(path, &from, &status));
-	if (!status.st_size) /* as are files in /proc, whose reads may wait or never end */
+	TRY(file_open_regular(path, &from, status));
+	if (!status->st_size)
 		return error_new("it is empty");
 	unpack = choose_unpacker(from);
-	/* A module is copied even if plain: its author may well overwrite it while it is mapped. */
-	if (unpack != copy_plain || status.st_size <= LARGEST_COPIED) {
+	if (unpack != copy_plain || !can_be_mapped(status)) {
+		if (status->st_size > LARGEST_UNPACKED)
+			return error_new("it is over the limit of 1 GiB for a file that is packed, "
+					 "or another user's");
 		to = memfd_create("ktally-debug-file", MFD_CLOEXEC);
 		if (to < 0)
 			return error_system(errno, "cannot hold it in memory");

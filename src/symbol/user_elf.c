@@ -10,12 +10,14 @@
 #include <unistd.h>
 
 #define LARGEST_TABLE (512 << 20)
+#define ALL_TABLES (1 << 30)
 #define LARGEST_NOTES (64 << 10)
 #define MOST_SEGMENTS 256
 
 /* A sparse file can claim any size, and libelf would allocate it. */
 static bool has_modest_tables(Elf *elf)
 {
+	uint64_t room = ALL_TABLES;
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -23,9 +25,11 @@ static bool has_modest_tables(Elf *elf)
 			return false;
 		if (header.sh_type == SHT_STRTAB && header.sh_flags & SHF_COMPRESSED)
 			return false;
-		if (header.sh_size > LARGEST_TABLE && header.sh_type != SHT_PROGBITS &&
-		    header.sh_type != SHT_NOBITS)
+		if (header.sh_type == SHT_PROGBITS || header.sh_type == SHT_NOBITS)
+			continue;
+		if (header.sh_size > MIN(room, LARGEST_TABLE))
 			return false;
+		room -= header.sh_size;
 	}
 	return true;
 }
@@ -137,7 +141,7 @@ static void try_debug_file(struct user_file *file, const char *format, ...)
 	va_start(args, format);
 	buffer_vprintf(&path, format, args);
 	va_end(args);
-	if (file->debug_elf || error_discard(open_regular(path.text, &fd, &status)))
+	if (file->debug_elf || error_discard(file_open_regular(path.text, &fd, &status)))
 		return;
 	file->debug_elf = begin_elf(fd);
 	if (!file->debug_elf ||

@@ -88,7 +88,7 @@ static bool leaves_descriptors(int fd)
 static void try_path(struct user_file *file, uint64_t mapped_ns, char *path)
 {
 	if (file->fd < 0) {
-		if (error_discard(open_regular(path, &file->fd, &file->status)) ||
+		if (error_discard(file_open_regular(path, &file->fd, &file->status)) ||
 		    !has_identity(file) || was_written_since(file, mapped_ns))
 			file->failure =
 				"it is gone, replaced or unreadable; run as root, and keep it";

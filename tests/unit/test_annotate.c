@@ -4,6 +4,7 @@
 #include "objects.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 static const char header_source[] = "static inline __attribute__((always_inline)) void mix(void)\n"
 				    "{\n"
@@ -263,6 +264,30 @@ TEST(source_that_has_moved_or_changed_is_reported)
 	assert_failure(try_annotate(desk), "Not a directory");
 }
 
+TEST(another_users_debug_file_shows_no_private_file)
+{
+	struct desk *desk = hot_module(state, "x86_64");
+
+	if (geteuid()) {
+		print_message("only root can give a file away\n");
+		skip();
+	}
+	sandbox_run(desk->sandbox,
+		    "chown 1234 build/demo.ko tree/sub/main.c; chmod 644 tree/mix.h");
+	assert_contains(annotated(desk), "mix.h: it is private, and the debug file is another");
+	assert_null(strstr(desk->text.text, "/* mixing */"));
+	assert_contains(desk->text.text, "/* mixes */");
+
+	sandbox_run(desk->sandbox, "chmod 755 . tree");
+	assert_contains(annotated(desk), "/* mixing */");
+
+	sandbox_run(desk->sandbox, "chmod 600 tree/mix.h");
+	assert_null(strstr(annotated(desk), "/* mixing */"));
+
+	sandbox_run(desk->sandbox, "ln -sf /proc/self/status tree/mix.h");
+	assert_contains(annotated(desk), "mix.h: it is not a regular file");
+}
+
 TEST(source_and_names_stay_text)
 {
 	struct desk *desk = hot_module(state, "x86_64");
@@ -341,6 +366,7 @@ int main(void)
 		DESK_TEST(a_split_module_takes_its_code_from_the_stripped_file),
 		DESK_TEST(other_architectures_get_lines_without_instructions),
 		DESK_TEST(source_that_has_moved_or_changed_is_reported),
+		DESK_TEST(another_users_debug_file_shows_no_private_file),
 		DESK_TEST(source_and_names_stay_text),
 		DESK_TEST(bytes_that_are_not_understood_invent_no_instructions),
 		DESK_TEST(shares_go_by_weight_and_events_stay_apart),

@@ -102,6 +102,18 @@ TEST(a_file_that_will_not_do_is_skipped_with_its_reason)
 		{ ": >given", "empty" },
 		{ "mkfifo given", "not a regular file" },
 		{ "ln -s /dev/zero given", "not a regular file" },
+		{ "ln -s /proc/self/status given", "not a regular file" },
+		{ "gzip <ko >given; truncate -s 2G given", "limit of 1 GiB" },
+		{ "mkfifo fifo; printf 'fifo\\0id' >link\n"
+		  "objcopy --add-section .gnu_debugaltlink=link ko given",
+		  "belongs in fifo" },
+		{ "gcc -g -shared -nostdlib -Wl,--build-id=0x6964 -o part -x c - <<END\nint i;\nEND\n"
+		  "printf 'part\\0id' >link; objcopy --add-section .gnu_debugaltlink=link part\n"
+		  "objcopy --add-section .gnu_debugaltlink=link ko given",
+		  "supplement of its own" },
+		{ "cp ko far; objcopy --add-gnu-debuglink=far stripped near\n"
+		  "objcopy --add-gnu-debuglink=near stripped given",
+		  "stripped" },
 		{ "yes | head -c $(wc -c <ko) >junk; objcopy --update-section .debug_info=junk ko given",
 		  "DWARF" },
 		{ "clang --target=s390x-linux-gnu -g -c -o given -x c /dev/null",
@@ -152,6 +164,24 @@ TEST(a_module_keeps_its_lines_when_its_file_is_overwritten)
 	assert_non_null(bench_search(bench, &bench->module)->file);
 	sandbox_run(bench->sandbox, ": >build/my-demo.ko");
 	assert_string_equal(bench_lines(bench, HOT_FRAME), HOT_LINES);
+}
+
+TEST(another_users_file_of_any_size_cannot_change_once_it_is_open)
+{
+	struct bench *bench = *state;
+
+	if (geteuid()) {
+		print_message("only root can give a file away\n");
+		skip();
+	}
+	sandbox_run(bench->sandbox, "truncate -s 33M build/vmlinux; chown 1234 build/vmlinux");
+	bench_restart(bench, "/build/vmlinux");
+	assert_non_null(bench_search(bench, &bench->kernel)->file);
+	sandbox_run(bench->sandbox, ": >build/vmlinux");
+	assert_string_equal(bench_lines(bench, (struct frame){ .image = &bench->kernel,
+							       .function = "hot",
+							       .offset = 32 }),
+			    HOT_LINES);
 }
 
 TEST(no_damage_to_a_file_causes_a_crash)
@@ -219,6 +249,7 @@ int main(void)
 		BENCH_TEST(a_module_built_without_g_is_told_from_a_stripped_one),
 		BENCH_TEST(a_bad_file_does_not_hide_a_good_one_nor_take_the_blame_for_other_code),
 		BENCH_TEST(a_module_keeps_its_lines_when_its_file_is_overwritten),
+		BENCH_TEST(another_users_file_of_any_size_cannot_change_once_it_is_open),
 		BENCH_TEST(no_damage_to_a_file_causes_a_crash),
 		BENCH_TEST(debuginfod_is_asked_only_on_request),
 	};
