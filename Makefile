@@ -1,4 +1,4 @@
-# `make` builds build/ktally and nothing else. The other targets are in tests/tests.mk.
+# `make` builds build/ktally and nothing else. For more, see packaging.mk and tests/tests.mk.
 BUILD ?= build
 CLANG ?= clang
 PKG_CONFIG ?= pkg-config
@@ -121,5 +121,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(OBJS:.o=.d) $(wildcard $(BUILD)/sanitized/*/*/*.d)
+include packaging.mk
 -include tests/tests.mk
 -include tests/fuzz/fuzz.mk

@@ -34,7 +34,7 @@ check:
 	@$(MAKE) --no-print-directory live MACHINES=host
 
 # The build machine goes first and alone: some of its tests compare CPU times.
-live: all workloads $(CROSS_GUESTS:%=cross-%)
+live: all workloads manual $(if $(CAN_RUN_GUESTS),static) $(CROSS_GUESTS:%=cross-%)
 	@status=0; \
 	$(if $(filter host,$(MACHINES)),$(MAKE) --no-print-directory live-host || status=1;) \
 	$(if $(GUESTS),$(MAKE) --no-print-directory -k -j$(words $(GUESTS)) -Otarget \
@@ -87,9 +87,16 @@ coverage: workloads
 	@ln -sf sanitized/ktally ../workloads $(COVERED)
 	@status=0; export ASAN_OPTIONS=log_path=$(COVERED)/finding GCOV_ERROR_FILE=/dev/null; \
 	UBSAN_OPTIONS=$$ASAN_OPTIONS KTALLY_BUILD=$(COVERED) $(PYTHON) -B -m pytest -q --machines host \
-		-k "not each_call_that_can_fail and not test_shipping" || status=1; \
+		-k "not each_call_that_can_fail and not test_install and not test_manual" || status=1; \
 	$(PYTHON) -m gcovr --root . --filter src/ $(COVERED)/sanitized/src; \
 	! grep -s . $(COVERED)/finding.* && exit $$status
+
+# Not part of `make test` either: it installs every package again, in new Debian 12 and 13 roots.
+.PHONY: fresh
+fresh:
+	@scripts/install-deps fresh
+	tests/fresh/check bookworm "make demo" "make test MACHINES='$(MACHINES)'"
+	tests/fresh/check trixie "make demo WERROR=1" "make -j$(JOBS) WERROR=1 static manual workloads"
 
 # Benchmarks
 
@@ -122,7 +129,7 @@ $(BUILD)/bench/floor: tests/bench/floor.c $(BUILD)/generated/floor.skel.h
 
 # Linters
 
-C_FILES = $(shell find bpf include src tests -name '*.[ch]') vmlinux.h
+C_FILES = $(shell find bpf include manual src tests -name '*.[ch]') vmlinux.h
 # The test module needs a kernel's headers, and is compiled with that kernel's own warnings.
 TIDY_FILES = $(filter-out tests/module/%,$(filter %.c,$(C_FILES)))
 SHELL_FILES = $(shell grep -rlIE '^.(!/bin/(ba)?sh| shellcheck shell=)' .ci scripts tests)
@@ -150,7 +157,7 @@ lint-python:
 	$(PYTHON) -m mypy $(TYPED_PYTHON)
 
 lint-warnings:
-	@$(MAKE) -s WERROR=1 BUILD=$(BUILD)/werror all workloads $(BUILD)/werror/bench/floor \
+	@$(MAKE) -s WERROR=1 BUILD=$(BUILD)/werror all manual workloads $(BUILD)/werror/bench/floor \
 		$(patsubst %.c,$(BUILD)/werror/%.checked,$(wildcard tests/unit/*.c))
 
 $(BUILD)/%.checked: %.c $(GENERATED)

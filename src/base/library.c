@@ -17,6 +17,14 @@ struct error *library_load(const char *file, const struct library_import *import
 	return NULL;
 }
 
+/* The linker sends dlopen() here: loaded code would need the very libc that this was built with. */
+void *refuse_dlopen(const char *file, int flags) __asm__("__wrap_dlopen");
+
+void *refuse_dlopen(const char *file, int flags)
+{
+	return NULL;
+}
+
 #else
 
 struct error *library_load(const char *file, const struct library_import *imports, size_t count)

@@ -105,7 +105,7 @@ struct command {
 
 struct option_spec {
 	char letter; /* 0 for none */
-	const char *name; /* NULL for none */
+	const char *name;
 	const char *argument; /* NULL for none */
 	const char *help;
 	unsigned int commands;
@@ -125,6 +125,15 @@ MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool
 /* Splits as a shell would, but expands nothing. */
 MUST_CHECK struct error *split_words(const char *line, struct arena *arena, text_list *words);
 void quote_word(struct buffer *line, const char *word);
+
+/* ---- help.c ---- */
+
+struct example {
+	enum command_bit command;
+	const char *line, *help;
+};
+
+const struct example *example_at(size_t index); /* NULL past the last */
 void print_help(const struct command *command);
 
 /* ---- console.c: standard error ---- */

@@ -4,9 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <poll.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,18 +16,11 @@
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
 
-static bool become(const struct passwd *user)
-{
-	return !initgroups(user->pw_name, user->pw_gid) && !setgid(user->pw_gid) &&
-	       !setuid(user->pw_uid) && !setenv("HOME", user->pw_dir, 1) &&
-	       !setenv("USER", user->pw_name, 1) && !setenv("LOGNAME", user->pw_name, 1);
-}
-
 /* Reports a negative errno if it could not change user, and a positive one if exec failed. */
 static __attribute__((noreturn)) void be_child(int gate, char *const *argv,
 					       const struct passwd *user)
 {
-	int failure = user && !become(user) ? -errno : 0;
+	int failure = user && !account_become(user) ? -errno : 0;
 	char go;
 
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
@@ -40,19 +31,6 @@ static __attribute__((noreturn)) void be_child(int gate, char *const *argv,
 		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
 	_exit(STATUS_NOT_FOUND);
-}
-
-static struct error *find_user(const char *name, const struct passwd **user)
-{
-	uint64_t uid;
-
-	*user = getpwnam(name);
-	if (!*user && !error_discard(parse_number(name, 0, UINT32_MAX, &uid)))
-		*user = getpwuid(uid);
-	if (!*user)
-		return error_remedy(error_new("there is no user '%s'", name),
-				    "Give a name or a uid that `getent passwd` lists.");
-	return NULL;
 }
 
 /* The process group stays, so Ctrl-C and Ctrl-Z still reach the command. /dev/tty does not. */
@@ -112,7 +90,7 @@ struct error *child_prepare(struct child *child, char *const *argv, const char *
 
 	*child = (struct child){ .gate = -1, .news = -1, .output = -1, .name = argv[0] };
 	if (user_name)
-		TRY(find_user(user_name, &user));
+		TRY(account_find(user_name, &user));
 	TRY(start_keeper(child, argv, user, is_off_terminal));
 	TEMP_FAILURE_RETRY(recv(child->news, &pid, sizeof(pid), MSG_WAITALL));
 	if (pid < 0)

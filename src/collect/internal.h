@@ -267,4 +267,11 @@ MUST_CHECK struct error *cgroup_open(const char *path, int *fd);
 /* Finds a task's cgroup from its /proc/PID/cgroup. Returns whether that is under `top`, if given. */
 bool cgroup_locate(const char *membership, const char *top, uint64_t *id);
 
+/* ---- account.c ---- */
+
+struct passwd;
+
+MUST_CHECK struct error *account_find(const char *name_or_uid, const struct passwd **user);
+bool account_become(const struct passwd *user); /* sets errno if it fails */
+
 #endif

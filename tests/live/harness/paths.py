@@ -6,3 +6,5 @@ TESTS = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KTALLY_BUILD", TESTS.parent / "build")).resolve()
 KTALLY = BUILD / "ktally"
 WORKLOADS = BUILD / "workloads"
+STATIC = BUILD / "static/ktally"
+MANUAL = BUILD / "manual"

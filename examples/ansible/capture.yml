@@ -1,0 +1,103 @@
+# Captures on every host at once, and merges the captures into one report by host.
+#
+#   make static
+#   ansible-playbook -i INVENTORY examples/ansible/capture.yml -e ktally_seconds=30
+#
+# A host that fails is left out, and the others carry on. docs/fleet.md has the variables.
+- name: Ask a fleet where its kernel time goes
+  hosts: all
+  become: true
+  gather_facts: false
+
+  vars:
+    built: "{{ playbook_dir }}/../../build/static/ktally"
+    binary: "{{ ktally_binary | default(built) }}"
+    seconds: "{{ ktally_seconds | default(10) | int }}"
+    by: "{{ ktally_by | default('execname,stack') }}"
+    # An event that every host has, so that all land in one table.
+    arguments: "{{ ktally_arguments | default('-e cpu-clock') }}"
+    # On a sick host, ktally may be slow to start and to finish.
+    deadline: "{{ seconds | int + 60 }}"
+
+  tasks:
+    - name: Choose the folder for the results
+      run_once: true
+      ansible.builtin.set_fact:
+        results: "{{ ktally_results | default(now(utc=true, fmt='ktally-%Y%m%dT%H%M%SZ')) | expanduser | realpath }}"
+
+    - name: Make a private folder on the host
+      ansible.builtin.tempfile:
+        path: "{{ ktally_remote_folder | default('/var/tmp') }}"
+        prefix: ktally-
+        state: directory
+      register: folder
+
+    - name: Capture
+      block:
+        - name: Copy ktally
+          ansible.builtin.copy:
+            src: "{{ binary }}"
+            dest: "{{ folder.path }}/ktally"
+            mode: "0700"
+
+        # In the background, or no more than --forks hosts would capture at a time.
+        - name: Start the capture
+          ansible.builtin.command:
+            cmd: ./ktally -d {{ seconds }} --by {{ by | quote }} -o capture.ktally {{ arguments }}
+            chdir: "{{ folder.path }}"
+          async: "{{ deadline }}"
+          poll: 0
+          register: job
+          vars:
+            ansible_async_dir: "{{ folder.path }}"
+
+        - name: Wait for it
+          ansible.builtin.async_status:
+            jid: "{{ job.ansible_job_id }}"
+          register: capture
+          until: capture.finished
+          retries: "{{ deadline }}"
+          delay: 1
+          vars:
+            ansible_async_dir: "{{ folder.path }}"
+
+        - name: Fetch it
+          ansible.builtin.fetch:
+            src: "{{ folder.path }}/capture.ktally"
+            dest: "{{ results }}/hosts/{{ inventory_hostname }}.ktally"
+            flat: true
+
+      always:
+        - name: Leave nothing on the host
+          ansible.builtin.file:
+            path: "{{ folder.path }}"
+            state: absent
+
+    # Only this run's captures: the folder may hold an older one from a host that has now failed.
+    - name: Merge the captures
+      run_once: true
+      delegate_to: localhost
+      become: false
+      vars:
+        ansible_become: false
+        captures: "{{ ansible_play_hosts | map('regex_replace', '^(.+)$', 'hosts/\\1.ktally') | list }}"
+        merge:
+          - "{{ ktally_local_binary | default(built) | expanduser | realpath }}"
+          - report
+          - --sum
+          - --by=host,{{ by }}
+          - --output=fleet.ktally
+          - --output=fleet.html
+          - --output=fleet.txt
+      ansible.builtin.command:
+        argv: "{{ merge + captures }}"
+        chdir: "{{ results }}"
+      register: report
+
+    - name: Say what came of it
+      run_once: true
+      ansible.builtin.debug:
+        msg:
+          results: "{{ results }}"
+          summary: "{{ report.stderr_lines }}"
+          left_out: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
