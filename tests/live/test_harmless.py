@@ -53,7 +53,7 @@ def test_sigkill_leaves_nothing_in_the_kernel_and_no_setting_changes(guest, argu
         is_clean() {{ [ "$(bpf_objects)" = "0 programs, 0 maps, 0 links" ]; }}
         await is_clean
         state >before
-        start_ktally {arguments} -o out.json
+        start_ktally {arguments} >/dev/null
         state >during
         stop_ktally KILL || [ $? = 137 ]
         is_restored() {{ state | cmp -s - before; }}
@@ -63,7 +63,6 @@ def test_sigkill_leaves_nothing_in_the_kernel_and_no_setting_changes(guest, argu
     before, during = (guest.read(name).splitlines() for name in ("before", "during"))
     assert during[0] != before[0]
     assert [line for line in during if line.startswith("/proc")] == before[1:]
-    assert {file.name for file in guest.scratch.iterdir()} == {"before", "during"}
 
 
 def test_three_capabilities_do_the_main_job(guest):

@@ -1,0 +1,103 @@
+"""Stages each runbook's incident, and runs the commands on its page. Also the systemd unit."""
+import re
+import shlex
+
+import pytest
+
+from harness import paths
+from harness.report import parse_json
+
+ROOT = paths.TESTS.parent
+UNIT = (ROOT / "examples/systemd/ktally.service").read_text().replace("\\\n", "")
+HELPERS = """
+    start() { "$@" & job=$!; at_exit "kill $job 2>/dev/null && wait $job"; }
+    copy() { start dd if=/dev/zero of=/dev/null bs=$1; }
+"""
+CONTAINER = """
+    web=/sys/fs/cgroup/pods/web
+    mkdir -p $web; at_exit "rmdir $web ${web%/*}"
+    copy 1M; echo $job >$web/cgroup.procs
+    start sleep 600; echo $job >$web/cgroup.procs
+"""
+# For each page: the script to run before a command, by its number, and what each must print.
+INCIDENTS = {
+    "system-cpu": ({0: "copy 1M"},
+                   [r"% kernel", r"dd +read .*\n+\Z", "vfs_read", r"holds.*\n3\n"]),
+    "syscalls": ({0: "copy 1"}, [r"(?s)(?=.*\bread +\d)(?=.*\bwrite +\d)", r"write +\d"]),
+    "softirq": ({0: "load_module ticker.ko"},
+                [r"", r"softirq +1 +ticker", "ticker`ticker_burn", r"holds.*\n3\n"]),
+    "memory": ({0: "start churn"}, [r"churn +madvise", r"\[page fault\]"]),
+    "container": ({0: CONTAINER}, [r"/pods/web .*\n+\Z", r"dd +read .*\n+\Z", "sleep +sleeping"]),
+    "deploy": ({0: "copy 1M", 1: "kill $job; copy 64"},
+               ["", "", r"write .* grew", "", r"holds.*\n3\n"]),
+}
+
+
+def commands(page):
+    return re.findall(r"^\$ (.*)", (ROOT / f"docs/runbooks/{page}.md").read_text(), re.M)
+
+
+def follow(guest, page):
+    """Returns what each command printed."""
+    script = [HELPERS]
+    for number, command in enumerate(commands(page)):
+        command = command.removeprefix("sudo ").replace("-d 10", "-d 1").replace("-F 99", "-F 499")
+        script += [INCIDENTS[page][0].get(number, ""), f"(set +e; {command}) >out{number} 2>&1"]
+    guest.run("\n".join(script), timeout=120).ok()
+    # A busy build machine starves the guest's timer.
+    return [re.sub(".*counts are low.*\n", "", guest.read(f"out{number}"))
+            for number in range(len(commands(page)))]
+
+
+@pytest.mark.only("6.12")
+@pytest.mark.parametrize("page", sorted(
+    file.stem for file in (ROOT / "docs/runbooks").glob("[a-z]*.md")))
+def test_a_runbook_finds_its_culprit(guest, modules, page):
+    for output, pattern in zip(follow(guest, page), INCIDENTS[page][1], strict=True):
+        assert re.search(pattern, output), output
+
+
+def setting(name):
+    return re.search(f"^{name}=(.*)", UNIT, re.M)[1]
+
+
+def unit_command(folder):
+    words = shlex.split(setting("ExecStart").replace("%%", "%").replace("-i 1m", "-i 200ms"))
+    return shlex.join(re.sub("/(var/lib|run)/ktally", folder, word) for word in words[1:])
+
+
+def test_systemd_accepts_the_unit(host):
+    (host.scratch / "ktally.service").write_text(UNIT.replace("/usr/bin/ktally", str(paths.KTALLY)))
+
+    result = host.run("systemd-analyze verify --man=no ./ktally.service").ok()
+    assert "ktally.service" not in result.stdout + result.stderr
+
+
+def test_the_units_filter_allows_every_call_that_its_command_makes(host):
+    def expand(name):
+        if not name.startswith("@"):
+            return {name}
+        listing = host.run(f"systemd-analyze syscall-filter {name}").ok().stdout
+        return set().union(*map(expand, re.findall(r"^ +(@?[\w-]+)$", listing, re.M)))
+
+    host.run(f"ktally syscalls -o calls.json -- ktally {unit_command('.')} -- sleep 0.5").ok()
+
+    (report,) = parse_json(host.read("calls.json"))
+    allowed = set().union(*map(expand, setting("SystemCallFilter").split()))
+    assert {"bpf"} <= set(report.counts("syscall")) <= allowed
+
+
+def test_the_units_command_works_with_the_units_capabilities(guest):
+    names = "-all" + setting("AmbientCapabilities").lower().replace("cap_", ",+").replace(" ", "")
+    result = guest.run(f"""
+        set_sysctl kernel.perf_event_paranoid 2
+        ulimit -l {int(setting("LimitMEMLOCK").removesuffix("M")) * 1024}
+        chmod 777 $TMPDIR; cd $TMPDIR
+        setpriv --reuid 1000 --regid 1000 --clear-groups --no-new-privs --bounding-set={names} \\
+            --inh-caps={names} --ambient-caps={names} \\
+            ktally {unit_command(".")} -a -- kernel_spin 600
+        grep -q '^ktally_duration_seconds' ktally.prom
+        ktally report *.ktally --sum --by execname -f folded
+    """)
+
+    assert result.folded()["kernel_spin"] > 0
