@@ -168,8 +168,12 @@ static void name_frame(struct symbolizer *symbolizer, struct frame frame, struct
 		       struct known_frame *known)
 {
 	const struct symbolizer_options *options = &symbolizer->kernel.options;
+	struct tenure *owner;
 
-	ask_kernel(symbolizer, &frame);
+	/* Where kallsyms is the only other source, asking may mean reading it all again. */
+	if (timeline_find(&symbolizer->timeline, code_address(&frame), when, &owner) ==
+	    OWNER_UNCHANGED)
+		ask_kernel(symbolizer, &frame);
 	known->is_permanent = frame.image && frame.image->kind == IMAGE_KERNEL;
 	if (!known->is_permanent) {
 		/* After asking, not before: the kernel announces a change before it makes it. */

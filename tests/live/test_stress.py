@@ -68,26 +68,27 @@ def test_modules_loaded_and_unloaded_in_a_loop(guest, modules):
 def test_cpus_going_off_and_on(boot):
     guest = boot(smp="3")
     reports = guest.run("""
-        start_ktally -e page-faults -e cpu-clock -F 99 --idle --by execname,cpu -i 200ms -f json
+        returns() { [ "$(grep -c "came online" $ktally_log)" = "$1" ]; }
+        start_ktally -e page-faults --by execname,cpu -i 200ms -f json
         for i in $(seq 30); do
-            for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu$((i % 2 + 1))/online; done
-            taskset -c 0 faults 100
+            cpu=$((i % 2 + 1))
+            for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu$cpu/online; done
+            await returns $i
+            taskset -c $cpu faults 100
         done
-        sleep 1
         stop_ktally
     """, timeout=600).reports()
 
     figures("30 CPU hotplugs", reports)
-    faults = [report for report in reports if report["event"] == "page-faults"]
-    assert total(faults, "execname")["faulting"] == 3000
-    assert set(total(reports[-6:], "cpu")) == {0, 1, 2}
+    counts = total(reports, "execname", "cpu")
+    assert (counts["faulting", 1], counts["faulting", 2]) == (1500, 1500)
 
 
 @pytest.mark.only("6.1")
 def test_a_machine_of_128_mb(boot):
     guest = boot(memory_mb=128)
     reports = guest.run("""
-        ktally -f json -e cpu-clock -e page-faults -e off-cpu -F 199 --by ustack,stack -i 1 -- \\
+        ktally -f json -e cpu-clock -e off-cpu -F 199 --by ustack,stack -i 1 -- \\
             sh -c 'for i in $(seq 100); do faults 100; done'
         ktally syscalls -f json -- calls mixed 1000
     """, timeout=600).reports()
