@@ -17,6 +17,9 @@ STATIC_OBJS := $(STATIC_SRCS:%.c=$(BUILD)/static/%.o)
 # The linker warns of any call that would need NSS. libdwfl calls dlopen(), where ktally never goes.
 STATIC_LDFLAGS := -static-pie -Wl,--gc-sections,--fatal-warnings,--wrap=dlopen
 
+# The archives of elfutils 0.192, which Debian 13 has, lack functions that they call.
+CAN_LINK_STATIC = $(filter-out 0.192,$(shell $(PKG_CONFIG) --modversion libelf 2>/dev/null))
+
 static: $(BUILD)/static/ktally
 
 $(BUILD)/static/ktally: $(BUILD)/static/ktally.debug
@@ -24,7 +27,9 @@ $(BUILD)/static/ktally: $(BUILD)/static/ktally.debug
 
 $(BUILD)/static/ktally.debug: $(STATIC_OBJS) $(filter-out $(STATIC_SRCS:%.c=$(BUILD)/%.o),$(OBJS))
 	$(CC) $(CFLAGS) $(filter-out -pie,$(LDFLAGS)) $(STATIC_LDFLAGS) -o $@ $^ \
-		-Wl,--start-group $(LDLIBS) -lcapstone -lpfm -lbz2 -Wl,--end-group
+		-Wl,--start-group $(LDLIBS) -lcapstone -lpfm -lbz2 -Wl,--end-group \
+		$(if $(CAN_LINK_STATIC),,|| { echo "elfutils 0.192 cannot be linked statically." \
+		"Build on Debian 12: that file runs here too." >&2; exit 1; })
 
 $(STATIC_OBJS): $(BUILD)/static/%.o: %.c $(GENERATED)
 	@mkdir -p $(@D)

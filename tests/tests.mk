@@ -34,7 +34,7 @@ check:
 	@$(MAKE) --no-print-directory live MACHINES=host
 
 # The build machine goes first and alone: some of its tests compare CPU times.
-live: all workloads manual $(if $(CAN_RUN_GUESTS),static) $(CROSS_GUESTS:%=cross-%)
+live: all workloads manual $(and $(CAN_RUN_GUESTS),$(CAN_LINK_STATIC),static) $(CROSS_GUESTS:%=cross-%)
 	@status=0; \
 	$(if $(filter host,$(MACHINES)),$(MAKE) --no-print-directory live-host || status=1;) \
 	$(if $(GUESTS),$(MAKE) --no-print-directory -k -j$(words $(GUESTS)) -Otarget \
@@ -96,7 +96,7 @@ coverage: workloads
 fresh:
 	@scripts/install-deps fresh
 	tests/fresh/check bookworm "make demo" "make test MACHINES='$(MACHINES)'"
-	tests/fresh/check trixie "make demo WERROR=1" "make -j$(JOBS) WERROR=1 static manual workloads"
+	tests/fresh/check trixie "make demo WERROR=1" "make -j$(JOBS) WERROR=1 manual workloads"
 
 # Benchmarks
 

@@ -32,7 +32,8 @@ def test_a_clone_installs_and_uninstalls(host):
     assert files_under(host.scratch / "a stage/opt/k") >= {
         "bin/ktally", "share/man/man1/ktally.1", "share/bash-completion/completions/ktally",
         "share/zsh/site-functions/_ktally", "share/doc/ktally/docs/reference.md",
-        "share/doc/ktally/examples/ansible/capture.yml"}
+        "share/doc/ktally/examples/ansible/capture.yml",
+        "share/doc/ktally/examples/systemd/ktally.service"}
     assert_profiles_dd(host, "'a stage'/opt/k/bin/ktally")
 
     host.run(f"make -s -C moved uninstall {places}").ok()
