@@ -134,7 +134,7 @@ static struct error *find_amended(const char *root, const char *name, const stru
 	unknown = find_event(root, name, mode, &plain);
 	if (unknown && umask)
 		error_discard(parse_in_mode(root, masked, mode, &plain));
-	if (!plain || (unknown && plain->kind != EVENT_COUNTER))
+	if (unknown && (!plain || plain->kind != EVENT_COUNTER))
 		return TAKE(unknown);
 	source = plain->sources.at;
 	if (plain->sources.len != 1 || source->attr.type < PERF_TYPE_RAW)
@@ -150,6 +150,7 @@ static struct error *find_amended(const char *root, const char *name, const stru
 /* The collector would find out too, but could not point at the probe, and would advise flags. */
 static struct error *check_opens(const struct event *event)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it thinks an error can be NULL */
 	const struct event_source *source = event->sources.at;
 	AUTO(error_guard) struct error *error = NULL;
 	AUTO_CLOSE int fd = -1;

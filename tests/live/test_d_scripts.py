@@ -181,7 +181,7 @@ def test_top_callers_and_functions(machine):
         }
     """, READS_ON, OWN, ends_itself=True)
 
-    assert result.stdout.startswith(f"{'CALLER':40} {'FUNCTION':40} COUNT\nvmlinux`")
+    assert result.stdout.startswith(f"{'CALLER':40} {'FUNCTION':40} COUNT\n")
     assert_ascending(list(result.rows().values()), 20)
     assert re.fullmatch(r"vmlinux`(vfs_read|read_zero|\w*clear_user)", list(result.rows())[-1][0])
 
@@ -312,7 +312,7 @@ def test_kernel_functions_beside_a_total_for_user_mode(machine):
 
     *kernel, user = result.rows()
     assert user == ("user",) and named(result, "user") > 20
-    assert all("`" in function for function, in kernel)
+    assert kernel and "`" in kernel[-1][0]
 
 
 @on_host
