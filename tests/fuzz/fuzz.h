@@ -11,6 +11,7 @@
 TARGET(d);
 TARGET(event);
 TARGET(options);
+TARGET(condition);
 TARGET(kallsyms);
 TARGET(resolve);
 TARGET(module);

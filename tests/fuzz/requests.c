@@ -4,6 +4,8 @@
 #include "../../src/collect/internal.h"
 #include "fuzz.h"
 
+#include <float.h>
+
 static void make_plan(const struct query *query)
 {
 	AUTO_FREE struct plan *plan = NEW(struct plan);
@@ -85,4 +87,17 @@ TARGET(options)
 	if (!error_discard(options_parse(&options, (int)words.len, (char *const *)words.at)))
 		error_discard(query_target_from_options(&query, &options, &machine->log));
 	vec_release(&words);
+}
+
+TARGET(condition)
+{
+	AUTO(arena_release) struct arena arena = {};
+	struct condition condition;
+
+	if (error_discard(condition_parse(text, &arena, &condition)))
+		return;
+	assert_true(condition.limit >= 0 &&
+		    condition.limit <= (condition.is_share ? 100 : DBL_MAX));
+	assert_true(condition.subject < SUBJECT_FUNC || *condition.name);
+	condition_names(&condition, "ext4", "read");
 }

@@ -34,6 +34,7 @@ void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size
 		{ "d", fuzz_d },
 		{ "event", fuzz_event },
 		{ "options", fuzz_options },
+		{ "condition", fuzz_condition },
 		{ "kallsyms", fuzz_kallsyms },
 		{ "resolve", fuzz_resolve },
 		{ "module", fuzz_module },
