@@ -2,6 +2,7 @@
 /* Files that hold profiles, and everything that is done with a profile once it has been read. */
 #include "../../src/profile/internal.h"
 #include "calls.h"
+#include "condition.h"
 #include "fuzz.h"
 #include "report.h"
 
@@ -60,6 +61,21 @@ static void write_all(const struct series *series, const struct diff *diff, uint
 		write_in(format_at(i), series, diff, &options);
 }
 
+static void judge(const struct table *table, const char *text)
+{
+	AUTO(arena_release) struct arena arena = {};
+	struct measurement measurement = {};
+	struct condition condition;
+	double figure;
+
+	assert_ok(condition_parse(text, &arena, &condition));
+	vec_for_each(row, &table->rows)
+		measure_row(&measurement, &condition, &table->spec.schema, (*row)->key,
+			    &(*row)->totals);
+	measure_accounts(&measurement, &condition, table);
+	condition_judge(&condition, &table->spec, &measurement, &figure);
+}
+
 static void report(const struct sandbox *machine, const struct profile *profile, uint64_t whim)
 {
 	struct schema keys = { 1 + (whim >> 8 & 1),
@@ -74,6 +90,9 @@ static void report(const struct sandbox *machine, const struct profile *profile,
 			       profile->origin.duration_ns);
 		report_gaps(&(*table)->spec, &(*table)->accounts, &machine->log);
 		report_emptiness(&(*table)->spec, &(*table)->accounts, false, &machine->log);
+		judge(*table, "func:read>10%");
+		judge(*table, "syscall:read>10%");
+		judge(*table, "kernel<50%");
 	}
 	assert_ok(patterns_add(&selection.ignore, "^b"));
 	if (!error_discard(profile_select(profile, &selection, &selected)) &&
