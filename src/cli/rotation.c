@@ -10,6 +10,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,13 +147,19 @@ static struct error *delete_oldest(struct rotation *rotation)
 {
 	struct made_file then = forget(rotation, 0), now;
 	AUTO_FREE char *path = then.path;
+	const char *name = last_part(path);
+	AUTO_FREE char *folder = text_format("%.*s.", (int)(name - path), path);
+	AUTO(destination_release) struct destination place = {};
 	struct stat status;
 
-	if (lstat(path, &status))
+	/* The folder is held, so that it cannot be swapped between the look and the deletion. */
+	if (error_discard(destination_find(&place, folder)) ||
+	    fstatat(place.folder, name, &status, AT_SYMLINK_NOFOLLOW))
 		return NULL;
 	now = identify(&status);
 	if (now.inode != then.inode || now.size != then.size ||
-	    now.modified_ns != then.modified_ns || !unlink(path) || errno == ENOENT)
+	    now.modified_ns != then.modified_ns || !unlinkat(place.folder, name, 0) ||
+	    errno == ENOENT)
 		return NULL;
 	return error_remedy(error_system(errno, "--keep cannot delete %s", path),
 			    "Without that the disk would fill. Check the folder's permissions.");

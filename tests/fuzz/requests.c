@@ -5,6 +5,7 @@
 #include "fuzz.h"
 
 #include <float.h>
+#include <stdlib.h>
 
 static void make_plan(const struct query *query)
 {
@@ -86,6 +87,12 @@ TARGET(options)
 	check_quoting(&words);
 	if (!error_discard(options_parse(&options, (int)words.len, (char *const *)words.at)))
 		error_discard(query_target_from_options(&query, &options, &machine->log));
+	vec_for_each(path, &options.outputs) {
+		AUTO(rotation_release) struct rotation rotation = {};
+
+		if (!error_discard(rotation_open(&rotation, *path, 0)))
+			free(rotation_name(&rotation, NS_PER_S));
+	}
 	vec_release(&words);
 }
 
