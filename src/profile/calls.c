@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "calls.h"
+#include "internal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,11 +70,11 @@ static void add_cpu_time(struct calls *calls, const struct row *row)
 	const char *name = row->key[calls->schema.count - 1].text;
 
 	if (!text_compare(name, MARKER_USER))
-		calls->user_ns += row->totals.sum;
+		calls->user_ns = add_wrapping(calls->user_ns, row->totals.sum);
 	else
-		calls->system_ns += row->totals.sum;
+		calls->system_ns = add_wrapping(calls->system_ns, row->totals.sum);
 	if (!text_compare(name, MARKER_TRACING))
-		calls->tracing_ns += row->totals.sum;
+		calls->tracing_ns = add_wrapping(calls->tracing_ns, row->totals.sum);
 }
 
 static void share_out_rows(struct calls *calls, const struct table *table, enum calls_table which)
@@ -103,6 +104,13 @@ static int quicker_first(const void *first, const void *second)
 	return COMPARE(a->totals.count, b->totals.count);
 }
 
+static int64_t part_way(int64_t from, int64_t to, double part)
+{
+	double distance = ((double)to - (double)from) * part;
+
+	return distance >= 0 && distance < 0x1p63 ? add_wrapping(from, (int64_t)distance) : to;
+}
+
 /* Within a bucket, the latencies are taken to be evenly spread between its least and greatest. */
 static int64_t percentile(const struct call *call, double part)
 {
@@ -112,8 +120,7 @@ static int64_t percentile(const struct call *call, double part)
 		const struct totals *totals = &(*row)->totals;
 
 		if (totals->count && rank <= (double)totals->count)
-			return totals->min + (int64_t)(((double)totals->max - (double)totals->min) *
-						       rank / (double)totals->count);
+			return part_way(totals->min, totals->max, rank / (double)totals->count);
 		rank -= (double)totals->count;
 	}
 	return call->max_ns;
@@ -194,7 +201,7 @@ void calls_summarize(const struct profile *profile, struct calls *calls)
 	}
 	vec_for_each(call, &calls->outside) {
 		vec_for_each(row, &(*call)->rows[CALLS_FUNCTIONS])
-			(*call)->on_cpu_ns += (*row)->totals.sum;
+			(*call)->on_cpu_ns = add_wrapping((*call)->on_cpu_ns, (*row)->totals.sum);
 	}
 	vec_sort(&calls->calls, longer_first);
 	vec_sort(&calls->outside, longer_first);
@@ -204,8 +211,8 @@ void call_add(struct call *sum, const struct call *more)
 {
 	sum->calls += more->calls;
 	sum->errors += more->errors;
-	sum->on_cpu_ns += more->on_cpu_ns;
-	sum->blocked_ns += more->blocked_ns;
+	sum->on_cpu_ns = add_wrapping(sum->on_cpu_ns, more->on_cpu_ns);
+	sum->blocked_ns = add_wrapping(sum->blocked_ns, more->blocked_ns);
 }
 
 static void release_list(call_list *list)

@@ -4,6 +4,12 @@
 
 #include "capture.h"
 
+/* Sums can hold anything that a D program or a capture put there. */
+static inline int64_t add_wrapping(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
 /* ---- rewrite.c: cells from one profile to another ---- */
 
 struct copier {

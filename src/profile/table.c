@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Rows and the accounts that go with them. */
-#include "profile.h"
+#include "internal.h"
 
 #include <string.h>
 
@@ -50,11 +50,6 @@ void spec_spell_keys(const struct table_spec *spec, struct buffer *text)
 {
 	for (size_t i = 0; i < spec->schema.count; i++)
 		buffer_printf(text, "%s%s", i ? "," : "", spec_key_name(spec, i));
-}
-
-static int64_t add_wrapping(int64_t a, int64_t b)
-{
-	return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
 void totals_add(struct totals *sum, const struct totals *more)

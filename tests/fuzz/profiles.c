@@ -218,6 +218,8 @@ static const struct frame *choose_frame(struct choices *choices, struct profile 
 	frame.function = choose_text_or_none(choices);
 	frame.file = choose_text_or_none(choices);
 	frame.flags = choose(choices, 2 * FRAME_UNCERTAIN);
+	if (!frame.function)
+		frame.flags &= ~(FRAME_MARKER | FRAME_INLINED);
 	frame.address = choose_number(choices);
 	frame.line = frame.offset = choose_number(choices);
 	return profile_frame(profile, &frame);

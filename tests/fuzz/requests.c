@@ -105,6 +105,6 @@ TARGET(condition)
 		return;
 	assert_true(condition.limit >= 0 &&
 		    condition.limit <= (condition.is_share ? 100 : DBL_MAX));
-	assert_true(condition.subject < SUBJECT_FUNC || *condition.name);
-	condition_names(&condition, "ext4", "read");
+	if (condition.subject >= SUBJECT_FUNC && condition_names(&condition, "ext4", "read"))
+		assert_true(!strcmp(condition.name, "ext4") || !strcmp(condition.name, "read"));
 }
