@@ -224,6 +224,7 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
 	__attribute__((format(printf, 2, 0)));
 void buffer_truncate(struct buffer *buffer, size_t len);
+void buffer_trim(struct buffer *buffer); /* drops the spaces at its end */
 /* Adds text from outside, with \xNN for whatever a terminal might obey rather than show. */
 void buffer_add_printable(struct buffer *buffer, const char *text);
 const char *buffer_text(const struct buffer *buffer); /* "" when empty */
@@ -244,6 +245,13 @@ static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+#define ANSI_PLAIN "\033[0m"
+#define ANSI_BOLD "\033[1m"
+#define ANSI_FAINT "\033[2m"
+#define ANSI_RED "\033[31m"
+#define ANSI_GREEN "\033[32m"
+#define ANSI_YELLOW "\033[33m"
 
 /* Finds the candidate that a misspelt word most likely meant. */
 struct speller {
@@ -295,6 +303,9 @@ bool user_is_trusted(uid_t user);
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *contents);
 /* The number that a /proc or /sys file holds, or `fallback`. */
 long long file_number(const char *path, long long fallback);
+/* The text of /proc/PID/stat from a field on, or "". They are numbered as in proc(5), from 3. */
+const char *stat_field(const char *stat, unsigned int number);
+char *path_folder(const char *path) __attribute__((returns_nonnull)); /* "" for one in the root */
 
 uint64_t clock_monotonic_ns(void);
 uint64_t clock_wall_ns(void);

@@ -22,7 +22,6 @@ DEFINE_GUARD(debug_file)
 const char *debug_file_path(const struct debug_file *file);
 const struct stat *debug_file_status(const struct debug_file *file); /* when it was opened */
 const char *debug_file_build_id(const struct debug_file *file); /* in hex, or NULL */
-struct Elf *debug_file_elf(const struct debug_file *file); /* sh_addr holds file addresses */
 
 struct file_function {
 	const char *name;

@@ -14,11 +14,6 @@
 #define WARM_PERCENT 5
 #define SHARE_WIDTH 8
 
-#define BOLD "\033[1m"
-#define RED "\033[31m"
-#define YELLOW "\033[33m"
-#define PLAIN "\033[0m"
-
 struct page {
 	const struct listing *listing;
 	const struct annotate_options *options;
@@ -35,9 +30,8 @@ static void begin_line(struct page *page, const char *color)
 
 static void end_line(struct page *page)
 {
-	while (page->text->text[page->text->len - 1] == ' ')
-		buffer_truncate(page->text, page->text->len - 1);
-	buffer_puts(page->text, page->is_colored ? PLAIN "\n" : "\n");
+	buffer_trim(page->text);
+	buffer_puts(page->text, page->is_colored ? ANSI_PLAIN "\n" : "\n");
 	page->is_colored = false;
 }
 
@@ -52,7 +46,9 @@ static void begin_with_share(struct page *page, double weight, int column)
 	double percent = percent_of(weight, page->listing->hotspot.weight);
 	int width = SHARE_WIDTH * (column + 1);
 
-	begin_line(page, percent >= HOT_PERCENT ? RED : percent >= WARM_PERCENT ? YELLOW : NULL);
+	begin_line(page, percent >= HOT_PERCENT	 ? ANSI_RED :
+			 percent >= WARM_PERCENT ? ANSI_YELLOW :
+						   NULL);
 	if (weight <= 0)
 		buffer_printf(page->text, "%*s  ", width, "");
 	else if (percent < 0.05)
@@ -240,7 +236,7 @@ static void add_heading(struct page *page, double table_weight)
 	const struct hotspot *hotspot = &page->listing->hotspot;
 
 	buffer_putc(page->text, '\n');
-	begin_line(page, BOLD);
+	begin_line(page, ANSI_BOLD);
 	buffer_add_printable(page->text, hotspot->frame->image->name);
 	buffer_putc(page->text, '`');
 	buffer_add_printable(page->text, hotspot->frame->function);

@@ -3,7 +3,6 @@
 #include "internal.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -142,20 +141,20 @@ struct source_file *sources_find(struct sources *sources, const struct debug_fil
 				 const struct source_place *place)
 {
 	struct hunt hunt = { .file = hashset_get(&sources->index, (uintptr_t)place->full_path) };
-	AUTO_FREE char *built_path = NULL;
+	AUTO_FREE char *built_folder = NULL;
 
 	if (hunt.file)
 		return hunt.file;
 	hunt.file = ARENA_NEW(&sources->arena, struct source_file);
 	hashset_put(&sources->index, (uintptr_t)place->full_path, hunt.file);
 	vec_push(&sources->files, hunt.file);
-	built_path = text_copy(debug_file_path(built));
+	built_folder = path_folder(debug_file_path(built));
 	hunt.built = debug_file_status(built);
 
 	vec_for_each(folder, sources->folders)
 		try_folder(&hunt, *folder, place);
 	try_path(&hunt, NULL, place->full_path);
-	try_path(&hunt, dirname(built_path), place->file);
+	try_path(&hunt, built_folder, place->file);
 	hunt.file->is_absent = !hunt.is_found && !hunt.problem.len;
 	if (hunt.file->is_absent)
 		buffer_printf(

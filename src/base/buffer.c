@@ -70,6 +70,12 @@ static bool steers_display(uint32_t c)
 	       c == 0xffff;
 }
 
+void buffer_trim(struct buffer *buffer)
+{
+	while (buffer->len && buffer->text[buffer->len - 1] == ' ')
+		buffer_truncate(buffer, buffer->len - 1);
+}
+
 void buffer_add_printable(struct buffer *buffer, const char *text)
 {
 	while (*text) {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Small files and clocks. */
+/* Small files, paths and clocks. */
 #include "base.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -37,6 +38,22 @@ long long file_number(const char *path, long long fallback)
 		return fallback;
 	number = strtoll(buffer_text(&text), &end, 10);
 	return end == buffer_text(&text) ? fallback : number;
+}
+
+const char *stat_field(const char *stat, unsigned int number)
+{
+	const char *at = strrchr(stat, ')'); /* field 2, the name, may hold anything */
+
+	for (unsigned int field = 2; at && field < number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? at + 1 : "";
+}
+
+char *path_folder(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? text_copy_part(path, slash - path) : text_copy(".");
 }
 
 static uint64_t read_clock(clockid_t clock)

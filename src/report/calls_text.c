@@ -121,7 +121,7 @@ static void add_times(struct screen *screen, const struct origin *origin, bool i
 	struct buffer *text = &screen->text;
 
 	if (is_interval) {
-		spell_time(text, origin->start_ns);
+		report_spell_time(text, origin->start_ns);
 		buffer_puts(text, "  ");
 	}
 	buffer_puts(text, "real ");

@@ -130,7 +130,7 @@ static void write_table(struct sheet *sheet, const struct table *table, size_t t
 	sheet->table = table;
 	buffer_truncate(&sheet->when_and_what, 0);
 	if (origin->start_ns)
-		spell_time(&sheet->when_and_what, origin->start_ns);
+		report_spell_time(&sheet->when_and_what, origin->start_ns);
 	buffer_printf(&sheet->when_and_what, ",%" PRIu64 ",", origin->duration_ns);
 	csv_add_name(&sheet->when_and_what, spec_title(&table->spec));
 

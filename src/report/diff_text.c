@@ -40,10 +40,11 @@ static void spell_ratio(struct buffer *text, const struct change *change)
 
 static void spell_trend(const struct sheet *sheet, struct buffer *text, enum trend trend)
 {
-	static const char *const colors[] = { "\033[1;31m", "\033[1;32m", "\033[2m" };
+	static const char *const colors[] = { ANSI_BOLD ANSI_RED, ANSI_BOLD ANSI_GREEN,
+					      ANSI_FAINT };
 
 	buffer_printf(text, "%s%s%s", sheet->color ? colors[trend] : "", trend_name(trend),
-		      sheet->color ? "\033[0m" : "");
+		      sheet->color ? ANSI_PLAIN : "");
 }
 
 static void add_figures(struct sheet *sheet, const struct change *change, bool has_trend)

@@ -130,11 +130,11 @@ static void add_samples(const struct figures *figures, size_t index, const struc
 		spell_duration(&amount, value);
 	else
 		buffer_printf(&amount, "%" PRId64, value);
-	buffer_printf(text, "%s%s%*s", figures->color ? "\033[1m" : "",
+	buffer_printf(text, "%s%s%*s", figures->color ? ANSI_BOLD : "",
 		      width && amount.len >= (size_t)width ? " " : "", width, amount.text);
 	if (has_share(table))
 		buffer_printf(text, " %5.1f%%", 100 * table_share(table, totals));
-	buffer_puts(text, figures->color ? "\033[0m" : "");
+	buffer_puts(text, figures->color ? ANSI_PLAIN : "");
 }
 
 void figures_add_columns(const struct figures *figures, const struct totals *totals,

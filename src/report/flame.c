@@ -54,7 +54,7 @@ void spell_origin(struct buffer *text, const struct origin *origin)
 	buffer_putc(text, ' ');
 	buffer_add_printable(text, origin->architecture ?: "");
 	buffer_puts(text, " · ");
-	spell_time(text, origin->start_ns);
+	report_spell_time(text, origin->start_ns);
 }
 
 void spell_summary(struct buffer *text, const struct table_spec *spec,

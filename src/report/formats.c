@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The one table of formats, and which of a format's writers a profile goes to. */
 #include "capture.h"
 #include "internal.h"
 

@@ -21,8 +21,7 @@ void grid_end_row(struct grid *grid)
 
 static void end_line(struct buffer *text)
 {
-	while (text->len && text->text[text->len - 1] == ' ')
-		buffer_truncate(text, text->len - 1);
+	buffer_trim(text);
 	buffer_putc(text, '\n');
 }
 

@@ -44,7 +44,6 @@ void spell_frame(struct buffer *text, const struct frame *frame, enum frame_styl
 /* Any cell but a stack. */
 void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style);
 void spell_label(struct buffer *text, const struct label *label);
-void spell_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
 void spell_duration(struct buffer *text, uint64_t ns);
 
 void spell_errno(struct buffer *text, int number); /* nothing for 0 */

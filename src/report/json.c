@@ -152,7 +152,7 @@ void json_add_origin(struct buffer *json, const struct origin *origin)
 	AUTO_BUFFER struct buffer start = {};
 
 	if (origin->start_ns)
-		spell_time(&start, origin->start_ns);
+		report_spell_time(&start, origin->start_ns);
 	json_add_text(json, "host", origin->host);
 	json_add_text(json, "kernel_release", origin->kernel);
 	json_add_text(json, "start", start.text);

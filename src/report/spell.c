@@ -7,6 +7,8 @@
 #include <string.h>
 #include <time.h>
 
+#define FIRST_RESTART 512 /* ERESTARTSYS, which no header for user space has */
+
 static void spell_line(struct buffer *text, const struct frame *frame)
 {
 	buffer_add_printable(text, frame->file);
@@ -75,7 +77,7 @@ void report_spell_cell(struct buffer *text, enum key_kind kind, union cell cell)
 	spell_cell(text, kind, cell, STYLE_FULL);
 }
 
-void spell_time(struct buffer *text, uint64_t wall_ns)
+void report_spell_time(struct buffer *text, uint64_t wall_ns)
 {
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);
 	struct tm calendar;
@@ -83,11 +85,6 @@ void spell_time(struct buffer *text, uint64_t wall_ns)
 
 	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &calendar));
 	buffer_printf(text, "%s.%03uZ", date, (unsigned int)(wall_ns % NS_PER_S / NS_PER_MS));
-}
-
-void report_spell_time(struct buffer *text, uint64_t wall_ns)
-{
-	spell_time(text, wall_ns);
 }
 
 void spell_duration(struct buffer *text, uint64_t ns)
@@ -109,15 +106,32 @@ void spell_duration(struct buffer *text, uint64_t ns)
 	buffer_printf(text, "%" PRIu64 " ns", ns);
 }
 
+void report_label(struct buffer *text, const struct label *label)
+{
+	spell_label(text, label);
+	if (label->kind == KEY_FUNC && label->cell.frame->flags & FRAME_INLINED)
+		buffer_puts(text, " [inlined]");
+}
+
+void report_amount(struct buffer *text, const struct totals *totals, enum measure measure)
+{
+	if (measure == MEASURE_TIME)
+		spell_duration(text, totals->sum);
+	else
+		buffer_printf(text, "%" PRId64, totals_value(totals, measure));
+}
+
 void spell_errno(struct buffer *text, int number)
 {
 	/* The kernel's own, for a call that a signal interrupted. */
 	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
 						"ENOIOCTLCMD", "ERESTART_RESTARTBLOCK" };
-	const char *name = (size_t)number - 512 < ARRAY_SIZE(restarts) ? restarts[number - 512] :
-									 strerrorname_np(number);
+	size_t restart = (size_t)number - FIRST_RESTART;
+	const char *name = strerrorname_np(number);
 
-	if (number && name)
+	if (restart < ARRAY_SIZE(restarts))
+		buffer_puts(text, restarts[restart]);
+	else if (number && name)
 		buffer_puts(text, name);
 	else if (number)
 		buffer_printf(text, "errno %d", number);

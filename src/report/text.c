@@ -223,7 +223,7 @@ static void add_title(struct page *page, const struct table *table)
 	const struct profile *profile = table->profile;
 
 	if (page->options->is_interval) {
-		spell_time(&page->text, profile->origin.start_ns);
+		report_spell_time(&page->text, profile->origin.start_ns);
 		buffer_puts(&page->text, "  ");
 	} else if (profile->tables.len == 1) {
 		return;

@@ -7,9 +7,6 @@
 #include <stdlib.h>
 
 #define SMALLEST_BRANCH 0.005
-#define BOLD "\033[1m"
-#define FAINT "\033[2m"
-#define PLAIN "\033[0m"
 
 struct outline {
 	const struct table *table;
@@ -26,21 +23,6 @@ const struct branch_art *report_branch_art(bool is_utf8)
 						 { "├─ ", "└─ ", "│  ", "   " } };
 
 	return &art[is_utf8];
-}
-
-void report_label(struct buffer *text, const struct label *label)
-{
-	spell_label(text, label);
-	if (label->kind == KEY_FUNC && label->cell.frame->flags & FRAME_INLINED)
-		buffer_puts(text, " [inlined]");
-}
-
-void report_amount(struct buffer *text, const struct totals *totals, enum measure measure)
-{
-	if (measure == MEASURE_TIME)
-		spell_duration(text, totals->sum);
-	else
-		buffer_printf(text, "%" PRId64, totals_value(totals, measure));
 }
 
 struct visit {
@@ -130,16 +112,16 @@ static void add_line(struct outline *outline, const struct call_node *node, cons
 			      table_share(outline->table, &node->self) >= 10 * SMALLEST_BRANCH;
 
 	add_figures(outline, node);
-	buffer_printf(&outline->text, "%s%s%s%s", style(outline, FAINT),
-		      buffer_text(&outline->margin), joint, style(outline, PLAIN));
-	buffer_puts(&outline->text, style(outline, folded ? FAINT : is_hot ? BOLD : ""));
+	buffer_printf(&outline->text, "%s%s%s%s", style(outline, ANSI_FAINT),
+		      buffer_text(&outline->margin), joint, style(outline, ANSI_PLAIN));
+	buffer_puts(&outline->text, style(outline, folded ? ANSI_FAINT : is_hot ? ANSI_BOLD : ""));
 	if (folded)
 		buffer_printf(&outline->text, "[%zu more]", folded);
 	else if (node->label)
 		report_label(&outline->text, node->label);
 	else
 		buffer_puts(&outline->text, "[all]");
-	buffer_printf(&outline->text, "%s%s\n", style(outline, PLAIN),
+	buffer_printf(&outline->text, "%s%s\n", style(outline, ANSI_PLAIN),
 		      node->children.len && !shows_children(outline, node) ? " ..." : "");
 }
 
@@ -173,7 +155,7 @@ static void add_title(struct buffer *text, const struct table *table, bool is_in
 	const struct profile *profile = table->profile;
 
 	if (is_interval) {
-		spell_time(text, profile->origin.start_ns);
+		report_spell_time(text, profile->origin.start_ns);
 		buffer_puts(text, "  ");
 	}
 	if (table->spec.name)

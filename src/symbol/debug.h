@@ -89,7 +89,6 @@ void dwarf_index_release(struct debug_file *file);
 
 /* ---- source_path.c ---- */
 
-char *path_folder(const char *path) __attribute__((returns_nonnull));
 void source_note_unit(struct debug_file *file, struct unit *unit);
 void source_find_trees(struct debug_file *file, struct unit *unit);
 /* Sets the place's two paths from libdw's name for a file of the unit. */

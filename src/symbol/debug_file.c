@@ -147,11 +147,6 @@ const char *debug_file_build_id(const struct debug_file *file)
 	return file->build_id;
 }
 
-struct Elf *debug_file_elf(const struct debug_file *file)
-{
-	return file->elf;
-}
-
 struct symbol_reader symbol_reader_open(Elf *elf)
 {
 	struct symbol_reader reader = {};

@@ -13,7 +13,7 @@
 #define LARGEST_STATUS (1 << 20)
 #define LONGEST_NAME 1024
 #define MOST_OVERLAPS 32
-#define STAT_START_TIME 20 /* the field of /proc/PID/stat, counted from the name */
+#define STAT_START_TIME 22
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
 
 static const char *read_proc(int pid, const char *name, struct buffer *text)
@@ -34,12 +34,10 @@ static long last_number(const char *status, const char *label, long fallback)
 
 static uint64_t start_wall_ns(const char *stat)
 {
-	const char *field = strrchr(stat, ')');
+	const char *field = stat_field(stat, STAT_START_TIME);
 	struct timespec up;
 
-	for (int i = 0; field && i < STAT_START_TIME; i++)
-		field = strchr(field + 1, ' ');
-	if (!field || clock_gettime(CLOCK_BOOTTIME, &up))
+	if (!*field || clock_gettime(CLOCK_BOOTTIME, &up))
 		return 0;
 	return clock_wall_ns() - up.tv_sec * NS_PER_S - up.tv_nsec +
 	       strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));

@@ -5,13 +5,6 @@
 #include <dwarf.h>
 #include <string.h>
 
-char *path_folder(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? text_copy_part(path, slash - path) : text_copy(".");
-}
-
 /* Drops "." and "name/..". It goes by the text, as the folders may be on another machine. */
 static char *tidy_path(const char *path)
 {
@@ -39,8 +32,9 @@ static const char *below(const char *path, const char *folder)
 {
 	size_t length = strlen(folder);
 
-	return length && text_starts(path, folder) && path[length] == '/' ? path + length + 1 :
-									    NULL;
+	if (!length || !text_starts(path, folder) || path[length] != '/')
+		return NULL;
+	return path + length + 1;
 }
 
 /* libdw has put the working folder before some names already, and that folder may be relative. */

@@ -234,6 +234,16 @@ TEST(items_with_one_hash_stay_apart)
 	assert_null(hashset_find(&set, UINT64_MAX, same_text, "third"));
 }
 
+TEST(no_name_can_shift_the_fields_of_stat)
+{
+	static const char stat[] = "42 (a) Z 7 (b) S 1 42";
+
+	assert_string_equal(stat_field(stat, 3), "S 1 42");
+	assert_string_equal(stat_field(stat, 5), "42");
+	assert_string_equal(stat_field(stat, 6), "");
+	assert_string_equal(stat_field("", 3), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -253,6 +263,7 @@ int main(void)
 		cmocka_unit_test(a_buffer_formats_text_of_any_length),
 		cmocka_unit_test(a_number_map_keeps_everything_as_it_grows),
 		cmocka_unit_test(items_with_one_hash_stay_apart),
+		cmocka_unit_test(no_name_can_shift_the_fields_of_stat),
 	};
 
 	return cmocka_run_group_tests_name("base", tests, NULL, NULL);
