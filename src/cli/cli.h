@@ -243,7 +243,8 @@ typedef struct {
 } output_list;
 
 /* Checks that each can be written, but changes no file. */
-MUST_CHECK struct error *outputs_open(output_list *outputs, const struct options *options);
+MUST_CHECK struct error *outputs_open(output_list *outputs, const struct options *options,
+				      const struct log *log);
 /* Each report is whole or absent in a file. In a series, they follow one another. */
 MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profile *profile);
 /* The same, where `lined` is what lines_if_wanted() made of the profile. */

@@ -87,7 +87,7 @@ struct error *diff_run(struct options *options, struct console *console, int *st
 	TRY(view_open(&differ.view, options, console));
 	TRY(check_operands(&options->operands));
 	TRY(parse_basis(options->basis, &basis));
-	TRY(outputs_open(&differ.outputs, options));
+	TRY(outputs_open(&differ.outputs, options, &console->log));
 	TRY(outputs_quote_source(&differ.outputs, options, differ.view.debuginfo));
 	vec_for_each(output, &differ.outputs.list)
 		TRY(check_format(output->format));

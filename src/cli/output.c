@@ -12,8 +12,26 @@
 #define CHECKPOINT_NS (5 * NS_PER_S)
 #define REST_FACTOR 20 /* rewriting a file that grows may take one part in this many of a run */
 
+/* -f holds for every -o, whatever its name says. Any format can pass for text. */
+static struct error *check_ending(const char *path, const struct format *format,
+				  const struct log *log)
+{
+	const struct format *named;
+
+	if (error_discard(format_by_ending(path, &named)) || named == format ||
+	    named == format_at(0))
+		return NULL;
+	if (named->is_capture)
+		return error_remedy(
+			error_usage("%s is a capture's name, but -f says %s", path, format->name),
+			"Leave out -f: each -o then gets the format of its ending.");
+	log_say(log, LOG_WARNING, "%s will hold %s, not %s, because -f applies to every -o", path,
+		format->name, named->name);
+	return NULL;
+}
+
 static struct error *add_output(output_list *outputs, const struct options *options,
-				const char *path)
+				const char *path, const struct log *log)
 {
 	struct output output = {
 		.format = options->format,
@@ -25,6 +43,8 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 		if (!strcmp(other->rotation.pattern ?: other->path ?: "-", path))
 			return error_usage("-o %s is given twice", path);
 	}
+	if (output.format)
+		TRY(check_ending(path, output.format, log));
 	/* DTrace's -o takes any name, and runbooks use out.txt and out.stacks. */
 	if (!output.format && outputs->is_for_script &&
 	    (error_discard(format_by_ending(path, &output.format)) ||
@@ -84,14 +104,15 @@ static struct error *open_output(struct output *output)
 	return NULL;
 }
 
-struct error *outputs_open(output_list *outputs, const struct options *options)
+struct error *outputs_open(output_list *outputs, const struct options *options,
+			   const struct log *log)
 {
 	bool keeps_some = false;
 
 	if (!options->outputs.len)
-		TRY(add_output(outputs, options, "-"));
+		TRY(add_output(outputs, options, "-", log));
 	vec_for_each(path, &options->outputs)
-		TRY(add_output(outputs, options, *path));
+		TRY(add_output(outputs, options, *path, log));
 	vec_for_each(output, &outputs->list) {
 		TRY(open_output(output));
 		keeps_some |= output->rotation.keep > 0;

@@ -165,7 +165,7 @@ struct error *report_run(struct options *options, struct console *console, int *
 	TRY(view_open(&reporter.view, options, console));
 	gate_open(&reporter.gate, options, &console->log);
 	reporter.view.gate = &reporter.gate;
-	TRY(outputs_open(&reporter.outputs, options));
+	TRY(outputs_open(&reporter.outputs, options, &console->log));
 	TRY(outputs_quote_source(&reporter.outputs, options, reporter.view.debuginfo));
 	reporter.outputs.holds_back = true;
 	vec_for_each(path, &options->operands)

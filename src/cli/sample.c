@@ -102,7 +102,7 @@ struct error *sample_run(struct options *options, struct console *console, int *
 	gate_open(&sampler.gate, options, &console->log);
 	TRY(gate_widen(&sampler.gate, &run->query));
 	TRY(debuginfo_from_options(options, console, &sampler.debuginfo));
-	TRY(outputs_open(&sampler.outputs, options));
+	TRY(outputs_open(&sampler.outputs, options, &console->log));
 	TRY(outputs_quote_source(&sampler.outputs, options, sampler.debuginfo));
 	TRY(run_open(run));
 	gate_observe(&sampler.gate, run->session);

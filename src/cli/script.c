@@ -136,7 +136,7 @@ struct error *script_run(struct options *options, struct console *console, int *
 	TRY(script_choose_target(run, &driver.request));
 	TRY(script_compile(&driver.request, &run->query, &driver.script));
 	TRY(debuginfo_from_options(options, console, &driver.debuginfo));
-	TRY(outputs_open(&driver.outputs, options));
+	TRY(outputs_open(&driver.outputs, options, &console->log));
 	TRY(run_open(run));
 	script_announce(driver.script);
 	start_consumer(&driver);

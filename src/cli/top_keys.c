@@ -79,7 +79,7 @@ static struct error *write_file(const struct top *top, const char *path)
 		return error_new("nothing has been sampled yet");
 	if (!lstat(path, &existing))
 		return error_new("%s exists; choose another name", path);
-	TRY(outputs_open(&outputs, &options));
+	TRY(outputs_open(&outputs, &options, NULL));
 	TRY(outputs_write(&outputs, top->sheet.merge.sum));
 	return outputs_finish(&outputs);
 }

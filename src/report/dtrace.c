@@ -165,10 +165,11 @@ void dtrace_write(FILE *out, const struct profile *profile, const struct report_
 {
 	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_OFFSET);
 	struct dtrace_layout layout = { .indent = DTRACE_INDENT, .top = top_or_all(options) };
+	bool is_of_script = shown->tables.len && shown->tables.at[0]->spec.name;
 	AUTO_BUFFER struct buffer text = {};
 
-	/* stackcollapse.pl skips three lines, whatever they hold. */
-	if (!options->is_continued) {
+	/* stackcollapse.pl skips three lines. In D, they come from a firing, or not at all. */
+	if (!options->is_continued && !is_of_script) {
 		dtrace_add_heading(&text);
 		dtrace_add_firing(&text, 0, END_PROBE_ID, ":END");
 		buffer_putc(&text, '\n');

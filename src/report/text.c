@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define WIDEST_COLUMN 60 /* a longer key pushes the rest of its own row */
+#define WIDEST_COLUMN 120 /* room for a function and its file; more pushes its own row along */
 #define WHOLE_SHARE 1e15
 
 struct page {

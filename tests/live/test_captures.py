@@ -52,7 +52,7 @@ def test_the_aggregations_of_a_d_program_can_be_captured(host):
 
     assert "Distribution" in host.read("live.txt")
     replayed = host.run("ktally report live.ktally -f dtrace").ok().stdout
-    assert replayed.endswith(host.read("live.txt"))
+    assert replayed == host.read("live.txt")
 
 
 @pytest.mark.only("6.1")

@@ -56,10 +56,20 @@ def test_one_run_writes_each_file_in_the_format_of_its_ending(host):
     assert "vmlinux`vfs_read+0x" in host.read("a.txt")
 
 
-def test_format_overrides_the_ending(host):
-    host.run(f"ktally -f folded -o out.json {THREE_NAMES}").ok()
+def test_format_overrides_the_ending_with_a_warning(host):
+    result = host.run(f"ktally -f folded -o out.json -o out.txt {THREE_NAMES}").ok()
 
     assert parse_folded(host.read("out.json"))["most"] == 9000
+    assert "out.json will hold folded" in result.stderr
+    assert "out.txt" not in result.stderr
+
+
+def test_no_other_format_replaces_a_capture(host):
+    host.run("echo 'main;read 3' | ktally report -o run.ktally").ok()
+
+    refused = host.run("ktally report run.ktally -f tree -o run.ktally")
+    assert refused.status == 2 and "Leave out -f" in refused.stderr
+    assert host.run("ktally report run.ktally -f folded").folded() == {"main;read": 3}
 
 
 def test_folded_addresses_have_their_offsets(host):

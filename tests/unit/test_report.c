@@ -141,6 +141,23 @@ TEST(text_columns_line_up_around_wide_characters)
 		       "\n");
 }
 
+TEST(text_columns_line_up_beside_a_function_with_a_long_path)
+{
+	AUTO_PROFILE *profile = new_profile("line");
+	struct frame frame = { .image = &vmlinux,
+			       .function = "__preempt_count_dec_and_test",
+			       .file = "arch/x86/include/asm/preempt.h",
+			       .line = 94 };
+	AUTO_FREE char *text = NULL;
+	size_t width;
+
+	count(profile->tables.at[0], (union cell){ .frame = profile_frame(profile, &frame) }, 1);
+	text = render(profile, "text", 0);
+	assert_contains(text, "preempt.h:94");
+	width = strcspn(text + 1, "\n");
+	assert_int_equal(strcspn(text + width + 2, "\n"), width);
+}
+
 static void count_events(struct table *table, const char *name, uint64_t samples, int64_t period)
 {
 	union cell key = { .text = profile_text(table->profile, name) };
@@ -345,6 +362,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(text_puts_the_hottest_stack_last),
 		cmocka_unit_test(text_columns_line_up_around_wide_characters),
+		cmocka_unit_test(text_columns_line_up_beside_a_function_with_a_long_path),
 		cmocka_unit_test(text_sets_events_side_by_side_with_estimates_and_rates),
 		cmocka_unit_test(folded_stacks_are_root_first_and_account_for_every_sample),
 		cmocka_unit_test(folded_keeps_events_apart),
