@@ -69,6 +69,29 @@ def test_folded_output_shows_the_losses(host):
     assert sum(counts.values()) == 5000
 
 
+def test_every_format_gives_the_number_lost(host):
+    overflow_tables(host, "--by execname -o run.ktally -o run.json")
+    lost = parse_json(host.read("run.json"))[0]["lost"]
+    patterns = {
+        "text": rf"\[lost\] +{lost} ",
+        "tree": rf" {lost} .*\[lost\]",
+        "dtrace": rf"\[lost\] +{lost}\n",
+        "folded": rf"\[lost\] {lost}\n",
+        "json": rf'"lost": ?{lost}\b',
+        "csv": rf"\n{lost},.*\[lost\]",
+        "html": rf"\b{lost} samples .{{0,20}}lost",
+        "svg": rf"\[lost\] \({lost} samples",
+        "prometheus": rf'\nktally_lost_samples.*"table_full"}} {lost}\n',
+    }
+
+    assert lost > 0
+    for name, pattern in patterns.items():
+        assert re.search(pattern, host.run(f"ktally report run.ktally -f {name}").ok().stdout), name
+    # The capture was read above, and test_pprof.py has pprof's own reader.
+    (formats,) = re.findall(r"formats are (.*)\.", host.run("ktally -f none").stderr)
+    assert set(formats.split(", ")) == {*patterns, "ktally", "pprof"}
+
+
 def test_text_output_and_the_summary_show_the_losses(host):
     result = overflow_tables(host, "--by execname --top 0")
 

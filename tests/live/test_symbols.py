@@ -1,5 +1,6 @@
 """Kernel addresses get the names that /proc/kallsyms gives them."""
 import re
+import sys
 from collections import defaultdict
 
 from harness.report import functions, parse_folded, parse_json
@@ -38,6 +39,25 @@ def test_stacks_are_leaf_first_with_no_doubled_leaf_and_none_of_ktally(machine):
     assert stack.index("read_zero") < stack.index("vfs_read") < stack.index("do_syscall_64")
     assert stack[0] != stack[1]
     assert not [name for name in stack if "bpf" in name or "perf" in name]
+
+
+def test_recursion_in_the_kernel_keeps_a_frame_for_each_level(host):
+    # Polling an epoll descriptor polls those that it watches, by recursion.
+    (host.scratch / "nest.py").write_text("""if True:
+        import os, select, time
+        nest = [os.eventfd(1)]
+        for level in range(4):
+            nest.append(select.epoll())
+            nest[-1].register(nest[-2], select.EPOLLIN)
+        while time.process_time() < 0.3:
+            select.select(nest[-1:], [], [])
+    """)
+
+    report = host.profile(f"-e cpu-clock:k -- {sys.executable} nest.py")
+
+    stacks = [functions(row["key"]["stack"]) for row in report.rows]
+    assert max(stack.count("__ep_eventpoll_poll") or stack.count("ep_read_events_proc")
+               for stack in stacks) == 4
 
 
 def test_a_bpf_program_of_several_pages_is_named_throughout(machine):

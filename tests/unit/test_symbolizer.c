@@ -67,6 +67,38 @@ TEST(an_interrupted_instruction_is_exact_too)
 		     "vmlinux`asm_exc_page_fault+10 vmlinux`neighbour+0");
 }
 
+TEST(a_function_that_calls_itself_keeps_every_frame)
+{
+	sandbox_write(*state, "/proc/kallsyms", kallsyms);
+	assert_named(*state, NULL,
+		     CHAIN(0xffffffff81000010, 0xffffffff81000010, 0xffffffff81000010),
+		     "vmlinux`caller+10 vmlinux`caller+10 vmlinux`caller+10");
+}
+
+TEST(no_name_comes_from_another_boots_table)
+{
+	sandbox_write(*state, "/boot/System.map", kallsyms);
+	sandbox_write(*state, "/proc/kallsyms", kallsyms);
+	assert_named(*state, NULL, CHAIN(0xffffffff81000010), "vmlinux`caller+10");
+
+	sandbox_write(*state, "/proc/kallsyms",
+		      "ffffffff9a000000 T caller\nffffffff9a000100 T _etext\n");
+	assert_named(*state, NULL, CHAIN(0xffffffff9a000010, 0xffffffff81000010),
+		     "vmlinux`caller+10 ffffffff81000010");
+
+	sandbox_write(*state, "/proc/kallsyms", hidden_kallsyms);
+	assert_named(*state, NULL, CHAIN(0xffffffff81000010), "0"); /* no name, no address */
+}
+
+TEST(modules_are_named_whatever_the_list_of_modules_holds_and_without_it)
+{
+	sandbox_write(*state, "/proc/kallsyms", kallsyms);
+	assert_named(*state, NULL, CHAIN(0xffffffffc0000010), "one`probe+10");
+
+	sandbox_write(*state, "/proc/modules", "one 4096 - - Live 0xffffffffc0000000 (OE)\n");
+	assert_named(*state, NULL, CHAIN(0xffffffffc0000010), "one`probe+10");
+}
+
 TEST(context_markers_are_dropped_and_strangers_stay_numbers)
 {
 	sandbox_write(*state, "/proc/kallsyms", kallsyms);
@@ -129,6 +161,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SANDBOX_TEST(a_call_that_ends_a_function_belongs_to_it_but_a_leaf_is_exact),
 		SANDBOX_TEST(an_interrupted_instruction_is_exact_too),
+		SANDBOX_TEST(a_function_that_calls_itself_keeps_every_frame),
+		SANDBOX_TEST(no_name_comes_from_another_boots_table),
+		SANDBOX_TEST(modules_are_named_whatever_the_list_of_modules_holds_and_without_it),
 		SANDBOX_TEST(context_markers_are_dropped_and_strangers_stay_numbers),
 		SANDBOX_TEST(one_name_in_two_modules_is_two_functions),
 		SANDBOX_TEST(hidden_addresses_get_one_warning_that_names_the_sysctl),
