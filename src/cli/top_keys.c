@@ -171,9 +171,10 @@ static struct error *browse(struct top *top, int key)
 		go_to_top(top);
 		return sheet_regroup(sheet);
 	case 'w':
-		sheet->window = sheet->window == 1		? DEFAULT_WINDOW :
-				sheet->window == DEFAULT_WINDOW ? LONGEST_WINDOW :
-								  1;
+		if (sheet->window == LONGEST_WINDOW)
+			sheet->window = 1;
+		else
+			sheet->window = sheet->window == 1 ? DEFAULT_WINDOW : LONGEST_WINDOW;
 		return sheet_merge(sheet);
 	case ESCAPE:
 		buffer_truncate(&sheet->filter, 0);

@@ -13,11 +13,18 @@ static const struct {
 	short color;
 	attr_t attributes;
 } inks[INKS] = {
-	[INK_PLAIN] = { DEFAULT_COLOR, A_NORMAL },  [INK_STRONG] = { DEFAULT_COLOR, A_BOLD },
-	[INK_FAINT] = { DEFAULT_COLOR, A_DIM },	    [INK_BAND] = { DEFAULT_COLOR, A_REVERSE },
-	[INK_KEY] = { COLOR_CYAN, A_BOLD },	    [INK_BAR] = { COLOR_GREEN, A_NORMAL },
-	[INK_MODULE] = { COLOR_MAGENTA, A_NORMAL }, [INK_MARKER] = { COLOR_CYAN, A_NORMAL },
-	[INK_WARNING] = { COLOR_YELLOW, A_BOLD },   [INK_LOSS] = { COLOR_RED, A_BOLD },
+	/* clang-format off */
+	[INK_PLAIN]   = { DEFAULT_COLOR, A_NORMAL },
+	[INK_STRONG]  = { DEFAULT_COLOR, A_BOLD },
+	[INK_FAINT]   = { DEFAULT_COLOR, A_DIM },
+	[INK_BAND]    = { DEFAULT_COLOR, A_REVERSE },
+	[INK_KEY]     = { COLOR_CYAN, A_BOLD },
+	[INK_BAR]     = { COLOR_GREEN, A_NORMAL },
+	[INK_MODULE]  = { COLOR_MAGENTA, A_NORMAL },
+	[INK_MARKER]  = { COLOR_CYAN, A_NORMAL },
+	[INK_WARNING] = { COLOR_YELLOW, A_BOLD },
+	[INK_LOSS]    = { COLOR_RED, A_BOLD },
+	/* clang-format on */
 };
 
 void pen_mix_inks(void)

@@ -277,6 +277,7 @@ enum judgement condition_judge(const struct condition *condition, const struct t
 		return unclear > lost ? UNJUDGED_UNCLEAR : UNJUDGED_LOST;
 	if (answer)
 		return JUDGED_TRUE;
-	return is_too_coarse(condition, spec, measurement->whole.count) ? UNJUDGED_TOO_FEW :
-									  JUDGED_FALSE;
+	if (is_too_coarse(condition, spec, measurement->whole.count))
+		return UNJUDGED_TOO_FEW;
+	return JUDGED_FALSE;
 }

@@ -108,9 +108,10 @@ static void add_relocations(struct function_code *code, Elf_Data *data, uint64_t
 		own.target.offset = entry.r_addend;
 		own.target.address = section.address ? section.address + symbol.st_value : 0;
 		own.is_by_section = GELF_ST_TYPE(symbol.st_info) == STT_SECTION;
-		own.target.name = own.is_by_section ? section.name :
-						      elf_strptr(code->unrelocated, reader.names,
-								 symbol.st_name);
+		own.target.name = section.name;
+		if (!own.is_by_section)
+			own.target.name =
+				elf_strptr(code->unrelocated, reader.names, symbol.st_name);
 		own.target.name = own.target.name ?: MARKER_UNKNOWN;
 		vec_push(&code->relocations, own);
 	}
