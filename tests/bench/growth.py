@@ -24,8 +24,8 @@ def _compare(title: str, small: Command, large: Command) -> None:
 
 def growth() -> None:
     with tools.busy_cpus():
-        peaks = {f"{seconds} s": [tools.cost_of([KTALLY, "-q", "-d", str(seconds), "-i", "100ms"])[1]]
-                 for seconds in (2, 20)}
+        peaks = {f"{seconds} s": [tools.cost_of([KTALLY, "-q", "-d", seconds, "-i", "100ms"])[1]]
+                 for seconds in ("2", "20")}
     medians = show("Peak memory by duration, at -i 100ms", "MiB", peaks)
     judge("growth", medians["20 s"] / medians["2 s"], 1.05)
 

@@ -109,4 +109,5 @@ def slowdown() -> None:
         medians = show(f"Slowdown of a loop of getppid at {rate} Hz", "%",
                        take_turns(9, commands, percent))
         judge("points above the best peer", medians["ktally"] - best_peer(medians), 0)
-        judge("points that --by syscall adds", medians["ktally --by syscall"] - medians["ktally"], 0)
+        judge("points that --by syscall adds",
+              medians["ktally --by syscall"] - medians["ktally"], 0)

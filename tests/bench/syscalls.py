@@ -21,8 +21,9 @@ def _syscount_environment() -> dict[str, str]:
 
 
 def per_call() -> None:
-    commands = {"ktally syscalls": [tools.KTALLY, "syscalls"],
-                "syscount -L": [tools.peer("syscount-libbpf"), "-L"], "strace -c": []}
+    commands: dict[str, tools.Command] = {
+        "ktally syscalls": [tools.KTALLY, "syscalls"],
+        "syscount -L": [tools.peer("syscount-libbpf"), "-L"], "strace -c": []}
     environment = _syscount_environment()
 
     def added_ns(name: str) -> float:
