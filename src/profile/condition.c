@@ -135,7 +135,7 @@ enum answer {
 
 static bool is_marker(const struct frame *frame, const char *label)
 {
-	return frame->flags & FRAME_MARKER && !strcmp(frame->function, label);
+	return frame->flags & FRAME_MARKER && !text_compare(frame->function, label);
 }
 
 /* One frame can say yes. Only [user], which stands for a whole stack, can say no. */
