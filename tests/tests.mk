@@ -158,7 +158,7 @@ lint-python:
 
 lint-warnings:
 	@$(MAKE) -s WERROR=1 BUILD=$(BUILD)/werror all manual workloads $(BUILD)/werror/bench/floor \
-		$(patsubst %.c,$(BUILD)/werror/%.checked,$(wildcard tests/unit/*.c))
+		$(patsubst %.c,$(BUILD)/werror/%.checked,$(wildcard tests/unit/*.c tests/fuzz/*.c))
 
 $(BUILD)/%.checked: %.c $(GENERATED)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -fsyntax-only $<

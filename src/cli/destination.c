@@ -59,7 +59,7 @@ static struct error *follow(struct walk *walk, int link)
 	if (readlinkat(link, "", text, sizeof(text) - 1) < 0)
 		return destination_failure(errno, walk->path);
 	walk->rest = text_format("%s%s", text, rest ?: "");
-	return NULL;
+	return *text == '/' ? enter(walk, "/", 0) : NULL;
 }
 
 static bool is_in_proc(int fd)
@@ -97,8 +97,7 @@ static struct error *step(struct walk *walk)
 	/* Only the kernel can follow its own links, such as the one behind /dev/stdout. */
 	if (is_in_proc(fd))
 		return walk->rest ? enter(walk, at->name, 0) : NULL;
-	TRY(follow(walk, fd));
-	return *walk->rest == '/' ? enter(walk, "/", 0) : NULL;
+	return follow(walk, fd);
 }
 
 struct error *destination_find(struct destination *destination, const char *path)

@@ -17,8 +17,8 @@ static void assert_safe_for_terminal(const struct format *format, const char *te
 	char plain[128] = "\t\n";
 	size_t at = 0;
 
-	for (char c = ' '; c <= '~'; c++)
-		plain[2 + c - ' '] = c;
+	for (int c = ' '; c <= '~'; c++)
+		plain[2 + c - ' '] = (char)c;
 	while (!format->is_binary && (at += strspn(text + at, plain)) < size) {
 		uint32_t character = 0;
 		size_t length = text_decode(text + at, &character);
