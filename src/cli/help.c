@@ -37,8 +37,10 @@ const struct example *example_at(size_t index)
 /* The text wraps, and keeps to the right of `indent` columns. */
 static void print_entry(const char *term, int indent, const char *text)
 {
-	int column = printf("  %s ", term);
+	int column = printf("  %s", term);
 
+	if (column >= indent)
+		column += printf(" ");
 	while (*text) {
 		int length = (int)strcspn(text, " ");
 

@@ -22,13 +22,6 @@
 #define FIELDS "YmdHMSFTs"
 #define MARK "user.ktally.pattern"
 
-static const char *last_part(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* Not strftime(): its %s would take a time in UTC for a local one. */
 static void add_field(struct buffer *name, char field, time_t seconds)
 {
@@ -49,7 +42,7 @@ static void add_field(struct buffer *name, char field, time_t seconds)
 
 char *rotation_name(const struct rotation *rotation, uint64_t wall_ns)
 {
-	const char *next = last_part(rotation->pattern);
+	const char *next = basename(rotation->pattern);
 	struct buffer name = {};
 
 	buffer_add(&name, rotation->pattern, next - rotation->pattern);
@@ -67,7 +60,7 @@ char *rotation_name(const struct rotation *rotation, uint64_t wall_ns)
 /* It holds the file's own name too, so a copy under another name is not marked. */
 static char *mark_for(const struct rotation *rotation, const char *path)
 {
-	return text_format("%s/%s", last_part(rotation->pattern), last_part(path));
+	return text_format("%s/%s", basename(rotation->pattern), basename(path));
 }
 
 static struct made_file identify(const struct stat *status)
@@ -101,7 +94,7 @@ static int older_first(const void *first, const void *second)
 static void adopt_earlier_files(struct rotation *rotation)
 {
 	const char *pattern = rotation->pattern;
-	AUTO_FREE char *prefix = text_copy_part(pattern, last_part(pattern) - pattern);
+	AUTO_FREE char *prefix = text_copy_part(pattern, basename(pattern) - pattern);
 	DIR *folder = opendir(*prefix ? prefix : ".");
 
 	if (!folder)
@@ -119,7 +112,7 @@ struct error *rotation_open(struct rotation *rotation, const char *path, uint64_
 {
 	bool has_time = false;
 
-	for (const char *next = last_part(path); (next = strchr(next, '%')) && *++next; next++) {
+	for (const char *next = basename(path); (next = strchr(next, '%')) && *++next; next++) {
 		if (!isalpha((unsigned char)*next))
 			continue;
 		if (!strchr(FIELDS, *next))
@@ -147,7 +140,7 @@ static struct error *delete_oldest(struct rotation *rotation)
 {
 	struct made_file then = forget(rotation, 0), now;
 	AUTO_FREE char *path = then.path;
-	const char *name = last_part(path);
+	const char *name = basename(path);
 	AUTO_FREE char *folder = text_format("%.*s.", (int)(name - path), path);
 	AUTO(destination_release) struct destination place = {};
 	struct stat status;

@@ -87,7 +87,7 @@ static struct error *write_file(const struct top *top, const char *path)
 static void save(struct top *top)
 {
 	const char *name = buffer_text(&top->file_name);
-	bool has_ending = strchr(strrchr(name, '/') ?: name, '.');
+	bool has_ending = strchr(basename(name), '.');
 	AUTO_FREE char *path = text_format("%s%s", name, has_ending ? "" : ".ktally");
 	AUTO(error_guard) struct error *error = write_file(top, path);
 	AUTO_FREE char *news =

@@ -51,7 +51,7 @@ struct error *format_by_name(const char *name, const struct format **format)
 
 struct error *format_by_ending(const char *path, const struct format **format)
 {
-	const char *name = strrchr(path, '/') ?: path;
+	const char *name = basename(path);
 	AUTO_BUFFER struct buffer all = {};
 
 	*format = format_at(0);
