@@ -114,3 +114,11 @@ def test_zsh_completes_in_a_terminal(host):
 
     assert [line.rstrip(" ,") for line in host.read("lines").splitlines()] == [
         *completions.values()]
+
+
+def test_the_readme_lists_every_page(host):
+    root = paths.TESTS.parent
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", (root / "README.md").read_text(), re.MULTILINE)
+
+    pages = [*root.glob("docs/*.md"), *root.glob("docs/*/README.md")]
+    assert pages and not {str(page.relative_to(root)) for page in pages} - set(listed)
