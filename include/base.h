@@ -90,12 +90,11 @@ MUST_CHECK struct error *error_usage(const char *format, ...) PRINTF_LIKE(1)
 /* Appends ": " and the text of `number`. */
 MUST_CHECK struct error *error_system(int number, const char *format, ...) PRINTF_LIKE(2)
 	__attribute__((returns_nonnull));
-/* These three return the error that they were given. */
+/* These two return the error that they were given. */
 MUST_CHECK struct error *error_remedy(struct error *error, const char *format, ...) PRINTF_LIKE(2)
 	__attribute__((returns_nonnull));
 MUST_CHECK struct error *error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2)
 	__attribute__((returns_nonnull));
-MUST_CHECK struct error *error_as_usage(struct error *error) __attribute__((returns_nonnull));
 void error_free(struct error *error);
 DEFINE_GUARD(error)
 

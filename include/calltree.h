@@ -37,7 +37,6 @@ typedef VEC(struct step) step_list;
 void labels_of_row(struct labels *labels, const struct table *table, const struct row *row,
 		   step_list *path);
 const struct label *labels_marker(struct labels *labels, const char *marker);
-int label_compare(const struct label *a, const struct label *b); /* by name */
 void labels_release(struct labels *labels);
 
 /* Show either totals with totals_value(), and its share with table_share(). */

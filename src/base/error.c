@@ -31,7 +31,10 @@ struct error *error_new(const char *format, ...)
 
 struct error *error_usage(const char *format, ...)
 {
-	return error_as_usage(error_with_cause(FORMAT_ARGUMENTS(format)));
+	struct error *error = error_with_cause(FORMAT_ARGUMENTS(format));
+
+	error->is_usage = true;
+	return error;
 }
 
 struct error *error_system(int number, const char *format, ...)
@@ -58,12 +61,6 @@ struct error *error_prefix(struct error *error, const char *format, ...)
 	AUTO_FREE char *cause = error->cause;
 
 	error->cause = text_format("%s: %s", prefix, cause);
-	return error;
-}
-
-struct error *error_as_usage(struct error *error)
-{
-	error->is_usage = true;
 	return error;
 }
 

@@ -93,7 +93,7 @@ void labels_of_row(struct labels *labels, const struct table *table, const struc
 		vec_push(path, (struct step){ .label = labels_marker(labels, MARKER_NONE) });
 }
 
-int label_compare(const struct label *a, const struct label *b)
+static int label_compare(const struct label *a, const struct label *b)
 {
 	ORDER_BY(COMPARE(a->kind, b->kind));
 	return cell_compare(key_info(a->kind)->type, a->cell, b->cell);
