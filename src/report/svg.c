@@ -151,7 +151,9 @@ static void lay_out_children(box_list *boxes, struct box parent, const struct ta
 	struct box next = { .x = parent.x, .depth = parent.depth + 1 };
 
 	vec_for_each(child, &parent.node->children) {
-		double width = GRAPH_WIDTH * table_share(table, &(*child)->total);
+		/* Beside negative sums, a share can be more than the whole. */
+		double width =
+			MIN(GRAPH_WIDTH * table_share(table, &(*child)->total), parent.width);
 
 		if (width < NARROWEST) {
 			next.width += width;

@@ -290,7 +290,8 @@ static void write_side_by_side(FILE *out, struct profile *profile,
 		const struct table *table = profile->tables.at[i];
 
 		vec_for_each(row, &table->rows) {
-			double share = table_share(table, &(*row)->totals);
+			/* Beside negative sums, a share can have any size. */
+			double share = MAX(-1, MIN(table_share(table, &(*row)->totals), 1));
 
 			table_add(order, (*row)->key,
 				  &(struct totals){ .sum = (int64_t)(share * WHOLE_SHARE) });
