@@ -3,13 +3,11 @@
 #ifndef KTALLY_CLI_H
 #define KTALLY_CLI_H
 
-#include "capture.h"
 #include "annotate.h"
+#include "capture.h"
 #include "collect.h"
-#include "condition.h"
 #include "debuginfo.h"
-#include "lang.h"
-#include "report.h"
+#include "output.h"
 #include "session.h"
 
 enum exit_status {
@@ -18,123 +16,6 @@ enum exit_status {
 	STATUS_USAGE = 2,
 	STATUS_HELD = 3, /* a condition of --fail-if did */
 };
-
-/* ---- options.c: what was asked ---- */
-
-enum color_choice {
-	COLOR_AUTO,
-	COLOR_ALWAYS,
-	COLOR_NEVER,
-};
-
-/* A time by the calendar, or since a capture began. */
-struct moment {
-	bool is_set, is_absolute;
-	uint64_t ns;
-};
-
-struct options {
-	const struct command *command;
-	const char *command_line;
-	text_list operands;
-	text_list child_argv; /* ends in NULL, or is empty */
-
-	text_list events;
-	uint64_t frequency, period;
-	struct schema keys;
-	uint64_t depth, max_stacks;
-	bool shows_idle;
-	text_list syscalls;
-
-	VEC(struct script_source) programs; /* a file's has only its path */
-	text_list settings;
-	bool lists_probes;
-
-	number_list pids, tids;
-	const char *comm, *cgroup, *user;
-	cpu_list cpus;
-	bool whole_system, no_children;
-
-	uint64_t duration_ns, interval_ns;
-	const struct format *format;
-	text_list outputs;
-	uint64_t top;
-	bool is_reversed;
-	uint64_t keep;
-	VEC(struct condition) conditions;
-
-	text_list focus, ignore;
-	struct moment from, to;
-	bool wants_sum;
-	const char *basis;
-
-	bool shows_lines, uses_debuginfod;
-	text_list debuginfo_paths;
-	const char *kallsyms;
-	text_list source_dirs;
-	bool shows_cold;
-
-	enum color_choice color;
-	bool quiet, verbose, wants_help, wants_version;
-	struct arena arena;
-};
-
-/* A bit for each command, so that an option can say which take it. */
-enum command_bit {
-	IN_SAMPLE = 1 << 0,
-	IN_LIST = 1 << 1,
-	IN_REPORT = 1 << 2,
-	IN_DIFF = 1 << 3,
-	IN_ANNOTATE = 1 << 4,
-	IN_SYSCALLS = 1 << 6,
-	IN_TOP = 1 << 7,
-	IN_RESOLVE = 1 << 8,
-	IN_DOCTOR = 1 << 9,
-	IN_ALL = 0xffff,
-};
-
-struct console;
-
-struct command {
-	const char *name; /* NULL for plain ktally */
-	enum command_bit bit;
-	const char *synopsis, *help;
-	/* Sets *status only where that is not STATUS_OK, or the error's own. */
-	struct error *(*run)(struct options *options, struct console *console, int *status);
-};
-
-struct option_spec {
-	char letter; /* 0 for none */
-	const char *name;
-	const char *argument; /* NULL for none */
-	const char *help;
-	unsigned int commands;
-	struct error *(*apply)(const struct option_spec *spec, struct options *options,
-			       const char *value);
-	size_t member; /* the offset in struct options of what `apply` sets */
-	uint64_t min, max;
-	const char *section; /* the heading in --help that this option begins */
-};
-
-const struct command *command_at(size_t index); /* NULL past the last */
-const struct option_spec *option_at(size_t index); /* likewise */
-MUST_CHECK struct error *options_parse(struct options *options, int argc, char *const *argv);
-void options_release(struct options *options);
-/* For a command that runs nothing, and writes something other than a profile. */
-MUST_CHECK struct error *choose_text_or_json(const struct options *options, bool *is_json);
-/* Splits as a shell would, but expands nothing. */
-MUST_CHECK struct error *split_words(const char *line, struct arena *arena, text_list *words);
-void quote_word(struct buffer *line, const char *word);
-
-/* ---- help.c ---- */
-
-struct example {
-	enum command_bit command;
-	const char *line, *help;
-};
-
-const struct example *example_at(size_t index); /* NULL past the last */
-void print_help(const struct command *command);
 
 /* ---- console.c: standard error ---- */
 
@@ -165,102 +46,6 @@ struct signals signals_take(void);
 bool signals_peek_end(void);
 /* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
 void signals_on_death(void (*last_act)(void));
-
-/* ---- destination.c and draft.c: a file that appears only when it is whole ---- */
-
-struct destination {
-	int folder;
-	char *name;
-	bool exists;
-	struct stat status; /* of a link only if that is one of /proc's */
-};
-
-/* Refuses a path through another user's link. Call destination_release() even if this fails. */
-MUST_CHECK struct error *destination_find(struct destination *destination, const char *path);
-void destination_release(struct destination *destination);
-MUST_CHECK struct error *destination_failure(int number, const char *path);
-
-struct draft {
-	FILE *file;
-	const char *path; /* for messages */
-	struct destination place;
-	char *temporary; /* a name in the same folder */
-	bool is_stream, is_published;
-	long whole_size; /* at the last publication */
-};
-
-/* Leaves `path` as it is. Call draft_close() even if this fails. */
-MUST_CHECK struct error *draft_open(struct draft *draft, const char *path, unsigned int mode);
-MUST_CHECK struct error *draft_flush(struct draft *draft); /* says whether all was written */
-/* Makes what has been written visible at `path`. More can be written and published after it. */
-MUST_CHECK struct error *draft_publish(struct draft *draft);
-void draft_close(struct draft *draft);
-
-/* ---- rotation.c: a name with the time in it, and the files that it has made ---- */
-
-struct made_file {
-	char *path;
-	uint64_t inode, size, modified_ns;
-};
-
-struct rotation {
-	const char *pattern;
-	uint64_t keep; /* 0 for all, as for any name without the time in it */
-	VEC(struct made_file) files; /* oldest first */
-};
-
-MUST_CHECK struct error *rotation_open(struct rotation *rotation, const char *path, uint64_t keep);
-char *rotation_name(const struct rotation *rotation, uint64_t wall_ns);
-/* After each write to the newest file. Deletes those that are too old. */
-MUST_CHECK struct error *rotation_note(struct rotation *rotation, const char *path, int fd);
-void rotation_release(struct rotation *rotation);
-
-/* ---- output.c: where reports go ---- */
-
-struct output {
-	char *path; /* NULL for standard output */
-	struct rotation rotation;
-	const struct format *format;
-	struct report_options options;
-	struct draft draft;
-	bool is_closed; /* a write failed, or its reader has gone */
-	bool takes_text; /* what a D program prints, instead of profiles */
-	bool has_report;
-	bool is_behind; /* a document that lacks the latest interval */
-	uint64_t next_rewrite_ns;
-	struct merge merge; /* of a document's intervals so far */
-	profile_list intervals; /* likewise, if it shows each */
-};
-
-typedef struct {
-	VEC(struct output) list;
-	bool is_for_script; /* so the default format is dtrace */
-	bool holds_back; /* no file appears or changes until outputs_finish() */
-	bool has_literal_names; /* so % is no time pattern */
-	uint64_t next_checkpoint_ns;
-	bool checkpoint_has_failed;
-	struct quoter *quoter;
-} output_list;
-
-/* Checks that each can be written, but changes no file. */
-MUST_CHECK struct error *outputs_open(output_list *outputs, const struct options *options,
-				      const struct log *log);
-/* Each report is whole or absent in a file. In a series, they follow one another. */
-MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profile *profile);
-/* The same, where `lined` is what lines_if_wanted() made of the profile. */
-MUST_CHECK struct error *outputs_write_with_lines(output_list *outputs,
-						  const struct profile *profile,
-						  const struct profile *lined);
-/* If no output takes text, it goes to standard error. */
-MUST_CHECK struct error *outputs_write_text(output_list *outputs, const struct buffer *text);
-MUST_CHECK struct error *outputs_write_diff(output_list *outputs, const struct diff *diff);
-/* Without -i, saves the run so far in its captures now and then, in case it is killed. */
-void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log);
-/* After the last report. It completes the documents and captures of a series. */
-MUST_CHECK struct error *outputs_finish(output_list *outputs);
-bool outputs_have_reader(const output_list *outputs);
-void outputs_release(output_list *outputs);
-MUST_CHECK struct error *flush_stdout(void);
 
 /* ---- lines.c: source lines ---- */
 

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* Frames and stacks, and what their names say about a sample. */
+#ifndef KTALLY_FRAME_H
+#define KTALLY_FRAME_H
+
+#include "code.h"
+
+/* Captures hold these values, so they never change. */
+enum frame_flag {
+	FRAME_RETURN = 1 << 0, /* the address follows a call, so the code meant is one byte back */
+	FRAME_MARKER = 1 << 1, /* not code: `function` is a label such as "[user]" */
+	FRAME_HAS_OFFSET = 1 << 2,
+	FRAME_INLINED =
+		1 << 3, /* `function` was inlined into the next frame, and shares its address */
+	FRAME_UNCERTAIN =
+		1 << 4, /* more than one piece of code held the address at about that time */
+};
+
+#define MARKER_USER "[user]"
+#define MARKER_CUT "[cut]" /* the stack went on, but its outer frames are missing */
+#define MARKER_NONE "[none]" /* the caller of a stack's only frame */
+#define MARKER_UNKNOWN "[unknown]"
+#define MARKER_UNCERTAIN "[uncertain]"
+#define MARKER_TRACING "[tracing]" /* the cost of counting system calls */
+#define MARKER_OTHER "[other]"
+#define MARKER_LOST "[lost]"
+
+/* Whatever is unknown is 0 or NULL. */
+struct frame {
+	uint64_t address;
+	const struct image *image;
+	const char *function;
+	const char *file;
+	uint32_t line;
+	uint32_t offset; /* of `address` in the function */
+	uint32_t size; /* of the function, up to the next symbol: it tells namesakes apart */
+	uint32_t flags;
+	uint32_t id; /* its index in profile.frames */
+};
+
+struct stack {
+	uint32_t depth;
+	const struct frame *frames[]; /* leaf first */
+};
+
+/* How much of a frame tells it from another. */
+enum frame_detail {
+	DETAIL_IMAGE,
+	DETAIL_FUNCTION,
+	DETAIL_LINE,
+	DETAIL_OFFSET,
+	DETAIL_ADDRESS,
+};
+
+/* The frame without what is finer than `detail`. A frame with no name keeps its address. */
+struct frame frame_reduce(const struct frame *frame, enum frame_detail detail);
+
+enum context {
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_HARDIRQ,
+	CONTEXT_IDLE,
+};
+
+/* What a whole kernel stack was running in, going by the names of its frames. */
+enum context context_of(const struct frame *const *frames, size_t depth, bool is_idle_task);
+const char *context_name(enum context context);
+/* What the kernel was doing if not a system call's own work, as "[interrupt]"; otherwise NULL. */
+const char *context_outside_call(const struct frame *const *frames, size_t depth, bool is_in_call);
+/* How many of a tracepoint's innermost frames are ktally and the way to it. */
+size_t context_tracer_depth(const struct frame *const *frames, size_t depth);
+/* How many of the innermost frames of a thread that is off the CPU are the scheduler. */
+size_t context_scheduler_depth(const struct frame *const *frames, size_t depth);
+/* Whether the frame's caller was stopped by an interrupt or a fault, rather than making a call. */
+bool frame_is_interruption(const struct frame *frame);
+
+#endif

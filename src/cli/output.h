@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* Where reports go, from the file up. */
+#ifndef KTALLY_CLI_OUTPUT_H
+#define KTALLY_CLI_OUTPUT_H
+
+#include "options.h"
+
+#include <sys/stat.h>
+
+/* ---- destination.c and draft.c: a file that appears only when it is whole ---- */
+
+struct destination {
+	int folder;
+	char *name;
+	bool exists;
+	struct stat status; /* of a link only if that is one of /proc's */
+};
+
+/* Refuses a path through another user's link. Call destination_release() even if this fails. */
+MUST_CHECK struct error *destination_find(struct destination *destination, const char *path);
+void destination_release(struct destination *destination);
+MUST_CHECK struct error *destination_failure(int number, const char *path);
+
+struct draft {
+	FILE *file;
+	const char *path; /* for messages */
+	struct destination place;
+	char *temporary; /* a name in the same folder */
+	bool is_stream, is_published;
+	long whole_size; /* at the last publication */
+};
+
+/* Leaves `path` as it is. Call draft_close() even if this fails. */
+MUST_CHECK struct error *draft_open(struct draft *draft, const char *path, unsigned int mode);
+MUST_CHECK struct error *draft_flush(struct draft *draft); /* says whether all was written */
+/* Makes what has been written visible at `path`. More can be written and published after it. */
+MUST_CHECK struct error *draft_publish(struct draft *draft);
+void draft_close(struct draft *draft);
+
+/* ---- rotation.c: a name with the time in it, and the files that it has made ---- */
+
+struct made_file {
+	char *path;
+	uint64_t inode, size, modified_ns;
+};
+
+struct rotation {
+	const char *pattern;
+	uint64_t keep; /* 0 for all, as for any name without the time in it */
+	VEC(struct made_file) files; /* oldest first */
+};
+
+MUST_CHECK struct error *rotation_open(struct rotation *rotation, const char *path, uint64_t keep);
+char *rotation_name(const struct rotation *rotation, uint64_t wall_ns);
+/* After each write to the newest file. Deletes those that are too old. */
+MUST_CHECK struct error *rotation_note(struct rotation *rotation, const char *path, int fd);
+void rotation_release(struct rotation *rotation);
+
+/* ---- output.c: where reports go ---- */
+
+struct output {
+	char *path; /* NULL for standard output */
+	struct rotation rotation;
+	const struct format *format;
+	struct report_options options;
+	struct draft draft;
+	bool is_closed; /* a write failed, or its reader has gone */
+	bool takes_text; /* what a D program prints, instead of profiles */
+	bool has_report;
+	bool is_behind; /* a document that lacks the latest interval */
+	uint64_t next_rewrite_ns;
+	struct merge merge; /* of a document's intervals so far */
+	profile_list intervals; /* likewise, if it shows each */
+};
+
+typedef struct {
+	VEC(struct output) list;
+	bool is_for_script; /* so the default format is dtrace */
+	bool holds_back; /* no file appears or changes until outputs_finish() */
+	bool has_literal_names; /* so % is no time pattern */
+	uint64_t next_checkpoint_ns;
+	bool checkpoint_has_failed;
+	struct quoter *quoter;
+} output_list;
+
+/* Checks that each can be written, but changes no file. */
+MUST_CHECK struct error *outputs_open(output_list *outputs, const struct options *options,
+				      const struct log *log);
+/* Each report is whole or absent in a file. In a series, they follow one another. */
+MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profile *profile);
+/* The same, where `lined` is what lines_if_wanted() made of the profile. */
+MUST_CHECK struct error *outputs_write_with_lines(output_list *outputs,
+						  const struct profile *profile,
+						  const struct profile *lined);
+/* If no output takes text, it goes to standard error. */
+MUST_CHECK struct error *outputs_write_text(output_list *outputs, const struct buffer *text);
+MUST_CHECK struct error *outputs_write_diff(output_list *outputs, const struct diff *diff);
+/* Without -i, saves the run so far in its captures now and then, in case it is killed. */
+void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log);
+/* After the last report. It completes the documents and captures of a series. */
+MUST_CHECK struct error *outputs_finish(output_list *outputs);
+bool outputs_have_reader(const output_list *outputs);
+void outputs_release(output_list *outputs);
+MUST_CHECK struct error *flush_stdout(void);
+
+#endif
