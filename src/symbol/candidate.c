@@ -111,7 +111,7 @@ static enum debug_outcome judge(const struct search *search, const char *path,
 			      file->build_id ?: "none", search->image.build_id);
 		return DEBUG_OTHER_BUILD;
 	}
-	error = error ?: dwarf_index(file);
+	error = error ?: dwarf_index(file, search);
 	if (error) {
 		buffer_puts(detail, error->cause);
 		return error->number ? DEBUG_UNREADABLE : DEBUG_DAMAGED;

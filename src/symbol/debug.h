@@ -81,11 +81,15 @@ struct symbol_reader {
 
 struct symbol_reader symbol_reader_open(Elf *elf);
 
-/* ---- dwarf.c ---- */
+/* ---- dwarf.c and supplement.c ---- */
 
-/* Succeeds for a file with no DWARF, which then has no units. */
-MUST_CHECK struct error *dwarf_index(struct debug_file *file);
+struct search;
+
+Dwarf *debug_file_begin_dwarf(struct debug_file *file);
+/* Succeeds for a file with no DWARF, which then has no units. `search` may be NULL. */
+MUST_CHECK struct error *dwarf_index(struct debug_file *file, const struct search *search);
 void dwarf_index_release(struct debug_file *file);
+MUST_CHECK struct error *supplement_open(struct debug_file *file, const struct search *search);
 
 /* ---- source_path.c ---- */
 
@@ -128,6 +132,7 @@ bool image_has_file_name(const struct image *image, const char *path);
 
 void search_this_machine(struct search *search);
 void search_debuginfod(struct search *search);
+MUST_CHECK struct error *search_download(const struct search *search, const char *id, char **path);
 void search_explain(struct search *search);
 
 #endif

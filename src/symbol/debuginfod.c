@@ -70,7 +70,7 @@ static int show_progress(void *client, long done, long total)
 	return 0;
 }
 
-static struct error *download(struct search *search, char **path)
+struct error *search_download(const struct search *search, const char *id, char **path)
 {
 	const struct debuginfo_options *options = &search->debuginfo->options;
 	const char *servers = getenv("DEBUGINFOD_URLS");
@@ -87,14 +87,14 @@ static struct error *download(struct search *search, char **path)
 		return error_new("cannot start the client in " LIBRARY);
 	log_say(options->log, LOG_NOTICE, "asking debuginfod for the debug file of %s",
 		search->image.name);
-	library.debuginfod_set_user_data(client, search);
+	library.debuginfod_set_user_data(client, (void *)search);
 	library.debuginfod_set_progressfn(client, show_progress);
-	fd = library.debuginfod_find_debuginfo(client, search->image.build_id, 0, path);
+	fd = library.debuginfod_find_debuginfo(client, id, 0, path);
 	library.debuginfod_end(client);
 	if (options->progress)
 		options->progress(options->progress_context, NULL);
 	if (fd == -ENOENT)
-		return error_new("no server has build id %s", search->image.build_id);
+		return error_new("no server has build id %s", id);
 	if (fd < 0)
 		return error_system(-fd, "the download failed");
 	guard_close(&fd);
@@ -104,7 +104,8 @@ static struct error *download(struct search *search, char **path)
 void search_debuginfod(struct search *search)
 {
 	AUTO_FREE char *path = NULL;
-	AUTO(error_guard) struct error *error = download(search, &path);
+	AUTO(error_guard)
+	struct error *error = search_download(search, search->image.build_id, &path);
 
 	if (error)
 		search_record(search, PLACE, DEBUG_NOT_SERVED, error->cause);

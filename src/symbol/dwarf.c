@@ -6,7 +6,6 @@
 #include "debug.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 #include <stdlib.h>
 
 #define DEEPEST_SCOPE 256
@@ -47,39 +46,13 @@ static void *owner_of(const die_ranges *ranges, uint64_t address)
 	return low && address < ranges->at[low - 1].end ? ranges->at[low - 1].owner : NULL;
 }
 
-static Dwarf *begin_dwarf(struct debug_file *file)
+Dwarf *debug_file_begin_dwarf(struct debug_file *file)
 {
 	Dwarf_Addr bias;
 
 	file->dwarf = file->module ? dwfl_module_getdwarf(file->module, &bias) :
 				     dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	return file->dwarf;
-}
-
-/* Left to itself, libdw would open whatever the link names, a FIFO included, and trust it. */
-static struct error *open_supplement(struct debug_file *file)
-{
-	AUTO_FREE char *real = realpath(file->path, NULL);
-	AUTO_FREE char *folder = path_folder(real ?: file->path);
-	AUTO_BUFFER struct buffer path = {}, id = {};
-	const char *name;
-	const void *bytes;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &name, &bytes);
-
-	if (size <= 0)
-		return NULL;
-	for (ssize_t i = 0; i < size; i++)
-		buffer_printf(&id, "%02x", ((const uint8_t *)bytes)[i]);
-	if (*name != '/')
-		buffer_printf(&path, "%s/", folder);
-	buffer_puts(&path, name);
-	if (error_discard(debug_file_open(buffer_text(&path), &file->supplement)) ||
-	    text_compare(file->supplement->build_id, id.text) || !begin_dwarf(file->supplement))
-		return error_new("part of its DWARF belongs in %s, which does not hold it", name);
-	if (dwelf_dwarf_gnu_debugaltlink(file->supplement->dwarf, &name, &bytes) > 0)
-		return error_new("its DWARF is corrupt: %s has a supplement of its own", path.text);
-	dwarf_setalt(file->dwarf, file->supplement->dwarf);
-	return NULL;
 }
 
 static struct error *index_units(struct debug_file *file)
@@ -103,7 +76,7 @@ static struct error *index_units(struct debug_file *file)
 	return status < 0 ? error_new("its DWARF is corrupt: %s", dwarf_errmsg(-1)) : NULL;
 }
 
-struct error *dwarf_index(struct debug_file *file)
+struct error *dwarf_index(struct debug_file *file, const struct search *search)
 {
 	GElf_Shdr header;
 
@@ -113,10 +86,10 @@ struct error *dwarf_index(struct debug_file *file)
 	if (!debug_file_section(file, ".debug_info", &header) &&
 	    !debug_file_section(file, ".zdebug_info", &header))
 		return NULL;
-	if (!begin_dwarf(file))
+	if (!debug_file_begin_dwarf(file))
 		return error_new("its DWARF cannot be read: %s",
 				 file->module ? dwfl_errmsg(-1) : dwarf_errmsg(-1));
-	TRY(open_supplement(file));
+	TRY(supplement_open(file, search));
 	return index_units(file);
 }
 
@@ -224,7 +197,7 @@ bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *c
 	int number;
 
 	chain->len = 0;
-	error_discard(dwarf_index(file));
+	error_discard(dwarf_index(file, NULL));
 	unit = owner_of(&file->unit_ranges, address);
 	line = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
 	if (!line || dwarf_lineno(line, &number))

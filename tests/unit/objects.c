@@ -21,7 +21,8 @@ static const char main_source[] = "#include <linux/mix.h>\n"
 				  "IN(\".init.text\") void init(void) { mix(); }\n"
 				  "void fatal(void) {\n"
 				  "	die(); }\n"
-				  "void after_fatal(void) { mix(); }\n";
+				  "void after_fatal(void) { mix(); }\n"
+				  "struct for_dwz { long a, b, c, d, e, f, g, h; } *shared;\n";
 
 /* Two functions that have namesakes: "twin" of another size, and "same" of the same. */
 static const char namesake_source[] =

@@ -72,6 +72,40 @@ TEST(the_kernel_is_found_where_each_distribution_keeps_it)
 	}
 }
 
+TEST(what_dwz_moved_out_is_found_by_name_or_by_build_id)
+{
+	static const char *const layouts[] = {
+		"put part " DEBUG ".dwz/part",
+		"put part " DEBUG ".build-id/${own%\"${own#??}\"}/${own#??}.debug",
+		"put part given/.dwz/part",
+		"put part given/" DEBUG ".dwz/part",
+		"put part served/buildid/$own/debuginfo",
+	};
+	struct bench *bench = *state;
+	AUTO_FREE char *url = text_format("file://%s/served", bench->sandbox->root);
+	struct frame hot = { .image = &bench->kernel, .function = "hot", .offset = 32 };
+
+	setenv("DEBUGINFOD_URLS", url, 1);
+	setenv("DEBUGINFOD_CACHE_PATH", bench_path(bench, "/cache"), 1);
+	sandbox_run(bench->sandbox, "cp build/vmlinux one; cp one two\n"
+				    "dwz -m part -M /" DEBUG ".dwz/part one two");
+	arrange(bench, &bench->kernel, "put one given/vmlinux");
+	assert_string_equal(bench_lines(bench, hot), "");
+
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		AUTO_FREE char *script =
+			text_format("own=$(readelf -n part | sed -n 's/.*Build ID: //p')\n"
+				    "put one given/vmlinux; %s",
+				    layouts[i]);
+
+		bench->options.uses_debuginfod = strstr(script, "served");
+		arrange(bench, &bench->kernel, script);
+		if (strcmp(bench_lines(bench, hot), HOT_LINES) != 0)
+			fail_msg("after %s: %s", layouts[i],
+				 buffer_text(&bench->sandbox->messages));
+	}
+}
+
 TEST(each_distribution_is_told_its_own_package)
 {
 	static const char *const cases[][2] = {
@@ -244,6 +278,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		BENCH_TEST(a_module_is_found_wherever_it_is_usually_kept),
 		BENCH_TEST(the_kernel_is_found_where_each_distribution_keeps_it),
+		BENCH_TEST(what_dwz_moved_out_is_found_by_name_or_by_build_id),
 		BENCH_TEST(each_distribution_is_told_its_own_package),
 		BENCH_TEST(a_file_that_will_not_do_is_skipped_with_its_reason),
 		BENCH_TEST(a_module_built_without_g_is_told_from_a_stripped_one),
