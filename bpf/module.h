@@ -64,11 +64,14 @@ static __always_inline void read_notes(struct kt_module_message *message, struct
 /* These return 0 to go on, or a kt_symbols_end. */
 GLOBAL_FUNCTION int send_symbol(__u64 module, __u32 index)
 {
-	struct mod_kallsyms *table = BPF_CORE_READ((struct module *)module, kallsyms);
 	struct kt_symbol_message message = { .type = KT_MESSAGE_SYMBOL, .module = module };
+	struct mod_kallsyms *table;
 	struct elf_symbol symbol;
 	__u64 length;
 
+	if (!plan.can_read_kernel)
+		return KT_SYMBOLS_CUT_SHORT;
+	table = BPF_CORE_READ((struct module *)module, kallsyms);
 	if (index >= BPF_CORE_READ(table, num_symtab))
 		return KT_SYMBOLS_ALL_SENT;
 	/* Leave room for the messages that cannot be done without. */
@@ -108,9 +111,12 @@ SEND_MANY(send_65536_symbols, send_4096_symbols, 4096)
 
 GLOBAL_FUNCTION int send_module(__u64 address, __u32 type, __u32 symbols_end)
 {
-	struct kt_module_message *message = bpf_ringbuf_reserve(&messages, sizeof(*message), 0);
 	struct module *module = (struct module *)address;
+	struct kt_module_message *message;
 
+	if (!plan.can_read_kernel)
+		return -1;
+	message = bpf_ringbuf_reserve(&messages, sizeof(*message), 0);
 	if (!message)
 		return -1;
 	*message = (struct kt_module_message){ .type = type, .module = address };

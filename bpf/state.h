@@ -16,6 +16,7 @@
 
 /*
  * Verified once, whatever its arguments, where a static function is verified at every call.
+ * Before Linux 6.8 that is so even if the plan never calls it, so each checks the plan itself.
  * Calls may nest only 8 deep, the program included, and the way to climb_one() uses all 8.
  */
 #define GLOBAL_FUNCTION __attribute__((noinline))

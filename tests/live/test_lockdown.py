@@ -2,7 +2,6 @@
 import pytest
 
 
-@pytest.mark.only("6.1", "6.12")
 def test_what_needs_no_kernel_memory_works_and_the_rest_names_the_cause(boot):
     guest = boot()
     # Not at boot: the guest's own modules for 9p come first.
