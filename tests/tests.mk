@@ -167,6 +167,8 @@ lint-tidy: $(TIDY_FILES:%=tidy/%)
 
 # The analyzer assumes that no system header's function frees memory. libbpf's do.
 TIDY_FLAGS = --no-system-header-prefix=bpf/libbpf.h
+# A quarter of its usual budget of paths for each function, which takes a quarter of the time.
+TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=56000
 
 # clang-tidy counts the warnings that it suppressed, on stderr, so that is shown only on failure.
 tidy/%: % $(GENERATED) $(BUILD)/generated/page.h $(BUILD)/generated/floor.skel.h

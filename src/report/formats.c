@@ -73,12 +73,14 @@ void report_write(const struct format *format, FILE *out, const struct profile *
 {
 	AUTO(profile_guard) struct profile *flat = NULL;
 
-	if (!profile_has_calls(profile))
+	if (!profile_has_calls(profile)) {
 		format->write(out, profile, options);
-	else if (format->write_calls)
+	} else if (format->write_calls) {
 		format->write_calls(out, profile, options);
-	else
-		format->write(out, flat = calls_flatten(profile), options);
+	} else {
+		flat = calls_flatten(profile);
+		format->write(out, flat, options);
+	}
 }
 
 static struct profile *flatten_all(const struct series *series, profile_list *intervals)

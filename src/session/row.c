@@ -35,8 +35,9 @@ static struct sample name_kernel_stack(struct session *session, const struct raw
 	/* A sample that lands in our own counting of calls is a cost, and is shown as one. */
 	if (skipped && !event_runs_in_tracepoint(raw->event))
 		frames->at[--skipped] = profile_marker(session->profile, MARKER_TRACING);
-	return (struct sample){ session, raw, frames->len ? frames->at + skipped : NULL,
-				frames->len - skipped };
+	if (!frames->len)
+		return (struct sample){ .session = session, .raw = raw };
+	return (struct sample){ session, raw, frames->at + skipped, frames->len - skipped };
 }
 
 static const struct stack *make_stack(const struct sample *sample,

@@ -78,7 +78,7 @@ static struct error *lay_out(struct debug_file *file)
 		.find_debuginfo = find_nothing,
 		.section_address = dwfl_offline_section_address,
 	};
-	AUTO_CLOSE int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	GElf_Addr bias;
 
 	if (copy < 0)
@@ -89,9 +89,10 @@ static struct error *lay_out(struct debug_file *file)
 		mem_exhausted();
 	file->module = dwfl_report_elf(file->layout, "", file->path, copy, MODULE_BASE, false);
 	if (file->module) {
-		copy = -1; /* libdwfl has taken it over */
 		dwfl_report_end(file->layout, NULL, NULL);
 		file->elf = dwfl_module_getelf(file->module, &bias);
+	} else {
+		close(copy); /* libdwfl takes it over only if it succeeds */
 	}
 	return file->elf ? NULL : error_new("it cannot be relocated: %s", dwfl_errmsg(-1));
 }

@@ -153,7 +153,7 @@ static void check_against_timeline(struct symbolizer *symbolizer, struct time_sp
 		*frame = bare;
 		frame->flags |= FRAME_UNCERTAIN;
 		known->until_ns = 0;
-	} else if (ownership == OWNER_KNOWN) {
+	} else if (owner) {
 		symbol = symtab_find(&owner->symbols, code_address(frame));
 		*frame = bare;
 		frame->image = image_of_tenure(symbolizer, owner);

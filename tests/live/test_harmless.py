@@ -67,6 +67,7 @@ def test_sigkill_leaves_nothing_in_the_kernel_and_no_setting_changes(guest, argu
 
 def test_three_capabilities_do_the_main_job(guest):
     result = guest.run(f"""
+        set_sysctl kernel.kptr_restrict 1
         set_sysctl kernel.perf_event_paranoid 2
         ulimit -l 65536
         {allowed("bpf perfmon syslog")} sh -ec '
@@ -86,6 +87,7 @@ def test_three_capabilities_do_the_main_job(guest):
 ])
 def test_each_of_the_three_is_needed(guest, capabilities, missing):
     result = guest.run(f"""
+        set_sysctl kernel.kptr_restrict 1
         set_sysctl kernel.perf_event_paranoid 2
         ulimit -l 65536
         {allowed(capabilities)} ktally -e page-faults -- true

@@ -72,7 +72,8 @@ long syscall(long number, ...)
 	     number == SYS_mmap) &&
 	    is_due(false))
 		return -1;
-	real_syscall = real_syscall ?: dlsym(RTLD_NEXT, "syscall");
+	if (!real_syscall)
+		real_syscall = dlsym(RTLD_NEXT, "syscall");
 	return real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 

@@ -11,7 +11,8 @@ from . import paths
 X86_SERIES = ("5.10", "6.1", "6.12")
 # Their emulated PMUs raise overflow interrupts: arm64's for cycles, riscv64's for TLB misses.
 CROSS_QEMU = {
-    "arm64": ("qemu-system-aarch64", "-cpu", "cortex-a72"),
+    # Time goes by instructions, or cycles would be counted while the host runs something else.
+    "arm64": ("qemu-system-aarch64", "-cpu", "cortex-a72", "-icount", "shift=2"),
     "riscv64": ("qemu-system-riscv64", "-cpu", "rv64,sscofpmf=true"),
 }
 DRIVERS = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p")
