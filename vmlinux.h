@@ -39,6 +39,7 @@ enum {
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
+#define PF_USER_WORKER 0x4000 /* since Linux 6.4; the bit meant something else before */
 #define PF_KTHREAD 0x200000
 
 /* The same on every architecture, so it needs no relocation. */
@@ -112,6 +113,10 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+};
+
+struct kernel_clone_args {
+	__u32 user_worker;
 };
 
 struct module_layout {

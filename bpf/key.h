@@ -109,6 +109,8 @@ static __always_inline void add_user_stack(void *ctx, struct kt_lane *lane, __u8
 	size = bpf_get_stack(ctx, words + 1, depth * sizeof(*words), BPF_F_USER_STACK);
 	if (size <= 0)
 		return;
+	if (words[1] >= CONTEXT_MARKERS && lane->flags & KT_ROW_USER_MODE) /* as in the kernel's */
+		words[2] = lane->user_pc;
 	words[0] = find_likely_return_address();
 	lane->record.label.user_words = 1 + (__u64)size / sizeof(*words);
 }

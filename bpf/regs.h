@@ -60,7 +60,15 @@ static __always_inline __s32 saved_syscall_number(void *regs)
 	return (__s32)BPF_CORE_READ((struct pt_regs___riscv *)regs, a7);
 }
 
-/* For a task that is in the kernel. A kernel thread's registers are zeroes, which is a call too. */
+/* Their saved registers are zeroes, or those of the call that made them, as with vhost's workers. */
+static __always_inline __u32 kernel_thread_flags(void)
+{
+	bool has_user_workers = bpf_core_field_exists(struct kernel_clone_args, user_worker);
+
+	return PF_KTHREAD | PF_IO_WORKER | (has_user_workers ? PF_USER_WORKER : 0);
+}
+
+/* For a task that is in the kernel. */
 GLOBAL_FUNCTION long current_syscall(void)
 {
 	struct task_struct *task;
@@ -71,7 +79,7 @@ GLOBAL_FUNCTION long current_syscall(void)
 		return KT_BETWEEN_CALLS;
 	task = current_task();
 	flags = BPF_CORE_READ(task, flags);
-	if (flags & (PF_KTHREAD | PF_IO_WORKER))
+	if (flags & kernel_thread_flags())
 		return KT_IN_KERNEL_THREAD;
 	if (flags & PF_EXITING)
 		return KT_IN_EXIT;

@@ -308,5 +308,6 @@ char *path_folder(const char *path) __attribute__((returns_nonnull)); /* "" for 
 
 uint64_t clock_monotonic_ns(void);
 uint64_t clock_wall_ns(void);
+int64_t clock_suspended_ns(void); /* since boot */
 
 #endif

@@ -73,3 +73,17 @@ uint64_t clock_wall_ns(void)
 {
 	return read_clock(CLOCK_REALTIME);
 }
+
+/* Being preempted between the two clocks makes a reading too small, so take the larger of two. */
+int64_t clock_suspended_ns(void)
+{
+	int64_t most = INT64_MIN;
+
+	for (int i = 0; i < 2; i++) {
+		uint64_t since_boot_ns = read_clock(CLOCK_BOOTTIME);
+		int64_t reading = (int64_t)(since_boot_ns - clock_monotonic_ns());
+
+		most = MAX(most, reading);
+	}
+	return most;
+}

@@ -135,7 +135,7 @@ struct error *collector_serve(struct collector *collector)
 {
 	news_acknowledge(&collector->news);
 	collector_read_news(collector);
-	lanes_follow_hotplug(collector);
+	hotplug_read(collector);
 	vec_for_each(lane, &collector->lanes) {
 		if (lane_is_filling(collector, lane))
 			TRY(lane_drain(collector, lane));
@@ -150,5 +150,7 @@ struct error *collector_drain(struct collector *collector)
 	collector_read_news(collector);
 	vec_for_each(lane, &collector->lanes)
 		lane_deliver_accounts(collector, lane);
+	hooks_warn_of_skips(collector);
+	hotplug_check_suspend(collector);
 	return NULL;
 }

@@ -7,6 +7,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+static struct error *explain_attach_failure(const struct event *event, unsigned int cpu, int number)
+{
+	if (number == EPROTO)
+		return error_remedy(
+			error_new("this kernel cannot give the stacks of %s to BPF", event->name),
+			"Leave out the modifier p.");
+	return error_system(number, "cannot attach to %s on CPU %u", event->name, cpu);
+}
+
 struct error *counters_open(struct collector *collector, struct lane *lane)
 {
 	const struct event *event = collector->query->probes.at[lane->probe];
@@ -27,8 +36,7 @@ struct error *counters_open(struct collector *collector, struct lane *lane)
 		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ||
 		    ioctl(fd, PERF_EVENT_IOC_ID, &counter->id) ||
 		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring))
-			return error_system(errno, "cannot attach to %s on CPU %u", event->name,
-					    lane->cpu);
+			return explain_attach_failure(event, lane->cpu, errno);
 	}
 	return NULL;
 }

@@ -154,11 +154,40 @@ struct error *hooks_fire(struct collector *collector, const struct lane *lane)
 }
 
 /* The kernel skips a tracepoint's program that is already running on that CPU. */
-uint64_t hooks_missed(const struct collector *collector, size_t probe)
+static uint64_t skips_of(const struct bpf_program *program)
 {
 	struct bpf_prog_info info = {};
 	uint32_t size = sizeof(info);
 
-	bpf_obj_get_info_by_fd(bpf_program__fd(hooks_program_of(collector, probe)), &info, &size);
+	if (bpf_program__autoload(program))
+		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
 	return info.recursion_misses;
+}
+
+uint64_t hooks_missed(const struct collector *collector, size_t probe)
+{
+	return skips_of(hooks_program_of(collector, probe));
+}
+
+/* No interrupt fires these, so only preemption can get them skipped, and Linux 7 allows that. */
+void hooks_warn_of_skips(struct collector *collector)
+{
+	const struct ktally_bpf *bpf = collector->bpf;
+	const struct {
+		const struct bpf_program *program;
+		const char *effect;
+	} hooks[] = {
+		{ bpf->progs.follow_fork, "children of the target may be missing" },
+		{ bpf->progs.on_syscall_return, "counts of system calls may be low" },
+		{ bpf->progs.on_syscall_entry, "counts or times of system calls may be low" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks) && !collector->mentioned_skips; i++) {
+		collector->mentioned_skips = skips_of(hooks[i].program);
+		if (collector->mentioned_skips)
+			log_say(collector->log, LOG_WARNING,
+				"%s: the kernel skipped a hook while a task was preempted in it; "
+				"sample instead, or run with less preemption (preempt=)",
+				hooks[i].effect);
+	}
 }

@@ -138,7 +138,9 @@ struct collector {
 	uint32_t spare_table;
 	cpu_list online; /* at the start */
 	int hotplug;
+	int64_t suspended_ns;
 	uint64_t missed[KT_MAX_PROBES];
+	bool mentioned_skips;
 
 	VEC(struct sleeper) sleepers;
 	struct arena sleeper_texts;
@@ -171,13 +173,21 @@ void hooks_choose(struct collector *collector);
 MUST_CHECK struct error *hooks_attach(struct collector *collector, unsigned int online_cpu);
 MUST_CHECK struct error *hooks_fire(struct collector *collector, const struct lane *lane);
 uint64_t hooks_missed(const struct collector *collector, size_t probe);
+void hooks_warn_of_skips(struct collector *collector);
 
-/* ---- lanes.c ---- */
+/* ---- lanes.c and hotplug.c ---- */
+
+#define CPU_FOLDER "/sys/devices/system/cpu/"
+
+bool cpu_is_wanted(const struct collector *collector, unsigned int cpu);
 
 MUST_CHECK struct error *lanes_choose(struct collector *collector, const char *root);
 MUST_CHECK struct error *lanes_open(struct collector *collector);
-void lanes_follow_hotplug(struct collector *collector);
 void lane_deliver_accounts(struct collector *collector, struct lane *lane);
+
+MUST_CHECK struct error *hotplug_listen(struct collector *collector);
+void hotplug_read(struct collector *collector);
+void hotplug_check_suspend(struct collector *collector);
 
 /* ---- rows.c, threads.c and sleepers.c ---- */
 

@@ -45,16 +45,16 @@ static bool reap(struct keeper *keeper)
 	return pid == 0;
 }
 
+#define STAT_PARENT 4
+
 static int parent_of(int pid)
 {
 	AUTO_FREE char *path = text_format("/proc/%d/stat", pid);
 	AUTO_BUFFER struct buffer stat = {};
-	const char *name_end;
 
 	if (error_discard(file_read(path, 4096, &stat)))
 		return 0;
-	name_end = strrchr(buffer_text(&stat), ')');
-	return name_end && strlen(name_end) > 4 ? (int)strtol(name_end + 4, NULL, 10) : 0;
+	return (int)strtol(stat_field(buffer_text(&stat), STAT_PARENT), NULL, 10);
 }
 
 static bool is_descendant(int pid)

@@ -1,16 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Which probes run on which CPUs, and keeping up with CPUs that come and go. */
+/* Which probes run on which CPUs. */
 #include "internal.h"
 
-#include <linux/netlink.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-
 #include "ktally.skel.h"
-
-#define CPU_FOLDER "/sys/devices/system/cpu/"
-#define CPU_DEVICE "@/devices/system/cpu/cpu"
 
 static struct error *check_cpus_are_online(const cpu_list *wanted, const cpu_list *online)
 {
@@ -22,7 +14,7 @@ static struct error *check_cpus_are_online(const cpu_list *wanted, const cpu_lis
 	return NULL;
 }
 
-static bool is_wanted(const struct collector *collector, unsigned int cpu)
+bool cpu_is_wanted(const struct collector *collector, unsigned int cpu)
 {
 	const cpu_list *wanted = &collector->query->target.cpus;
 
@@ -46,7 +38,7 @@ static void add_lanes_of(struct collector *collector, size_t probe, const cpu_li
 	}
 	/* A thread that leaves a wanted CPU may come back on any. */
 	vec_for_each(cpu, present) {
-		if (is_wanted(collector, *cpu) || event->kind == EVENT_OFF_CPU)
+		if (cpu_is_wanted(collector, *cpu) || event->kind == EVENT_OFF_CPU)
 			add_lane(collector, probe, *cpu);
 	}
 }
@@ -71,33 +63,17 @@ struct error *lanes_choose(struct collector *collector, const char *root)
 	return NULL;
 }
 
-/* Without it, a run still samples every CPU that was online when it began. */
-static struct error *listen_for_hotplug(struct collector *collector)
-{
-	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
-
-	collector->hotplug = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
-				    NETLINK_KOBJECT_UEVENT);
-	if (collector->hotplug >= 0 &&
-	    !bind(collector->hotplug, (struct sockaddr *)&kernel, sizeof(kernel)))
-		return news_watch(collector, collector->hotplug);
-	log_say(collector->log, LOG_NOTICE,
-		"CPUs that come online during the run will not be "
-		"sampled: this process may not listen to the kernel's uevents");
-	return NULL;
-}
-
 struct error *lanes_open(struct collector *collector)
 {
 	unsigned int cpus = collector->plan.wire.geometry.cpus;
 	struct kt_lane *wires;
 
-	TRY(listen_for_hotplug(collector));
+	TRY(hotplug_listen(collector));
 	TRY(object_map(collector, collector->bpf->maps.lanes, (void **)&wires));
 	TRY(object_map(collector, collector->bpf->maps.tables, (void **)&collector->tables));
 	for (size_t i = 0;
 	     collector->query->target.cpus.len && i < collector->query->probes.len * cpus; i++)
-		wires[i].is_unwanted = !is_wanted(collector, i % cpus);
+		wires[i].is_unwanted = !cpu_is_wanted(collector, i % cpus);
 	vec_for_each(lane, &collector->lanes) {
 		lane->wire = &wires[lane_index(collector, lane)];
 		lane->wire->is_tick = collector->query->probes.at[lane->probe]->is_on_one_cpu;
@@ -105,51 +81,6 @@ struct error *lanes_open(struct collector *collector)
 			TRY(counters_open(collector, lane));
 	}
 	return NULL;
-}
-
-/* The kernel takes a CPU's events away when it goes offline, and does not bring them back. */
-static struct error *resume_cpu(struct collector *collector, unsigned int cpu)
-{
-	bool has_lane = false;
-
-	TRY(news_resume_cpu(collector, cpu));
-	vec_for_each(lane, &collector->lanes) {
-		if (lane->cpu != cpu)
-			continue;
-		has_lane = true;
-		lane_deliver_accounts(collector, lane);
-		counters_close(lane);
-		TRY(counters_open(collector, lane));
-		TRY(counters_enable(lane, true));
-	}
-	if (!has_lane && is_wanted(collector, cpu))
-		return error_new("it was added to the machine after the run began");
-	return NULL;
-}
-
-void lanes_follow_hotplug(struct collector *collector)
-{
-	char message[128]; /* "online@/devices/system/cpu/cpu3", then more that we can do without */
-	ssize_t size;
-
-	while ((size = recv(collector->hotplug, message, sizeof(message) - 1, 0)) > 0) {
-		AUTO(error_guard) struct error *error = NULL;
-		uint64_t cpu;
-
-		message[size] = '\0';
-		if (!collector->is_counting || !text_starts(message, "online" CPU_DEVICE) ||
-		    error_discard(parse_number(message + strlen("online" CPU_DEVICE), 0,
-					       CPU_NUMBER_MAX, &cpu)))
-			continue;
-		error = resume_cpu(collector, cpu);
-		if (error)
-			log_say(collector->log, LOG_WARNING,
-				"CPU %u came online, but is not sampled: %s", (unsigned int)cpu,
-				error->cause);
-		else
-			log_say(collector->log, LOG_DETAIL, "CPU %u came online",
-				(unsigned int)cpu);
-	}
 }
 
 void lane_deliver_accounts(struct collector *collector, struct lane *lane)

@@ -19,6 +19,15 @@ static bool is_user_key(enum key_kind kind)
 	return kind == KEY_USTACK || kind == KEY_UFUNC || kind == KEY_UADDR || kind == KEY_UMOD;
 }
 
+/*
+ * Such an event comes with its stacks, each behind a marker. They are taken whole, because before
+ * Linux 5.18 bpf_get_stack() fills a shorter buffer from the wrong end.
+ */
+static bool is_precise(const struct event *event)
+{
+	return event->sources.len && event->sources.at[0].attr.precise_ip;
+}
+
 static unsigned int kernel_frames_for(enum key_kind kind, const struct key_source *source)
 {
 	if (kind == KEY_CONTEXT)
@@ -52,8 +61,8 @@ static unsigned int kernel_depth_for(const struct plan *plan, const struct event
 	else if (event->kind == EVENT_KPROBE)
 		depth = MAX(depth,
 			    2); /* it has no sampled address to stand in for a stack of one */
-	else if (depth > 1 && event->sources.at[0].attr.precise_ip)
-		depth++; /* for perf's marker */
+	else if (depth > 1 && is_precise(event))
+		depth = limit;
 	return MIN(depth, limit);
 }
 
@@ -65,8 +74,8 @@ static void plan_stacks(struct plan *plan, struct kt_action *action, const struc
 	action->kernel_depth = kernel_depth_for(plan, event, statement);
 	for (size_t i = 0; i < statement->schema.count; i++) {
 		enum key_kind kind = statement->schema.kinds[i];
-		unsigned int depth =
-			MIN(statement->keys[i].depth ?: KT_MAX_FRAMES, geometry->full_depth);
+		unsigned int wanted = is_precise(event) ? 0 : statement->keys[i].depth;
+		unsigned int depth = MIN(wanted ?: KT_MAX_FRAMES, geometry->full_depth);
 
 		if (kind == KEY_USTACK)
 			action->user_depth = MAX(action->user_depth, depth);

@@ -14,9 +14,8 @@
 #include "ktally.skel.h"
 
 #define PF_KTHREAD 0x200000
-/* Fields of /proc/PID/stat, counted from the state. */
-#define STAT_FLAGS 6
-#define STAT_PROCESSOR 36
+#define STAT_FLAGS 9
+#define STAT_PROCESSOR 39
 
 struct task {
 	int pid, tid;
@@ -34,11 +33,9 @@ static const char *read_task_file(const struct task *task, const char *name, str
 	return buffer_text(text);
 }
 
-static uint64_t field_of(const char *text, unsigned int number)
+static uint64_t field_of(const char *stat, unsigned int number)
 {
-	while (number-- && strchr(text, ' '))
-		text = strchr(text, ' ') + 1;
-	return strtoull(text, NULL, 0);
+	return strtoull(stat_field(stat, number), NULL, 10);
 }
 
 /* Returns whether it is asleep. */
@@ -51,9 +48,9 @@ static bool read_stat(struct task *task)
 	if (!name || !end || strlen(end) < 3 || !strchr("SDITt", end[2]))
 		return false;
 	memcpy(task->comm, name + 1, MIN(end - name - 1, KT_COMM_SIZE - 1));
-	task->cpu = field_of(end + 2, STAT_PROCESSOR);
+	task->cpu = field_of(stat, STAT_PROCESSOR);
 	task->syscall =
-		field_of(end + 2, STAT_FLAGS) & PF_KTHREAD ? KT_IN_KERNEL_THREAD : KT_BETWEEN_CALLS;
+		field_of(stat, STAT_FLAGS) & PF_KTHREAD ? KT_IN_KERNEL_THREAD : KT_BETWEEN_CALLS;
 	return true;
 }
 
@@ -76,7 +73,9 @@ static void read_syscall(struct task *task)
 	if (task->syscall == KT_IN_KERNEL_THREAD || !strchr(line, ' '))
 		return;
 	task->user_pc = strtoull(strrchr(line, ' '), NULL, 0);
-	if (number >= 0 && number < KT_SYSCALL_32)
+	if (!task->user_pc) /* a worker of io_uring or vhost, which has never been in user mode */
+		task->syscall = KT_IN_KERNEL_THREAD;
+	else if (number >= 0 && number < KT_SYSCALL_32)
 		task->syscall = number + (is_32_bit_program(task) ? KT_SYSCALL_32 : 0);
 }
 

@@ -10,8 +10,8 @@
 #include "internal.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ktally.skel.h"
 
@@ -86,7 +86,7 @@ static struct error *await_release(struct collector *collector, const struct lan
 			return error_system(-failure, "cannot drain CPU %u", lane->cpu);
 		if (in_use != table && in_use != KT_ENTERING)
 			return NULL;
-		sched_yield();
+		usleep(50); /* it is in a sample, or was preempted in one */
 	} while (clock_monotonic_ns() < deadline);
 	return error_new("cannot drain CPU %u: it has been inside one sample for ten seconds",
 			 lane->cpu);

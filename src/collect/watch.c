@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define STAT_STATE 3
+
 static bool task_exists(int id)
 {
 	return !kill(id, 0) || errno == EPERM;
@@ -18,13 +20,11 @@ static bool thread_is_running(int tid)
 {
 	AUTO_FREE char *path = text_format("/proc/%d/stat", tid);
 	AUTO_BUFFER struct buffer stat = {};
-	const char *name_end;
 
 	if (!task_exists(tid))
 		return false;
 	error_discard(file_read(path, 4096, &stat));
-	name_end = strrchr(buffer_text(&stat), ')');
-	return !name_end || !text_starts(name_end, ") Z");
+	return *stat_field(buffer_text(&stat), STAT_STATE) != 'Z';
 }
 
 static struct error *open_process(struct watch *watch, int pid)

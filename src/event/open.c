@@ -33,13 +33,17 @@ static int open_either_way(struct perf_event_attr attr, unsigned int cpu)
 	return fd;
 }
 
-/* Before Linux 6.6, Arm's PMUs take no PMU type in a generic event. The CPU then picks the PMU. */
+/*
+ * Before Linux 6.6, Arm's PMUs take no PMU type in a generic event, and before 5.13 they call it
+ * invalid. Without it, the CPU picks the PMU.
+ */
 static int open_counter(struct perf_event_attr attr, unsigned int cpu)
 {
 	bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
 	int fd = open_either_way(attr, cpu);
 
-	if (fd >= 0 || errno != ENOENT || !is_generic || attr.config <= UINT32_MAX)
+	if (fd >= 0 || (errno != ENOENT && errno != EINVAL) || !is_generic ||
+	    attr.config <= UINT32_MAX)
 		return fd;
 	attr.config &= UINT32_MAX;
 	return open_either_way(attr, cpu);

@@ -1,4 +1,6 @@
 """Real machines: CPUs that are offline or many, limits on rates, and interrupt work."""
+import time
+
 import pytest
 
 from harness.report import functions, total
@@ -50,6 +52,32 @@ def test_offline_cpus_are_skipped_and_sampled_again_when_they_return(boot):
     assert set(reports[0].counts("cpu")) == {0, 2, 3}
     assert set(reports[-1].counts("cpu")) == {0, 1, 2, 3}
     assert min(reports[-1].counts("cpu").values()) > 10
+
+
+@pytest.mark.only("6.1")
+def test_every_cpu_is_sampled_again_after_a_suspend(boot):
+    # The agent's port does not survive a suspend, so the answer comes by the console.
+    guest = boot()
+    (guest.scratch / "job").write_text("""
+        . $PRELUDE
+        trap "echo job done" EXIT
+        start_ktally -e page-faults --comm faulting --by cpu -f folded
+        sleep 1
+        echo +3 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state
+        await grep -q "CPU 1 came online" $ktally_log
+        taskset -c 1 faults 100
+        stop_ktally
+    """)
+    guest.run("""
+        cp job /; cd /
+        TMPDIR=/ setsid sh /job >/dev/console 2>&1 &
+        await test -e /ktally.log
+    """).ok()
+
+    deadline = time.monotonic() + 120
+    while "job done" not in guest.console() and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert "1 100" in guest.console().splitlines() and "was suspended" in guest.console()
 
 
 @pytest.mark.only("6.1")

@@ -278,3 +278,17 @@ def test_a_kernel_thread_has_no_user_stack(guest):
     assert set(stacks(report)) == {""}
     assert {len(row["key"]["ustack"]) for row in switches.rows
             if re.match("kworker|ksoftirqd|rcu_", row["key"]["execname"])} == {0}
+
+
+@pytest.mark.only("host", "5.10")
+@pytest.mark.parametrize("depth", [1, 2, 100])
+def test_a_precise_event_gives_the_same_stacks_or_is_refused(machine, depth):
+    plain, precise = (machine.run(f"ktally -f folded -e {event} --comm faulting --depth {depth} "
+                                  "--by ustack,stack -- sh -c 'faults 50; faults --kernel 50'")
+                      for event in ("page-faults", "page-faults:p"))
+
+    assert sum(plain.folded().values()) == 100
+    if precise.status:
+        assert machine.is_guest and "Leave out the modifier p" in precise.stderr
+    else:
+        assert precise.folded() == plain.folded()
