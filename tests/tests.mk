@@ -103,7 +103,9 @@ fresh:
 BENCH_PROGRAMS = $(BUILD)/bench/floor $(BUILD)/bench/maze $(BUILD)/bench/tracefs_shim.so
 
 # make bench ONLY="answer lines" runs those alone.
-bench: all workloads $(BENCH_PROGRAMS)
+bench:
+	@scripts/install-deps build test bench
+	@$(MAKE) $(SUBMAKE_FLAGS) -s all workloads $(BENCH_PROGRAMS)
 	KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/compare.py $(ONLY)
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally)
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/page.py $(BUILD)/ktally)

@@ -10,7 +10,6 @@
 #define TURNS 20
 
 static long spin_us;
-static volatile long sink;
 
 static long now_us(void)
 {
@@ -33,18 +32,28 @@ static __attribute__((noinline)) void spin(void)
 	}
 }
 
-/* Two calls, so two return addresses. */
-static __attribute__((noinline)) void turn(long path, int left)
+static void turn_left(long path, int turns);
+static void turn_right(long path, int turns);
+
+/* Two functions, so that paths differ for a tool that goes by names, too. */
+static inline __attribute__((always_inline)) void go_on(long path, int turns)
 {
-	if (!left) {
+	if (!turns)
 		spin();
-	} else if (path & 1) {
-		turn(path >> 1, left - 1);
-		sink++;
-	} else {
-		turn(path >> 1, left - 1);
-		sink--;
-	}
+	else if (path & 1)
+		turn_left(path >> 1, turns - 1);
+	else
+		turn_right(path >> 1, turns - 1);
+}
+
+static void turn_left(long path, int turns)
+{
+	go_on(path, turns);
+}
+
+static void turn_right(long path, int turns)
+{
+	go_on(path, turns);
 }
 
 int main(int argc, char **argv)
@@ -54,7 +63,7 @@ int main(int argc, char **argv)
 	spin_us = number(argv[2]);
 	raise(SIGSTOP);
 	for (long path = 0; path < number(argv[1]); path++)
-		turn(path, TURNS);
+		turn_left(path, TURNS);
 	raise(SIGSTOP);
 	return 0;
 }
