@@ -143,13 +143,14 @@ void *vec_grow(void *items, size_t *cap, size_t wanted, size_t size)
 	__attribute__((returns_nonnull));
 
 /* Appends an element, given as a value or a compound literal, and returns its address. */
-#define vec_push(vec, ...)                                                               \
-	({                                                                               \
-		typeof(vec) vec_ = (vec);                                                \
-		typeof(*vec_->at) item_ = __VA_ARGS__;                                   \
-		vec_->at = vec_grow(vec_->at, &vec_->cap, vec_->len + 1, sizeof(item_)); \
-		vec_->at[vec_->len] = item_;                                             \
-		&vec_->at[vec_->len++];                                                  \
+#define vec_push(vec, ...)                                                                       \
+	({                                                                                       \
+		typeof(vec) vec_ = (vec);                                                        \
+		typeof(*vec_->at) item_ = __VA_ARGS__;                                           \
+		if (!vec_->at || vec_->len == vec_->cap)                                         \
+			vec_->at = vec_grow(vec_->at, &vec_->cap, vec_->len + 1, sizeof(item_)); \
+		vec_->at[vec_->len] = item_;                                                     \
+		&vec_->at[vec_->len++];                                                          \
 	})
 #define vec_for_each(item, vec) \
 	for (typeof(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
@@ -179,6 +180,7 @@ typedef bool hashset_match_fn(const void *item, const void *key);
 void *hashset_find(const struct hashset *set, uint64_t hash, hashset_match_fn *match,
 		   const void *key);
 void hashset_add(struct hashset *set, uint64_t hash, void *item);
+void hashset_reserve(struct hashset *set, size_t count); /* saves growing step by step */
 /* The set as a map from numbers. A key is put at most once. */
 void *hashset_get(const struct hashset *set, uint64_t key);
 void hashset_put(struct hashset *set, uint64_t key, void *item);

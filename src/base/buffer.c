@@ -6,7 +6,9 @@
 
 static char *reserve(struct buffer *buffer, size_t size)
 {
-	buffer->text = vec_grow(buffer->text, &buffer->cap, MAX(buffer->len + size + 1, 64), 1);
+	if (!buffer->text || size >= buffer->cap - buffer->len)
+		buffer->text =
+			vec_grow(buffer->text, &buffer->cap, MAX(buffer->len + size + 1, 64), 1);
 	return buffer->text + buffer->len;
 }
 

@@ -48,11 +48,14 @@ static void place(struct hashset *set, struct hashset_slot slot)
 	set->slots[i] = slot;
 }
 
-static void grow(struct hashset *set)
+void hashset_reserve(struct hashset *set, size_t count)
 {
 	struct hashset old = *set;
 
-	set->capacity = old.capacity ? old.capacity * 2 : 16;
+	if (2 * count <= set->capacity)
+		return;
+	for (set->capacity = 16; set->capacity < 2 * count;)
+		set->capacity *= 2;
 	set->slots = mem_zeroed(set->capacity, sizeof(*set->slots));
 	for (size_t i = 0; i < old.capacity; i++) {
 		if (old.slots[i].item)
@@ -63,8 +66,7 @@ static void grow(struct hashset *set)
 
 void hashset_add(struct hashset *set, uint64_t hash, void *item)
 {
-	if (2 * ++set->count > set->capacity)
-		grow(set);
+	hashset_reserve(set, ++set->count);
 	place(set, (struct hashset_slot){ hash, item });
 }
 

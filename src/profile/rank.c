@@ -19,8 +19,10 @@ static int compare_frames(const struct frame *a, const struct frame *b)
 
 static int compare_stacks(const struct stack *a, const struct stack *b)
 {
-	for (size_t i = 0; i < a->depth && i < b->depth; i++)
-		ORDER_BY(compare_frames(a->frames[i], b->frames[i]));
+	for (size_t i = 0; i < a->depth && i < b->depth; i++) {
+		if (a->frames[i] != b->frames[i])
+			ORDER_BY(compare_frames(a->frames[i], b->frames[i]));
+	}
 	return COMPARE(a->depth, b->depth);
 }
 

@@ -59,6 +59,8 @@ void copy_row(struct copier *copier, struct table *to, const struct row *row)
 void copy_rows(struct copier *copier, struct table *to, const struct table *from)
 {
 	accounts_add(&to->accounts, &from->accounts);
+	hashset_reserve(&to->index, from->rows.len);
+	hashset_reserve(&to->profile->stack_index, from->profile->stack_index.count);
 	vec_for_each(row, &from->rows)
 		copy_row(copier, to, *row);
 }

@@ -60,8 +60,8 @@ static void fold_row(struct buffer *line, struct frame_texts *frames, const stru
 			continue;
 		}
 		for (size_t depth = row->key[i].stack->depth; depth--;) {
-			buffer_puts(line, frame_text(frames, table->profile,
-						     row->key[i].stack->frames[depth]));
+			frame_texts_add(frames, table->profile, row->key[i].stack->frames[depth],
+					line);
 			buffer_putc(line, ';');
 		}
 	}

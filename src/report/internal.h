@@ -51,12 +51,15 @@ void spell_errno(struct buffer *text, int number); /* nothing for 0 */
 /* Spells each frame once, however many stacks it is in. */
 struct frame_texts {
 	void (*spell)(struct buffer *text, const struct frame *frame);
-	const char **by_id;
+	struct frame_text {
+		const char *text;
+		size_t len;
+	} * by_id;
 	struct arena arena;
 };
 
-const char *frame_text(struct frame_texts *texts, const struct profile *profile,
-		       const struct frame *frame);
+void frame_texts_add(struct frame_texts *texts, const struct profile *profile,
+		     const struct frame *frame, struct buffer *to);
 void frame_texts_release(struct frame_texts *texts);
 
 /* Writes the buffer and empties it. */

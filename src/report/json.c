@@ -84,8 +84,8 @@ static void add_stack(struct json_writer *writer, const struct stack *stack)
 	buffer_putc(&writer->json, '[');
 	for (size_t i = 0; i < stack->depth; i++) {
 		buffer_puts(&writer->json, i ? ", " : "");
-		buffer_puts(&writer->json,
-			    frame_text(&writer->frames, writer->table->profile, stack->frames[i]));
+		frame_texts_add(&writer->frames, writer->table->profile, stack->frames[i],
+				&writer->json);
 	}
 	buffer_putc(&writer->json, ']');
 }

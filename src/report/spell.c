@@ -137,18 +137,22 @@ void spell_errno(struct buffer *text, int number)
 		buffer_printf(text, "errno %d", number);
 }
 
-const char *frame_text(struct frame_texts *texts, const struct profile *profile,
-		       const struct frame *frame)
+void frame_texts_add(struct frame_texts *texts, const struct profile *profile,
+		     const struct frame *frame, struct buffer *to)
 {
+	struct frame_text *known;
+
 	if (!texts->by_id)
 		texts->by_id = mem_zeroed(profile->frames.len, sizeof(*texts->by_id));
-	if (!texts->by_id[frame->id]) {
+	known = &texts->by_id[frame->id];
+	if (!known->text) {
 		AUTO_BUFFER struct buffer text = {};
 
 		texts->spell(&text, frame);
-		texts->by_id[frame->id] = arena_text(&texts->arena, buffer_text(&text), text.len);
+		known->text = arena_text(&texts->arena, buffer_text(&text), text.len);
+		known->len = text.len;
 	}
-	return texts->by_id[frame->id];
+	buffer_add(to, known->text, known->len);
 }
 
 void frame_texts_release(struct frame_texts *texts)

@@ -7,21 +7,24 @@
 
 #define WIDEST_COLUMN 120 /* room for a function and its file; more pushes its own row along */
 #define WHOLE_SHARE 1e15
+#define WRITE_SIZE (256 << 10)
 
 struct page {
 	const struct table *table; /* its rows are the ones shown, in its order */
 	struct figures figures;
-	struct totals *totals; /* of the row in hand, for each event */
+	struct totals *totals, *last_totals; /* of the row in hand and the last, for each event */
 	const struct report_options *options;
 	bool has_stack;
 	size_t widths[MAX_KEYS];
 	struct frame_texts frames;
-	struct buffer text, cell;
+	struct buffer text, cell, last_figures;
 };
 
-static void spell_full(struct buffer *text, const struct frame *frame)
+static void spell_stack_line(struct buffer *text, const struct frame *frame)
 {
+	buffer_printf(text, "%*s", FRAME_INDENT, "");
 	spell_frame(text, frame, STYLE_FULL);
+	buffer_putc(text, '\n');
 }
 
 static bool is_stack(enum key_kind kind)
@@ -69,12 +72,21 @@ static void add_columns(struct page *page, const struct row *row)
 			   key_info(schema->kinds[i])->type == CELL_NUMBER);
 }
 
+/* Most rows of a long report have the figures of the row before. */
 static void add_figures(struct page *page)
 {
-	if (page->has_stack)
-		figures_add_labelled(&page->figures, page->totals, &page->text);
-	else
-		figures_add_columns(&page->figures, page->totals, &page->text);
+	size_t size = page->figures.count * sizeof(*page->totals);
+	struct buffer *text = &page->last_figures;
+
+	if (!text->len || memcmp(page->totals, page->last_totals, size) != 0) {
+		memcpy(page->last_totals, page->totals, size);
+		buffer_truncate(text, 0);
+		if (page->has_stack)
+			figures_add_labelled(&page->figures, page->totals, text);
+		else
+			figures_add_columns(&page->figures, page->totals, text);
+	}
+	buffer_add(&page->text, text->text, text->len);
 }
 
 static struct totals totals_in(const struct table *table, const struct row *row)
@@ -86,12 +98,8 @@ static struct totals totals_in(const struct table *table, const struct row *row)
 
 static void add_stack(struct page *page, const struct stack *stack)
 {
-	for (size_t i = 0; i < stack->depth; i++) {
-		buffer_add(&page->text, "                ", FRAME_INDENT);
-		buffer_puts(&page->text,
-			    frame_text(&page->frames, page->table->profile, stack->frames[i]));
-		buffer_putc(&page->text, '\n');
-	}
+	for (size_t i = 0; i < stack->depth; i++)
+		frame_texts_add(&page->frames, page->table->profile, stack->frames[i], &page->text);
 }
 
 /* Above a stack there are no headings, so numbers say what they are. */
@@ -194,8 +202,11 @@ static void add_row(struct page *page, const struct row *row)
 		add_stacked_row(page, row);
 	else
 		add_columns(page, row);
-	for (size_t i = 0; i < page->figures.count; i++)
-		page->totals[i] = totals_in(page->figures.tables[i], row);
+	for (size_t i = 0; i < page->figures.count; i++) {
+		const struct table *table = page->figures.tables[i];
+
+		page->totals[i] = table == page->table ? row->totals : totals_in(table, row);
+	}
 	add_figures(page);
 }
 
@@ -213,7 +224,8 @@ static void write_rows(FILE *out, struct page *page)
 		add_other(page, &ranking);
 	for (size_t i = ranking.rows.len; i--;) {
 		add_row(page, ranking.rows.at[i]);
-		flush_text(out, &page->text);
+		if (page->text.len > WRITE_SIZE)
+			flush_text(out, &page->text);
 	}
 	buffer_putc(&page->text, '\n');
 }
@@ -236,10 +248,12 @@ static void add_title(struct page *page, const struct table *table)
 static void write_page(FILE *out, const struct table *order, struct table *const *tables,
 		       size_t count, const struct report_options *options)
 {
-	AUTO_FREE struct totals *totals = mem_zeroed(count, sizeof(*totals));
-	struct page page = {
-		.table = order, .totals = totals, .options = options, .frames.spell = spell_full
-	};
+	AUTO_FREE struct totals *totals = mem_zeroed(2 * count, sizeof(*totals));
+	struct page page = { .table = order,
+			     .totals = totals,
+			     .last_totals = totals + count,
+			     .options = options,
+			     .frames.spell = spell_stack_line };
 	uint64_t samples = 0;
 
 	figures_init(&page.figures, tables, count, options->color);
@@ -260,6 +274,7 @@ static void write_page(FILE *out, const struct table *order, struct table *const
 	frame_texts_release(&page.frames);
 	buffer_release(&page.text);
 	buffer_release(&page.cell);
+	buffer_release(&page.last_figures);
 }
 
 /* They can if they are different events, by the same keys. */

@@ -93,10 +93,19 @@ static void follow_debuglink(struct search *search, const struct debug_file *fil
 	search->is_following_link = false;
 }
 
+static struct error *open_candidate(struct debuginfo *debuginfo, const char *path,
+				    struct debug_file **opened)
+{
+	if (!debuginfo->presumed || strcmp(debuginfo->presumed->path, path) != 0)
+		return debug_file_open(path, opened);
+	*opened = TAKE(debuginfo->presumed);
+	return NULL;
+}
+
 static enum debug_outcome judge(const struct search *search, const char *path,
 				struct debug_file **opened, struct buffer *detail)
 {
-	AUTO(error_guard) struct error *error = debug_file_open(path, opened);
+	AUTO(error_guard) struct error *error = open_candidate(search->debuginfo, path, opened);
 	struct debug_file *file = *opened;
 
 	if (error && (error->number == ENOENT || error->number == ENOTDIR))

@@ -114,6 +114,7 @@ struct search {
 struct debuginfo {
 	struct debuginfo_options options;
 	VEC(struct search *) searches;
+	struct debug_file *presumed; /* kept for its search, so that its symbols are read once */
 	bool folders_are_listed;
 	text_list folder_files; /* what might be a debug file, in the user's folders */
 	struct arena arena;

@@ -28,6 +28,7 @@ void debuginfo_free(struct debuginfo *debuginfo)
 		debug_file_free((*search)->result.file);
 		debug_file_free((*search)->result.stripped);
 	}
+	debug_file_free(debuginfo->presumed);
 	vec_release(&debuginfo->searches);
 	vec_release(&debuginfo->folder_files);
 	arena_release(&debuginfo->arena);
@@ -141,8 +142,11 @@ const char *debuginfo_presume_build(struct debuginfo *debuginfo, const struct im
 		if (!error && lists_image(symtab, module) &&
 		    !debug_file_has_layout(file, symtab, module))
 			error = error_new("its functions do not lie as the symbol table says");
-		if (!error)
-			return keep(debuginfo, file->build_id);
+		if (!error) {
+			debug_file_free(debuginfo->presumed);
+			debuginfo->presumed = TAKE(file);
+			return keep(debuginfo, debuginfo->presumed->build_id);
+		}
 		log_say(debuginfo->options.log, LOG_WARNING, "skipped %s: %s", *path, error->cause);
 	}
 	return NULL;

@@ -69,6 +69,7 @@ static void read_symbols(struct debug_file *file)
 	for (size_t i = 0; i < reader.count; i++)
 		add_symbol(file, &reader, (int)i);
 	vec_sort_by(&file->symbols, address);
+	hashset_reserve(&file->symbol_index, file->symbols.len / 2);
 	vec_for_each(symbol, &file->symbols) {
 		if (!is_padding(symbol->name))
 			index_symbol(file, symbol);

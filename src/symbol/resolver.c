@@ -20,10 +20,10 @@ struct known_image {
 struct resolver {
 	struct debuginfo *debuginfo;
 	struct profile *profile;
-	bool is_live;
+	bool is_live, has_landmark;
 	struct symtab symtab;
 	struct error *symtab_error; /* without the table, debug files still know names */
-	struct hashset names;
+	struct hashset names; /* made on first use: addresses need none */
 	VEC(struct known_image) images;
 	struct arena arena;
 };
@@ -33,25 +33,29 @@ static bool has_name(const void *named, const void *name)
 	return !strcmp(((const struct named *)named)->symbol->name, name);
 }
 
-static struct named *first_named(const struct resolver *resolver, const char *name)
-{
-	return hashset_find(&resolver->names, hash_text(name), has_name, name);
-}
-
 static void index_names(struct resolver *resolver)
 {
+	hashset_reserve(&resolver->names, resolver->symtab.symbols.len);
 	vec_for_each(symbol, &resolver->symtab.symbols) {
 		struct named *named = ARENA_NEW(&resolver->arena, struct named);
-		struct named *first = first_named(resolver, symbol->name);
+		uint64_t hash = hash_text(symbol->name);
+		struct named *first = hashset_find(&resolver->names, hash, has_name, symbol->name);
 
 		named->symbol = symbol;
 		if (first) {
 			named->namesake = first->namesake;
 			first->namesake = named;
 		} else {
-			hashset_add(&resolver->names, hash_text(symbol->name), named);
+			hashset_add(&resolver->names, hash, named);
 		}
 	}
+}
+
+static const struct named *first_named(struct resolver *resolver, const char *name)
+{
+	if (!resolver->names.count)
+		index_names(resolver);
+	return hashset_find(&resolver->names, hash_text(name), has_name, name);
 }
 
 struct error *resolver_new(const char *kallsyms, struct debuginfo *debuginfo,
@@ -65,7 +69,6 @@ struct error *resolver_new(const char *kallsyms, struct debuginfo *debuginfo,
 		TRY(kallsyms_read(kallsyms, &resolver->symtab));
 	else
 		resolver->symtab_error = kallsyms_read(live, &resolver->symtab);
-	index_names(resolver);
 	*made = TAKE(resolver);
 	return NULL;
 }
@@ -223,10 +226,13 @@ static struct known_image *known_as(struct resolver *resolver, const struct imag
 /* A function that every kernel has once, from which debug_file_locate() learns the slide. */
 static void add_landmark(struct resolver *resolver)
 {
-	const struct named *named = first_named(resolver, "schedule");
-
-	if (named && !named->symbol->module)
-		frame_in(resolver, named->symbol, 0, &(struct mention){});
+	resolver->has_landmark = true;
+	vec_for_each(symbol, &resolver->symtab.symbols) {
+		if (!symbol->module && !strcmp(symbol->name, "schedule")) {
+			frame_in(resolver, symbol, 0, &(struct mention){});
+			return;
+		}
+	}
 }
 
 static bool has_other_size(struct resolver *resolver, const struct frame *frame, uint32_t size)
@@ -248,7 +254,7 @@ void resolver_lines(struct resolver *resolver, const struct mention *mention,
 	chain->len = 0;
 	if (image->kind == IMAGE_GENERATED || known_as(resolver, image)->gets_no_lines)
 		return;
-	if (image->kind == IMAGE_KERNEL)
+	if (image->kind == IMAGE_KERNEL && !resolver->has_landmark)
 		add_landmark(resolver);
 	if (!image->build_id) {
 		log_say(log, LOG_WARNING,
