@@ -93,11 +93,11 @@ GLOBAL_FUNCTION int send_record(__u32 lane_index, __u32 kind)
 	return 0;
 }
 
-static __always_inline int run_action(void *ctx, __u32 lane_index, __u32 number)
+static __always_inline int run_action(void *ctx, __u32 lane_index, __u32 number, enum reach reach)
 {
-	if (!build_key(ctx, lane_index, number))
+	if (!build_key(ctx, lane_index, number, reach))
 		return 0;
-	if (plan.has_records && action_at(number)->kind != KT_ACTION_COUNT)
+	if (reach == GENERAL && plan.has_records && action_at(number)->kind != KT_ACTION_COUNT)
 		return send_record(lane_index, action_at(number)->kind);
 	return table_count(lane_index);
 }
@@ -113,7 +113,7 @@ static __always_inline __u64 probe_index(__u64 probe)
 #define DEFINE_RUN_PROBE(name, context_type)                                                 \
 	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 lane_index, __u32 number) \
 	{                                                                                    \
-		return run_action(ctx, lane_index, number);                                  \
+		return run_action(ctx, lane_index, number, GENERAL);                         \
 	}                                                                                    \
                                                                                              \
 	static __always_inline void name(context_type *ctx, __u32 lane_index, __u32 probe)   \

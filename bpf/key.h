@@ -115,14 +115,24 @@ static __always_inline void add_user_stack(void *ctx, struct kt_lane *lane, __u8
 	lane->record.label.user_words = 1 + (__u64)size / sizeof(*words);
 }
 
+/*
+ * The verifier spends time even on code that the plan leaves dead. So the commonest query, one
+ * action that needs neither the machine nor user stacks, gets a program compiled without them.
+ */
+enum reach {
+	PLAIN,
+	GENERAL,
+};
+
 /* Returns the lane, or NULL if the action has no key to count. */
-static __always_inline struct kt_lane *build_key(void *ctx, __u32 lane_index, __u32 number)
+static __always_inline struct kt_lane *build_key(void *ctx, __u32 lane_index, __u32 number,
+						 enum reach reach)
 {
 	const volatile struct kt_action *action = action_at(number);
 	struct kt_lane *lane = lane_at(lane_index);
 	bool needs_context;
 
-	if (!lane || (plan.longest_action && !evaluate(lane_index, number)) ||
+	if (!lane || (reach == GENERAL && plan.longest_action && !evaluate(lane_index, number)) ||
 	    action->kind == KT_ACTION_EVALUATE)
 		return NULL;
 	begin_key(lane, number);
@@ -130,7 +140,7 @@ static __always_inline struct kt_lane *build_key(void *ctx, __u32 lane_index, __
 	needs_context = lane->flags & KT_ROW_IDLE_TASK && action->kind == KT_ACTION_COUNT;
 	add_kernel_stack(ctx, lane,
 			 needs_context ? plan.geometry.full_depth : action->kernel_depth);
-	if (plan.needs_process && action->names_user_code) {
+	if (reach == GENERAL && plan.needs_process && action->names_user_code) {
 		note_process(lane_index);
 		add_user_stack(ctx, lane, action->user_depth);
 	}

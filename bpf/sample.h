@@ -44,7 +44,8 @@ static __always_inline void describe_sample(struct kt_lane *lane, struct bpf_per
 		lane->caller = sampled_caller(ctx);
 }
 
-static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
+static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 probe,
+					enum reach reach)
 {
 	__u32 lane_index = lane_index_of(probe);
 	struct kt_lane *lane = lane_at(lane_index);
@@ -56,8 +57,16 @@ static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
 		return;
 	describe_sample(lane, ctx);
 	describe_task(lane);
-	run_sample_probe(ctx, lane_index, probe);
+	if (reach == PLAIN)
+		run_action(ctx, lane_index, 0, PLAIN);
+	else
+		run_sample_probe(ctx, lane_index, probe);
 	lane_release(lane);
+}
+
+static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
+{
+	take_sample(ctx, probe, GENERAL);
 }
 
 /* Returning 0 keeps the sample out of perf's ring buffer. */
@@ -70,5 +79,13 @@ static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
 	}
 
 FOR_EACH_PROBE(SAMPLE_PROGRAM)
+
+/* Stands in for sample_0 where the plan allows. */
+SEC("perf_event")
+int plain_sample(struct bpf_perf_event_data *ctx)
+{
+	take_sample(ctx, 0, PLAIN);
+	return 0;
+}
 
 #endif

@@ -36,7 +36,7 @@ GLOBAL_FUNCTION int move_key(__u32 lane_index, int key, __u32 length, int is_par
 /* The lane is claimed, and its firing described. */
 GLOBAL_FUNCTION int park_key(struct bpf_raw_tracepoint_args *ctx, __u32 lane_index, __u32 action)
 {
-	struct kt_lane *lane = build_key(ctx, lane_index, action);
+	struct kt_lane *lane = build_key(ctx, lane_index, action, GENERAL);
 	struct kt_thread *thread = lane ? thread_for_current(lane) : NULL;
 
 	if (!thread)

@@ -58,7 +58,7 @@ static __noinline void on_kprobe(void *ctx, __u32 probe)
 	if (IS_X86)
 		lane->flags |= KT_ROW_PAST_BREAKPOINT;
 	for (__u32 i = 0; i < plan.probes[probe].action_count; i++)
-		run_action(ctx, lane_index_of(probe), plan.probes[probe].first_action + i);
+		run_action(ctx, lane_index_of(probe), plan.probes[probe].first_action + i, GENERAL);
 	lane_release(lane);
 }
 

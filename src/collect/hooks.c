@@ -10,6 +10,12 @@
 
 #include "ktally.skel.h"
 
+static bool is_plain(const struct kt_plan *plan)
+{
+	return plan->probes[0].action_count == 1 && !plan->longest_action && !plan->needs_process &&
+	       !plan->has_records;
+}
+
 struct bpf_program *hooks_program_of(const struct collector *collector, size_t probe)
 {
 	static const char *const names[] = {
@@ -26,6 +32,8 @@ struct bpf_program *hooks_program_of(const struct collector *collector, size_t p
 	AUTO_FREE char *name = kind <= EVENT_KPROBE ? text_format("%s_%zu", names[kind], probe) :
 						      text_copy(names[kind]);
 
+	if (kind == EVENT_COUNTER && !probe && is_plain(&collector->plan.wire))
+		return collector->bpf->progs.plain_sample;
 	return bpf_object__find_program_by_name(collector->bpf->obj, name);
 }
 

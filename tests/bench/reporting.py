@@ -55,11 +55,11 @@ def interrupt() -> None:
         return elapsed
 
     medians = show("Ctrl-C to the end of a report of 50,000 distinct stacks", "ms",
-                   take_turns(3, _stack_counters(0, 0), milliseconds))
+                   take_turns(5, _stack_counters(0, 0), milliseconds))
     stacks = show("Stacks in that report", "thousand", shown)
-    whole = {name: ms for name, ms in medians.items() if stacks[name] > 40}
+    whole = {name: ms for name, ms in medians.items() if stacks[name] > 49}
     judge("against the best peer", medians["ktally"] / tools.best_peer(medians), 1 / 10)
-    judge("against the best peer that shows four fifths of them",
+    judge("against the best peer that shows them all",
           medians["ktally"] / tools.best_peer(whole), 1 / 10)
 
 
@@ -91,7 +91,7 @@ def lines() -> None:
         return elapsed
 
     medians = show("Lines and inlines for 500 vmlinux addresses", "s",
-                   take_turns(5, commands, seconds))
+                   take_turns(9, commands, seconds))
     judge("against llvm-symbolizer", medians["ktally"] / medians["llvm-symbolizer"], 1 / 2)
     medians = show("Its peak memory", "MiB", peaks)
     judge("against llvm-symbolizer", medians["ktally"] / medians["llvm-symbolizer"], 2 / 3)

@@ -50,7 +50,7 @@ def per_sample() -> None:
             return kernel.bpf_ns_per_run(tool.pid) / 1000
 
     with tools.busy_cpus(), kernel.timing_bpf():
-        medians = show("Time in BPF per sample", "us", take_turns(7, commands, microseconds))
+        medians = show("Time in BPF per sample", "us", take_turns(11, commands, microseconds))
     judge("against the best peer", medians["ktally"] / best_peer(medians), 1)
     judge("against the floor", medians["ktally"] / medians["floor"], 1.1)
     judge("MiB", show("Kernel memory", "MiB", memory)["ktally"], 4)
