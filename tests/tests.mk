@@ -100,7 +100,7 @@ fresh:
 
 # Benchmarks
 
-BENCH_PROGRAMS = $(BUILD)/bench/floor $(BUILD)/bench/maze $(BUILD)/bench/tracefs_shim.so
+BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,floor maze getppid_loop tracefs_shim.so)
 
 # make bench ONLY="answer lines" runs those alone.
 bench:
@@ -110,7 +110,7 @@ bench:
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally)
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/page.py $(BUILD)/ktally)
 
-$(BUILD)/bench/maze: tests/bench/maze.c
+$(BUILD)/bench/maze $(BUILD)/bench/getppid_loop: $(BUILD)/%: tests/%.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -O0 -fno-omit-frame-pointer $(LDFLAGS) -o $@ $<
 

@@ -88,26 +88,27 @@ def missing() -> None:
     judge("worst run, %", max(shares["ktally"]), 0)
 
 
-def call_ns(count: int, *prefix: str) -> float:
-    """A loop of getppid on one CPU: the best of a few, since noise only adds."""
-    return min(float(tools.output_of(["taskset", "-c", "0", *prefix,
-                                      str(tools.BUILD / "workloads/calls"), "timed", str(count)]))
-               for _ in range(5))
+def _slowdown_at(rate: int) -> None:
+    commands = samplers(rate, 60)
+    commands["ktally --by syscall"] = [*commands["ktally"], "--by", "syscall"]
+    commands["nothing"] = ["sleep", "60"]
+    loop = ["taskset", "-c", "0", str(tools.BUILD / "bench/getppid_loop")]
+    calls: dict[str, list[float]] = {name: [] for name in commands}
+
+    def percent(name: str) -> float:
+        with tools.running(commands[name]):
+            time.sleep(1 if name in tools.PEERS else 0.2)
+            added, call_ns = map(float, tools.output_of(loop).split())
+        calls[name].append(call_ns)
+        return added
+
+    medians = show(f"Time that interruptions add to a loop of getppid at {rate} Hz", "%",
+                   take_turns(9, commands, percent))
+    judge("points above the best peer", medians["ktally"] - best_peer(medians), 0)
+    judge("points that --by syscall adds", medians["ktally --by syscall"] - medians["ktally"], 0)
+    show("A call between interruptions", "ns", calls)
 
 
 def slowdown() -> None:
     for rate in (997, 10000):
-        commands = samplers(rate, 60)
-        commands["ktally --by syscall"] = [*commands["ktally"], "--by", "syscall"]
-
-        def percent(name: str) -> float:
-            alone = call_ns(500000)
-            with tools.running(commands[name]):
-                time.sleep(0.3 if name.startswith(("ktally", "floor")) else 1)
-                return 100 * (call_ns(500000) / alone - 1)
-
-        medians = show(f"Slowdown of a loop of getppid at {rate} Hz", "%",
-                       take_turns(9, commands, percent))
-        judge("points above the best peer", medians["ktally"] - best_peer(medians), 0)
-        judge("points that --by syscall adds",
-              medians["ktally --by syscall"] - medians["ktally"], 0)
+        _slowdown_at(rate)

@@ -6,7 +6,13 @@ from pathlib import Path
 
 import kernel
 import tools
-from sampling import call_ns
+
+
+def call_ns(count: int, *prefix: str) -> float:
+    """A loop of getppid on one CPU: the best of a few, since noise only adds."""
+    return min(float(tools.output_of(["taskset", "-c", "0", *prefix,
+                                      str(tools.BUILD / "workloads/calls"), "timed", str(count)]))
+               for _ in range(5))
 
 
 def _syscount_environment() -> dict[str, str]:
