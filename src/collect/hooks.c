@@ -195,7 +195,7 @@ void hooks_warn_of_skips(struct collector *collector)
 		if (collector->mentioned_skips)
 			log_say(collector->log, LOG_WARNING,
 				"%s: the kernel skipped a hook while a task was preempted in it; "
-				"sample instead, or run with less preemption (preempt=)",
+				"sample instead, or give the target CPUs of its own",
 				hooks[i].effect);
 	}
 }

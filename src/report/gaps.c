@@ -25,6 +25,8 @@ static const char *main_gap(const struct coverage *coverage)
 	double throttled = (double)coverage->throttled_ns / enabled;
 	double skipped = (double)coverage->unsampled / (double)MAX(coverage->counter, 1);
 
+	if (!coverage->enabled_ns) /* it is on no counter */
+		return "it skips a hook that was interrupted or preempted on that CPU, until that resumes";
 	if (throttled >= multiplexed && throttled >= skipped)
 		return "it throttled the event to sysctl kernel.perf_event_max_sample_rate; lower the rate";
 	if (multiplexed >= skipped)

@@ -346,6 +346,28 @@ TEST(the_summary_names_shares_losses_and_coverage)
 				       "40% idle (left out), 7 lost (table_full), 87.5% coverage");
 }
 
+TEST(poor_coverage_is_blamed_on_its_largest_cause)
+{
+	static const struct {
+		struct coverage coverage;
+		const char *cause;
+	} cases[] = {
+		{ { .enabled_ns = 100, .running_ns = 50 }, "share a counter" },
+		{ { .enabled_ns = 100, .running_ns = 90, .throttled_ns = 40 }, "throttled" },
+		{ { .enabled_ns = 9, .running_ns = 9, .counter = 4, .unsampled = 2 }, "came late" },
+		{ { .counter = 4, .unsampled = 2 }, "skips a hook" },
+	};
+	struct sandbox *sandbox = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct accounts accounts = { .firings = 1000, .coverage = cases[i].coverage };
+
+		buffer_truncate(&sandbox->messages, 0);
+		report_gaps(&(struct table_spec){ .event = "cycles" }, &accounts, &sandbox->log);
+		assert_contains(buffer_text(&sandbox->messages), cases[i].cause);
+	}
+}
+
 TEST(a_files_ending_chooses_its_format)
 {
 	const struct format *format;
@@ -374,6 +396,7 @@ int main(void)
 		cmocka_unit_test(no_frame_name_adds_a_line_or_a_control_character),
 		cmocka_unit_test(an_empty_profile_is_still_a_json_object),
 		cmocka_unit_test(the_summary_names_shares_losses_and_coverage),
+		SANDBOX_TEST(poor_coverage_is_blamed_on_its_largest_cause),
 		cmocka_unit_test(a_files_ending_chooses_its_format),
 	};
 
