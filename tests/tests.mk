@@ -86,8 +86,9 @@ coverage: workloads
 		$(COVERED)/sanitized/ktally unit
 	@ln -sf sanitized/ktally ../workloads $(COVERED)
 	@status=0; export ASAN_OPTIONS=log_path=$(COVERED)/finding GCOV_ERROR_FILE=/dev/null; \
-	UBSAN_OPTIONS=$$ASAN_OPTIONS KTALLY_BUILD=$(COVERED) $(PYTHON) -B -m pytest -q --machines host \
-		-k "not each_call_that_can_fail and not test_install and not test_manual" || status=1; \
+	UBSAN_OPTIONS=$$ASAN_OPTIONS KTALLY_BUILD=$(COVERED) $(PYTHON) -B -m pytest -q tests/live \
+		--machines host -k "not each_call_that_can_fail and not test_install and not test_manual" \
+		|| status=1; \
 	$(PYTHON) -m gcovr --root . --filter src/ $(COVERED)/sanitized/src; \
 	! grep -s . $(COVERED)/finding.* && exit $$status
 
