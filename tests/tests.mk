@@ -12,7 +12,7 @@ GUESTS = $(filter-out host,$(MACHINES))
 CROSS_GUESTS = $(filter arm64 riscv64,$(MACHINES))
 
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
-PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q tests/live $(PYTEST_ARGS)
+PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q $(PYTEST_ARGS)
 
 .PHONY: demo test check live workloads bench lint format
 
@@ -47,7 +47,7 @@ cross-%:
 # Status 5 means that PYTEST_ARGS selected nothing on this machine.
 live-%:
 	@echo "Live tests on $*"
-	@$(PYTEST) --machines $* $(if $(PYTEST_ARGS),|| [ $$? = 5 ])
+	@$(PYTEST) tests/live --machines $* $(if $(PYTEST_ARGS),|| [ $$? = 5 ])
 
 WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
 workloads: $(WORKLOADS) $(BUILD)/preload/fail_nth.so
@@ -66,8 +66,7 @@ $(BUILD)/workloads/call_chain $(BUILD)/workloads/call_paths: override CFLAGS += 
 # Not part of `make test`: it downloads Debian's debug package for the 6.12 guest, which is 1 GB.
 .PHONY: debug-package
 debug-package: all workloads
-	KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q tests/live/test_debug_package.py \
-		--machines 6.12 $(PYTEST_ARGS)
+	$(PYTEST) tests/live/test_debug_package.py --machines 6.12
 
 # Hard use, and every fault in turn. About half an hour; its figures are in the output.
 .PHONY: stress
@@ -76,7 +75,10 @@ stress: all workloads
 		tests/live/test_stress.py tests/live/test_faults.py
 
 # The unit tests, and the build machine's live tests under ASan and UBSan, with their line coverage.
-# Left out are the tests that preload an allocator, or that build or package ktally afresh.
+# Left out are the tests of other builds and packages, those that preload an allocator, and those
+# that would measure the sanitizers' own memory and system calls.
+UNCOVERED = test_install or test_manual or test_static or test_fleet or each_call_that_can_fail \
+	or memory_does_not_grow or the_units_filter
 COVERED = $(abspath $(BUILD))/coverage
 .PHONY: coverage
 coverage: workloads
@@ -87,8 +89,7 @@ coverage: workloads
 	@ln -sf sanitized/ktally ../workloads $(COVERED)
 	@status=0; export ASAN_OPTIONS=log_path=$(COVERED)/finding GCOV_ERROR_FILE=/dev/null; \
 	UBSAN_OPTIONS=$$ASAN_OPTIONS KTALLY_BUILD=$(COVERED) $(PYTHON) -B -m pytest -q tests/live \
-		--machines host -k "not each_call_that_can_fail and not test_install and not test_manual" \
-		|| status=1; \
+		--machines host -k "not ($(UNCOVERED))" || status=1; \
 	$(PYTHON) -m gcovr --root . --filter src/ $(COVERED)/sanitized/src; \
 	! grep -s . $(COVERED)/finding.* && exit $$status
 
