@@ -13,6 +13,10 @@ static struct error *refuse_operand(const char *word)
 
 	for (size_t i = 1; (command = command_at(i)); i++)
 		speller_offer(&speller, command->name);
+	if (speller.nearest && !strcmp(speller.nearest, word))
+		return error_remedy(error_usage("the command '%s' must come first", word),
+				    "Write: ktally %s [OPTIONS]. A program to run goes after --.",
+				    word);
 	if (speller.nearest && speller.distance <= 4 && strlen(word) > 3)
 		return error_remedy(error_usage("unknown command '%s'", word),
 				    "Did you mean 'ktally %s'? A program to run goes after --.",

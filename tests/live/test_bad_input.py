@@ -24,6 +24,7 @@ def assert_refused(machine, result, status, *words):
     ("-e cpu-clock:z", ":k"),
     ("-f foldde", "folded"),
     ("-c 1000", "--period"),
+    ("-v syscalls", "ktally syscalls [OPTIONS]"),
 ])
 def test_a_misspelling_gets_the_nearest_valid_spelling(host, mistake, nearest):
     command = "" if mistake.startswith("-c") else "-- touch ran"
