@@ -18,8 +18,21 @@ void ledger_add(struct ledger *ledger, const struct profile *profile)
 	ledger->duration_ns += profile->origin.duration_ns;
 }
 
+/* The tables of one event share its coverage, which gets one warning. */
+static void explain_gaps(const struct table_spec *spec, struct accounts accounts,
+			 struct hashset *events, const struct log *log)
+{
+	if (hashset_get(events, hash_text(spec->event)))
+		accounts.coverage = (struct coverage){};
+	else
+		hashset_put(events, hash_text(spec->event), events);
+	report_gaps(spec, &accounts, log);
+}
+
 void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log)
 {
+	AUTO(hashset_release) struct hashset events = {};
+
 	for (size_t i = 0; i < ledger->accounts.len; i++) {
 		const struct table_spec *spec = &query->aggregations.at[i];
 		const struct accounts *accounts = &ledger->accounts.at[i];
@@ -30,7 +43,7 @@ void print_summary(const struct ledger *ledger, const struct query *query, const
 
 		report_summary(&line, spec, accounts, ledger->duration_ns);
 		log_say(log, is_detail ? LOG_DETAIL : LOG_NOTICE, "%s", line.text);
-		report_gaps(spec, accounts, log);
+		explain_gaps(spec, *accounts, &events, log);
 		if (!is_detail && !accounts_samples(accounts, spec))
 			report_emptiness(spec, accounts, query->target.comm != NULL, log);
 	}
@@ -49,13 +62,17 @@ void print_cost(const struct session *session, const struct log *log)
 
 void print_shortfalls(const struct ledger *ledger, const struct query *query, const struct log *log)
 {
+	AUTO(hashset_release) struct hashset events = {};
+
 	for (size_t i = 0; i < ledger->accounts.len; i++)
-		report_gaps(&query->aggregations.at[i], &ledger->accounts.at[i], log);
+		explain_gaps(&query->aggregations.at[i], ledger->accounts.at[i], &events, log);
 }
 
 void print_recorded_summary(const struct profile *profile, const char *prefix,
 			    const struct log *log)
 {
+	AUTO(hashset_release) struct hashset events = {};
+
 	vec_for_each(table, &profile->tables) {
 		const struct table_spec *spec = &(*table)->spec;
 		bool is_detail = table > profile->tables.at && profile_has_calls(profile);
@@ -65,7 +82,7 @@ void print_recorded_summary(const struct profile *profile, const char *prefix,
 			continue;
 		report_summary(&line, spec, &(*table)->accounts, profile->origin.duration_ns);
 		log_say(log, is_detail ? LOG_DETAIL : LOG_NOTICE, "%s%s", prefix, line.text);
-		report_gaps(spec, &(*table)->accounts, log);
+		explain_gaps(spec, (*table)->accounts, &events, log);
 		if (spec->measure == MEASURE_SAMPLES && !spec->frequency && !spec->period &&
 		    (*table)->accounts.firings)
 			log_say(log, LOG_WARNING,

@@ -31,7 +31,7 @@ static const char *main_gap(const struct coverage *coverage)
 		return "it throttled the event to sysctl kernel.perf_event_max_sample_rate; lower the rate";
 	if (multiplexed >= skipped)
 		return "the event had to share a counter; sample fewer events at once";
-	return "its interrupts came late or were skipped, as they are on an overcommitted host";
+	return "its interrupts came late, as on an overcommitted host, or landed in a BPF hook";
 }
 
 static void explain_coverage(const struct table_spec *spec, const struct accounts *accounts,
@@ -42,8 +42,8 @@ static void explain_coverage(const struct table_spec *spec, const struct account
 	if (coverage >= 0 && coverage < POOR_COVERAGE &&
 	    accounts->firings > ENOUGH_TO_JUDGE_COVERAGE)
 		log_say(log, LOG_WARNING,
-			"counts are low: the kernel sampled only %.0f%% of %s, because %s",
-			100 * coverage, spec->event, main_gap(&accounts->coverage));
+			"%s counts are low: the kernel sampled only %.0f%%, because %s",
+			spec->event, 100 * coverage, main_gap(&accounts->coverage));
 }
 
 void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
