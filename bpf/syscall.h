@@ -5,6 +5,23 @@
 
 #include "action.h"
 
+/* Each program has two forms. src/collect/classic.c says when the second is needed. */
+enum hook {
+	RAW,
+	CLASSIC,
+};
+
+DEFINE_RUN_PROBE(run_classic_probe, __attribute__((btf_decl_tag("arg:ctx"))) void)
+
+static __always_inline void run_syscall_probe(void *ctx, enum hook hook, __u32 lane_index,
+					      __u32 probe)
+{
+	if (hook == RAW)
+		run_trace_probe(ctx, lane_index, probe);
+	else
+		run_classic_probe(ctx, lane_index, probe);
+}
+
 static __always_inline bool is_wanted(__s64 syscall)
 {
 	return plan.wants_all_calls || syscall_is_in_set(syscall, KT_SET_OF_WANTED);
@@ -23,33 +40,36 @@ static __always_inline void start_timing(__s64 syscall)
 	WRITE_ONCE(lane->open_call_ns, bpf_ktime_get_ns());
 }
 
-SEC("raw_tp/sys_enter")
-int on_syscall_entry(struct bpf_raw_tracepoint_args *ctx)
+static __always_inline void count_entry(void *ctx, enum hook hook, __u32 number)
 {
-	__s64 syscall = syscall_id(ctx->args[1]);
+	__s64 syscall = syscall_id(number);
 	struct kt_lane *lane;
 	__u32 lane_index;
 
 	if (!is_wanted(syscall))
-		return 0;
+		return;
 	if (plan.times_calls)
 		start_timing(syscall);
 	if (plan.entry_probe == KT_NO_PROBE)
-		return 0;
+		return;
 
 	lane_index = lane_index_of(plan.entry_probe);
 	lane = lane_at(lane_index);
 	if (!lane || !begin_firing(lane, lane_index))
-		return 0;
+		return;
 	lane->syscall = syscall;
-	run_trace_probe(ctx, lane_index, plan.entry_probe);
+	run_syscall_probe(ctx, hook, lane_index, plan.entry_probe);
 	lane_release(lane);
-	return 0;
 }
 
-static __always_inline __s64 saved_syscall(struct bpf_raw_tracepoint_args *ctx)
+static __always_inline __u64 registers_of(void *ctx, enum hook hook)
 {
-	__s32 number = saved_syscall_number((void *)ctx->args[0]);
+	return hook == RAW ? ((struct bpf_raw_tracepoint_args *)ctx)->args[0] : (__u64)user_regs();
+}
+
+static __always_inline __s64 saved_syscall(__u64 registers)
+{
+	__s32 number = saved_syscall_number((void *)registers);
 
 	return number == -1 ? KT_BETWEEN_CALLS : syscall_id(number);
 }
@@ -64,7 +84,7 @@ static __always_inline void note_latency(struct kt_lane *lane, __u64 start_ns, _
 }
 
 /* For a call that left the CPU, or whose entry was not seen. Returns whether to count it. */
-GLOBAL_FUNCTION int finish_long_call(struct bpf_raw_tracepoint_args *ctx, __u32 lane_index)
+GLOBAL_FUNCTION int finish_long_call(__u64 registers, __u32 lane_index)
 {
 	struct kt_thread *thread = thread_find(current_thread_key());
 	struct kt_lane *lane = lane_at(lane_index);
@@ -79,7 +99,7 @@ GLOBAL_FUNCTION int finish_long_call(struct bpf_raw_tracepoint_args *ctx, __u32 
 		return true;
 	}
 	/* A child's first return, the call that made the task a target, or one not wanted. */
-	lane->syscall = saved_syscall(ctx);
+	lane->syscall = saved_syscall(registers);
 	if (lane->syscall < 0 || !is_wanted(lane->syscall) ||
 	    (!lane->result && syscall_is_in_set(lane->syscall, KT_SET_OF_FORKS)))
 		return false;
@@ -88,13 +108,13 @@ GLOBAL_FUNCTION int finish_long_call(struct bpf_raw_tracepoint_args *ctx, __u32 
 	return thread || thread_for_current(lane);
 }
 
-static __always_inline bool finish_timing(struct bpf_raw_tracepoint_args *ctx, struct kt_lane *lane,
+static __always_inline bool finish_timing(void *ctx, enum hook hook, struct kt_lane *lane,
 					  __u32 lane_index)
 {
 	__u64 start_ns = READ_ONCE(lane->open_call_ns);
 
 	if (!start_ns)
-		return finish_long_call(ctx, lane_index);
+		return finish_long_call(registers_of(ctx, hook), lane_index);
 	lane->open_call_ns = 0;
 	lane->syscall = lane->open_call;
 	note_latency(lane, start_ns, 0, 0);
@@ -113,27 +133,54 @@ static __always_inline void abandon_timing(struct kt_lane *lane)
 		thread->syscall = KT_BETWEEN_CALLS;
 }
 
-SEC("raw_tp/sys_exit")
-int on_syscall_return(struct bpf_raw_tracepoint_args *ctx)
+static __always_inline void count_return(void *ctx, enum hook hook, __s64 result)
 {
 	__u32 lane_index = lane_index_of(plan.return_probe);
 	struct kt_lane *lane = lane_at(lane_index);
-	__s64 syscall = plan.times_calls ? 0 : saved_syscall(ctx);
+	__s64 syscall = plan.times_calls ? 0 : saved_syscall(registers_of(ctx, hook));
 
 	if (!lane || (!plan.times_calls && (syscall < 0 || !is_wanted(syscall))))
-		return 0;
+		return;
 	if (!begin_firing(lane, lane_index)) {
 		if (plan.times_calls)
 			abandon_timing(lane);
-		return 0;
+		return;
 	}
 	lane->syscall = syscall;
-	lane->result = (__s64)ctx->args[1];
-	lane->error = (__u64)-lane->result <= LARGEST_ERRNO ? -lane->result : 0;
-	if (!plan.times_calls || finish_timing(ctx, lane, lane_index))
-		run_trace_probe(ctx, lane_index, plan.return_probe);
+	lane->result = result;
+	lane->error = (__u64)-result <= LARGEST_ERRNO ? -result : 0;
+	if (!plan.times_calls || finish_timing(ctx, hook, lane, lane_index))
+		run_syscall_probe(ctx, hook, lane_index, plan.return_probe);
 	lane_release(lane);
+}
+
+SEC("raw_tp/sys_enter")
+int on_syscall_entry(struct bpf_raw_tracepoint_args *ctx)
+{
+	count_entry(ctx, RAW, ctx->args[1]);
 	return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int on_syscall_return(struct bpf_raw_tracepoint_args *ctx)
+{
+	count_return(ctx, RAW, (__s64)ctx->args[1]);
+	return 0;
+}
+
+/* Returning 0 would hide the event from everyone else who has it open, such as `perf trace`. */
+SEC("tracepoint")
+int classic_entry(struct trace_event_raw_sys_enter *ctx)
+{
+	count_entry(ctx, CLASSIC, ctx->id);
+	return 1;
+}
+
+SEC("tracepoint")
+int classic_return(struct trace_event_raw_sys_exit *ctx)
+{
+	count_return(ctx, CLASSIC, ctx->ret);
+	return 1;
 }
 
 #endif

@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 # The guests' kernels come through apt, and they run the build machine's own binaries.
 CAN_RUN_GUESTS = $(and $(wildcard /etc/debian_version),$(filter x86_64,$(shell uname -m)))
-MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12 arm64 riscv64)
+MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12 7 arm64 riscv64)
 GUESTS = $(filter-out host,$(MACHINES))
 CROSS_GUESTS = $(filter arm64 riscv64,$(MACHINES))
 

@@ -35,7 +35,7 @@ static struct error *set_up(struct collector *collector)
 	TRY(news_open(collector));
 	TRY(lanes_open(collector));
 	TRY(filter_install(collector));
-	return hooks_attach(collector, collector->online.at[0]);
+	return hooks_attach(collector);
 }
 
 struct error *collector_open(const struct query *query, const struct collect_sink *sink,

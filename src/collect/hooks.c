@@ -16,25 +16,46 @@ static bool is_plain(const struct kt_plan *plan)
 	       !plan->has_records;
 }
 
+static struct bpf_program *entry_program(const struct collector *collector)
+{
+	return collector->uses_classic ? collector->bpf->progs.classic_entry :
+					 collector->bpf->progs.on_syscall_entry;
+}
+
+static struct bpf_program *return_program(const struct collector *collector)
+{
+	return collector->uses_classic ? collector->bpf->progs.classic_return :
+					 collector->bpf->progs.on_syscall_return;
+}
+
 struct bpf_program *hooks_program_of(const struct collector *collector, size_t probe)
 {
-	static const char *const names[] = {
+	static const char *const prefixes[] = {
 		[EVENT_COUNTER] = "sample",
 		[EVENT_TRACEPOINT] = "tracepoint",
 		[EVENT_KPROBE] = "kprobe",
-		[EVENT_OFF_CPU] = "on_wakeup",
-		[EVENT_SYSCALL_ENTRY] = "on_syscall_entry",
-		[EVENT_SYSCALL_RETURN] = "on_syscall_return",
-		[EVENT_BEGIN] = "on_begin",
-		[EVENT_END] = "on_end",
 	};
 	enum event_kind kind = collector->query->probes.at[probe]->kind;
-	AUTO_FREE char *name = kind <= EVENT_KPROBE ? text_format("%s_%zu", names[kind], probe) :
-						      text_copy(names[kind]);
+	const struct ktally_bpf *bpf = collector->bpf;
+	AUTO_FREE char *name = NULL;
 
-	if (kind == EVENT_COUNTER && !probe && is_plain(&collector->plan.wire))
-		return collector->bpf->progs.plain_sample;
-	return bpf_object__find_program_by_name(collector->bpf->obj, name);
+	switch (kind) {
+	case EVENT_OFF_CPU:
+		return bpf->progs.on_wakeup;
+	case EVENT_SYSCALL_ENTRY:
+		return entry_program(collector);
+	case EVENT_SYSCALL_RETURN:
+		return return_program(collector);
+	case EVENT_BEGIN:
+		return bpf->progs.on_begin;
+	case EVENT_END:
+		return bpf->progs.on_end;
+	default:
+		if (kind == EVENT_COUNTER && !probe && is_plain(&collector->plan.wire))
+			return bpf->progs.plain_sample;
+		name = text_format("%s_%zu", prefixes[kind], probe);
+		return bpf_object__find_program_by_name(bpf->obj, name);
+	}
 }
 
 /* Without children to follow, the hook only guards against a pid that is used again. */
@@ -61,7 +82,7 @@ void hooks_choose(struct collector *collector)
 		{ bpf->progs.follow_module, plan->follows_modules },
 		{ bpf->progs.forget_thread, plan->follows_threads },
 		{ bpf->progs.on_switch, collector->plan.follows_switches },
-		{ bpf->progs.on_syscall_entry, plan->times_calls },
+		{ entry_program(collector), plan->times_calls },
 	};
 	struct bpf_program *program;
 
@@ -93,13 +114,13 @@ static struct error *find_registers(const struct collector *collector)
 		"Leave out the keys syscall and ustack, and please report this kernel's version.");
 }
 
-static struct error *attach_kprobe(struct collector *collector, size_t probe, unsigned int cpu)
+static struct error *attach_kprobe(struct collector *collector, size_t probe)
 {
 	const struct event *event = collector->query->probes.at[probe];
 	int fd;
 
 	/* A program on a kprobe runs on every CPU, whichever one the descriptor is for. */
-	TRY(event_open(event, &event->sources.at[0], cpu, &fd));
+	TRY(event_open(event, &event->sources.at[0], collector->online.at[0], &fd));
 	vec_push(&collector->links, fd);
 	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF,
 		  bpf_program__fd(hooks_program_of(collector, probe))) ||
@@ -108,19 +129,29 @@ static struct error *attach_kprobe(struct collector *collector, size_t probe, un
 	return NULL;
 }
 
-static struct error *attach_probe(struct collector *collector, size_t probe, unsigned int cpu)
+static struct error *attach_probe(struct collector *collector, size_t probe)
 {
 	const struct event *event = collector->query->probes.at[probe];
 	AUTO(error_guard) struct error *error = NULL;
 
 	if (event->kind == EVENT_KPROBE)
-		return attach_kprobe(collector, probe, cpu);
+		return attach_kprobe(collector, probe);
 	if (event->kind == EVENT_TRACEPOINT)
 		error = object_attach(collector, hooks_program_of(collector, probe), event->hook);
 	return error ? event_explain_tracepoint(event, error->number) : NULL;
 }
 
-struct error *hooks_attach(struct collector *collector, unsigned int online_cpu)
+static struct error *attach_hook(struct collector *collector, const struct bpf_program *program,
+				 const char *tracepoint)
+{
+	if (!bpf_program__autoload(program))
+		return NULL;
+	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
+		return classic_attach(collector, program, tracepoint);
+	return object_attach(collector, program, tracepoint);
+}
+
+struct error *hooks_attach(struct collector *collector)
 {
 	struct ktally_bpf *bpf = collector->bpf;
 	/* Whatever ends a thing is attached before whatever begins it. */
@@ -133,18 +164,16 @@ struct error *hooks_attach(struct collector *collector, unsigned int online_cpu)
 		{ bpf->progs.forget_thread, "sched_process_exit" },
 		{ bpf->progs.on_wakeup, "sched_wakeup" },
 		{ bpf->progs.on_switch, "sched_switch" },
-		{ bpf->progs.on_syscall_return, "sys_exit" },
-		{ bpf->progs.on_syscall_entry, "sys_enter" },
+		{ return_program(collector), "sys_exit" },
+		{ entry_program(collector), "sys_enter" },
 	};
 
 	if (collector->plan.wire.needs_registers)
 		TRY(find_registers(collector));
-	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
-		if (bpf_program__autoload(hooks[i].program))
-			TRY(object_attach(collector, hooks[i].program, hooks[i].tracepoint));
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		TRY(attach_hook(collector, hooks[i].program, hooks[i].tracepoint));
 	for (size_t i = 0; i < collector->query->probes.len; i++)
-		TRY(attach_probe(collector, i, online_cpu));
+		TRY(attach_probe(collector, i));
 	return NULL;
 }
 
@@ -180,22 +209,27 @@ uint64_t hooks_missed(const struct collector *collector, size_t probe)
 /* No interrupt fires these, so only preemption can get them skipped, and Linux 7 allows that. */
 void hooks_warn_of_skips(struct collector *collector)
 {
-	const struct ktally_bpf *bpf = collector->bpf;
+	const char *own_cpus = "give the target CPUs of its own";
+	const char *for_calls = collector->uses_classic ?
+					own_cpus :
+					"where ktally can read tracefs at " TRACEFS
+					", it uses hooks that are not preempted";
 	const struct {
 		const struct bpf_program *program;
-		const char *effect;
+		const char *effect, *remedy;
 	} hooks[] = {
-		{ bpf->progs.follow_fork, "children of the target may be missing" },
-		{ bpf->progs.on_syscall_return, "counts of system calls may be low" },
-		{ bpf->progs.on_syscall_entry, "counts or times of system calls may be low" },
+		{ collector->bpf->progs.follow_fork, "children of the target may be missing",
+		  own_cpus },
+		{ return_program(collector), "counts of system calls may be low", for_calls },
+		{ entry_program(collector), "counts or times of system calls may be low",
+		  for_calls },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks) && !collector->mentioned_skips; i++) {
 		collector->mentioned_skips = skips_of(hooks[i].program);
 		if (collector->mentioned_skips)
 			log_say(collector->log, LOG_WARNING,
-				"%s: the kernel skipped a hook while a task was preempted in it; "
-				"sample instead, or give the target CPUs of its own",
-				hooks[i].effect);
+				"%s: the kernel skipped a hook while a task was preempted in BPF; %s",
+				hooks[i].effect, hooks[i].remedy);
 	}
 }

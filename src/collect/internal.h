@@ -124,6 +124,7 @@ struct collector {
 	struct collect_sink sink;
 	struct plan plan;
 	bool can_name;
+	bool uses_classic; /* tracepoints, for system calls */
 	bool is_counting;
 	uint64_t stop_ns;
 
@@ -170,10 +171,18 @@ int object_call(const struct bpf_program *program, uint64_t argument, int cpu, u
 
 struct bpf_program *hooks_program_of(const struct collector *collector, size_t probe);
 void hooks_choose(struct collector *collector);
-MUST_CHECK struct error *hooks_attach(struct collector *collector, unsigned int online_cpu);
+MUST_CHECK struct error *hooks_attach(struct collector *collector);
 MUST_CHECK struct error *hooks_fire(struct collector *collector, const struct lane *lane);
 uint64_t hooks_missed(const struct collector *collector, size_t probe);
 void hooks_warn_of_skips(struct collector *collector);
+
+/* ---- classic.c: system calls where raw tracepoints miss some ---- */
+
+#define TRACEFS "/sys/kernel/tracing"
+
+bool classic_is_better(const struct kt_plan *plan);
+MUST_CHECK struct error *classic_attach(struct collector *collector,
+					const struct bpf_program *program, const char *tracepoint);
 
 /* ---- lanes.c and hotplug.c ---- */
 

@@ -60,6 +60,8 @@ static void probe_kernel(struct collector *collector)
 
 	collector->can_name = kernel_has_helper(BPF_FUNC_snprintf);
 	plan->follows_modules = plan->follows_code && !access("/proc/modules", F_OK);
+	collector->uses_classic = classic_is_better(plan);
+	plan->needs_registers |= collector->uses_classic;
 	plan->has_typed_task =
 		plan->needs_registers && kernel_has_helper(BPF_FUNC_get_current_task_btf);
 	plan->can_read_kernel = kernel_can_be_read();

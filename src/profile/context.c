@@ -46,7 +46,7 @@ static const char *const fault_entries[] = { "asm_exc_page_fault", "exc_page_fau
 					     "handle_page_fault",  NULL };
 
 static const char *const tracer_frames[] = { "bpf_trace_run*", "__bpf_trace_*", "__traceiter_*",
-					     NULL };
+					     "perf_trace_sys_e*", NULL };
 
 static bool is_named(const struct frame *frame, const char *const *patterns)
 {

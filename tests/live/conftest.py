@@ -2,7 +2,7 @@
 
 A test that takes `machine` runs on the build machine and in every guest; one that takes `host` or
 `guest` runs only there. @pytest.mark.only("6.12", ...) narrows either to the machines named.
-The arm64 and riscv64 guests are slow, and run only the tests that name them so.
+To save time, the guests 7, arm64 and riscv64 run only the tests that name them so.
 """
 import os
 import shutil
@@ -23,6 +23,7 @@ from harness.machine import Machine  # noqa: E402
 GUESTS = {series: image.x86_image for series in image.X86_SERIES}
 GUESTS |= {architecture: image.cross_image for architecture in image.CROSS_QEMU}
 MACHINES = ("host", *GUESTS)
+ONLY_BY_NAME = ("7", *image.CROSS_QEMU)
 
 collect_ignore = ["test_stress.py", "test_debug_package.py"]
 
@@ -51,7 +52,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         names = list(GUESTS)
     markers = list(metafunc.definition.iter_markers("only"))
     if not markers:
-        names = [name for name in names if name not in image.CROSS_QEMU]
+        names = [name for name in names if name not in ONLY_BY_NAME]
     for marker in markers:
         assert set(marker.args) <= set(names), f"this test can only run on {names}"
         names = list(marker.args)

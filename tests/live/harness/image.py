@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import paths
 
-X86_SERIES = ("5.10", "6.1", "6.12")
+X86_SERIES = ("5.10", "6.1", "6.12", "7")
 # Their emulated PMUs raise overflow interrupts: arm64's for cycles, riscv64's for TLB misses.
 CROSS_QEMU = {
     # Time goes by instructions, or cycles would be counted while the host runs something else.
