@@ -52,13 +52,12 @@ struct consumer_hooks {
 	struct profile *(*add_lines)(void *context, const struct profile *profile);
 	void *context;
 	bool wants_layout; /* aggregations go into `text`, as DTrace prints them */
-	bool wants_tables; /* and into `tables`, for other formats */
+	bool wants_tables; /* and into reports, for other formats */
 };
 
-/* What a consumer has to show. The caller empties `text` and takes `tables`. */
+/* What a consumer has to show. The caller empties `text`. */
 struct printout {
 	struct buffer text;
-	struct profile *tables; /* NULL until there are some */
 	bool has_exited;
 	int status;
 };
@@ -72,5 +71,7 @@ void consumer_free(struct consumer *consumer);
 MUST_CHECK struct error *consumer_read(struct consumer *consumer);
 /* Prints the aggregations that printa() has not, as of the session's last update. */
 void consumer_print_rest(struct consumer *consumer, bool then_empties);
+/* Every aggregation's counts since the last report, or NULL if none has been printed since. */
+struct profile *consumer_take_report(struct consumer *consumer);
 
 #endif

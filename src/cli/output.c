@@ -229,7 +229,7 @@ static struct error *rotate(output_list *outputs, struct output *output, uint64_
 static struct error *write_one(output_list *outputs, struct output *output,
 			       const struct profile *profile)
 {
-	TRY(rotate(outputs, output, outputs->is_for_script ? 0 : profile->origin.start_ns));
+	TRY(rotate(outputs, output, profile->origin.start_ns));
 	if (!output->options.is_interval || output->format->is_snapshot)
 		return write_whole(outputs, output, profile, true);
 	if (!output->format->is_document)

@@ -20,7 +20,6 @@ static void driver_release(struct driver *driver)
 	script_free(driver->script);
 	vec_release(&driver->request.sources);
 	buffer_release(&driver->printout.text);
-	profile_free(driver->printout.tables);
 	debuginfo_free(driver->debuginfo);
 	outputs_release(&driver->outputs);
 	vec_release(&driver->ledger.accounts);
@@ -61,14 +60,13 @@ static struct error *show_text(struct driver *driver)
 
 static struct error *show_tables(struct driver *driver, bool is_last)
 {
-	AUTO(profile_guard) struct profile *tables = TAKE(driver->printout.tables);
+	AUTO(profile_guard) struct profile *tables = consumer_take_report(driver->consumer);
 	AUTO(profile_guard) struct profile *lined = tables ? add_lines(driver, tables) : NULL;
 
 	if (!tables)
 		return NULL;
-	/* A document keeps the latest report: their sum would count some samples twice. */
 	vec_for_each(output, &driver->outputs.list)
-		output->options.is_interval |= !is_last && !output->format->is_document;
+		output->options.is_interval |= !is_last;
 	return outputs_write_with_lines(&driver->outputs, tables, lined);
 }
 

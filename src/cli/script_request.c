@@ -37,6 +37,9 @@ static struct error *check_combinations(const struct options *options)
 	}
 	if (!options->programs.len && !options->lists_probes)
 		return error_remedy(error_usage("-x needs a D program"), "Give one with -n or -s.");
+	if (options->lists_probes && (options->format || options->outputs.len))
+		return error_remedy(error_usage("-l takes neither -f nor -o"),
+				    "Redirect its output with >.");
 	if (options->user && !options->child_argv.len)
 		return error_usage("--user needs a command to run");
 	return NULL;

@@ -204,6 +204,8 @@ static void check_on_aggregation(struct script *script, const struct script_clau
 		else if (!check_named(script, call->operands[i]))
 			return;
 	}
+	if (call->function->kind == FUNCTION_NORMALIZE)
+		call->operands[0]->aggregation->is_normalized = true;
 	if (has_format)
 		check_printa_format(script, call);
 }

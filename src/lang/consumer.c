@@ -29,6 +29,7 @@ struct consumer {
 	uint64_t held_for_ns; /* the time of the firing that it was brought up to date for */
 	int64_t divisors[KT_MAX_AGGREGATIONS];
 	bool was_printed[KT_MAX_AGGREGATIONS];
+	struct digest digest;
 };
 
 struct consumer *consumer_new(const struct script *script, struct session *session,
@@ -48,6 +49,7 @@ void consumer_free(struct consumer *consumer)
 		buffer_release(&line->text);
 	vec_release(&consumer->lines);
 	profile_free(consumer->held);
+	digest_release(&consumer->digest);
 	free(consumer);
 }
 
@@ -57,12 +59,10 @@ static void take_in_counts(struct consumer *consumer)
 	struct profile *fresh = session_take_profile(consumer->session), *old = consumer->held;
 
 	consumer->hooks.account(consumer->hooks.context, fresh);
+	if (consumer->hooks.wants_tables)
+		digest_add(&consumer->digest, fresh);
 	for (size_t i = 0; old && i < old->tables.len; i++)
 		table_absorb(fresh->tables.at[i], old->tables.at[i]);
-	if (old) {
-		fresh->origin.start_ns = old->origin.start_ns;
-		fresh->origin.duration_ns += old->origin.duration_ns;
-	}
 	profile_free(old);
 	consumer->held = fresh;
 }
@@ -89,7 +89,7 @@ static void print_aggregations(struct consumer *consumer, const size_t *indexes,
 
 	for (size_t i = 0; i < count; i++) {
 		if (consumer->hooks.wants_tables)
-			add_copy(consumer, &consumer->printout->tables, indexes[i]);
+			digest_print(&consumer->digest, indexes[i], consumer->divisors[indexes[i]]);
 		if (consumer->hooks.wants_layout)
 			add_copy(consumer, &copy, indexes[i]);
 	}
@@ -128,15 +128,20 @@ static void do_normalize(struct consumer *consumer, const struct node *call, int
 			aggregation->name, (long long)divisor);
 }
 
-/* Once everything has been emptied, the next report covers only the time from now on. */
-static void note_emptied(struct profile *held)
+static void discard(struct table *table, enum function_kind kind, int64_t keep)
 {
-	vec_for_each(table, &held->tables) {
-		if ((*table)->totals.count)
-			return;
-	}
-	held->origin.start_ns += held->origin.duration_ns;
-	held->origin.duration_ns = 0;
+	if (kind == FUNCTION_TRUNC)
+		table_truncate(table, keep);
+	else
+		table_clear(table);
+}
+
+static void do_discard(struct consumer *consumer, size_t index, enum function_kind kind,
+		       int64_t keep)
+{
+	discard(consumer->held->tables.at[index], kind, keep);
+	if (consumer->hooks.wants_tables)
+		discard(consumer->digest.waiting->tables.at[index], kind, keep);
 }
 
 static struct error *act_on_aggregation(struct consumer *consumer, const struct node *call,
@@ -157,12 +162,8 @@ static struct error *act_on_aggregation(struct consumer *consumer, const struct 
 		do_normalize(consumer, call, amount);
 	else if (kind == FUNCTION_DENORMALIZE)
 		consumer->divisors[index] = 0;
-	else if (kind == FUNCTION_TRUNC)
-		table_truncate(consumer->held->tables.at[index], amount);
 	else
-		table_clear(consumer->held->tables.at[index]);
-	if (kind == FUNCTION_TRUNC || kind == FUNCTION_CLEAR)
-		note_emptied(consumer->held);
+		do_discard(consumer, index, kind, amount);
 	return NULL;
 }
 
@@ -277,11 +278,17 @@ void consumer_print_rest(struct consumer *consumer, bool then_empties)
 	if (consumer->hooks.wants_layout)
 		buffer_putc(text, '\n');
 	for (size_t i = 0; i < consumer->held->tables.len; i++) {
+		if (consumer->hooks.wants_tables)
+			digest_print(&consumer->digest, i, consumer->divisors[i]);
 		if (consumer->was_printed[i])
 			continue;
 		print_aggregations(consumer, &i, 1, NULL, text);
 		if (then_empties)
 			table_truncate(consumer->held->tables.at[i], 0);
 	}
-	note_emptied(consumer->held);
+}
+
+struct profile *consumer_take_report(struct consumer *consumer)
+{
+	return digest_take(&consumer->digest, consumer->script);
 }

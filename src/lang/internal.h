@@ -210,6 +210,21 @@ void print_traced(struct buffer *text, const struct print_arguments *arguments, 
 void print_tables(struct buffer *text, const struct conversion *format, struct profile *tables,
 		  const struct settings *settings);
 
+/* ---- digest.c: the aggregations, for other formats ---- */
+
+struct digest {
+	struct profile *waiting; /* counts that are in no report yet; trunc() and clear() apply */
+	struct profile *report; /* the next one */
+	int64_t divisors[KT_MAX_AGGREGATIONS];
+	bool is_due;
+};
+
+void digest_add(struct digest *digest, const struct profile *counts);
+void digest_print(struct digest *digest, size_t index, int64_t divisor /* or 0 */);
+/* Returns NULL if nothing was printed since the last report. */
+struct profile *digest_take(struct digest *digest, const struct script *script);
+void digest_release(struct digest *digest);
+
 /* ---- lower.c, lower_key.c, lower_value.c, lower_string.c and fold.c ---- */
 
 struct lowering {

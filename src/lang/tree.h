@@ -114,6 +114,7 @@ struct aggregation {
 	const struct node *first; /* the first statement that feeds it */
 	const char *name;
 	size_t index;
+	bool is_normalized;
 	size_t key_count;
 	struct type key_types[MAX_KEYS];
 	enum key_kind address_kinds[MAX_KEYS]; /* for integers that printa() shows with %a or %A */

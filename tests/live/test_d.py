@@ -1,4 +1,5 @@
 """D's statements, options and output, on a real kernel. The unit tests have its errors."""
+import csv
 import json
 import re
 from pathlib import Path
@@ -306,6 +307,32 @@ def test_each_printa_is_a_report_in_a_series(host):
 
     assert len(result.reports()) > 2
     assert sum(report["samples"] for report in result.reports()) == 200000
+
+
+@pytest.mark.parametrize("actions", ["printa(@calls)", "printa(@calls); trunc(@calls)",
+                                     "printa(@ends); clear(@ends)"])
+def test_each_count_is_in_one_report_however_the_program_prints(host, actions):
+    host.run(f"""ktally -o a.ktally -o a.svg -o a.csv -o a.folded -qn '
+        syscall::getppid:entry /pid == $target/ {{ @calls[probefunc] = count(); }}
+        syscall::getppid:return /pid == $target/ {{ @ends[execname, errno] = count(); }}
+        tick-5ms {{ {actions}; }}' -c 'calls getppid 200000'
+        ktally report a.ktally -o b.svg -o b.csv -o b.folded""").ok()
+
+    assert host.run("ktally report a.ktally --sum -f folded").folded() == {
+        "@calls;getppid": 200000, "@ends;calls;0": 200000}
+    for ending in ("svg", "csv", "folded"):
+        assert host.read(f"a.{ending}") == host.read(f"b.{ending}"), ending
+    header, *lines = csv.reader(host.read("a.csv").splitlines())
+    assert {len(line) for line in lines} == {len(header)}
+    assert len({line[header.index("start")] for line in lines}) > 2
+
+
+def test_other_formats_are_truncated_and_normalized(host):
+    folded = host.run("""ktally -f folded -qn '
+        BEGIN { @a["x"] = sum(60); @a["y"] = sum(6); @b["z"] = count(); printa(@b); }
+        tick-20ms { trunc(@a, 1); normalize(@a, 3); exit(0); }'""").folded()
+
+    assert folded == {"@b;z": 1, "@a;x": 20}
 
 
 def test_lines_are_added_to_what_printa_prints(host):
