@@ -5,6 +5,8 @@
 
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
+# A guest that is starved of CPU time misses its timers. But guests often wait, hence the one more.
+GUEST_JOBS ?= $(shell echo $$(($(JOBS) + 1)))
 # The guests' kernels come through apt, and they run the build machine's own binaries.
 CAN_RUN_GUESTS = $(and $(wildcard /etc/debian_version),$(filter x86_64,$(shell uname -m)))
 MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12 7 arm64 riscv64)
@@ -37,7 +39,7 @@ check:
 live: all workloads manual $(and $(CAN_RUN_GUESTS),$(CAN_LINK_STATIC),static) $(CROSS_GUESTS:%=cross-%)
 	@status=0; \
 	$(if $(filter host,$(MACHINES)),$(MAKE) --no-print-directory live-host || status=1;) \
-	$(if $(GUESTS),$(MAKE) --no-print-directory -k -j$(words $(GUESTS)) -Otarget \
+	$(if $(GUESTS),$(MAKE) --no-print-directory -k -j$(GUEST_JOBS) -Otarget \
 		$(GUESTS:%=live-%) || status=1;) \
 	exit $$status
 

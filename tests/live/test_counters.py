@@ -49,8 +49,8 @@ def test_with_a_pmu_the_default_is_cycles_and_finds_the_hot_function(guest):
 
 @pytest.mark.only("riscv64")
 def test_tlb_misses_adds_up_loads_stores_and_fetches(guest):
-    result = guest.run("ktally -f json -e tlb-misses:u --period 1000 --by execname -- "
-                       "sh -c 'for mode in load store fetch spin; do tlb_work $mode 300; done'")
+    result = guest.run("ktally -f json -e tlb-misses:u --period 500 --by execname -- "
+                       "sh -c 'for mode in load store fetch spin; do tlb_work $mode 600; done'")
 
     counts = result.report().counts("execname")
     assert min(counts[mode] for mode in TLB_EVENTS) >= 10 * max(counts["spin"], 1)

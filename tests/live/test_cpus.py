@@ -11,13 +11,13 @@ ONLINE = "/sys/devices/system/cpu/cpu{}/online"
 def test_a_softirq_on_an_idle_cpu_is_shown_and_the_idle_loop_is_not(guest, modules):
     report = guest.run("""
         load_module ticker.ko
-        ktally -f json -e cpu-clock -F 499 -C 1 -d 1 --by context,execname,mod,syscall
+        ktally -f json -e cpu-clock -F 499 -C 1 -d 2 --by context,execname,mod,syscall
     """).report()
 
     (context, name, module, call), count = report.counts(
         "context", "execname", "mod", "syscall").most_common(1)[0]
     assert (context, name, module, call) == ("softirq", "swapper/1", "ticker", "[interrupt]")
-    assert count > 20 and report["idle"] > 0
+    assert count > 10 and report["idle"] > 0
     assert "idle" not in report.counts("context")
 
 

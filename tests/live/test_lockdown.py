@@ -15,8 +15,10 @@ def test_what_needs_no_kernel_memory_works_and_the_rest_names_the_cause(boot):
         report = guest.profile(f"-e cpu-clock -F 199 --by execname,mod,stack {target}")
         assert report.counts("execname", "mod")["kernel_spin", "vmlinux"] > 10
 
-    alone = guest.run("kernel_spin 3000 & ktally -f json -e cpu-clock -F 199 --by pid -d 300ms "
-                      "--no-children -p $!").report()
+    alone = guest.run("""
+        kernel_spin 600000 & at_exit "kill $!"
+        ktally -f json -e cpu-clock -F 199 --by pid -d 300ms --no-children -p $!
+    """).report()
     assert len(alone.rows) == 1
 
     for arguments in ("-- touch ran", "--by syscall -d 1", "syscalls -d 1", "-e off-cpu -d 1"):
