@@ -67,7 +67,10 @@ SETTER(add_ids)
 	/* Blanks and newlines too, for -p "$(pidof NAME)". */
 	for (char *word = strtok_r(copy, ", \n", &rest); word;
 	     word = strtok_r(NULL, ", \n", &rest)) {
-		TRY(parse_number(word, 1, INT32_MAX, &id));
+		struct error *error = parse_number(word, 1, INT32_MAX, &id);
+
+		if (error)
+			return error_remedy(error, "To choose tasks by name, use --comm.");
 		vec_push((number_list *)member_of(spec, options), id);
 	}
 	return value[strspn(value, ", \n")] ? NULL : error_usage("its value is empty");
@@ -149,7 +152,9 @@ static const struct option_spec option_specs[] = {
 	{ 0, "period", "N", "one sample every N events",
 	  IN_SAMPLE | IN_TOP, NUMBER(period, 1, INT64_MAX) },
 	{ 'k', "by", "KEY,...", "what tells rows apart (default: stack)",
-	  IN_SAMPLE | IN_SYSCALLS, .apply = add_keys },
+	  IN_SAMPLE, .apply = add_keys },
+	{ 'k', "by", "KEY,...", "split the calls by execname, pid, tid, uid, cpu or cgroup",
+	  IN_SYSCALLS, .apply = add_keys },
 	{ 'e', "event", "EVENT", "only this one of the events that were recorded; repeatable",
 	  IN_READERS | IN_ANNOTATE, TEXTS(events) },
 	{ 'k', "by", "KEY,...", "regroup by keys that were recorded, follow from one, or are host",

@@ -17,6 +17,12 @@ static struct error *refuse_operand(const char *word)
 		return error_remedy(error_usage("the command '%s' must come first", word),
 				    "Write: ktally %s [OPTIONS]. A program to run goes after --.",
 				    word);
+	if (text_ends(word, ".ktally"))
+		return error_remedy(error_usage("unexpected argument '%s'", word),
+				    "To read a capture: ktally report %s", word);
+	if (!strcmp(word, "help") || !strcmp(word, "version"))
+		return error_remedy(error_usage("unknown command '%s'", word), "Try: ktally --%s",
+				    word);
 	if (speller.nearest && speller.distance <= 4 && strlen(word) > 3)
 		return error_remedy(error_usage("unknown command '%s'", word),
 				    "Did you mean 'ktally %s'? A program to run goes after --.",
@@ -72,6 +78,9 @@ static void add_event(struct query *query, struct event *event, const struct opt
 	if (!sampling.schema.count)
 		sampling.schema = (struct schema){ .count = 1, .kinds = { KEY_STACK } };
 	event_announce(event, log);
+	if (event->kind == EVENT_OFF_CPU && (options->frequency || options->period))
+		log_say(log, LOG_NOTICE, "%s times every absence: no rate applies to it",
+			event->name);
 	if (event->kind != EVENT_OFF_CPU)
 		event_set_rate(event, "", options->frequency, options->period, log);
 	else if (!options->keys.count)

@@ -152,7 +152,7 @@ static struct error *parse_name(const char *root, struct event *event)
 		return unknown_modifiers("pppp");
 	if (strchr(name, ':'))
 		TRY(parse_with_colon(root, name, event, &is_hook));
-	if (is_hook && strcmp(name, event->name) != 0)
+	if ((is_hook || !strcmp(name, OFF_CPU)) && strcmp(name, event->name) != 0)
 		return error_usage("%s takes no modifier: it is always in the kernel, and precise",
 				   name);
 	if (is_hook)

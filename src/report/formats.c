@@ -45,6 +45,8 @@ struct error *format_by_name(const char *name, const struct format **format)
 		speller_offer(&speller, (*format)->name);
 		buffer_printf(&all, "%s%s", i ? ", " : "", (*format)->name);
 	}
+	if (strstr(name, "flame"))
+		speller.nearest = "html";
 	return error_remedy(error_usage("unknown format '%s'", name),
 			    "Did you mean '%s'? The formats are %s.", speller.nearest, all.text);
 }

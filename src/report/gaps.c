@@ -25,6 +25,8 @@ static const char *main_gap(const struct coverage *coverage)
 	double throttled = (double)coverage->throttled_ns / enabled;
 	double skipped = (double)coverage->unsampled / (double)MAX(coverage->counter, 1);
 
+	/* Each as a part of the whole: only a counter that is counting can skip a sample. */
+	skipped *= 1 - multiplexed - throttled;
 	if (!coverage->enabled_ns) /* it is on no counter */
 		return "it skips a hook that was interrupted or preempted on that CPU, until that resumes";
 	if (throttled >= multiplexed && throttled >= skipped)
@@ -75,7 +77,8 @@ void report_emptiness(const struct table_spec *spec, const struct accounts *acco
 			"interrupts, as some virtual ones do not; use -e cpu-clock",
 			spec->event, accounts->coverage.counter);
 	else
-		log_say(log, LOG_WARNING,
-			"the report is empty because %s never fired; try a longer run, or %s",
-			spec->event, spec->frequency ? "a higher rate (-F)" : "a smaller --period");
+		log_say(log, LOG_WARNING, "%s never fired; try a longer run%s", spec->event,
+			spec->frequency	 ? ", or a higher rate (-F)" :
+			spec->period > 1 ? ", or a smaller --period" :
+					   "");
 }

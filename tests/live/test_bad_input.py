@@ -24,6 +24,12 @@ def assert_refused(machine, result, status, *words):
     ("-e cpu-clock:z", ":k"),
     ("-f foldde", "folded"),
     ("-c 1000", "--period"),
+    ("-f flamegraph", "'html'"),
+    ("-e off-cpu:k", "takes no modifier"),
+    ("-p dd", "--comm"),
+    ("help", "ktally --help"),
+    ("run.ktally", "ktally report run.ktally"),
+    ("-l -o probes", "-l takes neither"),
     ("-v syscalls", "ktally syscalls [OPTIONS]"),
 ])
 def test_a_misspelling_gets_the_nearest_valid_spelling(host, mistake, nearest):

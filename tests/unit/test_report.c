@@ -354,6 +354,12 @@ TEST(poor_coverage_is_blamed_on_its_largest_cause)
 	} cases[] = {
 		{ { .enabled_ns = 100, .running_ns = 50 }, "share a counter" },
 		{ { .enabled_ns = 100, .running_ns = 90, .throttled_ns = 40 }, "throttled" },
+		{ { .enabled_ns = 10,
+		    .running_ns = 10,
+		    .throttled_ns = 7,
+		    .counter = 5,
+		    .unsampled = 4 },
+		  "throttled" },
 		{ { .enabled_ns = 9, .running_ns = 9, .counter = 4, .unsampled = 2 }, "came late" },
 		{ { .counter = 4, .unsampled = 2 }, "skips a hook" },
 	};
