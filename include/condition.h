@@ -44,9 +44,9 @@ struct measurement {
 	struct totals whole;
 };
 
-/* The key may have more cells than the table keeps. */
+/* The spec may have more keys than the table keeps. */
 void measure_row(struct measurement *measurement, const struct condition *condition,
-		 const struct schema *schema, const union cell *key, const struct totals *totals);
+		 const struct table_spec *spec, const union cell *key, const struct totals *totals);
 /* Once for each table, besides its rows. */
 void measure_accounts(struct measurement *measurement, const struct condition *condition,
 		      const struct table *table);

@@ -79,7 +79,7 @@ typedef VEC(regex_t *) pattern_list;
 MUST_CHECK struct error *patterns_add(pattern_list *patterns, const char *pattern);
 void patterns_release(pattern_list *patterns);
 
-/* Patterns are tried on a row's texts, and on its frames as "function" and "module`function". */
+/* Patterns are tried on a row's texts and numbers, and on frames as "function" and "module`function". */
 struct selection {
 	text_list events; /* none for all */
 	pattern_list focus, ignore;

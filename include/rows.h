@@ -150,6 +150,7 @@ struct table_spec {
 	struct schema schema;
 	bool is_clock; /* periods are nanoseconds */
 	bool shows_idle; /* the idle loop's samples are in the rows */
+	uint8_t key_depths[MAX_KEYS]; /* the most frames that a stack kept, or 0 for all */
 	uint64_t frequency, period; /* one of them is 0; both, if the rate is unknown or mixed */
 
 	/* The rest is for D's aggregations, and is zero in other tables. */

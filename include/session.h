@@ -30,7 +30,7 @@ const struct profile *session_profile(const struct session *session);
 struct profile *session_take_profile(struct session *session);
 
 /* Sees each row on its way into a table, with the hidden keys that the table leaves out. */
-typedef void row_observer_fn(void *context, size_t table, const struct schema *schema,
+typedef void row_observer_fn(void *context, size_t table, const struct table_spec *spec,
 			     const union cell *key, const struct totals *totals);
 void session_observe(struct session *session, row_observer_fn *observer, void *context);
 uint64_t session_kernel_memory(const struct session *session); /* in bytes */

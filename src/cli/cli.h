@@ -84,6 +84,7 @@ struct view {
 	const struct log *log;
 	struct selection selection;
 	struct debuginfo *debuginfo;
+	uint64_t samples_missing; /* from the rows as they were read */
 	struct arena arena;
 };
 

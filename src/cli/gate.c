@@ -60,26 +60,27 @@ void gate_release(struct gate *gate)
 struct error *gate_widen(const struct gate *gate, struct query *query)
 {
 	bool has_calls = gate->options->command->bit == IN_SYSCALLS;
+	size_t of_samples = query->narrows_syscalls ? CALLS_STACKS : CALLS_FUNCTIONS;
 
 	vec_for_each(condition, &gate->options->conditions) {
 		enum key_kind kind = condition_key(condition);
 
 		for (size_t i = 0; kind != KEY_KINDS && i < query->aggregations.len; i++) {
-			if (!has_calls || i == CALLS_FUNCTIONS)
+			if (!has_calls || i == of_samples)
 				TRY(query_add_hidden_key(query, i, kind));
 		}
 	}
 	return NULL;
 }
 
-static void add_row(void *context, size_t table, const struct schema *schema, const union cell *key,
-		    const struct totals *totals)
+static void add_row(void *context, size_t table, const struct table_spec *spec,
+		    const union cell *key, const struct totals *totals)
 {
 	struct gate *gate = context;
 	size_t count = condition_count(gate);
 
 	for (size_t place = table * count; place < (table + 1) * count; place++)
-		measure_row(measurement_at(&gate->fresh, place), condition_at(gate, place), schema,
+		measure_row(measurement_at(&gate->fresh, place), condition_at(gate, place), spec,
 			    key, totals);
 }
 
@@ -127,11 +128,9 @@ void gate_add_recorded(struct gate *gate, const struct profile *profile)
 		const struct table *table = profile->tables.at[i];
 
 		vec_for_each(row, &table->rows)
-			add_row(gate, i, &table->spec.schema, (*row)->key, &(*row)->totals);
+			add_row(gate, i, &table->spec, (*row)->key, &(*row)->totals);
 	}
 	gate_add_accounts(gate, profile);
-	/* Such stacks carry no mark. */
-	gate->was_shortened |= strstr(profile->origin.command_line ?: "", " --depth") != NULL;
 }
 
 /* Not at the start: the list of names is slow to read, and the command may load the module. */
@@ -140,13 +139,7 @@ static void check_names(struct gate *gate)
 	for (size_t i = 0; i < MIN(condition_count(gate), gate->standings.len); i++) {
 		const struct condition *condition = condition_at(gate, i);
 
-		if (condition_key(condition) != KEY_STACK)
-			continue;
-		if (gate->was_shortened)
-			log_say(gate->log, LOG_WARNING,
-				"--fail-if %s sees only the frames that --depth kept",
-				condition->text);
-		if (!gate->standings.at[i].was_seen)
+		if (condition_key(condition) == KEY_STACK && !gate->standings.at[i].was_seen)
 			check_code_name(condition, gate->is_of_this_kernel, gate->log);
 	}
 	gate->has_checked_names = true;
@@ -217,7 +210,8 @@ static const char *obstacle(const struct condition *condition, enum judgement ju
 		return "system calls were not recorded; record with syscall added to --by";
 	if (condition->subject < SUBJECT_FUNC)
 		return "the input does not say which samples were in the kernel";
-	return "too many samples lack a whole stack with names; record with stack in --by, as root";
+	return "too many samples lack a whole stack with names; record as root, without --depth, "
+	       "and with stack in --by, or for system calls with --syscall";
 }
 
 static int conclude(const struct gate *gate, size_t place)

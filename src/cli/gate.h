@@ -25,7 +25,7 @@ struct gate {
 	VEC(struct standing) standings; /* in the order of the evidence */
 	struct evidence fresh; /* not yet judged */
 	struct evidence previous, brief; /* see gate_judge() */
-	bool is_of_this_kernel, was_shortened, has_checked_names;
+	bool is_of_this_kernel, has_checked_names;
 	struct arena arena;
 };
 

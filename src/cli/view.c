@@ -16,6 +16,21 @@ static void add_events(struct view *view, const char *list)
 	}
 }
 
+static bool has_patterns(const struct view *view)
+{
+	return view->selection.focus.len || view->selection.ignore.len;
+}
+
+static void warn_of_whole_conditions(const struct view *view)
+{
+	vec_for_each(condition, &view->options->conditions) {
+		if (has_patterns(view) && condition->subject <= SUBJECT_USER)
+			log_say(view->log, LOG_WARNING,
+				"--fail-if %s is of the whole run: --focus and --ignore do not apply to it",
+				condition->text);
+	}
+}
+
 struct error *view_open(struct view *view, const struct options *options, struct console *console)
 {
 	*view = (struct view){ .options = options, .log = &console->log };
@@ -28,6 +43,7 @@ struct error *view_open(struct view *view, const struct options *options, struct
 		TRY(patterns_add(&view->selection.focus, *pattern));
 	vec_for_each(pattern, &options->ignore)
 		TRY(patterns_add(&view->selection.ignore, *pattern));
+	warn_of_whole_conditions(view);
 	return debuginfo_from_options(options, console, &view->debuginfo);
 }
 
@@ -40,9 +56,15 @@ void view_release(struct view *view)
 	arena_release(&view->arena);
 }
 
-static bool has_patterns(const struct view *view)
+/* A report that had --focus or --ignore keeps the whole run's accounts in a capture. */
+static void note_missing_rows(struct view *view, const struct profile *profile)
 {
-	return view->selection.focus.len || view->selection.ignore.len;
+	vec_for_each(table, &profile->tables) {
+		uint64_t taken = accounts_samples(&(*table)->accounts, &(*table)->spec);
+
+		if (!(*table)->spec.name && taken > table_samples(*table))
+			view->samples_missing += taken - table_samples(*table);
+	}
 }
 
 static void replace(struct profile **profile, struct profile *next)
@@ -61,6 +83,7 @@ struct error *view_apply(struct view *view, struct profile **profile)
 	if (has_patterns(view) && profile_has_calls(*profile))
 		return error_remedy(error_new("--focus and --ignore do not apply to system calls"),
 				    "Record only some with: ktally syscalls --syscall NAME");
+	note_missing_rows(view, *profile);
 	/* Lines come first only where they bring names to match: those of inlined functions. */
 	if (has_patterns(view) && options->shows_lines)
 		replace(profile, profile_add_lines(*profile, view->debuginfo, true));
@@ -91,6 +114,11 @@ void view_explain(const struct view *view)
 {
 	const struct selection *selection = &view->selection;
 
+	if (view->samples_missing)
+		log_say(view->log, LOG_WARNING,
+			"%" PRIu64
+			" of the run's samples are in no row: the capture was written with --focus or --ignore",
+			view->samples_missing);
 	if (!has_patterns(view))
 		return;
 	log_say(view->log, selection->samples_kept ? LOG_NOTICE : LOG_WARNING,

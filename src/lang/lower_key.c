@@ -110,9 +110,10 @@ static bool has_key_named(const struct table_spec *spec, const char *name)
 }
 
 /* A key goes by its kind if that says enough, or else by its own text. */
-static void declare_key(struct script *script, const struct aggregation *aggregation,
+static void declare_key(const struct lowering *lowering, const struct aggregation *aggregation,
 			struct table_spec *spec)
 {
+	struct script *script = lowering->script;
 	size_t i = spec->schema.count;
 	const struct node *node = aggregation->first->operands[0]->operands[i];
 	enum key_kind kind = aggregation->address_kinds[i] ?: kind_of(node);
@@ -127,6 +128,8 @@ static void declare_key(struct script *script, const struct aggregation *aggrega
 	spec->schema.kinds[i] = aggregation->key_types[i].is_task_name ? KEY_EXECNAME : kind;
 	spec->key_names[i] = name;
 	spec->key_sizes[i] = aggregation->key_types[i].size;
+	if (node->type.kind == TYPE_STACK)
+		spec->key_depths[i] = MIN(depth_of(lowering, node), UINT8_MAX);
 	spec->schema.count++;
 }
 
@@ -134,17 +137,18 @@ void declare_aggregation(struct script *script, const struct aggregation *aggreg
 {
 	/* In this probe, nothing is constant by accident. */
 	static const struct probe_name any = { "syscall", "entry", EVENT_SYSCALL_ENTRY };
+	const struct lowering lowering = { script, script->query, &any };
 	const struct node *call = aggregation->first->operands[1];
 	struct table_spec spec = {
 		.event = "",
 		.name = aggregation->name,
 		.measure = call->function->measure,
 		.shows_idle = true,
-		.buckets = lower_buckets(&(struct lowering){ script, script->query, &any }, call),
+		.buckets = lower_buckets(&lowering, call),
 	};
 
 	while (spec.schema.count < aggregation->key_count)
-		declare_key(script, aggregation, &spec);
+		declare_key(&lowering, aggregation, &spec);
 	if (spec.measure == MEASURE_HISTOGRAM)
 		spec.schema.kinds[spec.schema.count++] = KEY_BUCKET;
 	vec_push(&script->query->aggregations, spec);

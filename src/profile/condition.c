@@ -122,8 +122,14 @@ bool condition_is_about(const struct condition *condition, const struct profile 
 	enum subject subject = condition->subject;
 	bool counts_calls = subject == SUBJECT_SYSCALL || subject == SUBJECT_SAMPLES;
 
-	return !profile_has_calls(profile) || subject == SUBJECT_LOST ||
-	       table == (counts_calls ? CALLS_TIMES : CALLS_FUNCTIONS);
+	if (!profile_has_calls(profile) || subject == SUBJECT_LOST)
+		return true;
+	if (counts_calls)
+		return table == CALLS_TIMES;
+	/* Of the tables of samples, only that of stacks is narrowed to the chosen calls. */
+	return table == (subject >= SUBJECT_FUNC && profile->tables.len > CALLS_STACKS ?
+				 CALLS_STACKS :
+				 CALLS_FUNCTIONS);
 }
 
 /* Of what several keys say about a row, the greatest counts. */
@@ -149,9 +155,11 @@ static enum answer ask_frame(const struct condition *condition, const struct fra
 		       ANSWER_UNCLEAR;
 }
 
-static enum answer ask_stack(const struct condition *condition, const struct stack *stack)
+static enum answer ask_stack(const struct condition *condition, const struct stack *stack,
+			     size_t most_kept)
 {
 	bool has_names = !stack->depth, is_cut = false;
+	size_t kept = 0;
 
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct frame *frame = stack->frames[i];
@@ -160,11 +168,14 @@ static enum answer ask_stack(const struct condition *condition, const struct sta
 			return ANSWER_YES;
 		has_names |= frame->function && !is_marker(frame, MARKER_UNKNOWN);
 		is_cut |= is_marker(frame, MARKER_CUT);
+		kept += !(frame->flags & FRAME_INLINED) && !is_marker(frame, MARKER_USER);
 	}
+	is_cut |= most_kept && kept >= most_kept;
 	return has_names && !is_cut ? ANSWER_NO : ANSWER_UNCLEAR;
 }
 
-static enum answer ask_cell(const struct condition *condition, enum key_kind kind, union cell cell)
+static enum answer ask_cell(const struct condition *condition, enum key_kind kind, union cell cell,
+			    size_t most_kept)
 {
 	if (condition->subject == SUBJECT_SYSCALL) {
 		if (kind != KEY_SYSCALL)
@@ -172,26 +183,24 @@ static enum answer ask_cell(const struct condition *condition, enum key_kind kin
 		return text_compare(cell.text, condition->name) ? ANSWER_NO : ANSWER_YES;
 	}
 	if (kind == KEY_STACK)
-		return ask_stack(condition, cell.stack);
+		return ask_stack(condition, cell.stack, most_kept);
 	return kind >= KEY_FUNC && kind <= KEY_MOD ? ask_frame(condition, cell.frame) :
 						     ANSWER_UNCLEAR;
 }
 
 void measure_row(struct measurement *measurement, const struct condition *condition,
-		 const struct schema *schema, const union cell *key, const struct totals *totals)
+		 const struct table_spec *spec, const union cell *key, const struct totals *totals)
 {
+	const struct schema *schema = &spec->schema;
 	enum answer answer = ANSWER_UNCLEAR;
 
 	if (condition->subject < SUBJECT_FUNC)
 		return;
 	for (size_t i = 0; i < schema->count; i++) {
-		enum answer more = ask_cell(condition, schema->kinds[i], key[i]);
+		enum answer more =
+			ask_cell(condition, schema->kinds[i], key[i], spec->key_depths[i]);
 
-		/* A stack that --depth has shortened comes before the whole one. */
-		answer = schema->kinds[i] == KEY_STACK && answer != ANSWER_YES &&
-					 condition->subject != SUBJECT_SYSCALL ?
-				 more :
-				 MAX(answer, more);
+		answer = MAX(answer, more);
 	}
 	if (answer != ANSWER_NO)
 		totals_add(answer == ANSWER_YES ? &measurement->part : &measurement->unclear,

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Adds profiles up: the intervals of a run, or the runs of many hosts. */
+#include "calls.h"
+#include "capture.h"
 #include "internal.h"
 
 #include <string.h>
@@ -22,10 +24,27 @@ static char *list_events(const struct profile *profile)
 static struct error *different_events(const struct profile *a, const struct profile *b)
 {
 	AUTO_FREE char *first = list_events(a), *second = list_events(b);
+	const char *remedy = "Report them one at a time, or choose an event that all have with -e.";
 
+	if (profile_has_calls(a) && profile_has_calls(b))
+		return error_remedy(
+			error_new("only one of it and what came before it has --syscall"),
+			"Report them one at a time.");
+	if (!strcmp(first, FOLDED_EVENT) || !strcmp(second, FOLDED_EVENT))
+		remedy = "Fold the capture first, with: ktally report FILE -o FILE.folded";
 	return error_remedy(
-		error_new("it counts %s, but what came before it counts %s", second, first),
-		"Report them one at a time, or choose an event that all have with -e.");
+		error_new("it counts %s, but what came before it counts %s", second, first), "%s",
+		remedy);
+}
+
+/* A short stack would pass for other work than the long ones that begin like it. */
+static struct error *check_depths(const struct table_spec *a, const struct table_spec *b)
+{
+	if (!memcmp(a->key_depths, b->key_depths, a->schema.count))
+		return NULL;
+	return error_remedy(
+		error_new("its stacks have another --depth than what came before it"),
+		"Choose keys that are not stacks, such as --by func, or record at one depth.");
 }
 
 static struct error *check_alike(const struct table_spec *a, const struct table_spec *b)
@@ -39,7 +58,7 @@ static struct error *check_alike(const struct table_spec *a, const struct table_
 	spec_spell_keys(b, &second);
 	if (schema_equal(&a->schema, &b->schema) &&
 	    !strcmp(buffer_text(&first), buffer_text(&second)))
-		return NULL;
+		return check_depths(a, b);
 	return error_remedy(error_new("its keys are %s, but those of what came before it are %s",
 				      buffer_text(&second), buffer_text(&first)),
 			    "Choose keys that all have with --by.");

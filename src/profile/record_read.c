@@ -95,6 +95,7 @@ static struct error *decode_key(const Capture__Key *message, struct table_spec *
 	}
 	spec->key_names[spec->schema.count] = message->name;
 	spec->key_sizes[spec->schema.count] = MIN(message->size, sizeof(int64_t));
+	spec->key_depths[spec->schema.count] = MIN(message->depth, UINT8_MAX);
 	spec->schema.kinds[spec->schema.count++] = kind;
 	return NULL;
 }

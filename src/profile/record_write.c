@@ -101,6 +101,8 @@ static Capture__Spec *encode_spec(struct arena *arena, const struct table_spec *
 		key.kind = BORROW(key_info(spec->schema.kinds[i])->name);
 		key.name = BORROW(spec->key_names[i]);
 		key.size = spec->key_sizes[i];
+		key.depth = spec->key_depths[i];
+		key.has_depth = key.depth != 0;
 		message.keys[message.n_keys++] = MESSAGE_IN(arena, key);
 	}
 	message.is_clock = spec->is_clock;

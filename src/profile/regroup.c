@@ -29,10 +29,16 @@ static int source_of(const struct schema *recorded, enum key_kind kind)
 	return position < 0 && kind == KEY_HOST ? FROM_ORIGIN : position;
 }
 
-static struct error *not_recorded(const struct table_spec *recorded, enum key_kind missing)
+static struct error *not_recorded(const struct table *table, enum key_kind missing)
 {
+	const struct table_spec *recorded = &table->spec;
 	AUTO_BUFFER struct buffer keys = {}, choices = {};
 
+	if (profile_has_calls(table->profile))
+		return error_remedy(
+			error_new("these system calls were not split by %s",
+				  key_info(missing)->name),
+			"Record again with ktally syscalls --by, or for functions and stacks, with plain ktally.");
 	spec_spell_keys(recorded, &keys);
 	for (enum key_kind kind = 0; key_info(kind)->help; kind++) {
 		if (source_of(&recorded->schema, kind) >= 0)
@@ -106,12 +112,13 @@ static struct error *add_key(struct regrouper *regrouper, enum key_kind kind, in
 		source >= 0 && source != FROM_ORIGIN && old->schema.kinds[source] == kind;
 
 	if (source < 0)
-		return not_recorded(old, kind);
+		return not_recorded(regrouper->from, kind);
 	if (schema->count == MAX_KEYS)
 		return error_usage("more than %d keys", MAX_KEYS);
 	regrouper->sources[schema->count] = source;
 	regrouper->spec.key_names[schema->count] = is_recorded ? old->key_names[source] : NULL;
 	regrouper->spec.key_sizes[schema->count] = is_recorded ? old->key_sizes[source] : 0;
+	regrouper->spec.key_depths[schema->count] = is_recorded ? old->key_depths[source] : 0;
 	schema->kinds[schema->count++] = kind;
 	return NULL;
 }

@@ -67,6 +67,14 @@ static unsigned int match_frame(const struct selection *selection, uint8_t *matc
 	return *match;
 }
 
+static unsigned int match_number(const struct selection *selection, int64_t number)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%lld", (long long)number);
+	return match_text(selection, text);
+}
+
 static bool wants_row(const struct selection *selection, uint8_t *matches,
 		      const struct schema *schema, const struct row *row)
 {
@@ -78,6 +86,8 @@ static bool wants_row(const struct selection *selection, uint8_t *matches,
 
 		if (type == CELL_TEXT)
 			match |= match_text(selection, cell.text);
+		if (type == CELL_NUMBER && schema->kinds[i] != KEY_BUCKET)
+			match |= match_number(selection, cell.number);
 		if (type == CELL_FRAME)
 			match |= match_frame(selection, matches, cell.frame);
 		for (size_t depth = 0; type == CELL_STACK && depth < cell.stack->depth; depth++)

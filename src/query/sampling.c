@@ -42,6 +42,8 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 	for (size_t i = 0; i < spec.schema.count; i++) {
 		statement.keys[i].value = key_value(query, spec.schema.kinds[i]);
 		statement.keys[i].depth = sampling->depth;
+		if (key_info(spec.schema.kinds[i])->type == CELL_STACK)
+			spec.key_depths[i] = MIN(sampling->depth, UINT8_MAX);
 	}
 	if (query->narrows_syscalls && event->kind != EVENT_SYSCALL_RETURN)
 		clause->predicate = expr_leaf(query, KT_OP_IN_SYSCALL_SET, KT_SET_OF_WANTED);

@@ -197,6 +197,18 @@ static void make_cells(const struct sample *sample, union cell *cells)
 		cells[i] = make_cell(sample, i);
 }
 
+/* The statement has the table's keys, and then the hidden ones. */
+static void show_to_observer(const struct sample *sample, struct table_spec spec,
+			     const union cell *key)
+{
+	const struct session *session = sample->session;
+	const struct raw_row *raw = sample->raw;
+
+	spec.schema = raw->statement->schema;
+	session->observer(session->observer_context, raw->statement->aggregation, &spec, key,
+			  &raw->totals);
+}
+
 void session_add_row(void *context, const struct raw_row *raw)
 {
 	struct sample sample = name_kernel_stack(context, raw);
@@ -215,9 +227,7 @@ void session_add_row(void *context, const struct raw_row *raw)
 	make_cells(&sample, key);
 	table_add(table, key, &raw->totals);
 	if (sample.session->observer)
-		sample.session->observer(sample.session->observer_context,
-					 raw->statement->aggregation, &raw->statement->schema, key,
-					 &raw->totals);
+		show_to_observer(&sample, table->spec, key);
 }
 
 bool session_next_record(struct session *session, struct record *record)

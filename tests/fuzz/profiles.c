@@ -70,8 +70,7 @@ static void judge(const struct table *table, const char *text)
 
 	assert_ok(condition_parse(text, &arena, &condition));
 	vec_for_each(row, &table->rows)
-		measure_row(&measurement, &condition, &table->spec.schema, (*row)->key,
-			    &(*row)->totals);
+		measure_row(&measurement, &condition, &table->spec, (*row)->key, &(*row)->totals);
 	measure_accounts(&measurement, &condition, table);
 	condition_judge(&condition, &table->spec, &measurement, &figure);
 }

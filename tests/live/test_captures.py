@@ -270,3 +270,24 @@ def test_one_failing_output_does_not_leave_a_capture_unfinished(host):
 
     assert result.status == 1 and "No space left" in result.stderr
     assert "cut short" not in host.run("ktally report run.ktally").ok().stderr
+
+
+@pytest.mark.parametrize("command", ["diff", "report"])
+def test_stacks_of_two_depths_are_not_taken_for_different_work(host, command):
+    host.run("ktally -q -e page-faults --depth 2 -o short.ktally -- faults --kernel 50\n"
+             "ktally -q -e page-faults -o whole.ktally -- faults --kernel 50").ok()
+
+    refused = host.run(f"ktally {command} short.ktally whole.ktally")
+    assert refused.status == 1 and "--depth" in refused.stderr
+    host.run(f"ktally {command} short.ktally whole.ktally --by func").ok()
+
+
+def test_one_pid_can_be_picked_out_and_its_capture_says_that_rows_are_missing(host):
+    host.run("ktally -q -e page-faults --comm faulting --by pid -o all.ktally -- "
+             "sh -c 'faults 70; faults 30'").ok()
+    pid, _ = host.run("ktally report all.ktally -f json").report().counts("pid").most_common(1)[0]
+    host.run(f"ktally report all.ktally --focus '^{pid}$' -o one.ktally").ok()
+
+    result = host.run("ktally report one.ktally -f folded")
+    assert result.folded() == {str(pid): 70}
+    assert "30 of the run's samples are in no row" in result.stderr

@@ -82,10 +82,19 @@ static struct profile *profile_of_everything(void)
 	const struct stack *stack = stack_of_everything(profile);
 
 	for (size_t i = 0; i < ARRAY_SIZE(measures); i++) {
-		struct table_spec spec = { "cycles", measures[i],     schemas[i & 1],
-					   i & 2,    i & 4,	      997 + i,
-					   i,	     i ? "@a" : NULL, { "arg0" },
-					   { 4, 8 }, { -10, 50, 5 } };
+		struct table_spec spec = {
+			.event = "cycles",
+			.measure = measures[i],
+			.schema = schemas[i & 1],
+			.is_clock = i & 2,
+			.shows_idle = i & 4,
+			.frequency = 997 + i,
+			.period = i,
+			.name = i ? "@a" : NULL,
+			.key_names = { "arg0" },
+			.key_sizes = { 4, 8 },
+			.buckets = { -10, 50, 5 },
+		};
 		struct table *table = profile_add_table(profile, &spec);
 
 		table->accounts = (struct accounts){ 1, 2, 3, 4, {}, 5, { 6, 7, 8, 9, 10 } };
@@ -113,6 +122,7 @@ static void assert_same_table(const struct table *a, const struct table *b)
 	for (size_t i = 0; i < x->schema.count; i++)
 		assert_same_text(x->key_names[i], y->key_names[i]);
 	assert_memory_equal(x->key_sizes, y->key_sizes, sizeof(x->key_sizes));
+	assert_memory_equal(x->key_depths, y->key_depths, sizeof(x->key_depths));
 	assert_memory_equal(&x->buckets, &y->buckets, sizeof(x->buckets));
 	assert_memory_equal(&a->accounts, &b->accounts, sizeof(a->accounts));
 	assert_int_equal(a->rows.len, b->rows.len);
