@@ -1,5 +1,4 @@
 """Under lockdown=confidentiality, BPF may not read kernel memory."""
-import pytest
 
 
 def test_what_needs_no_kernel_memory_works_and_the_rest_names_the_cause(boot):
