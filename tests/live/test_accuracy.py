@@ -33,8 +33,8 @@ def test_samples_are_cpu_time_times_rate(host, rate, options):
     report = host.profile(f"-e cpu-clock {options} --by mod -- cpu_time seconds timeout 1.5 {DD}")
 
     seconds = float(host.read("seconds"))
-    assert report["samples"] == pytest.approx(seconds * rate, rel=0.05)
-    assert report["weight"] == pytest.approx(seconds * 1e9, rel=0.05)
+    assert report["samples"] / rate == host.about(seconds, rel=0.05)
+    assert report["weight"] / 1e9 == host.about(seconds, rel=0.05)
 
 
 def test_the_summary_gives_the_shares_of_kernel_and_user_time(host):

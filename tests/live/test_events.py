@@ -55,7 +55,9 @@ def test_context_switches_have_the_scheduler_on_their_stack(host, event):
 
 
 def test_task_clock_samples_cpu_time(host):
-    assert host.profile("-e task-clock -- user_spin 300")["samples"] == pytest.approx(300, rel=0.3)
+    report = host.profile("-e task-clock -- user_spin 300")
+
+    assert report["samples"] / 997 == host.about(0.3, rel=0.3)
 
 
 def test_a_period_takes_every_nth_event_and_weighs_it_by_n(host):

@@ -19,7 +19,7 @@ def test_a_sleep_is_weighed_in_nanoseconds_under_its_stack(machine):
 
     longest = report.rows[0]
     assert longest["key"]["state"] == "sleeping"
-    assert longest["weight"] == pytest.approx(400e6, rel=0.25 if machine.is_guest else 0.05)
+    assert longest["weight"] / 1e9 == machine.about(0.4, rel=0.25 if machine.is_guest else 0.05)
     stack = functions(longest["key"]["stack"])
     assert "do_nanosleep" in stack
     assert not [name for name in stack if "bpf" in name or "traceiter" in name]
@@ -54,7 +54,7 @@ def test_a_sleep_that_ends_in_mid_run_is_counted_once(host):
     arguments = "-f json -e off-cpu -i 100ms --by syscall"
     reports = host.run(f"ktally {arguments} -- calls sleep 450").reports()
 
-    assert times(reports, "syscall")["clock_nanosleep"] == pytest.approx(450e6, rel=0.08)
+    assert times(reports, "syscall")["clock_nanosleep"] / 1e9 == host.about(0.45, rel=0.08)
 
 
 def test_folded_and_text_give_time_and_not_a_count(host):

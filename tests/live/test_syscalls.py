@@ -69,7 +69,7 @@ def test_a_sleep_is_time_blocked_and_not_time_on_the_cpu(machine):
     sleep = calls(machine, "-- calls sleep 400")["clock_nanosleep"]
 
     assert sleep["calls"] == 1
-    assert sleep["blocked_ns"] == pytest.approx(400e6, rel=0.25 if machine.is_guest else 0.05)
+    assert sleep["blocked_ns"] / 1e9 == machine.about(0.4, rel=0.25 if machine.is_guest else 0.05)
     assert sleep["oncpu_ns"] < 40e6
     assert sleep["max_ns"] == sleep["blocked_ns"] + sleep["oncpu_ns"]
 
@@ -146,7 +146,7 @@ def test_sampled_calls_add_up_to_the_system_time(machine):
     in_kernel = sum(row["weight"] for row in report.rows if row["key"]["syscall"] != "[user]")
     counts = report.counts("syscall")
     assert counts["read"] > 0.7 * (report["samples"] - counts["[user]"])
-    assert in_kernel / 1e9 == pytest.approx(children_system_seconds(result.stderr),
+    assert in_kernel / 1e9 == machine.about(children_system_seconds(result.stderr),
                                             rel=0.4 if machine.is_guest else 0.1)
 
 

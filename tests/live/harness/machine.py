@@ -1,14 +1,23 @@
 """What a test may ask of any machine."""
 import abc
+import os
 import shlex
 import tempfile
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from . import report
 
 PRELUDE = Path(__file__).with_name("prelude.sh")
+
+
+def stolen_seconds() -> float:
+    """How long the build machine's own hypervisor has kept its CPUs waiting, since boot."""
+    steal_column = 8
+    return int(Path("/proc/stat").read_text().split()[steal_column]) / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass(repr=False)
@@ -45,6 +54,7 @@ class Machine(abc.ABC):
     def __init__(self, name: str, shared: Path) -> None:
         self.name = name
         self.shared = shared
+        self.stolen = 0.0
         self.new_scratch()
 
     def new_scratch(self) -> None:
@@ -59,14 +69,23 @@ class Machine(abc.ABC):
         """
         # pytest shows these only if the test fails.
         print(f"[{self.name}] $ {textwrap.dedent(script).strip()}")
+        stolen_before = stolen_seconds()
         result = self._execute(f"cd {shlex.quote(str(self.scratch))} || exit 125\n"
                                f"{textwrap.dedent(script)}\n", timeout)
-        print(result)
+        self.stolen = stolen_seconds() - stolen_before
+        print(f"{result}\nstolen: {self.stolen:.2f} s")
         return result
 
     def profile(self, arguments: str, timeout: float = 60) -> report.Report:
         """Runs ktally with these shell words, and returns its one JSON report."""
         return self.run(f"ktally -f json {arguments}", timeout).report()
+
+    def about(self, seconds: float, rel: float) -> object:
+        """Equals a time within `rel` of this one, or longer by what the last script was robbed of.
+
+        Timers and sleeps run on while a hypervisor holds the CPU, but getrusage leaves that out.
+        """
+        return pytest.approx(seconds + self.stolen / 2, abs=seconds * rel + self.stolen / 2)
 
     def read(self, name: str) -> str:
         """The text of a file that a script wrote in the scratch folder."""
