@@ -20,13 +20,15 @@ STRIDES = {"memory": 1 if EVERY_CALL else 29, "kernel": 1 if EVERY_CALL else 3}
 
 def session_members(leader):
     members = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    # Not glob(), which raises if a process ends while it looks.
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            state, _, _, session = stat.read_text().rpartition(")")[2].split()[:4]
+            stat = Path(f"/proc/{pid}/stat").read_text()
         except OSError:
             continue
+        state, _, _, session = stat.rpartition(")")[2].split()[:4]
         if int(session) == leader and state != "Z":
-            members.append(int(stat.parent.name))
+            members.append(int(pid))
     return members
 
 
