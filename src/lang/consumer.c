@@ -278,13 +278,13 @@ void consumer_print_rest(struct consumer *consumer, bool then_empties)
 	if (consumer->hooks.wants_layout)
 		buffer_putc(text, '\n');
 	for (size_t i = 0; i < consumer->held->tables.len; i++) {
-		if (consumer->hooks.wants_tables)
+		if (!consumer->was_printed[i]) {
+			print_aggregations(consumer, &i, 1, NULL, text);
+			if (then_empties)
+				table_truncate(consumer->held->tables.at[i], 0);
+		} else if (consumer->hooks.wants_tables) {
 			digest_print(&consumer->digest, i, consumer->divisors[i]);
-		if (consumer->was_printed[i])
-			continue;
-		print_aggregations(consumer, &i, 1, NULL, text);
-		if (then_empties)
-			table_truncate(consumer->held->tables.at[i], 0);
+		}
 	}
 }
 
