@@ -55,6 +55,10 @@ def trace(machine: Machine, program: str, workload: str, flags: str = "", *,
     return Trace(result.stdout, result.stderr, name, machine.read("pid").strip())
 
 
+def named(result: Trace, *keys: str) -> int:
+    return result.rows().get(keys, 0)
+
+
 def quietly(machine: Machine, program: str, flags: str = "") -> str:
     """The output of a program that must succeed, and have no warning."""
     result = machine.run(f"ktally -qn {shlex.quote(program)} {flags}").ok()

@@ -1,4 +1,4 @@
-"""The kinds of script that DTrace's users run, each written afresh, with shorter times.
+"""The profile scripts that DTrace's users run, each written afresh, with shorter times.
 
 Those that cover the whole system are judged on the test's own workload. Where a script keeps only
 its top rows, --comm keeps the machine's other work out of them.
@@ -8,21 +8,12 @@ import time
 
 import pytest
 
-from harness.dtrace import HEADING, histograms, rows, stacks, trace
+from harness.dtrace import HEADING, histograms, named, stacks, trace
+from harness.scripts import OWN, READS, USER_CHAIN, on_host, on_oldest_too
 
-READS, SPINS = "call_chain read 120", "call_chain spin 120"
+SPINS = "call_chain spin 120"
 READS_ON, SPINS_ON = "call_chain read 60000", "call_chain spin 60000"
-CALLS = "calls getppid 5000"
-OWN = "--comm <name>"
-USER_CHAIN = ("call_chain`inner", "call_chain`outer", "call_chain`main")
 READ = "vmlinux`vfs_read"
-
-on_host = pytest.mark.only("host")
-on_oldest_too = pytest.mark.only("host", "5.10")
-
-
-def named(result, *keys):
-    return result.rows().get(keys, 0)
 
 
 def assert_ascending(counts, length=None):
@@ -336,182 +327,3 @@ def test_kernel_stacks_are_empty_in_user_mode(machine):
     result = trace(machine, "profile:::profile-99 { @[stack()] = count(); }", SPINS)
 
     assert result.stacks()[()] > 3
-
-
-# System calls
-
-@on_oldest_too
-def test_top_calls_by_program(machine):
-    result = trace(machine, r"""
-        #pragma D option quiet
-        syscall:::entry { @calls[execname, probefunc] = count(); }
-        END {
-            trunc(@calls, 10);
-            printf("%-20s %-20s %s\n", "APP", "SYSCALL", "COUNT");
-            printa("%-20s %-20s %@d\n", @calls);
-        }
-    """, CALLS, OWN)
-
-    lines = result.stdout.splitlines()
-    assert lines[0].startswith("APP ") and len(result.rows()) == 10
-    assert lines[10] == f"{result.name:20} {'getppid':20} 5000"
-
-
-@on_host
-def test_calls_by_program(machine):
-    result = trace(machine, "syscall:::entry { @num[execname] = count(); }", CALLS)
-
-    assert 5000 < named(result, result.name) < 5100
-
-
-@on_host
-def test_calls_by_name(machine):
-    result = trace(machine, "syscall:::entry { @num[probefunc] = count(); }", CALLS)
-
-    assert named(result, "getppid") >= 5000
-
-
-@on_host
-def test_calls_by_process(machine):
-    result = trace(machine, "syscall:::entry { @num[pid, execname] = count(); }", CALLS)
-
-    assert 5000 < named(result, result.pid, result.name) < 5100
-
-
-@on_host
-def test_calls_by_process_and_name_with_a_banner(machine):
-    result = trace(machine, r"""#!/usr/sbin/dtrace -s
-        #pragma D option quiet
-        dtrace:::BEGIN { printf("Counting. Ctrl-C ends it.\n"); }
-        syscall:::entry { @num[pid, execname, probefunc] = count(); }
-        dtrace:::END {
-            printf("%6s %-24s %-24s %8s\n", "PID", "CMD", "SYSCALL", "COUNT");
-            printa("%6d %-24s %-24s %@8d\n", @num);
-        }
-    """, CALLS)
-
-    assert result.stdout.startswith("Counting. Ctrl-C ends it.\n   PID CMD ")
-    assert f"\n{result.pid:>6} {result.name:24} {'getppid':24}     5000\n" in result.stdout
-
-
-@on_host
-def test_calls_of_a_command(machine):
-    result = machine.run("""
-        ktally -n 'syscall:::entry /pid == $target/ { @[probefunc] = count(); }' \
-            -c 'calls mixed 100'
-    """).ok()
-
-    assert (rows(result.stdout)["getppid",], rows(result.stdout)["chdir",]) == (200, 400)
-
-
-@on_host
-def test_calls_in_each_unit_of_time(machine):
-    result = trace(machine, r"""
-        #pragma D option quiet
-        BEGIN { start = timestamp; }
-        syscall:::entry { @rate[execname] = count(); @all["all", execname] = count(); }
-        END {
-            this->ms = (timestamp - start) / 1000000;
-            printf("elapsed %d\n", this->ms);
-            normalize(@rate, this->ms);
-        }
-    """, "calls getppid 50000")
-
-    rate = named(result, "all", result.name) // named(result, "elapsed")
-    assert named(result, result.name) == rate > 0
-
-
-@on_oldest_too
-def test_average_time_of_writes(machine):
-    result = trace(machine, """
-        syscall::write:entry { self->start = timestamp; }
-        syscall::write:return /self->start/ {
-            @time[execname] = avg(timestamp - self->start);
-            self->start = 0;
-        }
-    """, "sh -c 'echo a >/dev/null; echo b >/dev/null'")
-
-    assert 0 < named(result, result.name) < 1e9
-
-
-@on_oldest_too
-def test_sizes_of_reads(machine):
-    result = trace(machine, 'syscall::read:return { @["bytes"] = quantize(arg0); }', READS, OWN)
-
-    buckets = histograms(result.stdout)["bytes",]
-    assert max(buckets, key=buckets.get) == str(1 << 20)
-
-
-@on_host
-def test_who_reads(machine):
-    result = trace(machine, '#pragma D option quiet\n'
-                   'syscall::read:entry /execname == "<name>"/ { @[ustack()] = count(); }', READS)
-
-    assert result.under("libc.so.6`read", *USER_CHAIN) > 0.9 * result.stacks().total()
-
-
-@on_oldest_too
-def test_cpu_time_of_each_call_leaves_out_sleep(machine):
-    result = trace(machine, """
-        lx-syscall:::entry /execname == "<name>"/ { self->start = vtimestamp; }
-        lx-syscall:::return /self->start/ {
-            @[probefunc] = sum(vtimestamp - self->start);
-            self->start = 0;
-        }
-    """, "calls sleep 200")
-
-    assert 0 < named(result, "clock_nanosleep") < 100e6
-
-
-# Counters
-
-STRIDE_THEN_SPIN = """-c "sh -c 'tlb_work {} 400; tlb_work spin 400'" """
-
-
-@pytest.mark.only("riscv64")
-def test_instruction_misses_by_program(guest):
-    """No emulated PMU counts IC_miss, so the instruction TLB stands in for the cache."""
-    result = guest.run("ktally -qn 'cpc:::PAPI_tlb_im-user-10000 { @[execname] = count(); } "
-                       f"END {{ trunc(@, 10); }}' {STRIDE_THEN_SPIN.format('fetch')}").ok()
-
-    assert list(rows(result.stdout))[-1] == ("fetch",)
-
-
-@pytest.mark.only("arm64")
-def test_cycles_by_program(guest):
-    result = guest.run("ktally -n 'cpc:::cycles-all-50000000 { @[execname] = count(); }' "
-                       "-c 'user_spin 700'").ok()
-
-    assert list(rows(result.stdout))[-1] == ("user_spin",)
-
-
-@pytest.mark.only("riscv64")
-def test_data_tlb_misses_single_out_the_page_strider(guest):
-    result = guest.run("ktally -qn 'cpc:::PAPI_tlb_dm-user-1000 { @[execname] = count(); }' "
-                       + STRIDE_THEN_SPIN.format("load")).ok()
-
-    counts = rows(result.stdout)
-    strider = counts.pop(("load",))
-    assert strider >= 10 * max(counts.get(("spin",), 0), 1) and strider > sum(counts.values())
-
-
-# Kernel structures
-
-@on_host
-@pytest.mark.parametrize("program, word, instead", [
-    ("profile-997 { @[stringof(curthread->td_name)] = count(); }", "stringof", "variable"),
-    ("profile-997 { @[curthread->td_name] = count(); }", "curthread", "execname"),
-    ("syscall::*read*:entry, syscall::*write*:entry "
-     "{ @[execname, probefunc, fds[arg0].fi_fs] = count(); }", "fds", "arg0"),
-    ('syscall::read:entry /execname != "sshd"/ { @[execname, fds[arg0].fi_pathname] = count(); }',
-     "fds", "arg0"),
-    ("profile-1001 /pid == $1/ { @[execname] = lquantize(curlwpsinfo->pr_pri, 0, 100, 10); }",
-     "curlwpsinfo", "pid"),
-])
-def test_kernel_structures_are_refused_by_name(machine, program, word, instead):
-    result = machine.run(f"ktally -x argref -n '{program}' 1")
-
-    cause, _, caret, remedy = result.stderr.splitlines()
-    assert (result.status, result.stdout) == (1, "")
-    assert f"column {program.index(word) + 1}: {word} is not supported" in cause
-    assert caret.strip() == "^" and instead in remedy

@@ -1,0 +1,9 @@
+"""What the tests of DTrace's usual scripts share: a workload, its frames, and where to run."""
+import pytest
+
+READS = "call_chain read 120"
+USER_CHAIN = ("call_chain`inner", "call_chain`outer", "call_chain`main")
+OWN = "--comm <name>"
+
+on_host = pytest.mark.only("host")
+on_oldest_too = pytest.mark.only("host", "5.10")
