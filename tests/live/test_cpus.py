@@ -1,6 +1,4 @@
 """Real machines: CPUs that are offline or many, limits on rates, and interrupt work."""
-import time
-
 import pytest
 
 from harness.report import functions, total
@@ -14,10 +12,12 @@ def test_a_softirq_on_an_idle_cpu_is_shown_and_the_idle_loop_is_not(guest, modul
         ktally -f json -e cpu-clock -F 499 -C 1 -d 2 --by context,execname,mod,syscall
     """).report()
 
-    (context, name, module, call), count = report.counts(
-        "context", "execname", "mod", "syscall").most_common(1)[0]
-    assert (context, name, module, call) == ("softirq", "swapper/1", "ticker", "[interrupt]")
-    assert count > 10 and report["idle"] > 0
+    # The timer's way in and its clock are vmlinux's, and under emulation they can outweigh it.
+    counts = report.counts("context", "execname", "mod", "syscall")
+    assert counts["softirq", "swapper/1", "ticker", "[interrupt]"] > 10
+    assert {(context, call) for context, _, module, call in counts
+            if module == "ticker"} == {("softirq", "[interrupt]")}
+    assert report["idle"] > 0
     assert "idle" not in report.counts("context")
 
 
@@ -56,11 +56,10 @@ def test_offline_cpus_are_skipped_and_sampled_again_when_they_return(boot):
 
 @pytest.mark.only("6.1")
 def test_every_cpu_is_sampled_again_after_a_suspend(boot):
-    # The agent's port does not survive a suspend, so the answer comes by the console.
-    guest = boot()
-    (guest.scratch / "job").write_text("""
-        . $PRELUDE
-        trap "echo job done" EXIT
+    # The shared folder does not survive a suspend. Nor would an agent that was reading its port,
+    # which is closed for a moment on waking: so the script stays in the foreground.
+    result = boot().run("""
+        cd /
         start_ktally -e page-faults --comm faulting --by cpu -f folded
         sleep 1
         echo +3 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state
@@ -68,16 +67,9 @@ def test_every_cpu_is_sampled_again_after_a_suspend(boot):
         taskset -c 1 faults 100
         stop_ktally
     """)
-    guest.run("""
-        cp job /; cd /
-        TMPDIR=/ setsid sh /job >/dev/console 2>&1 &
-        await test -e /ktally.log
-    """).ok()
 
-    deadline = time.monotonic() + 120
-    while "job done" not in guest.console() and time.monotonic() < deadline:
-        time.sleep(0.2)
-    assert "1 100" in guest.console().splitlines() and "was suspended" in guest.console()
+    assert result.folded() == {"1": 100}
+    assert "was suspended" in result.stderr
 
 
 @pytest.mark.only("6.1")
