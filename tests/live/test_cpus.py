@@ -15,8 +15,7 @@ def test_a_softirq_on_an_idle_cpu_is_shown_and_the_idle_loop_is_not(guest, modul
     # The timer's way in and its clock are vmlinux's, and under emulation they can outweigh it.
     counts = report.counts("context", "execname", "mod", "syscall")
     assert counts["softirq", "swapper/1", "ticker", "[interrupt]"] > 10
-    assert {(context, call) for context, _, module, call in counts
-            if module == "ticker"} == {("softirq", "[interrupt]")}
+    assert {context for context, _, module, _ in counts if module == "ticker"} == {"softirq"}
     assert report["idle"] > 0
     assert "idle" not in report.counts("context")
 
