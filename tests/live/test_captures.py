@@ -172,7 +172,8 @@ def test_a_full_disk_keeps_whole_records_and_older_reports(guest):
         mkdir $TMPDIR/small; mount -t tmpfs -o size=16k none $TMPDIR/small
         at_exit "umount $TMPDIR/small"
         echo old >$TMPDIR/small/old.json
-        ktally -e cpu-clock -i 20ms -o $TMPDIR/small/run.ktally -- kernel_spin 60000 || echo $?
+        ktally -e cpu-clock --by cpu -i 10ms -o $TMPDIR/small/run.ktally -- kernel_spin 60000 ||
+            echo $?
         ktally report $TMPDIR/small/run.ktally -o $TMPDIR/small/old.json || echo $?
         cat $TMPDIR/small/old.json
         ktally report $TMPDIR/small/run.ktally -o whole.json""").ok()

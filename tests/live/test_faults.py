@@ -144,9 +144,10 @@ def test_a_second_interrupt_ends_a_run_that_is_stuck_on_a_pipe(host):
 
 @pytest.mark.only("6.1")
 def test_a_full_disk_keeps_the_reports_that_were_whole(guest):
+    """By CPU, so that an interval that runs late is no larger than the others."""
     result = guest.run("""
         mount -t tmpfs -o size=16k none $TMPDIR; at_exit "umount $TMPDIR"
-        ktally -e cpu-clock -F 99 --idle -i 20ms -d 60 -o $TMPDIR/out.json || echo $? >status
+        ktally -e cpu-clock --idle --by cpu -i 20ms -d 60 -o $TMPDIR/out.json || echo $? >status
         ls -A $TMPDIR >files
         cat $TMPDIR/out.json
     """)

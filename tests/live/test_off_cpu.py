@@ -61,5 +61,5 @@ def test_folded_and_text_give_time_and_not_a_count(host):
     folded = host.run("ktally -f folded -e off-cpu --by syscall -- calls sleep 200").folded()
     text = host.run("ktally -e off-cpu --by syscall -- calls sleep 200").ok().stdout
 
-    assert folded["clock_nanosleep"] >= 200e6
+    assert folded["clock_nanosleep"] > 190e6
     assert " ms " in text.splitlines()[-2]

@@ -151,24 +151,26 @@ def test_sampled_calls_add_up_to_the_system_time(machine):
 
 
 def test_the_call_is_the_one_on_the_stack(host):
-    report = host.profile(f"-e cpu-clock --by syscall,stack -- {DD} count=30000")
+    report = host.profile(f"-e cpu-clock --by syscall,stack -- {DD} count=100000")
 
-    by_function = {"vfs_read": "read", "vfs_write": "write"}
+    # The dynamic linker uses pread64.
+    by_function = {"vfs_read": ("read", "pread64"), "vfs_write": ("write",)}
     checked = 0
     for row in report.rows:
         for frame in row["key"]["stack"]:
             if frame["function"] in by_function:
-                assert row["key"]["syscall"] in (by_function[frame["function"]], "[interrupt]")
+                assert row["key"]["syscall"] in (*by_function[frame["function"]], "[interrupt]")
                 checked += row["count"]
     assert checked > 50
 
 
 def test_kernel_time_outside_any_call_has_rows_of_its_own(host):
-    counts = host.profile("-e cpu-clock -F 4999 --by syscall -- faults 100000").counts("syscall")
+    report = host.profile("-e cpu-clock -F 4999 --by syscall -- faults --children 50 2000")
+    counts = report.counts("syscall")
 
     assert counts.most_common(1)[0][0] in ("[page fault]", "[user]")
     assert counts["[page fault]"] > 20
-    assert counts["[exit]"] + counts["munmap"] > 0
+    assert counts["[exit]"] > 0
 
 
 def test_kernel_threads_are_in_no_call(guest):
