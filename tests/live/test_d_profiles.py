@@ -71,7 +71,8 @@ def test_processes_in_user_mode(machine):
 
 @on_oldest_too
 def test_user_functions_by_program(machine):
-    result = trace(machine, "profile-997hz /arg1/ { @[execname, ufunc(arg1)] = count(); }", SPINS)
+    result = trace(machine, "profile-997hz /arg1/ { @[execname, ufunc(arg1)] = count(); }",
+                   "call_chain spin 500")
 
     assert named(result, result.name, "call_chain`spin") > 30
 

@@ -135,7 +135,7 @@ def test_other_formats_get_each_calls_time(host):
 
 @EVERYWHERE
 def test_sampled_calls_add_up_to_the_system_time(machine):
-    count = 4000 if machine.is_guest else 150000
+    count = {"host": 150000, "arm64": 4000, "riscv64": 4000}.get(machine.name, 16000)
     result = machine.run(f"""
         ktally -f json -e cpu-clock -F {199 if machine.is_guest else 997} --by syscall -- \\
             sh -c '{DD} count={count} 2>/dev/null; times >times.txt'
