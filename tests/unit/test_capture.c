@@ -201,6 +201,24 @@ TEST(every_member_of_the_model_comes_back)
 	assert_holds_everything(read.at[0]);
 }
 
+TEST(the_depth_that_stacks_were_cut_to_comes_back)
+{
+	AUTO(profile_guard) struct profile *all = profile_of_everything();
+	AUTO(profiles_release) profile_list read = {};
+	AUTO_BUFFER struct buffer bytes = {};
+	FILE *out = open_memstream(&bytes.text, &bytes.len);
+
+	all->tables.at[0]->spec.key_depths[0] = 6;
+	all->tables.at[0]->spec.key_depths[1] = 127;
+	capture_begin(out);
+	capture_append(out, all, &(struct capture_notes){ true, false });
+	capture_end(out);
+	fclose(out);
+
+	assert_ok(read_all(bytes.text, bytes.len, NULL, &read));
+	assert_same_table(read.at[0]->tables.at[0], all->tables.at[0]);
+}
+
 TEST(version_1_stays_readable)
 {
 	AUTO(profiles_release) profile_list read = {};
@@ -362,6 +380,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_member_of_the_model_comes_back),
+		cmocka_unit_test(the_depth_that_stacks_were_cut_to_comes_back),
 		cmocka_unit_test(version_1_stays_readable),
 		SANDBOX_TEST(a_cut_at_any_byte_gives_the_whole_records_and_a_warning),
 		cmocka_unit_test(a_flipped_bit_in_any_byte_is_refused),
