@@ -74,7 +74,7 @@ def test_init_code_is_named_after_it_has_been_freed(guest, modules):
 
 def test_bpf_programs_that_come_and_go_keep_their_own_samples(machine):
     report = machine.run("""
-        start_ktally -e cpu-clock --comm bpf_spin --by execname,pid,func -f json
+        start_ktally -e cpu-clock:k --comm bpf_spin --by execname,pid,func -f json
         kill -STOP $ktally
         for name in first second; do
             start_stopped bpf_spin $name; echo $! >$name

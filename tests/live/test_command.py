@@ -29,7 +29,9 @@ def test_a_command_that_cannot_be_run_gets_the_shells_status(host, command, stat
 
 
 def test_the_command_keeps_its_streams(host):
-    result = host.run("echo input | ktally -q -o report.txt -- sh -c 'cat; echo errors >&2'").ok()
+    # Not a timer, which can miss so brief a command and would warn of that.
+    result = host.run("echo input | ktally -q -e page-faults -o report.txt -- "
+                      "sh -c 'cat; echo errors >&2'").ok()
 
     assert (result.stdout, result.stderr) == ("input\n", "errors\n")
 

@@ -146,8 +146,12 @@ def test_sampled_calls_add_up_to_the_system_time(machine):
     in_kernel = sum(row["weight"] for row in report.rows if row["key"]["syscall"] != "[user]")
     counts = report.counts("syscall")
     assert counts["read"] > 0.7 * (report["samples"] - counts["[user]"])
-    assert in_kernel / 1e9 == machine.about(children_system_seconds(result.stderr),
-                                            rel=0.4 if machine.is_guest else 0.1)
+    system = children_system_seconds(result.stderr)
+    if machine.is_guest:
+        # A guest that waits for the build machine's CPUs misses timers, which coverage must admit.
+        assert 0.6 * system * report["coverage"] < in_kernel / 1e9 < 1.4 * system
+    else:
+        assert in_kernel / 1e9 == machine.about(system, rel=0.1)
 
 
 def test_the_call_is_the_one_on_the_stack(host):
