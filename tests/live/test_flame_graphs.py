@@ -141,7 +141,7 @@ def test_the_timeline_selects_the_intervals_that_json_reports(page, host):
 
 def test_events_are_switched_and_never_added_up(page, host):
     shown = page(f"ktally -e page-faults -e cpu-clock --by execname -o p.html -o p.json "
-                 f"-- sh -c '{FAULTS}'")
+                 f"-- sh -c '{FAULTS}; kernel_spin 50'")
     for report in parse_json(host.read("p.json")):
         assert shown.text("#summary").startswith(
             f"{report['samples']} samples of {report['event']} in ")
