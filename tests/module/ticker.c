@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* While loaded, a timer spins for half a tick in softirq context on CPU 1, every other tick. */
+/* While loaded, a timer spins in softirq context for a third or more of CPU 1's time. */
 #include <linux/ktime.h>
 #include <linux/module.h>
 #include <linux/timer.h>
+
+/* A burst must outlast the milliseconds by which a starved guest's sampling timer is late. */
+#define BURST_MS 20
+#define REST_MS 40
 
 static struct timer_list timer;
 static bool is_stopping;
 
 static noinline void ticker_burn(struct timer_list *unused)
 {
-	ktime_t end = ktime_add_ns(ktime_get(), TICK_NSEC / 2);
+	ktime_t end = ktime_add_ms(ktime_get(), BURST_MS);
 	int i;
 
 	while (ktime_before(ktime_get(), end)) {
@@ -17,7 +21,7 @@ static noinline void ticker_burn(struct timer_list *unused)
 			barrier();
 	}
 	if (!READ_ONCE(is_stopping))
-		mod_timer(&timer, jiffies + 2);
+		mod_timer(&timer, jiffies + msecs_to_jiffies(REST_MS));
 }
 
 static int __init ticker_init(void)
