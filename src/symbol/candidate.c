@@ -2,6 +2,7 @@
 /* Judges one file that might hold an image's lines. Its build id decides, never its name. */
 #include "debug.h"
 
+#include <ctype.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -36,21 +37,49 @@ static bool is_foreign(const struct search *search, const struct debug_file *fil
 	return false;
 }
 
+static char *without_packing(const char *name)
+{
+	static const char *const packings[] = { ".gz", ".xz", ".zst", NULL };
+	const char *dot = strrchr(name, '.');
+
+	return dot && text_is_one_of(dot, packings) ? text_copy_part(name, (size_t)(dot - name)) :
+						      text_copy(name);
+}
+
+bool is_debug_ending(const char *ending)
+{
+	AUTO_FREE char *plain = without_packing(ending);
+
+	/* Unless a package says otherwise, rpm puts "-VERSION-RELEASE.ARCH" before ".debug". */
+	if (*plain == '-' && isdigit((unsigned char)plain[1]))
+		return text_ends(plain, ".debug");
+	return !*plain || !strcmp(plain, ".debug");
+}
+
+static bool is_kernel_file_name(const char *name)
+{
+	AUTO_FREE char *plain = without_packing(name);
+
+	return !strcmp(plain, "vmlinux") || text_starts(plain, "vmlinux-") ||
+	       text_starts(plain, "vmlinux.debug") || !strcmp(plain, "vmlinux.unstripped");
+}
+
 bool image_has_file_name(const struct image *image, const char *path)
 {
-	static const char *const endings[] = { ".ko",	    ".ko.gz", ".ko.xz", ".ko.zst",
-					       ".ko.debug", ".debug", NULL };
 	const char *name = basename(path), *wanted = image->name;
 
 	if (image->kind == IMAGE_KERNEL)
-		return !strcmp(name, "vmlinux") || text_starts(name, "vmlinux-") ||
-		       text_starts(name, "vmlinux.debug") || !strcmp(name, "vmlinux.unstripped");
+		return is_kernel_file_name(name);
 	if (image->kind == IMAGE_USER && !strcmp(name, wanted))
 		return true;
 	/* The kernel turns each '-' in a module's name into '_'. */
 	for (; *wanted && (*name == *wanted || (*name == '-' && *wanted == '_')); wanted++)
 		name++;
-	return !*wanted && text_is_one_of(name, endings);
+	if (*wanted)
+		return false;
+	if (text_starts(name, ".ko"))
+		return is_debug_ending(name + strlen(".ko"));
+	return text_starts(name, ".debug") && is_debug_ending(name);
 }
 
 static bool names_other_image(const struct search *search, const char *path)

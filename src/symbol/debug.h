@@ -8,6 +8,8 @@
 #include <elfutils/libdwfl.h>
 #include <sys/stat.h>
 
+#define DEBUG_FOLDER "/usr/lib/debug" /* where debug packages put their files */
+
 /* ---- unpack.c ---- */
 
 /*
@@ -126,6 +128,8 @@ struct debuginfo {
 void search_try(struct search *search, const char *format, ...) PRINTF_LIKE(2);
 void search_record(struct search *search, const char *path, enum debug_outcome outcome,
 		   const char *detail);
+/* Whether this may follow "vmlinux" or "NAME.ko": nothing, ".debug", ".zst" and the like. */
+bool is_debug_ending(const char *ending);
 /* Whether a path ends in a name that a file of this image could have. */
 bool image_has_file_name(const struct image *image, const char *path);
 

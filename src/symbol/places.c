@@ -11,6 +11,24 @@
 #define LARGEST_INDEX (16 << 20)
 #define MOST_FOLDER_ENTRIES 1000000
 
+/* The kernel's release goes between the two parts. */
+static const struct kernel_place {
+	const char *before, *after;
+} kernel_places[] = {
+	{ DEBUG_FOLDER "/boot/vmlinux-", "" }, /* Debian, Ubuntu, SUSE 15 */
+	{ DEBUG_FOLDER "/lib/modules/", "/vmlinux" }, /* Fedora, RHEL, Oracle */
+	{ DEBUG_FOLDER "/usr/lib/modules/", "/vmlinux" }, /* later SUSE */
+	{ "/boot/vmlinux-", "" },
+	{ "/lib/modules/", "/build/vmlinux" },
+	{ "/lib/modules/", "/vmlinux" },
+};
+
+/* Each mirrors /lib/modules. No link need join them, even where /lib is one to /usr/lib. */
+static const char *const module_trees[] = {
+	DEBUG_FOLDER "/lib/modules/",
+	DEBUG_FOLDER "/usr/lib/modules/",
+};
+
 static const char *root_of(const struct search *search)
 {
 	return search->debuginfo->options.root;
@@ -24,18 +42,51 @@ static void try_build_id(struct search *search, const char *folder)
 		search_try(search, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
 }
 
+/* Appends the files whose paths are the stem and a debug file's ending. */
+static void list_endings(struct search *search, const char *stem, text_list *paths)
+{
+	AUTO_FREE char *folder = path_folder(stem);
+	AUTO_FREE struct dirent **entries = NULL;
+	const char *name = basename(stem);
+	int count = scandir(folder, &entries, NULL, alphasort);
+
+	for (int i = 0; i < count; i++) {
+		const char *entry = entries[i]->d_name;
+
+		if (text_starts(entry, name) && is_debug_ending(entry + strlen(name))) {
+			AUTO_FREE char *path = text_format("%s%s", stem, entry + strlen(name));
+
+			vec_push(paths, arena_text(&search->debuginfo->arena, path, strlen(path)));
+		}
+		free(entries[i]);
+	}
+}
+
+/* Takes the stem. A place with no file is one attempt, however many endings there could be. */
+static void try_endings(struct search *search, char *stem)
+{
+	text_list paths = {};
+
+	if (!search->result.file)
+		list_endings(search, stem, &paths);
+	vec_for_each(path, &paths)
+		search_try(search, "%s", *path);
+	if (!paths.len)
+		search_try(search, "%s", stem);
+	vec_release(&paths);
+	free(stem);
+}
+
+static char *kernel_stem(const struct search *search, const struct kernel_place *place)
+{
+	return text_format("%s%s%s%s", root_of(search), place->before, search->release,
+			   place->after);
+}
+
 static void try_kernel(struct search *search)
 {
-	const char *root = root_of(search), *release = search->release;
-
-	search_try(search, "%s/usr/lib/debug/boot/vmlinux-%s", root, release);
-	search_try(search, "%s/usr/lib/debug/lib/modules/%s/vmlinux", root, release);
-	search_try(search, "%s/usr/lib/debug/lib/modules/%s/vmlinux.debug", root, release);
-	search_try(search, "%s/usr/lib/debug/usr/lib/modules/%s/vmlinux.debug", root, release);
-	search_try(search, "%s/usr/lib/debug/boot/vmlinux-%s.debug", root, release);
-	search_try(search, "%s/boot/vmlinux-%s", root, release);
-	search_try(search, "%s/lib/modules/%s/build/vmlinux", root, release);
-	search_try(search, "%s/lib/modules/%s/vmlinux", root, release);
+	for (size_t i = 0; i < ARRAY_SIZE(kernel_places); i++)
+		try_endings(search, kernel_stem(search, &kernel_places[i]));
 }
 
 /* `path` is as depmod gives it: "kernel/fs/ext4/ext4.ko.xz". */
@@ -47,11 +98,9 @@ static void try_installed(struct search *search, const char *path)
 
 	search->is_packaged = text_starts(path, "kernel/");
 	search_try(search, "%s/lib/modules/%s/%s", root, release, path);
-	search_try(search, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko", root, release, stem, path);
-	search_try(search, "%s/usr/lib/debug/lib/modules/%s/%.*s.ko.debug", root, release, stem,
-		   path);
-	search_try(search, "%s/usr/lib/debug/usr/lib/modules/%s/%.*s.ko.debug", root, release, stem,
-		   path);
+	for (size_t i = 0; i < ARRAY_SIZE(module_trees); i++)
+		try_endings(search, text_format("%s%s%s/%.*s.ko", root, module_trees[i], release,
+						stem, path));
 	if (search->is_packaged)
 		search_try(search, "%s/lib/modules/%s/build%.*s.ko", root, release,
 			   stem - (int)strlen("kernel"), path + strlen("kernel"));
@@ -178,7 +227,7 @@ static void try_given_paths(struct search *search)
 
 void search_this_machine(struct search *search)
 {
-	AUTO_FREE char *system = text_format("%s/usr/lib/debug", root_of(search));
+	AUTO_FREE char *system = text_format("%s" DEBUG_FOLDER, root_of(search));
 
 	search->is_packaged = search->image.kind == IMAGE_KERNEL;
 	if (search->release && search->image.kind == IMAGE_KERNEL)

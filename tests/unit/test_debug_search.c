@@ -7,11 +7,16 @@
 
 #define MODULES "lib/modules/" TEST_RELEASE
 #define DEBUG "usr/lib/debug/"
-/* `put FILE PATH` copies a file; `installed PATH` is depmod's word for where the module is. */
+/*
+ * `put FILE PATH` copies a file, and `pack` also packs it as PATH's ending says. `installed PATH` is
+ * depmod's word for where the module is.
+ */
 #define HELPERS                                                                                 \
 	"rm -rf lib usr boot given; cp build/my-demo.ko ko\n"                                   \
 	"strip -g -o stripped ko; objcopy --only-keep-debug ko debug\n"                         \
 	"put() { mkdir -p \"${2%%/*}\"; cp \"$1\" \"$2\"; }\n"                                  \
+	"pack() { put $1 $2; case $2 in *.gz) gzip;; *.xz) xz;; *.zst) zstd;; *) cat;;\n"       \
+	"esac <$1 >$2; }\n"                                                                     \
 	"installed() { printf 'kernel/my.ko:\\n%%s: kernel/my.ko\\n' $1 >dep; put dep " MODULES \
 	"/modules.dep; }\n"                                                                     \
 	"id=%s; by_id=.build-id/${id%%\"${id#??}\"}/${id#??}.debug\n"
@@ -42,6 +47,8 @@ TEST(a_module_is_found_wherever_it_is_usually_kept)
 		"/updates/.debug/linked",
 		"cp ko given",
 		"put debug given/$by_id",
+		"put debug given/a/my-demo.ko-1.2.3-1.x86_64.debug",
+		"pack debug given/a/my-demo.ko.debug.xz",
 		"put stripped given/a/my-demo.ko; put ko given/b/c/my-demo.ko; ln -s .. given/a/loop",
 	};
 	struct bench *bench = *state;
@@ -63,6 +70,9 @@ TEST(the_kernel_is_found_where_each_distribution_keeps_it)
 		"put build/vmlinux " DEBUG MODULES "/vmlinux.debug",
 		"put build/vmlinux " MODULES "/build/vmlinux",
 		"put build/vmlinux " DEBUG "$by_id",
+		"pack build/vmlinux boot/vmlinux-" TEST_RELEASE ".gz",
+		"pack build/vmlinux " MODULES "/vmlinux.xz",
+		"pack build/vmlinux given/a/vmlinux.zst",
 	};
 	struct bench *bench = *state;
 
@@ -70,6 +80,97 @@ TEST(the_kernel_is_found_where_each_distribution_keeps_it)
 		arrange(bench, &bench->kernel, layouts[i]);
 		assert_non_null(bench_search(bench, &bench->kernel)->file);
 	}
+}
+
+/* What each package holds, without the links in .build-id that only some have. */
+static const struct layout {
+	const char *release, *installed;
+	const char *module, *kernel; /* under /usr/lib/debug; $R is the release */
+} packaged_layouts[] = {
+	/* Debian */
+	{ "6.12.43+deb13-amd64", ".ko.xz", "lib/modules/$R/$M.ko", "boot/vmlinux-$R" },
+	/* Ubuntu 22.04 and 24.04 */
+	{ "5.15.0-91-generic", ".ko", "lib/modules/$R/$M.ko", "boot/vmlinux-$R" },
+	{ "6.8.0-40-generic", ".ko.zst", "lib/modules/$R/$M.ko.zst", "boot/vmlinux-$R" },
+	/* Fedora, RHEL and UEK */
+	{ "6.13.8-200.fc41.x86_64", ".ko.xz", "lib/modules/$R/$M.ko.debug",
+	  "lib/modules/$R/vmlinux" },
+	{ "5.14.0-503.el9.aarch64+64k-debug", ".ko.xz", "lib/modules/$R/$M.ko.debug",
+	  "lib/modules/$R/vmlinux" },
+	{ "6.12.0-1.23.3.el9uek.aarch64.64k", ".ko.xz", "lib/modules/$R/$M.ko.debug",
+	  "lib/modules/$R/vmlinux" },
+	/* SUSE 15 and Tumbleweed */
+	{ "6.4.0-150600.23.7-default", ".ko.zst", "lib/modules/$R/$M.ko.debug",
+	  "boot/vmlinux-$R.debug" },
+	{ "6.17.1-1-default", ".ko.zst", "usr/lib/modules/$R/$M.ko.debug",
+	  "usr/lib/modules/$R/vmlinux.debug" },
+	/* rpm's own way to name debug files */
+	{ "6.4.0-2-default", ".ko.zst", "lib/modules/$R/$M.ko-6.4.0-2.1.x86_64.debug",
+	  "boot/vmlinux-$R-6.4.0-2.1.x86_64.debug" },
+	{ "6.4.0-3-default", ".ko.zst", "usr/lib/modules/$R/$M.ko-6.4.0-3.1.x86_64.debug",
+	  "usr/lib/modules/$R/vmlinux-6.4.0-3.1.x86_64.debug" },
+	/* Packed by their owner */
+	{ "6.1.0", ".ko", "lib/modules/$R/$M.ko.debug.xz", "lib/modules/$R/vmlinux.xz" },
+	{ "6.2.0", ".ko.xz", "usr/lib/modules/$R/$M.ko.gz", "boot/vmlinux-$R.debug.zst" },
+};
+
+static void install_layout(struct bench *bench, const struct layout *layout)
+{
+	AUTO_FREE char *script =
+		text_format("R=%s M=kernel/a/my-demo E=%s\n"
+			    "pack stripped lib/modules/$R/$M$E\n"
+			    "echo $M$E: >lib/modules/$R/modules.dep\n"
+			    "pack ko " DEBUG "%s; pack build/vmlinux " DEBUG "%s",
+			    layout->release, layout->installed, layout->module, layout->kernel);
+
+	arrange(bench, &bench->module, script);
+}
+
+static const struct debug_search *search_release(struct bench *bench, const char *release,
+						 const struct image *image)
+{
+	return debuginfo_search(bench->debuginfo, &(struct origin){ .kernel = release }, image);
+}
+
+TEST(each_distributions_debug_package_is_found)
+{
+	struct bench *bench = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(packaged_layouts); i++) {
+		const struct layout *layout = &packaged_layouts[i];
+
+		install_layout(bench, layout);
+		if (!search_release(bench, layout->release, &bench->module)->file)
+			fail_msg("%s: missed %s", layout->release, layout->module);
+		if (!search_release(bench, layout->release, &bench->kernel)->file)
+			fail_msg("%s: missed %s", layout->release, layout->kernel);
+	}
+}
+
+TEST(a_place_without_a_file_is_one_attempt_whatever_lies_beside_it)
+{
+	static const char *const places[] = {
+		"/" MODULES "/kernel/my-demo.ko.zst",
+		"/" DEBUG MODULES "/kernel/my-demo.ko",
+		"/" DEBUG "usr/" MODULES "/kernel/my-demo.ko",
+		"/" MODULES "/build/my-demo.ko",
+	};
+	struct bench *bench = *state;
+	const struct debug_search *search;
+
+	arrange(bench, &bench->module,
+		"installed kernel/my-demo.ko.zst\n"
+		"for end in .sig .debug.old -old.debug -1 2 .zst.zst; do\n"
+		"put ko " DEBUG MODULES "/kernel/my-demo.ko$end; done\n"
+		"for end in 2 -rt -rt.debug .1; do\n"
+		"put build/vmlinux boot/vmlinux-" TEST_RELEASE "$end; done");
+	search = bench_search(bench, &bench->module);
+	/* The last two are the build id and the current folder. */
+	assert_int_equal(search->attempts.len, ARRAY_SIZE(places) + 2);
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		assert_string_equal(search->attempts.at[i].path, bench_path(bench, places[i]));
+	assert_string_equal(search->reason, "no debug file was found");
+	assert_string_equal(bench_search(bench, &bench->kernel)->reason, "no debug file was found");
 }
 
 TEST(what_dwz_moved_out_is_found_by_name_or_by_build_id)
@@ -278,6 +379,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		BENCH_TEST(a_module_is_found_wherever_it_is_usually_kept),
 		BENCH_TEST(the_kernel_is_found_where_each_distribution_keeps_it),
+		BENCH_TEST(each_distributions_debug_package_is_found),
+		BENCH_TEST(a_place_without_a_file_is_one_attempt_whatever_lies_beside_it),
 		BENCH_TEST(what_dwz_moved_out_is_found_by_name_or_by_build_id),
 		BENCH_TEST(each_distribution_is_told_its_own_package),
 		BENCH_TEST(a_file_that_will_not_do_is_skipped_with_its_reason),
