@@ -2,6 +2,7 @@
 /* Why a search found no lines, and what to do about it. */
 #include "debug.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define LARGEST_OS_RELEASE (64 << 10)
@@ -39,29 +40,93 @@ static void read_family(const char *root, struct buffer *family)
 	}
 }
 
-static void advise_package(const struct search *search, struct buffer *remedy)
+/* "6.12.0-1.el9uek.aarch64.64k": a flavour follows the architecture, which the package keeps. */
+static void name_uek_package(const char *release, const char *uek, struct buffer *name)
 {
-	const char *release = search->release ?: "RELEASE", *flavour = strrchr(release, '-');
+	const char *architecture = strchrnul(uek, '.');
+	const char *end = *architecture ? strchrnul(architecture + 1, '.') : architecture;
+	const char *flavour = *end ? end + 1 : "";
+
+	buffer_printf(name, "kernel-%.*s%s%s-debuginfo-%.*s", (int)(architecture - uek), uek,
+		      strcmp(flavour, "debug") ? "" : "-", flavour, (int)(end - release), release);
+}
+
+/* "5.14.0-503.el9.aarch64+64k-debug": the variant moves into the package's name. */
+static void name_red_hat_package(const char *release, struct buffer *name)
+{
+	const char *end = strchrnul(release, '+'), *variant = *end ? end + 1 : "";
+	const char *rt = strstr(release, ".rt");
+	/* Up to RHEL 9.2, the real-time kernel was built apart, as "5.14.0-284.rt14.285.el9_2". */
+	bool is_apart = rt && isdigit((unsigned char)rt[3]) && !text_starts(variant, "rt");
+
+	buffer_puts(name, is_apart ? "kernel-rt" : "kernel");
+	buffer_printf(name, "%s%s-debuginfo-%.*s", *variant ? "-" : "", variant,
+		      (int)(end - release), release);
+}
+
+/* "6.4.0-150600.23.7-default": the package's version has one more number, which is not told. */
+static void name_suse_package(const char *release, struct buffer *name)
+{
+	const char *flavour = strrchr(release, '-');
+
+	buffer_printf(name, "kernel%s-debuginfo for %s", flavour ?: "-default", release);
+}
+
+static void name_package(const struct search *search, struct buffer *name)
+{
+	const char *release = search->release ?: "RELEASE", *uek = strstr(release, "uek");
 	AUTO_BUFFER struct buffer ids = {};
 	const char *family;
 
 	read_family(search->debuginfo->options.root, &ids);
 	family = buffer_text(&ids);
-	if (strstr(family, "ubuntu"))
-		buffer_printf(remedy, "install linux-image-%s-dbgsym from Ubuntu's ddebs", release);
+	/* Oracle Linux says that it is like Fedora, and only the release tells its kernels apart. */
+	if (uek && strstr(release, ".el"))
+		name_uek_package(release, uek, name);
+	else if (strstr(family, "ubuntu"))
+		buffer_printf(name, "linux-image-%s-dbgsym from Ubuntu's ddebs", release);
 	else if (strstr(family, "debian"))
-		buffer_printf(remedy, "install linux-image-%s-dbg", release);
+		buffer_printf(name, "linux-image-%s-dbg", release);
 	else if (strstr(family, "fedora") || strstr(family, "rhel"))
-		buffer_printf(remedy, "install kernel-debuginfo-%s", release);
+		name_red_hat_package(release, name);
 	else if (strstr(family, "suse"))
-		buffer_printf(remedy, "install kernel%s-debuginfo", flavour ?: "-default");
+		name_suse_package(release, name);
 	else
-		buffer_printf(remedy, "install the debug package of Linux %s", release);
-	buffer_puts(remedy, ", or give --debuginfo the kernel's build folder");
+		buffer_printf(name, "the debug package of Linux %s", release);
 }
 
-static void advise(const struct search *search, enum debug_outcome outcome, struct buffer *remedy)
+static bool is_from_package(const struct search *search, const struct debug_attempt *attempt)
 {
+	AUTO_FREE char *folder =
+		text_format("%s" DEBUG_FOLDER "/", search->debuginfo->options.root);
+
+	return attempt->outcome > DEBUG_ABSENT && text_starts(attempt->path, folder);
+}
+
+static void advise_package(struct search *search, const struct debug_attempt *worst,
+			   struct buffer *remedy)
+{
+	AUTO_BUFFER struct buffer name = {};
+	bool was_found = is_from_package(search, worst);
+
+	name_package(search, &name);
+	if (was_found && worst->outcome == DEBUG_OTHER_BUILD)
+		buffer_printf(remedy,
+			      "change %s to the version of the kernel that was sampled, or ",
+			      name.text);
+	else if (was_found)
+		buffer_puts(remedy, "its debug package has no lines for it, so ");
+	else if (search_sees_debug_package(search))
+		buffer_puts(remedy, "the kernel's debug package lacks it; if another package "
+				    "brought it, get that one's debug package, or ");
+	else
+		buffer_printf(remedy, "install %s, or ", name.text);
+	buffer_puts(remedy, "give --debuginfo the kernel's build folder");
+}
+
+static void advise(struct search *search, const struct debug_attempt *worst, struct buffer *remedy)
+{
+	enum debug_outcome outcome = worst->outcome;
 	bool is_module = search->image.kind == IMAGE_MODULE;
 
 	if (outcome == DEBUG_UNREADABLE)
@@ -69,7 +134,7 @@ static void advise(const struct search *search, enum debug_outcome outcome, stru
 	else if (outcome == DEBUG_DAMAGED || outcome == DEBUG_FOREIGN)
 		buffer_puts(remedy, "replace it, or give --debuginfo a good copy");
 	else if (search->is_packaged)
-		advise_package(search, remedy);
+		advise_package(search, worst, remedy);
 	else if (outcome == DEBUG_WITHOUT_G && is_module)
 		buffer_puts(remedy,
 			    "add 'ccflags-y += -g' to its Kbuild, rebuild it and reload it");
@@ -85,9 +150,25 @@ static void advise(const struct search *search, enum debug_outcome outcome, stru
 		buffer_puts(remedy, "give --debuginfo its unstripped file, or its build folder");
 }
 
-static void describe(const struct search *search, struct buffer *reason, struct buffer *remedy)
+/* A distribution's module is stripped on purpose, so the debug package's file explains more. */
+static struct debug_attempt worst_attempt(const struct search *search)
 {
-	struct debug_attempt worst = { .outcome = DEBUG_ABSENT };
+	struct debug_attempt worst = { .outcome = DEBUG_ABSENT }, packaged = worst;
+
+	vec_for_each(attempt, &search->result.attempts) {
+		if (attempt->outcome > worst.outcome)
+			worst = *attempt;
+		if (attempt->outcome > packaged.outcome && is_from_package(search, attempt))
+			packaged = *attempt;
+	}
+	if (worst.outcome >= DEBUG_FOREIGN && worst.outcome <= DEBUG_DAMAGED)
+		return worst;
+	return search->is_packaged && packaged.path ? packaged : worst;
+}
+
+static void describe(struct search *search, struct buffer *reason, struct buffer *remedy)
+{
+	struct debug_attempt worst = worst_attempt(search);
 
 	if (!search->image.build_id) {
 		buffer_puts(reason, "its build id is not known, so no file can be matched to it");
@@ -96,17 +177,13 @@ static void describe(const struct search *search, struct buffer *reason, struct 
 			buffer_puts(remedy, ", and keep it loaded for longer");
 		return;
 	}
-	vec_for_each(attempt, &search->result.attempts) {
-		if (attempt->outcome > worst.outcome)
-			worst = *attempt;
-	}
 	if (worst.path)
 		buffer_printf(reason, "%s: %s", worst.path, debug_outcome_name(worst.outcome));
 	else
 		buffer_puts(reason, "no debug file was found");
 	if (worst.detail)
 		buffer_printf(reason, " (%s)", worst.detail);
-	advise(search, worst.outcome, remedy);
+	advise(search, &worst, remedy);
 }
 
 void search_explain(struct search *search)

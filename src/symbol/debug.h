@@ -136,6 +136,8 @@ bool image_has_file_name(const struct image *image, const char *path);
 /* ---- places.c, debuginfod.c and advice.c ---- */
 
 void search_this_machine(struct search *search);
+/* Whether the release's debug package is installed, going by its vmlinux. */
+bool search_sees_debug_package(struct search *search);
 void search_debuginfod(struct search *search);
 MUST_CHECK struct error *search_download(const struct search *search, const char *id, char **path);
 void search_explain(struct search *search);

@@ -89,6 +89,22 @@ static void try_kernel(struct search *search)
 		try_endings(search, kernel_stem(search, &kernel_places[i]));
 }
 
+bool search_sees_debug_package(struct search *search)
+{
+	text_list paths = {};
+	bool has_any;
+
+	for (size_t i = 0; search->release && i < ARRAY_SIZE(kernel_places); i++) {
+		AUTO_FREE char *stem = kernel_stem(search, &kernel_places[i]);
+
+		if (text_starts(kernel_places[i].before, DEBUG_FOLDER))
+			list_endings(search, stem, &paths);
+	}
+	has_any = paths.len;
+	vec_release(&paths);
+	return has_any;
+}
+
 /* `path` is as depmod gives it: "kernel/fs/ext4/ext4.ko.xz". */
 static void try_installed(struct search *search, const char *path)
 {
