@@ -17,10 +17,22 @@ LDLIBS += -ldw -lelf -llzma -lzstd -lz
 LDLIBS += -lncursesw -ltinfo
 LDLIBS += -lprotobuf-c -lm
 LDLIBS += -liberty
-LDLIBS += -lbpf
+
+# pkg-config names folders only for a libbpf that is not the system's. That one is linked in if it
+# has an archive, so that the program can be installed or packed without it.
+ask_libbpf = $(shell unset PKG_CONFIG_ALLOW_SYSTEM_CFLAGS PKG_CONFIG_ALLOW_SYSTEM_LIBS; \
+	PKG_CONFIG_PATH='$(PKG_CONFIG_PATH)' $(PKG_CONFIG) $1 libbpf 2>/dev/null)
+LIBBPF_FLAGS := $(call ask_libbpf,--cflags --libs)
+LIBBPF_CFLAGS := $(patsubst -I%,-isystem %,$(filter -I%,$(LIBBPF_FLAGS)))
+LIBBPF_FOLDER := $(patsubst -L%,%,$(firstword $(filter -L%,$(LIBBPF_FLAGS))))
+LIBBPF_ARCHIVE := $(wildcard $(LIBBPF_FOLDER:%=%/libbpf.a))
+LIBBPF_SHARED := $(foreach folder,$(LIBBPF_FOLDER),-L$(folder) -Wl,-rpath,$(folder)) -lbpf
+LIBBPF_LIBS := $(if $(LIBBPF_ARCHIVE),$(LIBBPF_ARCHIVE) -lelf -lz,$(LIBBPF_SHARED))
+override CPPFLAGS += $(LIBBPF_CFLAGS)
+LDLIBS += $(LIBBPF_LIBS)
 
 BPF_CFLAGS := -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
-	$(if $(WERROR),-Werror) -I. -Iinclude
+	$(if $(WERROR),-Werror) -I. -Iinclude $(LIBBPF_CFLAGS)
 
 SRCS := $(sort $(wildcard src/*/*.c))
 PROTOS := $(sort $(wildcard src/*/*.proto))
@@ -29,7 +41,7 @@ OBJS := $(SRCS:%.c=$(BUILD)/%.o) $(PROTO_STEMS:=.o)
 GENERATED := $(BUILD)/generated/ktally.skel.h $(BUILD)/generated/syscall_names.h $(PROTO_STEMS:=.h)
 
 .DELETE_ON_ERROR:
-.PHONY: all clean cross unit
+.PHONY: all clean cross unit FORCE
 all: $(BUILD)/ktally
 
 $(BUILD)/ktally: $(OBJS)
@@ -39,7 +51,17 @@ $(BUILD)/src/%.o: src/%.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(FORTIFY) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/bpf/ktally.bpf.o: $(wildcard bpf/*) include/wire.h vmlinux.h
+# The tools are checked before anything is compiled; bpftool only while it has work to do. The file
+# is rewritten when the build has moved to another libbpf.
+$(BUILD)/libbpf-used: FORCE
+	@version=$$(scripts/check-bpf-tools '$(call ask_libbpf,--modversion)' '$(CLANG)' \
+		'$(if $(wildcard $(BUILD)/bpf/ktally.bpf.o),,$(BPFTOOL))' $(CC) $(CPPFLAGS) $(CFLAGS)) && \
+	used="$$version $(LIBBPF_FLAGS)" && mkdir -p $(@D) && \
+	{ echo "$$used" | cmp -s - $@ || echo "$$used" >$@; }
+
+$(OBJS) $(GENERATED) $(BUILD)/generated/page.h: | $(BUILD)/libbpf-used
+
+$(BUILD)/bpf/ktally.bpf.o: $(wildcard bpf/*) include/wire.h vmlinux.h $(BUILD)/libbpf-used
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@.full bpf/ktally.bpf.c
 	$(BPFTOOL) gen object $@ $@.full # drops DWARF, keeps BTF
@@ -82,7 +104,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*.c)))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
 	$(filter-out tests/unit/test_% %/libfuzzer.c,$(wildcard tests/unit/*.c tests/fuzz/*.c)))
 
-$(BUILD)/sanitized/%.o: %.c
+$(BUILD)/sanitized/%.o: %.c | $(BUILD)/libbpf-used
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
@@ -103,6 +125,7 @@ unit: $(UNIT_TESTS)
 
 # make cross ARCH=arm64|riscv64 leaves build/ARCH/ktally, and its libraries in build/ARCH/lib.
 TRIPLE = $(ARCH:arm64=aarch64)-linux-gnu
+# They are all the sysroot's, whatever libbpf pkg-config knows of.
 # Debian 12's default, lld 14, cannot link riscv64.
 CROSS_LD ?= $(firstword $(shell command -v ld.lld-19) ld.lld)
 
@@ -111,7 +134,7 @@ cross:
 	@scripts/install-deps build cross
 	@root=$$(scripts/sysroot $(ARCH)) && \
 	PKG_CONFIG_SYSROOT_DIR=$$root PKG_CONFIG_LIBDIR=$$root/usr/lib/$(TRIPLE)/pkgconfig \
-	$(MAKE) --no-print-directory BUILD=$(BUILD)/$(ARCH) LDFLAGS=--ld-path=$(CROSS_LD) \
+	$(MAKE) --no-print-directory BUILD=$(BUILD)/$(ARCH) LDFLAGS=--ld-path=$(CROSS_LD) LIBBPF_FLAGS= \
 		CC="$(CLANG) --target=$(TRIPLE) --sysroot=$$root -Qunused-arguments" \
 		all $(CROSS_GOALS) && \
 	scripts/copy-libraries $$root/usr/lib/$(TRIPLE) $(BUILD)/$(ARCH)/lib $(BUILD)/$(ARCH)/ktally \
