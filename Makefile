@@ -124,8 +124,8 @@ unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
 # make cross ARCH=arm64|riscv64 leaves build/ARCH/ktally, and its libraries in build/ARCH/lib.
-TRIPLE = $(ARCH:arm64=aarch64)-linux-gnu
 # They are all the sysroot's, whatever libbpf pkg-config knows of.
+TRIPLE = $(ARCH:arm64=aarch64)-linux-gnu
 # Debian 12's default, lld 14, cannot link riscv64.
 CROSS_LD ?= $(firstword $(shell command -v ld.lld-19) ld.lld)
 

@@ -131,7 +131,7 @@ $(BUILD)/generated/floor.skel.h: $(BUILD)/bench/floor.bpf.o
 	$(BPFTOOL) gen skeleton $< name floor_bpf >$@
 
 $(BUILD)/bench/floor: tests/bench/floor.c $(BUILD)/generated/floor.skel.h
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -lbpf
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LIBBPF_LIBS)
 
 # Linters
 

@@ -137,10 +137,11 @@ static void copy_type(struct excerpt *excerpt, uint32_t id)
 		if (btf_is_composite(type)) {
 			move_name(excerpt, &btf_members(type)[i].name_off);
 			btf_members(type)[i].type = new_id(excerpt, btf_members(type)[i].type);
-		} else if (btf_is_enum(type)) {
-			move_name(excerpt, &btf_enum(type)[i].name_off);
-		} else if (btf_is_enum64(type)) {
-			move_name(excerpt, &btf_enum64(type)[i].name_off);
+		} else if (btf_is_any_enum(type)) {
+			/* A name, then a value. Headers before Linux 6.0 lack struct btf_enum64. */
+			size_t words = btf_is_enum64(type) ? 3 : 2;
+
+			move_name(excerpt, (uint32_t *)(type + 1) + i * words);
 		}
 	}
 }

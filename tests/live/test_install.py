@@ -66,15 +66,6 @@ def test_an_old_bpftool_is_named_in_the_same_message(host, version, header):
     assert ("needs libbpf" in result.stderr) == (version == "0.5.0")
 
 
-def test_old_kernel_headers_stop_the_build_at_once(host):
-    host.run("mkdir -p prefix/include/linux && touch prefix/include/linux/btf.h").ok()
-
-    result = make_with_libbpf(host, "1.1.0", header_of(1, 1), "")
-
-    assert result.status and not result.stdout and result.stderr.count("ktally needs") == 1
-    assert "<linux/btf.h> of Linux 6.0 or later" in result.stderr
-
-
 def test_another_libbpf_reaches_both_compilers_and_the_linker(host):
     prefix = host.scratch / "prefix"
 
