@@ -2,7 +2,7 @@
 
 A test that takes `machine` runs on the build machine and in every guest; one that takes `host` or
 `guest` runs only there. @pytest.mark.only("6.12", ...) narrows either to the machines named.
-To save time, the guests 7, arm64 and riscv64 run only the tests that name them so.
+To save time, the guests 7, nmi-*, arm64 and riscv64 run only the tests that name them so.
 """
 import os
 import shutil
@@ -21,9 +21,10 @@ from harness.host import Host  # noqa: E402
 from harness.machine import Machine  # noqa: E402
 
 GUESTS = {series: image.x86_image for series in image.X86_SERIES}
+GUESTS |= {name: image.nmi_image for name in image.NMI_SERIES}
 GUESTS |= {architecture: image.cross_image for architecture in image.CROSS_QEMU}
 MACHINES = ("host", *GUESTS)
-ONLY_BY_NAME = ("7", *image.CROSS_QEMU)
+ONLY_BY_NAME = ("7", *image.NMI_SERIES, *image.CROSS_QEMU)
 
 collect_ignore = ["test_stress.py", "test_debug_package.py"]
 
@@ -125,7 +126,7 @@ def boot(machine_name: str, shared_folder: Path) -> Iterator[Callable[..., Guest
 @pytest.fixture
 def modules(machine: Machine) -> Path:
     """Puts the modules of tests/module/build in the scratch folder; returns their build folder."""
-    folder = module.build(machine.name)
+    folder = module.build(image.NMI_SERIES.get(machine.name, machine.name))
     for file in folder.glob("*.ko"):
         shutil.copy(file, machine.scratch)
     return folder

@@ -8,11 +8,16 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/sched.h>
+#include <linux/spinlock.h>
 #include <linux/uaccess.h>
 
 static unsigned int init_ms;
 module_param(init_ms, uint, 0444);
 MODULE_PARM_DESC(init_ms, "milliseconds to spin in .init.text while loading");
+
+static bool irqs_off;
+module_param(irqs_off, bool, 0444);
+MODULE_PARM_DESC(irqs_off, "call spin_leaf from spin_locked instead, with interrupts off");
 
 static u64 sink;
 
@@ -42,10 +47,26 @@ static noinline void spin_outer(unsigned int ms)
 	}
 }
 
+static noinline void spin_locked(unsigned int ms)
+{
+	static DEFINE_SPINLOCK(lock);
+	unsigned long end = jiffies + msecs_to_jiffies(ms), flags;
+
+	while (time_before(jiffies, end)) {
+		spin_lock_irqsave(&lock, flags);
+		sink = spin_leaf(sink); /* CALL with interrupts off */
+		spin_unlock_irqrestore(&lock, flags);
+		cond_resched();
+	}
+}
+
 static ssize_t spin_read(struct file *f, char __user *buf, size_t n, loff_t *pos)
 {
 	n = min_t(size_t, n, 10000);
-	spin_outer(n); /* CALL spin_outer */
+	if (irqs_off)
+		spin_locked(n); /* CALL spin_locked */
+	else
+		spin_outer(n); /* CALL spin_outer */
 	return clear_user(buf, n) ? -EFAULT : n;
 }
 

@@ -3,12 +3,14 @@ import functools
 import lzma
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import paths
+from . import module, paths
 
 X86_SERIES = ("5.10", "6.1", "6.12", "7")
+# The same kernels with the counters of tests/module/pmu.c.
+NMI_SERIES = {"nmi-5.10": "5.10", "nmi-6.12": "6.12"}
 # Their emulated PMUs raise overflow interrupts: arm64's for cycles, riscv64's for TLB misses.
 CROSS_QEMU = {
     # Time goes by instructions, or cycles would be counted while the host runs something else.
@@ -52,6 +54,13 @@ def x86_image(series: str) -> Image:
 
 
 @functools.cache
+def nmi_image(name: str) -> Image:
+    plain = x86_image(NMI_SERIES[name])
+    pmu = module.build(NMI_SERIES[name]) / "pmu.ko"
+    return replace(plain, files=plain.files | {"/drivers/pmu.ko": pmu.read_bytes()})
+
+
+@functools.cache
 def cross_image(architecture: str) -> Image:
     """Holds what `make cross` built, and busybox, which is also the shell."""
     home = Path(_output(str(paths.TESTS / "guest/fetch"), "kernel", architecture).strip())
@@ -82,13 +91,13 @@ def _drivers(home: Path) -> dict[str, bytes]:
     commands = _output("/sbin/modprobe", "--config=/dev/null", f"--dirname={home / 'root'}",
                        f"--set-version={release}", "--show-depends", "--all", *DRIVERS)
     modules = dict.fromkeys(re.findall(r"^insmod (.*\.ko\S*)", commands, re.MULTILINE))
-    return {f"/drivers/{index:02}.ko": _uncompressed(Path(module))
-            for index, module in enumerate(modules)}
+    return {f"/drivers/{index:02}.ko": _uncompressed(Path(file))
+            for index, file in enumerate(modules)}
 
 
-def _uncompressed(module: Path) -> bytes:
-    content = module.read_bytes()
-    return lzma.decompress(content) if module.suffix == ".xz" else content
+def _uncompressed(file: Path) -> bytes:
+    content = file.read_bytes()
+    return lzma.decompress(content) if file.suffix == ".xz" else content
 
 
 def _output(*command: str) -> str:
