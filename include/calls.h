@@ -37,7 +37,7 @@ struct call {
 	int64_t on_cpu_ns, blocked_ns; /* outside a call, an estimate from samples, and 0 */
 	int64_t median_ns, p99_ns, max_ns;
 	VEC(struct call_bucket) histogram; /* ascending */
-	uint64_t samples;
+	struct totals sampled; /* of rows[CALLS_FUNCTIONS] */
 	VEC(const struct row *) rows[CALLS_TABLES]; /* heaviest first; but the first by latency */
 };
 

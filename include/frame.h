@@ -55,6 +55,10 @@ enum frame_detail {
 /* The frame without what is finer than `detail`. A frame with no name keeps its address. */
 struct frame frame_reduce(const struct frame *frame, enum frame_detail detail);
 
+bool frame_is_marker(const struct frame *frame, const char *label);
+/* Whether it is a marker that stands for a whole kernel stack, of a sample that has none. */
+bool frame_is_outside_kernel(const struct frame *frame);
+
 enum context {
 	CONTEXT_TASK,
 	CONTEXT_SOFTIRQ,

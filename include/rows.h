@@ -114,12 +114,22 @@ struct coverage {
 	uint64_t unsampled; /* of those, the ones that no sample stands for */
 };
 
+struct modes {
+	uint64_t kernel, user, idle;
+};
+
+static inline uint64_t modes_total(struct modes modes)
+{
+	return modes.kernel + modes.user + modes.idle;
+}
+
 /* Every member is a uint64_t, and adds up across intervals. */
 struct accounts {
 	uint64_t firings; /* samples taken, before the filters */
-	uint64_t kernel, user, idle; /* samples that passed them and were not lost */
+	struct modes samples; /* that passed them and were not lost */
+	struct modes weights; /* their periods, in a table of MEASURE_SAMPLES */
 	uint64_t lost[LOSS_KINDS];
-	uint64_t lost_sum;
+	uint64_t lost_sum; /* of LOSS_TABLE_FULL: table_losses() has that of all */
 	struct coverage coverage;
 };
 
@@ -179,8 +189,6 @@ void table_add(struct table *table, const union cell *key, const struct totals *
 const struct row *table_find(const struct table *table, const union cell *key); /* or NULL */
 uint64_t table_lost(const struct table *table);
 uint64_t table_samples(const struct table *table); /* rows and losses */
-/* The part of the whole table, losses included, that `totals` makes up: 0 to 1. */
-double table_share(const struct table *table, const struct totals *totals);
 void totals_add(struct totals *sum, const struct totals *more);
 int64_t totals_value(const struct totals *totals, enum measure measure);
 void accounts_add(struct accounts *sum, const struct accounts *more);
@@ -188,6 +196,18 @@ uint64_t accounts_lost(const struct accounts *accounts);
 uint64_t accounts_samples(const struct accounts *accounts, const struct table_spec *spec);
 /* The part of the events that could be sampled, 0 to 1, or -1 if that was not measured. */
 double coverage_ratio(const struct coverage *coverage);
+
+/* What the modes' shares go by: periods, or in a table that has none, counts. */
+struct modes accounts_weights(const struct accounts *accounts, const struct table_spec *spec);
+struct totals table_losses(const struct table *table); /* the row MARKER_LOST */
+double table_weight(const struct table *table); /* of rows and losses */
+/* The part of that which `totals` makes up: 0 to 1. */
+double table_share(const struct table *table, const struct totals *totals);
+/*
+ * For formats with one number for each row: shares the samples out again among the rows and the
+ * losses, in proportion to weight. The table becomes one of MEASURE_COUNT. Others stay as they are.
+ */
+void table_apportion(struct table *table);
 
 /* The heaviest rows of a table, heaviest first, ties in key order. */
 struct ranking {

@@ -109,9 +109,7 @@ void hotspots_find(const struct table *table, struct hotspots *hotspots)
 	struct hit *hits = arena_alloc(&hotspots->arena, (frame_count + 1) * sizeof(*hits));
 	bool has_periods = table->spec.measure != MEASURE_COUNT && table->totals.sum > 0;
 
-	hotspots->weight = has_periods ?
-				   (double)table->totals.sum + (double)table->accounts.lost_sum :
-				   (double)table_samples(table);
+	hotspots->weight = has_periods ? table_weight(table) : (double)table_samples(table);
 	vec_for_each(row, &table->rows) {
 		const struct frame *leaf = leaf_of_row(table, *row);
 		const struct totals *totals = &(*row)->totals;

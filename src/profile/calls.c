@@ -90,7 +90,7 @@ static void share_out_rows(struct calls *calls, const struct table *table, enum 
 		if (which == CALLS_FUNCTIONS)
 			add_cpu_time(calls, *row);
 		if (which == CALLS_FUNCTIONS && call)
-			call->samples += (*row)->totals.count;
+			totals_add(&call->sampled, &(*row)->totals);
 	}
 }
 

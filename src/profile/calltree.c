@@ -162,8 +162,7 @@ static void add_marker(struct call_tree *tree, struct hashset *children, const c
 void call_tree_build_top(struct call_tree *tree, const struct table *table,
 			 enum tree_direction direction, size_t top)
 {
-	struct totals lost = { .count = table_lost(table),
-			       .sum = (int64_t)table->accounts.lost_sum };
+	struct totals lost = table_losses(table);
 	AUTO(hashset_release) struct hashset children = {};
 	AUTO(ranking_release) struct ranking ranking = {};
 	step_list path = {};

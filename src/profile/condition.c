@@ -139,16 +139,11 @@ enum answer {
 	ANSWER_YES,
 };
 
-static bool is_marker(const struct frame *frame, const char *label)
-{
-	return frame->flags & FRAME_MARKER && !text_compare(frame->function, label);
-}
-
 /* One frame can say yes. Only [user], which stands for a whole stack, can say no. */
 static enum answer ask_frame(const struct condition *condition, const struct frame *frame)
 {
 	if (frame->flags & FRAME_MARKER || (!frame->image && !frame->function))
-		return is_marker(frame, MARKER_USER) ? ANSWER_NO : ANSWER_UNCLEAR;
+		return frame_is_outside_kernel(frame) ? ANSWER_NO : ANSWER_UNCLEAR;
 	return condition_names(condition, frame->image ? frame->image->name : NULL,
 			       frame->function) ?
 		       ANSWER_YES :
@@ -166,9 +161,9 @@ static enum answer ask_stack(const struct condition *condition, const struct sta
 
 		if (ask_frame(condition, frame) == ANSWER_YES)
 			return ANSWER_YES;
-		has_names |= frame->function && !is_marker(frame, MARKER_UNKNOWN);
-		is_cut |= is_marker(frame, MARKER_CUT);
-		kept += !(frame->flags & FRAME_INLINED) && !is_marker(frame, MARKER_USER);
+		has_names |= frame->function && !frame_is_marker(frame, MARKER_UNKNOWN);
+		is_cut |= frame_is_marker(frame, MARKER_CUT);
+		kept += !(frame->flags & FRAME_INLINED) && !frame_is_outside_kernel(frame);
 	}
 	is_cut |= most_kept && kept >= most_kept;
 	return has_names && !is_cut ? ANSWER_NO : ANSWER_UNCLEAR;
@@ -207,23 +202,39 @@ void measure_row(struct measurement *measurement, const struct condition *condit
 			   totals);
 }
 
+static struct totals totals_of(uint64_t samples, uint64_t weight)
+{
+	return (struct totals){ .count = samples, .sum = (int64_t)weight };
+}
+
+/* From the accounts, which --focus and --ignore leave whole. */
+static void measure_mode(struct measurement *measurement, enum subject subject,
+			 const struct table *table)
+{
+	struct modes samples = table->accounts.samples, weights = table->accounts.weights;
+
+	if (!accounts_samples(&table->accounts, &table->spec)) { /* as in folded stacks */
+		measurement->unclear = measurement->whole;
+		return;
+	}
+	if (!table->spec.shows_idle)
+		samples.idle = weights.idle = 0;
+	measurement->part = subject == SUBJECT_USER ? totals_of(samples.user, weights.user) :
+						      totals_of(samples.kernel, weights.kernel);
+	measurement->whole = totals_of(modes_total(samples), modes_total(weights));
+	totals_add(&measurement->whole, &measurement->lost);
+}
+
 void measure_accounts(struct measurement *measurement, const struct condition *condition,
 		      const struct table *table)
 {
-	const struct accounts *accounts = &table->accounts;
-	struct totals lost = { .count = table_lost(table), .sum = (int64_t)accounts->lost_sum };
-	struct measurement more = { .whole = table->totals, .lost = lost };
+	struct measurement more = { .whole = table->totals, .lost = table_losses(table) };
 
-	totals_add(&more.whole, &lost);
+	totals_add(&more.whole, &more.lost);
 	if (condition->subject == SUBJECT_KERNEL || condition->subject == SUBJECT_USER) {
-		uint64_t accounted = accounts_samples(accounts, &table->spec);
-
-		more.part.count =
-			condition->subject == SUBJECT_USER ? accounts->user : accounts->kernel;
-		more.unclear.count = accounted ? 0 : more.whole.count; /* folded stacks have none */
-		more.whole.count = accounted ?: more.whole.count;
+		measure_mode(&more, condition->subject, table);
 	} else if (condition->subject < SUBJECT_FUNC) {
-		more.part = condition->subject == SUBJECT_LOST ? lost : more.whole;
+		more.part = condition->subject == SUBJECT_LOST ? more.lost : more.whole;
 		more.lost = (struct totals){};
 	}
 	measurement_add(measurement, &more);
@@ -244,14 +255,14 @@ static bool holds(const struct condition *condition, double figure)
 	return condition->is_below == (figure < condition->limit);
 }
 
-/* Rows go by weight, as their shares in a report do. Accounts go by count, as in the summary. */
+/* Shares go by weight, as in a report. Of time off the CPU, only the rows have one. */
 static double amount(const struct condition *condition, const struct table_spec *spec,
 		     const struct totals *totals)
 {
-	bool is_weighed = condition->is_share && condition->subject >= SUBJECT_FUNC &&
-			  (spec->measure == MEASURE_SAMPLES || spec->measure == MEASURE_TIME);
+	bool has_weight = spec->measure == MEASURE_SAMPLES ||
+			  (spec->measure == MEASURE_TIME && condition->subject >= SUBJECT_FUNC);
 
-	return is_weighed ? (double)totals->sum : (double)totals->count;
+	return condition->is_share && has_weight ? (double)totals->sum : (double)totals->count;
 }
 
 static double figure_of(const struct condition *condition, double part, double whole)

@@ -67,6 +67,16 @@ static bool is_named(const struct frame *frame, const char *const *patterns)
 	return false;
 }
 
+bool frame_is_marker(const struct frame *frame, const char *label)
+{
+	return frame->flags & FRAME_MARKER && !text_compare(frame->function, label);
+}
+
+bool frame_is_outside_kernel(const struct frame *frame)
+{
+	return frame_is_marker(frame, MARKER_USER);
+}
+
 enum context context_of(const struct frame *const *frames, size_t depth, bool is_idle_task)
 {
 	for (size_t i = 0; i < depth && !is_named(frames[i], task_resumptions); i++) {

@@ -81,15 +81,9 @@ static double weight_of(const struct table *table, const struct totals *totals)
 	return table->spec.measure == MEASURE_COUNT ? (double)totals->count : (double)totals->sum;
 }
 
-static struct totals lost_totals(const struct table *table)
-{
-	return (struct totals){ .count = table_lost(table),
-				.sum = (int64_t)table->accounts.lost_sum };
-}
-
 static double whole_weight(const struct table *table)
 {
-	struct totals lost = lost_totals(table);
+	struct totals lost = table_losses(table);
 
 	return weight_of(table, &table->totals) + weight_of(table, &lost);
 }

@@ -87,9 +87,7 @@ void table_truncate(struct table *table, int64_t keep)
 		table_entries(table, &(struct entry_order){ .is_reversed = keep > 0 }, &entries);
 	else
 		table->accounts = (struct accounts){};
-	table->rows.len = 0;
-	table->totals = (struct totals){};
-	hashset_release(&table->index);
+	table_empty(table);
 	for (size_t i = 0; i < count && i < entries.list.len; i++) {
 		const struct table_entry *entry = &entries.list.at[i];
 

@@ -10,6 +10,12 @@ static inline int64_t add_wrapping(int64_t a, int64_t b)
 	return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
+/* ---- table.c and weights.c ---- */
+
+void table_empty(struct table *table); /* its rows stay valid, and its accounts as they are */
+/* Fills in accounts.weights, as well as the rows allow. */
+void table_infer_weights(struct table *table);
+
 /* ---- rewrite.c: cells from one profile to another ---- */
 
 struct copier {

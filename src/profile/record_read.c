@@ -135,9 +135,7 @@ static struct error *decode_accounts(const Capture__Accounts *message, struct ac
 {
 	*accounts = (struct accounts){
 		.firings = message->firings,
-		.kernel = message->kernel,
-		.user = message->user,
-		.idle = message->idle,
+		.samples = { message->kernel, message->user, message->idle },
 		.lost_sum = message->lost_sum,
 		.coverage = { .enabled_ns = message->enabled_ns,
 			      .running_ns = message->running_ns,
@@ -244,13 +242,20 @@ static struct error *decode_rows(struct decoder *decoder, const Capture__Table *
 
 static struct error *decode_table(struct decoder *decoder, const Capture__Table *message)
 {
+	const Capture__Weights *weights = message->accounts->weights;
 	struct table_spec spec;
 	struct table *table;
 
 	TRY(decode_spec(message->spec, &spec));
 	table = profile_add_table(decoder->profile, &spec);
 	TRY(decode_accounts(message->accounts, &table->accounts));
-	return decode_rows(decoder, message, table);
+	TRY(decode_rows(decoder, message, table));
+	if (weights)
+		table->accounts.weights =
+			(struct modes){ weights->kernel, weights->user, weights->idle };
+	else if (spec.measure == MEASURE_SAMPLES)
+		table_infer_weights(table);
+	return NULL;
 }
 
 static struct profile *decode_origin(const Capture__Origin *message)

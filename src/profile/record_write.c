@@ -116,14 +116,25 @@ static Capture__Spec *encode_spec(struct arena *arena, const struct table_spec *
 	return MESSAGE_IN(arena, message);
 }
 
+static Capture__Weights *encode_weights(struct arena *arena, const struct modes *weights)
+{
+	Capture__Weights message = CAPTURE__WEIGHTS__INIT;
+
+	message.kernel = weights->kernel;
+	message.user = weights->user;
+	message.idle = weights->idle;
+	return MESSAGE_IN(arena, message);
+}
+
 static Capture__Accounts *encode_accounts(struct arena *arena, const struct accounts *accounts)
 {
 	Capture__Accounts message = CAPTURE__ACCOUNTS__INIT;
 
 	message.firings = accounts->firings;
-	message.kernel = accounts->kernel;
-	message.user = accounts->user;
-	message.idle = accounts->idle;
+	message.kernel = accounts->samples.kernel;
+	message.user = accounts->samples.user;
+	message.idle = accounts->samples.idle;
+	message.weights = encode_weights(arena, &accounts->weights);
 	LIST_IN(arena, message.losses, LOSS_KINDS);
 	for (enum loss kind = 0; kind < LOSS_KINDS; kind++) {
 		Capture__Loss loss = CAPTURE__LOSS__INIT;

@@ -67,7 +67,7 @@ static struct frame pick_frame(const struct stack *stack, enum key_kind kind, bo
 	struct frame frame;
 
 	if (kind == KEY_CALLER && real < stack->depth &&
-	    text_compare(stack->frames[real]->function, MARKER_USER))
+	    !frame_is_outside_kernel(stack->frames[real]))
 		first = real = real_position(stack, real + 1);
 	if (real >= stack->depth)
 		return (struct frame){ .function = MARKER_NONE, .flags = FRAME_MARKER };

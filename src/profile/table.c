@@ -123,6 +123,13 @@ void table_add(struct table *table, const union cell *key, const struct totals *
 	totals_add(&table->totals, totals);
 }
 
+void table_empty(struct table *table)
+{
+	table->rows.len = 0;
+	table->totals = (struct totals){};
+	hashset_release(&table->index);
+}
+
 uint64_t accounts_lost(const struct accounts *accounts)
 {
 	uint64_t lost = 0;
@@ -134,7 +141,7 @@ uint64_t accounts_lost(const struct accounts *accounts)
 
 uint64_t accounts_samples(const struct accounts *accounts, const struct table_spec *spec)
 {
-	return accounts->kernel + accounts->user + (spec->shows_idle ? accounts->idle : 0) +
+	return modes_total(accounts->samples) - (spec->shows_idle ? 0 : accounts->samples.idle) +
 	       accounts_lost(accounts);
 }
 
@@ -146,17 +153,6 @@ uint64_t table_lost(const struct table *table)
 uint64_t table_samples(const struct table *table)
 {
 	return table->totals.count + table_lost(table);
-}
-
-/*
- * By periods, not samples. At a fixed frequency the kernel stretches the period wherever events
- * are dense, so shares of samples would only say where the time went.
- */
-double table_share(const struct table *table, const struct totals *totals)
-{
-	double whole = (double)table->totals.sum + (double)table->accounts.lost_sum;
-
-	return whole > 0 ? (double)totals->sum / whole : 0;
 }
 
 double coverage_ratio(const struct coverage *coverage)

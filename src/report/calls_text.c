@@ -34,18 +34,23 @@ static void add_count(struct grid *grid, uint64_t count)
 		buffer_printf(cell, "%" PRIu64, count);
 }
 
+static double part_of(const struct totals *part, const struct totals *whole)
+{
+	return whole->sum > 0 ? (double)part->sum / (double)whole->sum : 0;
+}
+
 static void add_functions(struct buffer *cell, const struct call *call, size_t position)
 {
 	for (size_t i = 0; i < MIN(call->rows[CALLS_FUNCTIONS].len, FUNCTIONS_SHOWN); i++) {
 		const struct row *row = call->rows[CALLS_FUNCTIONS].at[i];
-		double share = (double)row->totals.count / (double)call->samples;
+		double share = part_of(&row->totals, &call->sampled);
 
 		if (i && share < SMALLEST_SHARE)
 			return;
 		buffer_puts(cell, i ? ", " : "");
 		spell_frame(cell, row->key[position].frame, STYLE_BARE);
 		/* A percentage of three samples would claim too much. */
-		if (call->samples >= 10)
+		if (call->sampled.count >= 10)
 			buffer_printf(cell, " %.0f%%", 100 * share);
 	}
 }
@@ -179,18 +184,18 @@ static void add_stacks(struct screen *screen, const struct call *call, enum call
 		       size_t shown)
 {
 	bool is_sites = which == CALLS_SITES;
-	uint64_t all = 0;
+	struct totals all = {};
 
 	vec_for_each(row, &call->rows[which])
-		all += (*row)->totals.count;
-	if (all)
+		totals_add(&all, &(*row)->totals);
+	if (all.count)
 		add_title(screen, call, is_sites ? "called from" : "hottest kernel stacks");
 	for (size_t i = 0; i < MIN(call->rows[which].len, shown); i++) {
 		const struct row *row = call->rows[which].at[i];
 		const struct stack *stack = row->key[screen->calls.schema.count].stack;
 
 		buffer_printf(&screen->text, "  %5.1f%%  %" PRIu64 " %s%s\n",
-			      100 * (double)row->totals.count / (double)all, row->totals.count,
+			      100 * part_of(&row->totals, &all), row->totals.count,
 			      is_sites ? "call" : "sample", plural(row->totals.count));
 		for (size_t j = 0; j < stack->depth; j++) {
 			buffer_printf(&screen->text, "%10s", "");

@@ -123,8 +123,7 @@ static void write_row(struct sheet *sheet, const struct totals *totals, const un
 static void write_table(struct sheet *sheet, const struct table *table, size_t top)
 {
 	const struct origin *origin = &table->profile->origin;
-	struct totals lost = { .count = table_lost(table),
-			       .sum = (int64_t)table->accounts.lost_sum };
+	struct totals lost = table_losses(table);
 	AUTO(ranking_release) struct ranking ranking = {};
 
 	sheet->table = table;

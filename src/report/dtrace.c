@@ -26,8 +26,7 @@ void dtrace_add_stack(struct buffer *text, const struct stack *stack,
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (!layout->marks_user_mode && frame->flags & FRAME_MARKER &&
-		    !text_compare(frame->function, MARKER_USER))
+		if (!layout->marks_user_mode && frame_is_marker(frame, MARKER_USER))
 			continue;
 		buffer_printf(text, "%*s", (int)layout->indent, "");
 		spell_frame(text, frame, STYLE_FULL);
@@ -177,6 +176,7 @@ void dtrace_write(FILE *out, const struct profile *profile, const struct report_
 	buffer_putc(&text, '\n');
 	vec_for_each(table, &shown->tables) {
 		layout.marks_user_mode = !(*table)->spec.name;
+		table_apportion(*table);
 		dtrace_add_table(&text, *table, &layout);
 	}
 	flush_text(out, &text);

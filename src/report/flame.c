@@ -13,9 +13,9 @@ enum hue hue_of(const struct label *label)
 
 	if (key_info(label->kind)->type != CELL_FRAME)
 		return HUE_OTHER;
-	if (frame->flags & FRAME_MARKER && !strcmp(frame->function, MARKER_LOST))
+	if (frame_is_marker(frame, MARKER_LOST))
 		return HUE_LOST;
-	if (frame->flags & FRAME_MARKER && !strcmp(frame->function, MARKER_USER))
+	if (frame_is_outside_kernel(frame))
 		return HUE_USER;
 	if (frame->flags & FRAME_INLINED)
 		return HUE_INLINED;

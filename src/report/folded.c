@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Folded stacks: the keys joined by ';', stacks root first, then a space and the count. */
+/* Folded stacks: the keys joined by ';', stacks root first, then a space and a number. */
 #include "internal.h"
 
 #include <ctype.h>
@@ -82,11 +82,13 @@ static const struct table *fold_table(struct profile *lines, const struct table 
 
 	spec.schema = (struct schema){ .count = 1, .kinds = { KEY_EXECNAME } };
 	folded = profile_add_table(lines, &spec);
+	folded->accounts = table->accounts;
 	vec_for_each(row, &table->rows) {
 		fold_row(&line, &frames, table, *row);
 		table_add(folded, &(union cell){ .text = profile_text(lines, line.text) },
 			  &(*row)->totals);
 	}
+	table_apportion(folded);
 	return folded;
 }
 
@@ -95,7 +97,8 @@ static void write_table(FILE *out, const struct table *table, const char *prefix
 	AUTO(profile_guard) struct profile *lines = profile_new(&table->profile->origin);
 	AUTO(ranking_release) struct ranking ranking = {};
 
-	table_rank(fold_table(lines, table), top, &ranking);
+	table = fold_table(lines, table);
+	table_rank(table, top, &ranking);
 	vec_for_each(row, &ranking.rows)
 		fprintf(out, "%s%s %" PRId64 "\n", prefix, (*row)->key[0].text,
 			totals_value(&(*row)->totals, table->spec.measure));

@@ -58,11 +58,11 @@ void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
 		      bool is_by_name, const struct log *log)
 {
-	if (accounts->idle)
+	if (accounts->samples.idle)
 		log_say(log, LOG_WARNING,
 			"the report is empty because all %" PRIu64
 			" samples of %s were in the idle loop; --idle shows them",
-			accounts->idle, spec->event);
+			accounts->samples.idle, spec->event);
 	else if (accounts->firings)
 		log_say(log, LOG_WARNING, "0 samples matched out of %" PRIu64 " taken: %s; %s",
 			accounts->firings,

@@ -77,8 +77,7 @@ static struct page_event *add_table(struct page *page, const struct table *table
 			  ranking.other);
 	if (table_lost(table))
 		add_entry(event, interval, page_stacks_add_marker(stacks, MARKER_LOST),
-			  (struct totals){ .count = table_lost(table),
-					   .sum = (int64_t)table->accounts.lost_sum });
+			  table_losses(table));
 	return event;
 }
 

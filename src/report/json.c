@@ -159,6 +159,13 @@ void json_add_origin(struct buffer *json, const struct origin *origin)
 	json_add_number(json, "duration_ns", origin->duration_ns);
 }
 
+static void add_modes(struct buffer *json, const struct modes *modes)
+{
+	buffer_printf(json, "\"kernel\": %" PRIu64, modes->kernel);
+	json_add_number(json, "user", modes->user);
+	json_add_number(json, "idle", modes->idle);
+}
+
 static void add_accounts(struct buffer *json, const struct table *table)
 {
 	const struct accounts *accounts = &table->accounts;
@@ -171,11 +178,15 @@ static void add_accounts(struct buffer *json, const struct table *table)
 		json_add_text(json, "period", NULL);
 	json_add_number(json, "samples", table_samples(table));
 	buffer_printf(json, ", \"weight\": %" PRId64,
-		      (int64_t)(table->totals.sum + accounts->lost_sum));
+		      (int64_t)((uint64_t)table->totals.sum + table_losses(table).sum));
 	json_add_number(json, "counter", accounts->coverage.counter);
-	json_add_number(json, "kernel", accounts->kernel);
-	json_add_number(json, "user", accounts->user);
-	json_add_number(json, "idle", accounts->idle);
+	buffer_puts(json, ", ");
+	add_modes(json, &accounts->samples);
+	if (table->spec.measure == MEASURE_SAMPLES) {
+		buffer_puts(json, ", \"weights\": {");
+		add_modes(json, &accounts->weights);
+		buffer_putc(json, '}');
+	}
 	json_add_number(json, "lost", table_lost(table));
 	buffer_puts(json, ", \"losses\": {");
 	for (enum loss loss = 0; loss < LOSS_KINDS; loss++)

@@ -127,10 +127,7 @@ static int nearness(enum key_kind kind, union cell cell)
 {
 	switch (kind) {
 	case KEY_STACK:
-		return cell.stack->depth &&
-				       text_compare(cell.stack->frames[0]->function, MARKER_USER) ?
-			       3 :
-			       1;
+		return cell.stack->depth && !frame_is_outside_kernel(cell.stack->frames[0]) ? 3 : 1;
 	case KEY_FUNC:
 	case KEY_LINE:
 	case KEY_ADDR:

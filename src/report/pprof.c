@@ -148,11 +148,6 @@ static const char *spell_key(struct buffer *text, enum key_kind kind, union cell
 	return text->len ? text->text : "[empty]";
 }
 
-static bool is_user_marker(const struct frame *frame)
-{
-	return frame->flags & FRAME_MARKER && !text_compare(frame->function, MARKER_USER);
-}
-
 /* The frames of the first of these keys that the table has. The list ends in KEY_KINDS. */
 static size_t find_frames(const struct schema *schema, const struct row *row,
 			  const enum key_kind *kinds, const struct frame *const **frames)
@@ -181,10 +176,10 @@ static void add_code(struct writer *writer, struct buffer *ids, const struct sch
 	size_t user_depth = find_frames(schema, row, user_keys, &user);
 	int caller = schema_find(schema, KEY_CALLER);
 
-	if (!user_depth || (kernel_depth && !is_user_marker(*kernel)))
+	if (!user_depth || (kernel_depth && !frame_is_marker(*kernel, MARKER_USER)))
 		add_frames(writer, ids, kernel, kernel_depth);
 	if (ids->len && caller >= 0 && schema_find(schema, KEY_STACK) < 0 &&
-	    kernel != &row->key[caller].frame && !is_user_marker(*kernel))
+	    kernel != &row->key[caller].frame && !frame_is_marker(*kernel, MARKER_USER))
 		add_frames(writer, ids, &row->key[caller].frame, 1);
 	add_frames(writer, ids, user, user_depth);
 }
@@ -255,7 +250,7 @@ static void write_sample(struct writer *writer, const struct table *table,
 
 static void write_samples(struct writer *writer, const struct table *table, size_t top)
 {
-	struct totals lost = { .count = table_lost(table), .sum = table->accounts.lost_sum };
+	struct totals lost = table_losses(table);
 	AUTO(ranking_release) struct ranking ranking = {};
 
 	table_rank(table, top, &ranking);

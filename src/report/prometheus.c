@@ -23,6 +23,8 @@ enum metric {
 	CALL_ON_CPU,
 	CALL_BLOCKED,
 	MODE_SAMPLES,
+	MODE_SECONDS,
+	MODE_EVENTS,
 	LOST_SAMPLES,
 	COVERAGE,
 	DURATION,
@@ -42,6 +44,8 @@ static const struct {
 	[CALL_ON_CPU] = { "syscall_cpu_seconds", "Time on a CPU in system calls." },
 	[CALL_BLOCKED] = { "syscall_blocked_seconds", "Time off the CPU in system calls." },
 	[MODE_SAMPLES] = { "mode_samples", "Samples in the kernel, in user mode and while idle." },
+	[MODE_SECONDS] = { "mode_seconds", "Time that the samples in each mode stand for." },
+	[MODE_EVENTS] = { "mode_events", "Events that the samples in each mode stand for." },
 	[LOST_SAMPLES] = { "lost_samples", "Samples that are in no row." },
 	[COVERAGE] = { "coverage_ratio", "Part of the events that the kernel sampled at all." },
 	[DURATION] = { "duration_seconds", "Length of the run or interval that the others cover." },
@@ -185,13 +189,23 @@ static void add_rows(struct page *page, const struct table *table)
 }
 
 static void add_count(struct page *page, enum metric metric, const struct table_spec *spec,
-		      const char *name, const char *value, uint64_t count)
+		      const char *name, const char *value, double count)
 {
 	AUTO_BUFFER struct buffer labels = {};
 
 	add_title(&labels, spec);
 	add_label(&labels, name, value);
-	add_series(page, metric, labels.text, (double)count);
+	add_series(page, metric, labels.text, count);
+}
+
+static void add_modes(struct page *page, enum metric metric, const struct table_spec *spec,
+		      const struct modes *modes)
+{
+	double unit = metric == MODE_SECONDS ? NS_PER_S : 1;
+
+	add_count(page, metric, spec, "mode", "kernel", (double)modes->kernel / unit);
+	add_count(page, metric, spec, "mode", "user", (double)modes->user / unit);
+	add_count(page, metric, spec, "mode", "idle", (double)modes->idle / unit);
 }
 
 static void add_accounts(struct page *page, const struct table *table)
@@ -202,13 +216,13 @@ static void add_accounts(struct page *page, const struct table *table)
 
 	if (spec->measure == MEASURE_SAMPLES &&
 	    (accounts_samples(accounts, spec) || !table->rows.len)) {
-		add_count(page, MODE_SAMPLES, spec, "mode", "kernel", accounts->kernel);
-		add_count(page, MODE_SAMPLES, spec, "mode", "user", accounts->user);
-		add_count(page, MODE_SAMPLES, spec, "mode", "idle", accounts->idle);
+		add_modes(page, MODE_SAMPLES, spec, &accounts->samples);
+		add_modes(page, spec->is_clock ? MODE_SECONDS : MODE_EVENTS, spec,
+			  &accounts->weights);
 	}
 	for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
 		add_count(page, LOST_SAMPLES, spec, "cause", loss_info(loss)->name,
-			  accounts->lost[loss]);
+			  (double)accounts->lost[loss]);
 	if (coverage_ratio(&accounts->coverage) >= 0)
 		add_series(page, COVERAGE, title, coverage_ratio(&accounts->coverage));
 }

@@ -34,7 +34,8 @@ static void add_losses(struct buffer *text, const struct accounts *accounts)
 void report_summary(struct buffer *text, const struct table_spec *spec,
 		    const struct accounts *accounts, uint64_t duration_ns)
 {
-	uint64_t placed = accounts->kernel + accounts->user + accounts->idle;
+	struct modes weights = accounts_weights(accounts, spec);
+	uint64_t placed = modes_total(weights);
 	uint64_t samples = accounts_samples(accounts, spec);
 	double coverage = coverage_ratio(&accounts->coverage);
 
@@ -52,11 +53,11 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 	spell_duration(text, duration_ns);
 	buffer_puts(text, ": ");
 	if (placed && spec->measure == MEASURE_SAMPLES) {
-		add_share(text, accounts->kernel, placed, "kernel");
-		add_share(text, accounts->user, placed, "user");
+		add_share(text, weights.kernel, placed, "kernel");
+		add_share(text, weights.user, placed, "user");
 	}
-	if (accounts->idle)
-		add_share(text, accounts->idle, placed,
+	if (weights.idle)
+		add_share(text, weights.idle, placed,
 			  spec->shows_idle ? "idle" : "idle (left out)");
 	add_losses(text, accounts);
 	if (coverage >= 0)

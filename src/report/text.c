@@ -155,8 +155,7 @@ static void add_lost(struct page *page)
 	for (size_t i = 0; i < page->figures.count; i++) {
 		const struct table *table = page->figures.tables[i];
 
-		page->totals[i] = (struct totals){ .count = table_lost(table),
-						   .sum = (int64_t)table->accounts.lost_sum };
+		page->totals[i] = table_losses(table);
 		any |= page->totals[i].count != 0;
 	}
 	if (any)

@@ -120,8 +120,7 @@ static const char *instead_of_call(const struct sample *sample, int64_t id)
 {
 	const char *activity = NULL;
 
-	if (sample->depth && sample->frames[0]->flags & FRAME_MARKER &&
-	    !strcmp(sample->frames[0]->function, MARKER_TRACING))
+	if (sample->depth && frame_is_marker(sample->frames[0], MARKER_TRACING))
 		return MARKER_TRACING;
 	if (event_can_interrupt(sample->raw->event))
 		activity =
@@ -209,21 +208,29 @@ static void show_to_observer(const struct sample *sample, struct table_spec spec
 			  &raw->totals);
 }
 
+static void add_to_mode(struct modes *modes, const struct raw_row *raw, bool is_idle,
+			uint64_t amount)
+{
+	if (is_idle)
+		modes->idle += amount;
+	else if (raw->is_user_mode)
+		modes->user += amount;
+	else
+		modes->kernel += amount;
+}
+
 void session_add_row(void *context, const struct raw_row *raw)
 {
 	struct sample sample = name_kernel_stack(context, raw);
 	struct table *table = sample.session->profile->tables.at[raw->statement->aggregation];
+	bool is_idle = raw->is_idle_task && context_of_sample(&sample) == CONTEXT_IDLE;
 	union cell key[MAX_KEYS];
 
-	if (raw->is_idle_task && context_of_sample(&sample) == CONTEXT_IDLE) {
-		table->accounts.idle += raw->totals.count;
-		if (!table->spec.shows_idle)
-			return;
-	} else if (raw->is_user_mode) {
-		table->accounts.user += raw->totals.count;
-	} else {
-		table->accounts.kernel += raw->totals.count;
-	}
+	add_to_mode(&table->accounts.samples, raw, is_idle, raw->totals.count);
+	if (table->spec.measure == MEASURE_SAMPLES)
+		add_to_mode(&table->accounts.weights, raw, is_idle, raw->totals.sum);
+	if (is_idle && !table->spec.shows_idle)
+		return;
 	make_cells(&sample, key);
 	table_add(table, key, &raw->totals);
 	if (sample.session->observer)

@@ -51,7 +51,7 @@ static void assert_tree(enum tree_direction direction, const char *expected)
 	count(table, "dd", "Ba", 2);
 	count(table, "dd", "a", 4);
 	count(table, "sh", "c", 20);
-	table->accounts.lost[LOSS_NESTED] = 1;
+	table->accounts.lost[LOSS_TABLE_FULL] = 1;
 	table->accounts.lost_sum = 5;
 	call_tree_build(&tree, table, direction);
 	describe(&text, tree.root);

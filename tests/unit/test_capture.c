@@ -97,7 +97,8 @@ static struct profile *profile_of_everything(void)
 		};
 		struct table *table = profile_add_table(profile, &spec);
 
-		table->accounts = (struct accounts){ 1, 2, 3, 4, {}, 5, { 6, 7, 8, 9, 10 } };
+		table->accounts =
+			(struct accounts){ 1, { 2, 3, 4 }, {}, {}, 5, { 6, 7, 8, 9, 10 } };
 		table->accounts.lost[LOSS_TABLE_FULL] = 11;
 		table->accounts.lost[LOSS_NESTED] = 12;
 		table->accounts.lost[LOSS_TOO_DEEP] = 13;
@@ -201,7 +202,7 @@ TEST(every_member_of_the_model_comes_back)
 	assert_holds_everything(read.at[0]);
 }
 
-TEST(the_depth_that_stacks_were_cut_to_comes_back)
+TEST(members_that_version_1_began_without_come_back)
 {
 	AUTO(profile_guard) struct profile *all = profile_of_everything();
 	AUTO(profiles_release) profile_list read = {};
@@ -210,6 +211,7 @@ TEST(the_depth_that_stacks_were_cut_to_comes_back)
 
 	all->tables.at[0]->spec.key_depths[0] = 6;
 	all->tables.at[0]->spec.key_depths[1] = 127;
+	all->tables.at[0]->accounts.weights = (struct modes){ 20, 30, 40 };
 	capture_begin(out);
 	capture_append(out, all, &(struct capture_notes){ true, false });
 	capture_end(out);
@@ -227,6 +229,8 @@ TEST(version_1_stays_readable)
 	assert_ok(file_read(VERSION_1_FILE, 1 << 20, &bytes));
 	assert_ok(read_all(bytes.text, bytes.len, NULL, &read));
 	assert_int_equal(read.len, 1);
+	/* The file has none. test_weights.c checks what the reader puts in their place. */
+	read.at[0]->tables.at[0]->accounts.weights = (struct modes){};
 	assert_holds_everything(read.at[0]);
 }
 
@@ -380,7 +384,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_member_of_the_model_comes_back),
-		cmocka_unit_test(the_depth_that_stacks_were_cut_to_comes_back),
+		cmocka_unit_test(members_that_version_1_began_without_come_back),
 		cmocka_unit_test(version_1_stays_readable),
 		SANDBOX_TEST(a_cut_at_any_byte_gives_the_whole_records_and_a_warning),
 		cmocka_unit_test(a_flipped_bit_in_any_byte_is_refused),

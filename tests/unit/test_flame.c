@@ -19,8 +19,10 @@ static char *draw(const char *format_name, enum measure measure, int64_t second_
 	table_add(table, &(union cell){ .number = 7 }, &(struct totals){ .count = 1, .sum = 50 });
 	table_add(table, &(union cell){ .number = 8 },
 		  &(struct totals){ .count = 1, .sum = second_sum });
-	table->accounts =
-		(struct accounts){ .kernel = 2, .lost[LOSS_TABLE_FULL] = 2, .lost_sum = 20 };
+	table->accounts = (struct accounts){ .samples.kernel = 2,
+					     .weights.kernel = 20,
+					     .lost[LOSS_TABLE_FULL] = 2,
+					     .lost_sum = 20 };
 	assert_ok(format_by_name(format_name, &format));
 	report_write(format, out, profile, &(struct report_options){ .top = TOP_DEFAULT });
 	fclose(out);

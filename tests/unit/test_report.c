@@ -28,7 +28,8 @@ static struct profile *new_profile(const char *keys)
 static void count(struct table *table, union cell key, uint64_t samples)
 {
 	table_add(table, &key, &(struct totals){ .count = samples, .sum = (int64_t)samples });
-	table->accounts.kernel += samples;
+	table->accounts.samples.kernel += samples;
+	table->accounts.weights.kernel += samples;
 }
 
 static void count_name(struct table *table, const char *name, uint64_t samples)
@@ -164,7 +165,8 @@ static void count_events(struct table *table, const char *name, uint64_t samples
 
 	table_add(table, &key,
 		  &(struct totals){ .count = samples, .sum = (int64_t)samples * period });
-	table->accounts.kernel += samples;
+	table->accounts.samples.kernel += samples;
+	table->accounts.weights.kernel += samples * period;
 }
 
 TEST(text_sets_events_side_by_side_with_estimates_and_rates)
@@ -332,9 +334,8 @@ TEST(an_empty_profile_is_still_a_json_object)
 TEST(the_summary_names_shares_losses_and_coverage)
 {
 	struct accounts accounts = {
-		.kernel = 598,
-		.user = 2,
-		.idle = 400,
+		.samples = { .kernel = 100, .user = 500, .idle = 9 },
+		.weights = { .kernel = 598, .user = 2, .idle = 400 },
 		.lost[LOSS_TABLE_FULL] = 7,
 		.coverage = { .enabled_ns = 8, .running_ns = 7 },
 	};

@@ -36,7 +36,7 @@ static char *render(struct report_options options)
 	count(table, "c\033", 194);
 	count(table, "xba", 2);
 	count(table, "yba", 3);
-	table->accounts.lost[LOSS_NESTED] = table->accounts.lost_sum = 1;
+	table->accounts.lost[LOSS_TABLE_FULL] = table->accounts.lost_sum = 1;
 	assert_ok(format_by_name("tree", &format));
 	report_write(format, out, profile, &options);
 	assert_int_equal(fclose(out), 0);
