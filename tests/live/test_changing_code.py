@@ -67,7 +67,7 @@ def test_init_code_is_named_after_it_has_been_freed(guest, modules):
         stop_ktally
     """).report()
 
-    found = by_module(report, "_init")
+    found = by_module(report, ("spin_init", "other_init"))
     assert set(found) == {("spin", "spin_init"), ("other", "other_init")}
     assert min(count for count, _ in found.values()) > 20
 

@@ -46,15 +46,15 @@ def test_the_report_is_written_and_is_the_same_as_without_conditions(machine, ke
 
 
 def test_stacks_that_were_shortened_settle_only_what_they_show(host):
-    wanted = {"func:ksys_read>10%": 1, "func:ksys_read<10%": 1, "mod:vmlinux>74%": 3,
-              "func:ksys_read>75%": 0}
+    wanted = {"func:vfs_read>10%": 1, "func:vfs_read<10%": 1, "mod:vmlinux>74%": 3,
+              "func:vfs_read>75%": 0}
     host.run(f"{FAULTS} --depth 1 -f ktally -o short.ktally {WORK}").ok()
 
     assert statuses(host, "ktally report short.ktally --fail-if CONDITION", wanted) == wanted
 
 
 def test_functions_are_judged_within_the_chosen_system_calls(host):
-    command = ("ktally syscalls --syscall {} --depth 2 --fail-if 'func:ksys_read>20' -- "
+    command = ("ktally syscalls --syscall {} --depth 2 --fail-if 'func:vfs_read>20' -- "
                "dd if=/dev/zero of=/dev/null bs=256k count=30000 status=none")
 
     assert host.run(command.format("read")).status == 3
@@ -62,7 +62,7 @@ def test_functions_are_judged_within_the_chosen_system_calls(host):
 
 
 def test_time_off_the_cpu_is_shared_out_by_time(host):
-    wanted = {"func:do_nanosleep>10%": 3, "syscall:clock_nanosleep>10%": 3, "func:pipe_read>0": 0}
+    wanted = {"func:schedule>10%": 3, "syscall:clock_nanosleep>10%": 3, "func:pipe_read>0": 0}
 
     assert statuses(host, "ktally -e off-cpu --by uid --fail-if CONDITION -- sleep 0.3",
                     wanted) == wanted

@@ -1,4 +1,6 @@
 """Choosing events and their rates."""
+import re
+
 import pytest
 
 from harness.report import parse_folded
@@ -51,7 +53,8 @@ def test_countable_events_default_to_every_occurrence(host, event):
 def test_context_switches_have_the_scheduler_on_their_stack(host, event):
     counts = host.run(f"ktally -e {event} -f folded -- sh -c 'sleep .01; sleep .01'").folded()
 
-    assert sum(count for stack, count in counts.items() if "do_nanosleep;schedule" in stack) >= 2
+    assert sum(count for stack, count in counts.items()
+               if re.search("nanosleep[^;]*;schedule", stack)) >= 2
 
 
 def test_task_clock_samples_cpu_time(host):

@@ -21,7 +21,7 @@ def test_a_sleep_is_weighed_in_nanoseconds_under_its_stack(machine):
     assert longest["key"]["state"] == "sleeping"
     assert longest["weight"] / 1e9 == machine.about(0.4, rel=0.25 if machine.is_guest else 0.05)
     stack = functions(longest["key"]["stack"])
-    assert "do_nanosleep" in stack
+    assert "nanosleep" in stack[stack.index("schedule") + 1]
     assert not [name for name in stack if "bpf" in name or "traceiter" in name]
 
 
@@ -45,7 +45,7 @@ def test_a_task_asleep_all_along_is_in_every_interval(machine):
     for report in reports:
         (row,) = report.rows
         assert (row["key"]["execname"], row["key"]["syscall"]) == ("calls", "clock_nanosleep")
-        assert "hrtimer_nanosleep" in functions(row["key"]["stack"])
+        assert "nanosleep" in " ".join(functions(row["key"]["stack"]))
     whole = sum(report["duration_ns"] for report in reports)
     assert times(reports, "execname")["calls"] == pytest.approx(whole, rel=0.1)
 

@@ -25,7 +25,7 @@ def test_every_frame_is_its_function_in_kallsyms_plus_its_offset(machine):
     assert len(in_vmlinux) > 0.9 * len(frames)
     assert {"vfs_read", "do_syscall_64"} <= set(functions(in_vmlinux))
 
-    addresses = kallsyms(machine, set(functions(in_vmlinux)))
+    addresses = kallsyms(machine, {frame["function"] for frame in in_vmlinux})
     for frame in in_vmlinux:
         assert int(frame["address"], 16) - frame["offset"] in addresses[frame["function"]], frame
     assert not [name for name in addresses if name.startswith(("__pfx_", "__cfi_"))]
@@ -44,20 +44,23 @@ def test_stacks_are_leaf_first_with_no_doubled_leaf_and_none_of_ktally(machine):
 def test_recursion_in_the_kernel_keeps_a_frame_for_each_level(host):
     # Polling an epoll descriptor polls those that it watches, by recursion.
     (host.scratch / "nest.py").write_text("""if True:
-        import os, select, time
+        import os, select, sys, time
         nest = [os.eventfd(1)]
-        for level in range(4):
+        for level in range(int(sys.argv[1])):
             nest.append(select.epoll())
             nest[-1].register(nest[-2], select.EPOLLIN)
         while time.process_time() < 0.3:
             select.select(nest[-1:], [], [])
     """)
 
-    report = host.profile(f"-e cpu-clock:k -- {sys.executable} nest.py")
+    # Which functions recur, and whether the outermost is inlined, is up to the compiler.
+    def most_repeats(levels):
+        report = host.profile(f"-e cpu-clock:k -- {sys.executable} nest.py {levels}")
+        stacks = [functions(row["key"]["stack"]) for row in report.rows]
+        return max(stack.count(name) for stack in stacks for name in stack
+                   if re.match("_*ep_", name or ""))
 
-    stacks = [functions(row["key"]["stack"]) for row in report.rows]
-    assert max(stack.count("__ep_eventpoll_poll") or stack.count("ep_read_events_proc")
-               for stack in stacks) == 4
+    assert most_repeats(4) - most_repeats(2) == 2
 
 
 def test_a_bpf_program_of_several_pages_is_named_throughout(machine):

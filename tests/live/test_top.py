@@ -49,7 +49,7 @@ def test_a_known_workload_comes_first_in_every_view(terminal, host):
 
     terminal.expect(READING_ZEROS)
     terminal.press("Enter")
-    terminal.expect(r"▾ [^▸]* vfs_read\n.* ksys_read$")
+    terminal.expect(r"▾ [^▸]* vfs_read\n.* \w*sys_read\S*$")
     terminal.press("Down", "Left")
     terminal.until(lambda screen: "▾" not in screen)
     terminal.press("2")
@@ -226,6 +226,6 @@ def test_the_tree_agrees_with_folded_stacks(host):
     reading = sum(count for stack, count in folded.items() if "vfs_read" in stack.split(";"))
     assert samples(down, "vfs_read") == samples(up, "vfs_read") == reading > 0
     assert samples(down, r"\[all\]") == sum(folded.values())
-    assert down.index(" ksys_read") < down.index(" vfs_read")
-    assert up.index(" vfs_read") < up.index(" ksys_read")
+    assert down.index(" do_syscall_64") < down.index(" vfs_read")
+    assert up.index(" vfs_read") < up.index(" do_syscall_64")
     assert host.run("ktally report run.ktally --reverse").status == 2

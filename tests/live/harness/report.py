@@ -12,6 +12,7 @@ from . import paths
 
 Row = dict[str, Any]
 
+COMPILERS_SUFFIX = re.compile(r"(\.(isra|constprop|part|cold|llvm|lto_priv)(\.\d+)?)+$")
 SCHEMA = json.loads((paths.TESTS.parent / "docs/schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 
@@ -74,7 +75,8 @@ def total(reports: Iterable[Report], *keys: str) -> Counter[Any]:
 
 
 def functions(stack: list[dict[str, Any]]) -> list[str]:
-    return [frame["function"] for frame in stack]
+    """Their names in the source: one kernel's compiler may add ".isra.0", and another's not."""
+    return [frame["function"] and COMPILERS_SUFFIX.sub("", frame["function"]) for frame in stack]
 
 
 def parse_folded(text: str) -> dict[str, int]:
