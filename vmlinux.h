@@ -35,7 +35,12 @@ enum {
 	BPF_F_MMAPABLE = 1 << 10,
 };
 
+#define E2BIG 7
+#define ENOMEM 12
+#define EBUSY 16
+
 /* Task flags. */
+#define PF_VCPU 0x1
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
@@ -58,7 +63,8 @@ struct trace_event_raw_sys_exit {
 };
 
 struct pt_regs {
-	unsigned long ip, sp, orig_ax;
+	unsigned long ip, sp, ax, cx, orig_ax;
+	__u16 cs;
 };
 
 struct pt_regs___arm64 {
@@ -72,6 +78,22 @@ struct pt_regs___riscv {
 struct bpf_perf_event_data {
 	struct pt_regs regs;
 	__u64 sample_period;
+};
+
+struct hw_perf_event {
+	__u64 last_period;
+};
+
+struct perf_event {
+	struct local64 {
+		long value;
+	} count;
+	struct hw_perf_event hw;
+};
+
+/* What a perf event's context really points at. */
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
 };
 
 /* arm64 and riscv. */

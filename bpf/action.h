@@ -6,11 +6,6 @@
 #include "key.h"
 #include "table.h"
 
-static __always_inline __u32 lane_index_of(__u32 probe)
-{
-	return probe * plan.geometry.cpus + bpf_get_smp_processor_id();
-}
-
 /*
  * The order matters to the collector. It changes `table` and then looks at `writing` from this
  * CPU: a firing that it does not see there has yet to read `table`, and will get the new one.

@@ -106,6 +106,12 @@ static __always_inline void add_user_stack(void *ctx, struct kt_lane *lane, __u8
 
 	if (!words || !depth)
 		return;
+	if (lane->flags & KT_ROW_ENTERING) {
+		words[0] = 0;
+		words[1] = lane->entry_pc;
+		lane->record.label.user_words = 2;
+		return;
+	}
 	size = bpf_get_stack(ctx, words + 1, depth * sizeof(*words), BPF_F_USER_STACK);
 	if (size <= 0)
 		return;

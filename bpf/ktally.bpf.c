@@ -3,7 +3,7 @@
  * ktally's one BPF object. The collector loads only the programs that a query needs.
  *
  * Entry points:
- *   sample.h     perf events
+ *   sample.h     perf events, with weight.h and entry.h
  *   trace.h      tracepoints and kprobes
  *   syscall.h    system calls
  *   sched.h      time off the CPU

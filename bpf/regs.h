@@ -9,6 +9,7 @@
 #define IS_ARM64 bpf_core_field_exists(struct pt_regs___arm64, syscallno)
 
 #define X86_TS_COMPAT 0x2
+#define X86_USER32_CS 0x23
 #define ARM64_TIF_32BIT (1 << 22)
 #define RISCV_CAUSE_SYSCALL 8
 
@@ -74,6 +75,7 @@ GLOBAL_FUNCTION long current_syscall(void)
 	struct task_struct *task;
 	__u32 flags;
 	__s32 number;
+	void *regs;
 
 	if (!plan.needs_registers)
 		return KT_BETWEEN_CALLS;
@@ -83,8 +85,15 @@ GLOBAL_FUNCTION long current_syscall(void)
 		return KT_IN_KERNEL_THREAD;
 	if (flags & PF_EXITING)
 		return KT_IN_EXIT;
-	number = saved_syscall_number(user_regs());
-	return number == -1 ? KT_BETWEEN_CALLS : syscall_id(number);
+	regs = user_regs();
+	number = saved_syscall_number(regs);
+	if (number == -1)
+		return KT_BETWEEN_CALLS;
+	/* An NMI can land before a 32-bit program's call is flagged as one, or after. */
+	if (IS_X86 && (__u32)number < KT_SYSCALL_32 &&
+	    BPF_CORE_READ((struct pt_regs *)regs, cs) == X86_USER32_CS)
+		return KT_SYSCALL_32 + number;
+	return syscall_id(number);
 }
 
 static __always_inline __u64 syscall_argument(__u64 number)
@@ -111,14 +120,15 @@ static __always_inline __u64 syscall_argument(__u64 number)
 static __always_inline __u64 likely_return_address(void)
 {
 	void *regs = user_regs();
-	__u64 address;
+	__u64 address = 0;
 
 	if (IS_ARM64)
 		return read_word(regs, 30);
 	if (!IS_X86)
 		return BPF_CORE_READ((struct pt_regs___riscv *)regs, ra);
-	bpf_probe_read_user(&address, sizeof(address),
-			    (void *)BPF_CORE_READ((struct pt_regs *)regs, sp));
+	if (plan.can_read_user)
+		bpf_probe_read_user(&address, sizeof(address),
+				    (void *)BPF_CORE_READ((struct pt_regs *)regs, sp));
 	return address;
 }
 

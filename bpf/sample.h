@@ -4,6 +4,8 @@
 #define KTALLY_BPF_SAMPLE_H
 
 #include "action.h"
+#include "entry.h"
+#include "weight.h"
 
 /*
  * The two no-ops differ so that clang cannot merge the loads into one with a computed offset,
@@ -30,33 +32,52 @@ static __always_inline __u64 sampled_caller(struct bpf_perf_event_data *ctx)
 	return bpf_get_stack(ctx, frames, sizeof(frames), 0) == sizeof(frames) ? frames[1] : 0;
 }
 
-static __always_inline void describe_sample(struct kt_lane *lane, struct bpf_perf_event_data *ctx)
+/* The registers are the host's, just out of the guest. perf knows, and gives no stack for them. */
+static __always_inline bool is_from_guest(struct bpf_perf_event_data *ctx)
+{
+	struct task_struct *task = current_task();
+	__u64 frame;
+
+	return BPF_CORE_READ(task, flags) & PF_VCPU &&
+	       !bpf_get_stack(ctx, &frame, sizeof(frame), 0);
+}
+
+static __always_inline void describe_sample(struct kt_lane *lane, struct bpf_perf_event_data *ctx,
+					    const volatile struct kt_probe *probe)
 {
 	__u64 pc = sampled_pc(ctx);
 	/* The kernel has the upper half of the address space on every architecture supported. */
 	bool is_kernel = (__s64)pc < 0;
 
-	lane->weight = ctx->sample_period;
 	lane->kernel_pc = is_kernel ? pc : 0;
 	lane->user_pc = is_kernel ? 0 : pc;
 	lane->flags = is_kernel ? 0 : KT_ROW_USER_MODE;
+	if (plan.can_read_kernel && probe->sees_guests && is_kernel && is_from_guest(ctx))
+		lane->flags = KT_ROW_USER_MODE | KT_ROW_GUEST;
 	if (USES(KT_OP_CALLER))
 		lane->caller = sampled_caller(ctx);
+	describe_task(lane);
+	if (IS_X86 && plan.needs_registers && probe->is_hardware && !lane->flags)
+		describe_entry(lane, ctx);
 }
 
 static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 probe,
 					enum reach reach)
 {
+	const volatile struct kt_probe *settings = &plan.probes[probe_index(probe)];
 	__u32 lane_index = lane_index_of(probe);
 	struct kt_lane *lane = lane_at(lane_index);
+	__u64 weight = ctx->sample_period;
 
 	if (!lane)
 		return;
-	lane->periods += ctx->sample_period;
+	if (plan.can_read_kernel && settings->has_varying_period)
+		weight = events_since_last_sample(lane, ctx);
+	lane->periods += weight;
 	if (!begin_firing(lane, lane_index))
 		return;
-	describe_sample(lane, ctx);
-	describe_task(lane);
+	lane->weight = weight;
+	describe_sample(lane, ctx, settings);
 	if (reach == PLAIN)
 		run_action(ctx, lane_index, 0, PLAIN);
 	else

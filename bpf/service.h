@@ -4,6 +4,7 @@
 #define KTALLY_BPF_SERVICE_H
 
 #include "action.h"
+#include "entry.h"
 
 /* Called on the lane's own CPU, so the interrupt that gets it there is also the memory barrier. */
 SEC("raw_tp")
@@ -39,6 +40,7 @@ SEC("raw_tp")
 int find_registers(struct bpf_raw_tracepoint_args *ctx)
 {
 	shared.stack_top = ctx->args[0];
+	shared.syscall_stub = find_syscall_stub();
 	return saved_syscall_number(user_regs());
 }
 

@@ -58,6 +58,11 @@ struct {
 	__uint(value_size, 1);
 } threads SEC(".maps");
 
+static __always_inline __u32 lane_index_of(__u32 probe)
+{
+	return probe * plan.geometry.cpus + bpf_get_smp_processor_id();
+}
+
 static __always_inline struct kt_lane *lane_at(__u32 index)
 {
 	return bpf_map_lookup_elem(&lanes, &index);

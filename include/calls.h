@@ -9,6 +9,9 @@
  *   samples of the clock     syscall, func
  *   samples of the clock     syscall, stack
  *   exact counts             syscall, ustack
+ *
+ * Where cycles could be sampled, each table of the clock comes again, of cycles, after all those.
+ * The clock then gives only times, since it cannot see into code that runs with interrupts off.
  */
 #ifndef KTALLY_CALLS_H
 #define KTALLY_CALLS_H
@@ -48,12 +51,19 @@ struct calls {
 	int64_t user_ns, system_ns; /* estimated from samples */
 	int64_t tracing_ns; /* the part of system_ns that counting the calls cost */
 	bool is_narrowed;
+	const char *sampled_event; /* of the calls' functions and stacks */
+	bool has_blind_spot; /* it cannot fire while interrupts are off */
 	call_list calls, outside; /* each with the most time first */
 	struct hashset index;
 	struct arena arena;
 };
 
 bool profile_has_calls(const struct profile *profile);
+/* Among that many tables, the place of the one to show: that of cycles, if there is one. */
+size_t calls_best_table(size_t table_count, enum calls_table which);
+size_t calls_count_without_cycles(size_t table_count);
+/* Whether a function's samples may be those of the code before it, which had interrupts off. */
+bool calls_is_blind_spot(const struct calls *calls, const struct frame *frame);
 /* The result points into the profile. */
 void calls_summarize(const struct profile *profile, struct calls *calls);
 void calls_release(struct calls *calls);

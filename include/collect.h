@@ -18,6 +18,7 @@ struct raw_row {
 	struct user_chain user;
 	bool is_runnable; /* time off the CPU, spent waiting for one */
 	bool is_user_mode;
+	bool is_guest; /* in a virtual machine, which counts as user mode */
 	bool is_idle_task;
 	bool is_cut; /* the stack may go on past its last frame */
 };
@@ -57,7 +58,10 @@ void collector_read_news(struct collector *collector);
 void collector_stop(struct collector *collector);
 /* Fires the query's END, if it has one. It comes after collector_stop(). */
 MUST_CHECK struct error *collector_fire_end(struct collector *collector);
-/* Delivers, as rows, the time so far of threads that are off the CPU now. It is never repeated. */
+/*
+ * Before a report. Delivers, as rows, the time so far of threads that are off the CPU now, which is
+ * never repeated; and warns of what the run has done to the machine.
+ */
 MUST_CHECK struct error *collector_settle(struct collector *collector);
 
 /* What KT_ACTION_RECORD and KT_ACTION_STOP sent, in order. A row is valid until the next call. */

@@ -35,6 +35,8 @@ enum key_kind condition_key(const struct condition *condition);
 /* `ktally syscalls` has tables of calls and of samples, and a condition is about one of them. */
 bool condition_is_about(const struct condition *condition, const struct profile *profile,
 			size_t table);
+/* Among that many tables of `ktally syscalls`, the one that func: and mod: are about. */
+size_t condition_table_of_code(size_t table_count);
 
 /* What one table says about one condition. Measurements of intervals add up. */
 struct measurement {

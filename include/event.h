@@ -9,12 +9,15 @@
 
 #define DEFAULT_FREQUENCY 997 /* a prime, so that it does not beat with periodic work */
 
+#define MAX_SAMPLE_RATE_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
+
 /* One counter to open on each of its CPUs. */
 struct event_source {
 	struct perf_event_attr attr; /* what to count, but not how often to sample it */
 	cpu_list cpus; /* empty for all */
 	char *pmu; /* the one that it is meant for, or NULL to leave that to the kernel */
 	const char *part; /* its own name, if the event adds up several */
+	bool has_guest_modifier; /* :G or :H, so exclude_guest is not ours to change */
 };
 
 enum event_kind {
@@ -41,6 +44,11 @@ struct event {
 	VEC(struct event_source) sources;
 };
 
+static inline bool event_is_hardware(const struct event *event)
+{
+	return event->kind == EVENT_COUNTER && event->sources.at[0].attr.type != PERF_TYPE_SOFTWARE;
+}
+
 /* Whether its stacks begin with the frames of the BPF program that takes them. */
 static inline bool event_runs_in_tracepoint(const struct event *event)
 {
@@ -55,7 +63,9 @@ static inline bool event_can_interrupt(const struct event *event)
 
 /* `root` is put before paths in /proc and /sys: "" except in tests. The rate is the default. */
 MUST_CHECK struct error *event_parse(const char *root, const char *name, struct event **event);
-/* cycles where that can be sampled, else cpu-clock and a notice. */
+/* Why cycles are no use here, as "cycles cannot be sampled here"; or NULL if they are. */
+const char *cycles_obstacle(void);
+/* cycles where there is no obstacle, else cpu-clock and a notice. */
 MUST_CHECK struct error *event_default(const struct log *log, struct event **event);
 /* One of the kinds that need nothing but a name. It fires at every occurrence. */
 struct event *event_new(enum event_kind kind, const char *name);
@@ -72,6 +82,9 @@ void event_announce(const struct event *event, const struct log *log);
 /* Opens a disabled sampling descriptor. Its read() gives the count, time enabled, time running. */
 MUST_CHECK struct error *event_open(const struct event *event, const struct event_source *source,
 				    unsigned int cpu, int *fd);
+
+/* Whether a hardware event will stand still in virtual machines. Some PMUs cannot do that. */
+bool event_excludes_guests(const struct event *event);
 
 /* Adds the remedy, if there is one, to a failure of any perf_event_open(). */
 MUST_CHECK struct error *event_explain_errno(struct error *error);

@@ -17,6 +17,7 @@ enum frame_flag {
 };
 
 #define MARKER_USER "[user]"
+#define MARKER_GUEST "[guest]" /* the CPU was running a virtual machine */
 #define MARKER_CUT "[cut]" /* the stack went on, but its outer frames are missing */
 #define MARKER_NONE "[none]" /* the caller of a stack's only frame */
 #define MARKER_UNKNOWN "[unknown]"
@@ -75,6 +76,8 @@ const char *context_outside_call(const struct frame *const *frames, size_t depth
 size_t context_tracer_depth(const struct frame *const *frames, size_t depth);
 /* How many of the innermost frames of a thread that is off the CPU are the scheduler. */
 size_t context_scheduler_depth(const struct frame *const *frames, size_t depth);
+/* Whether it does little but turn interrupts on, so that those which were waiting land in it. */
+bool frame_enables_interrupts(const struct frame *frame);
 /* Whether the frame's caller was stopped by an interrupt or a fault, rather than making a call. */
 bool frame_is_interruption(const struct frame *frame);
 

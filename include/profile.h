@@ -49,6 +49,7 @@ const struct frame *profile_marker(struct profile *profile, const char *label);
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  size_t depth);
 struct table *profile_add_table(struct profile *profile, const struct table_spec *spec);
+void profile_keep_tables(struct profile *profile, size_t count); /* the first so many */
 
 /* ---- Transforms. Each makes a new profile, and merges the rows that become equal. ---- */
 

@@ -112,6 +112,7 @@ struct coverage {
 	uint64_t throttled_ns; /* of running_ns */
 	uint64_t counter; /* events that the counters counted */
 	uint64_t unsampled; /* of those, the ones that no sample stands for */
+	uint64_t guest_ns; /* in virtual machines, which the event left out by default */
 };
 
 struct modes {

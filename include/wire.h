@@ -152,6 +152,9 @@ struct kt_probe {
 	__u16 action_count;
 	/* Tracepoints and kprobes have no counter to pace them. One of these is 0. */
 	__u64 period, pause_ns;
+	__u8 has_varying_period;
+	__u8 is_hardware;
+	__u8 sees_guests; /* it can fire while the CPU runs a virtual machine */
 };
 
 struct kt_filter {
@@ -190,6 +193,7 @@ struct kt_plan {
 	__u8 follows_code; /* rows hold addresses, so note when they were taken */
 	__u8 follows_modules;
 	__u8 can_read_kernel; /* lockdown can forbid it */
+	__u8 can_read_user; /* a bug in some kernels forbids it */
 	__u8 needs_registers; /* the task's own, from user mode */
 	__u8 needs_process;
 	__u8 needs_time;
@@ -231,7 +235,11 @@ enum kt_row_flag {
 	KT_ROW_RUNNABLE = 1 << 3, /* time off the CPU, spent waiting for one */
 	KT_ROW_SLEEPER = 1 << 4, /* its one word is the number of a key that the collector holds */
 	KT_ROW_PAST_BREAKPOINT = 1 << 5, /* x86 reports a kprobe one byte after its address */
+	KT_ROW_GUEST = 1 << 6, /* with KT_ROW_USER_MODE, which is how the kernel accounts for it */
+	KT_ROW_ENTERING = 1 << 7, /* the user registers were not saved yet: there is one frame */
 };
+
+#define KT_UNKNOWN_PC 1 /* no user code is there; 0 would mean that the task has none */
 
 /* What goes with a key's words, and is hashed with them. */
 struct kt_label {
@@ -262,11 +270,13 @@ static inline __u32 kt_key_length(const struct kt_label *label)
 
 /* Firings that are lost before any action has run. */
 enum kt_lane_loss {
-	KT_LOST_NESTED, /* they interrupted another on this lane */
+	KT_LOST_NESTED, /* they interrupted another on this lane, or its adding of their thread */
 	KT_LOST_TOO_DEEP, /* the task has too many ancestors to check */
 	KT_LOST_THREAD, /* the map of threads is full */
 	KT_LANE_LOSSES,
 };
+
+#define KT_LANE_COUNTERS 4 /* tlb-misses has three */
 
 /* What a plain sample touches comes first, in few cache lines. */
 struct kt_lane {
@@ -291,6 +301,13 @@ struct kt_lane {
 		__u64 cells[KT_CELLS];
 	};
 
+	struct kt_counter {
+		__u64 event; /* its address in the kernel, or 0 for a free place */
+		__u64 count; /* at its last sample */
+		__u64 period; /* the longest that can have begun then */
+	} counters[KT_LANE_COUNTERS];
+	__u64 entry_pc; /* for KT_ROW_ENTERING */
+	__u64 adding_task; /* in the first probe's lane: the one being added to the map of threads */
 	__u64 lost[KT_LANE_LOSSES];
 	__u64 unsampled, resume_ns; /* for pacing */
 	__u64 judged_task, judged_ids; /* the last task checked for descent; bit 0 is the verdict */
@@ -417,6 +434,7 @@ struct kt_shared {
 	__u32 namespace_level;
 	__u64 code_epoch;
 	__u64 stack_top; /* where a task's user registers end, from the bottom of its kernel stack */
+	__u64 syscall_stub; /* on x86, where do_syscall_64() returns to; or 0 */
 	__u64 settled_ns;
 	__u64 has_stopped;
 	__u64 faults, faulty_action, dropped_records;

@@ -9,7 +9,7 @@ JOBS ?= $(shell nproc)
 GUEST_JOBS ?= $(shell echo $$(($(JOBS) + 1)))
 # The guests' kernels come through apt, and they run the build machine's own binaries.
 CAN_RUN_GUESTS = $(and $(wildcard /etc/debian_version),$(filter x86_64,$(shell uname -m)))
-MACHINES ?= host $(if $(CAN_RUN_GUESTS),5.10 6.1 6.12 7 arm64 riscv64)
+MACHINES ?= host $(if $(CAN_RUN_GUESTS),nmi-5.10 nmi-6.12 5.10 6.1 6.12 7 arm64 riscv64)
 GUESTS = $(filter-out host,$(MACHINES))
 CROSS_GUESTS = $(filter arm64 riscv64,$(MACHINES))
 
@@ -52,7 +52,7 @@ live-%:
 	@$(PYTEST) tests/live --machines $* $(if $(PYTEST_ARGS),|| [ $$? = 5 ])
 
 WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
-workloads: $(WORKLOADS) $(BUILD)/preload/fail_nth.so
+workloads: $(WORKLOADS) $(patsubst tests/%.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c))
 
 $(BUILD)/preload/%.so: tests/preload/%.c
 	@mkdir -p $(@D)
@@ -77,10 +77,10 @@ stress: all workloads
 		tests/live/test_stress.py tests/live/test_faults.py
 
 # The unit tests, and the build machine's live tests under ASan and UBSan, with their line coverage.
-# Left out are the tests of other builds and packages, those that preload an allocator, and those
+# Left out are the tests of other builds and packages, those that preload a library, and those
 # that would measure the sanitizers' own memory and system calls.
 UNCOVERED = test_install or test_manual or test_static or test_fleet or each_call_that_can_fail \
-	or memory_does_not_grow or the_units_filter
+	or memory_does_not_grow or the_units_filter or could_deadlock
 COVERED = $(abspath $(BUILD))/coverage
 .PHONY: coverage
 coverage: workloads

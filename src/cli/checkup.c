@@ -125,8 +125,7 @@ static void examine_lockdown(struct finding *finding)
 
 static void examine_rate_limit(struct finding *finding)
 {
-	if (find_sysctl(finding, SYSCTLS "perf_event_max_sample_rate", DEFAULT_FREQUENCY) <
-	    DEFAULT_FREQUENCY)
+	if (find_sysctl(finding, MAX_SAMPLE_RATE_FILE, DEFAULT_FREQUENCY) < DEFAULT_FREQUENCY)
 		find_fault(finding, VERDICT_LIMITED, "below ktally's default rate",
 			   "Run: sysctl kernel.perf_event_max_sample_rate=100000");
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "gate.h"
-#include "calls.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -60,7 +59,7 @@ void gate_release(struct gate *gate)
 struct error *gate_widen(const struct gate *gate, struct query *query)
 {
 	bool has_calls = gate->options->command->bit == IN_SYSCALLS;
-	size_t of_samples = query->narrows_syscalls ? CALLS_STACKS : CALLS_FUNCTIONS;
+	size_t of_samples = condition_table_of_code(query->aggregations.len);
 
 	vec_for_each(condition, &gate->options->conditions) {
 		enum key_kind kind = condition_key(condition);

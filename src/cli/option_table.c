@@ -165,7 +165,7 @@ static const struct option_spec option_specs[] = {
 	  IN_READERS | IN_ANNOTATE, TEXTS(ignore) },
 	{ 0, "depth", "N", "frames to keep in each stack",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, NUMBER(depth, 1, KT_MAX_FRAMES) },
-	{ 0, "idle", NULL, "include the idle loop",
+	{ 0, "idle", NULL, "include the idle loop; the default event is then cpu-clock",
 	  IN_SAMPLE | IN_TOP, FLAG(shows_idle) },
 	{ 0, "max-stacks", "N", "rows that each CPU holds between two drains",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, NUMBER(max_stacks, 1, 2000000) },

@@ -78,6 +78,11 @@ static void add_event(struct query *query, struct event *event, const struct opt
 	if (!sampling.schema.count)
 		sampling.schema = (struct schema){ .count = 1, .kinds = { KEY_STACK } };
 	event_announce(event, log);
+	if (options->shows_idle && event_is_hardware(event))
+		log_say(log, LOG_WARNING,
+			"%s stands still while a CPU is idle, so even with --idle its shares are "
+			"not of the whole machine; for those, use cpu-clock",
+			event->name);
 	if (event->kind == EVENT_OFF_CPU && (options->frequency || options->period))
 		log_say(log, LOG_NOTICE, "%s times every absence: no rate applies to it",
 			event->name);
@@ -139,7 +144,9 @@ struct error *query_from_options(struct query *query, const struct options *opti
 	vec_for_each(list, &options->events)
 		TRY(add_event_list(query, *list, options, log));
 	if (!options->events.len) {
-		TRY(event_default(log, &event));
+		/* Only a clock runs on in the idle loop. */
+		TRY(options->shows_idle ? event_parse("", "cpu-clock", &event) :
+					  event_default(log, &event));
 		add_event(query, event, options, log);
 	}
 	return NULL;

@@ -34,13 +34,31 @@ static void add_table(struct query *query, size_t probe, const struct schema *by
 	query_add_sampling(query, probe, &sampling);
 }
 
+static struct error *add_sampler(struct query *query, const char *name,
+				 const struct options *options, const struct schema *by,
+				 const struct log *log)
+{
+	size_t probe, first_clause = query->clauses.len;
+	struct event *event;
+
+	TRY(event_parse("", name, &event));
+	event_set_rate(event, "", options->frequency, 0, log);
+	probe = query_add_probe(query, event);
+	add_table(query, probe, by, KEY_FUNC, 0);
+	/* User and system time are of everything, however few calls are shown. */
+	if (event->is_clock)
+		query->clauses.at[first_clause].predicate = NULL;
+	if (query->narrows_syscalls)
+		add_table(query, probe, by, KEY_STACK, options->depth);
+	return NULL;
+}
+
 /* calls.h says which tables the reports expect, and in what order. */
 struct error *query_for_syscalls(struct query *query, const struct options *options,
 				 const struct log *log)
 {
-	size_t returns, samples;
-	struct event *clock;
 	struct schema by = {};
+	size_t returns;
 
 	for (size_t i = 0; i < options->keys.count; i++) {
 		if (options->keys.kinds[i] != KEY_SYSCALL) /* it is always a key */
@@ -48,18 +66,11 @@ struct error *query_for_syscalls(struct query *query, const struct options *opti
 	}
 	TRY(check_keys(&by));
 	TRY(query_target_from_options(query, options, log));
-	TRY(event_parse("", "cpu-clock", &clock));
-	event_set_rate(clock, "", options->frequency, 0, log);
 	returns = query_add_probe(query, event_new(EVENT_SYSCALL_RETURN, "syscalls"));
-	samples = query_add_probe(query, clock);
-
 	query_add_call_timing(query, returns, &by);
-	add_table(query, samples, &by, KEY_FUNC, 0);
-	/* User and system time are of everything, however few calls are shown. */
-	query->clauses.at[CALLS_FUNCTIONS].predicate = NULL;
-	if (query->narrows_syscalls) {
-		add_table(query, samples, &by, KEY_STACK, options->depth);
+	TRY(add_sampler(query, "cpu-clock", options, &by, log));
+	if (query->narrows_syscalls)
 		add_table(query, returns, &by, KEY_USTACK, options->depth ?: CALL_SITE_DEPTH);
-	}
-	return NULL;
+	/* A guest's time is no call's function. The clock has said all that there is of the rate. */
+	return cycles_obstacle() ? NULL : add_sampler(query, "cycles:H", options, &by, NULL);
 }

@@ -93,6 +93,8 @@ static struct error *fire_alone(struct collector *collector, uint8_t probe)
 struct error *collector_start(struct collector *collector)
 {
 	TRY(fire_alone(collector, collector->plan.wire.begin_probe));
+	counters_watch_rate_limit(collector);
+	guests_measure(collector);
 	collector->is_counting = true;
 	collector->bpf->bss->shared.settled_ns = clock_monotonic_ns();
 	vec_for_each(lane, &collector->lanes) {
@@ -143,11 +145,18 @@ struct error *collector_serve(struct collector *collector)
 	return NULL;
 }
 
+struct error *collector_settle(struct collector *collector)
+{
+	counters_watch_rate_limit(collector);
+	return threads_settle(collector);
+}
+
 struct error *collector_drain(struct collector *collector)
 {
 	vec_for_each(lane, &collector->lanes)
 		TRY(lane_drain(collector, lane));
 	collector_read_news(collector);
+	guests_measure(collector);
 	vec_for_each(lane, &collector->lanes)
 		lane_deliver_accounts(collector, lane);
 	hooks_warn_of_skips(collector);

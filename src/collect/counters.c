@@ -4,6 +4,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ struct error *counters_open(struct collector *collector, struct lane *lane)
 
 	if (event->kind != EVENT_COUNTER)
 		return NULL;
+	memset(lane->wire->counters, 0, sizeof(lane->wire->counters));
 	vec_for_each(source, &event->sources) {
 		struct counter *counter;
 		int fd;
@@ -101,6 +103,16 @@ static bool counts_what_it_samples(const struct event *event)
 	return !event->is_clock || !(attr->exclude_user || attr->exclude_kernel);
 }
 
+/* The kernel's own record of the period is there only where BPF may read it. */
+static uint64_t longest_period(const struct lane *lane)
+{
+	uint64_t period = lane->firings ? 4 * lane->periods / lane->firings : 0;
+
+	for (size_t i = 0; i < KT_LANE_COUNTERS; i++)
+		period = MAX(period, lane->wire->counters[i].period / 2 * 3);
+	return period;
+}
+
 /* Each counter is always part of the way through a period, and that part is not missing. */
 static int64_t part_period_allowance(const struct event *event, const struct lane *lane)
 {
@@ -109,7 +121,7 @@ static int64_t part_period_allowance(const struct event *event, const struct lan
 	if (event->frequency && event->is_clock)
 		period = NS_PER_S / event->frequency;
 	else if (event->frequency)
-		period = lane->firings ? 4 * lane->periods / lane->firings : 0;
+		period = longest_period(lane);
 	return (int64_t)(period * lane->counters.len);
 }
 
@@ -139,6 +151,8 @@ void counters_measure(struct collector *collector, struct lane *lane, struct acc
 		measure_hook(collector, lane, accounts);
 		return;
 	}
+	coverage->guest_ns = lane->omitted_guest_ns;
+	lane->omitted_guest_ns = 0;
 	/* A throttled counter stops, except that on some kernels a clock goes on. */
 	if (event->is_clock)
 		coverage->counter = coverage->running_ns - coverage->throttled_ns;
@@ -149,4 +163,25 @@ void counters_measure(struct collector *collector, struct lane *lane, struct acc
 		coverage->unsampled = missing;
 		lane->unsampled -= missing;
 	}
+}
+
+/* Only a PMU's interrupts are timed. Their time includes the BPF program's. */
+void counters_watch_rate_limit(struct collector *collector)
+{
+	bool has_hardware = false;
+	long long limit;
+
+	vec_for_each(event, &collector->query->probes)
+		has_hardware |= event_is_hardware(*event);
+	if (!has_hardware)
+		return;
+	limit = file_number(MAX_SAMPLE_RATE_FILE, collector->rate_limit);
+	collector->first_rate_limit = collector->first_rate_limit ?: limit;
+	if (limit < collector->rate_limit)
+		log_say(collector->log, LOG_WARNING,
+			"the kernel found sampling interrupts slow, and lowered its limit for all "
+			"profilers to %lld Hz; that lasts until a reboot, or: "
+			"sysctl kernel.perf_event_max_sample_rate=%lld",
+			limit, collector->first_rate_limit);
+	collector->rate_limit = limit;
 }

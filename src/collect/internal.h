@@ -9,6 +9,7 @@ struct bpf_map;
 struct bpf_program;
 struct btf;
 struct ktally_bpf;
+struct utsname;
 
 /* ---- plan.c: the query, as the BPF programs read it ---- */
 
@@ -67,6 +68,9 @@ struct lane {
 	VEC(struct counter) counters;
 	uint64_t firings, periods, lost[KT_LANE_LOSSES]; /* as of the last drain */
 	int64_t unsampled; /* events counted that no sample or report has covered yet */
+	bool has_guest_clock;
+	uint64_t guest_clock_ns; /* its CPU's time in virtual machines since boot, when last read */
+	uint64_t omitted_guest_ns; /* not yet delivered */
 };
 
 /* How far a counter that the kernel keeps has moved since `seen`, which then catches up. */
@@ -142,6 +146,8 @@ struct collector {
 	int64_t suspended_ns;
 	uint64_t missed[KT_MAX_PROBES];
 	bool mentioned_skips;
+	bool omits_guests[KT_MAX_PROBES]; /* without having been asked to */
+	long long rate_limit, first_rate_limit; /* kernel.perf_event_max_sample_rate */
 
 	VEC(struct sleeper) sleepers;
 	struct arena sleeper_texts;
@@ -206,6 +212,7 @@ void row_decode(const struct collector *collector, const struct kt_label *label,
 void row_deliver(const struct collector *collector, const struct kt_row *wire);
 void records_keep(struct collector *collector, const void *record, size_t size);
 
+MUST_CHECK struct error *threads_settle(struct collector *collector);
 size_t thread_size(const struct plan *plan);
 unsigned int thread_capacity(const struct plan *plan);
 
@@ -249,6 +256,18 @@ void counters_note_throttling(struct collector *collector, unsigned int cpu, uin
 			      uint64_t time_ns, bool begins);
 void counters_measure(struct collector *collector, struct lane *lane, struct accounts *accounts);
 void counters_close(struct lane *lane);
+/* The first call notes kernel.perf_event_max_sample_rate. Later ones warn if it has fallen. */
+void counters_watch_rate_limit(struct collector *collector);
+
+/* ---- guests.c and usercopy.c ---- */
+
+void guests_plan(struct collector *collector);
+/* Brings each lane's omitted_guest_ns up to date. The first call starts it from 0. */
+void guests_measure(struct collector *collector);
+
+bool usercopy_can_deadlock(const struct utsname *system);
+/* Sets the plan's can_read_user, and warns if it cannot. */
+void usercopy_avoid_deadlock(struct collector *collector);
 
 /* ---- news.c, sideband.c and modules.c ---- */
 

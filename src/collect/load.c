@@ -65,6 +65,8 @@ static void probe_kernel(struct collector *collector)
 	plan->has_typed_task =
 		plan->needs_registers && kernel_has_helper(BPF_FUNC_get_current_task_btf);
 	plan->can_read_kernel = kernel_can_be_read();
+	usercopy_avoid_deadlock(collector);
+	guests_plan(collector);
 	plan->message_ring_size =
 		plan->follows_modules || plan->has_records ? LARGE_RING_SIZE : MESSAGE_RING_SIZE;
 }

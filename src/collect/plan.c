@@ -20,12 +20,12 @@ static bool is_user_key(enum key_kind kind)
 }
 
 /*
- * Such an event comes with its stacks, each behind a marker. They are taken whole, because before
- * Linux 5.18 bpf_get_stack() fills a shorter buffer from the wrong end.
+ * A precise event does, each behind a marker. They are taken whole, because before Linux 5.18
+ * bpf_get_stack() fills a shorter buffer from the wrong end.
  */
-static bool is_precise(const struct event *event)
+static bool comes_with_stacks(const struct event *event)
 {
-	return event->sources.len && event->sources.at[0].attr.precise_ip;
+	return event->sources.len && event->sources.at[0].attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 }
 
 static unsigned int kernel_frames_for(enum key_kind kind, const struct key_source *source)
@@ -61,7 +61,7 @@ static unsigned int kernel_depth_for(const struct plan *plan, const struct event
 	else if (event->kind == EVENT_KPROBE)
 		depth = MAX(depth,
 			    2); /* it has no sampled address to stand in for a stack of one */
-	else if (depth > 1 && is_precise(event))
+	else if (depth > 1 && comes_with_stacks(event))
 		depth = limit;
 	return MIN(depth, limit);
 }
@@ -74,7 +74,7 @@ static void plan_stacks(struct plan *plan, struct kt_action *action, const struc
 	action->kernel_depth = kernel_depth_for(plan, event, statement);
 	for (size_t i = 0; i < statement->schema.count; i++) {
 		enum key_kind kind = statement->schema.kinds[i];
-		unsigned int wanted = is_precise(event) ? 0 : statement->keys[i].depth;
+		unsigned int wanted = comes_with_stacks(event) ? 0 : statement->keys[i].depth;
 		unsigned int depth = MIN(wanted ?: KT_MAX_FRAMES, geometry->full_depth);
 
 		if (kind == KEY_USTACK)
@@ -190,6 +190,8 @@ static void note_kind(struct kt_plan *wire, const struct event *event, uint8_t n
 	wire->has_ticks |= event->is_on_one_cpu;
 	wire->probes[number].period = event->period;
 	wire->probes[number].pause_ns = event->frequency ? NS_PER_S / event->frequency : 0;
+	wire->probes[number].has_varying_period = event->frequency && !event->is_clock;
+	wire->probes[number].is_hardware = event_is_hardware(event);
 }
 
 static struct error *add_probe(struct plan *plan, const struct query *query, size_t number)

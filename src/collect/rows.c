@@ -23,7 +23,8 @@ static void point_at_frames(const struct plan *plan, const struct kt_label *labe
 		row->user.likely_return = user[0];
 		row->user.frames = user + 1;
 		row->user.depth = label->user_words - 1;
-		row->user.is_cut = row->user.depth == action->user_depth;
+		row->user.is_cut =
+			row->user.depth == action->user_depth || label->flags & KT_ROW_ENTERING;
 	}
 }
 
@@ -36,6 +37,7 @@ void row_decode(const struct collector *collector, const struct kt_label *label,
 	row->statement = action->statement;
 	row->event = action->event;
 	row->is_user_mode = label->flags & KT_ROW_USER_MODE;
+	row->is_guest = label->flags & KT_ROW_GUEST;
 	row->is_idle_task = label->flags & KT_ROW_IDLE_TASK;
 	row->is_runnable = label->flags & KT_ROW_RUNNABLE;
 	if (label->flags & KT_ROW_SLEEPER)

@@ -90,7 +90,7 @@ static void settle_thread(struct collector *collector, const struct kt_thread *t
 		settle_absence(collector, thread, &row);
 }
 
-struct error *collector_settle(struct collector *collector)
+struct error *threads_settle(struct collector *collector)
 {
 	struct kt_shared *shared = &collector->bpf->bss->shared;
 	struct time_span window = { shared->settled_ns,

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MODIFIERS "ukp"
+#define MODIFIERS "ukpGH"
 #define LONGEST_NAME 512
 
 struct modifiers {
-	bool user, kernel;
+	bool user, kernel, guest, host;
 	unsigned int precision;
 };
 
@@ -21,9 +21,10 @@ static bool is_modifiers(const char *text)
 
 static struct error *unknown_modifiers(const char *text)
 {
-	return error_remedy(error_usage("unknown event modifier ':%s'", text),
-			    "Use :u for user mode alone, :k for kernel mode alone, "
-			    "and :p, :pp or :ppp for precise addresses.");
+	return error_remedy(
+		error_usage("unknown event modifier ':%s'", text),
+		"Use :u for user mode alone, :k for kernel mode alone, "
+		":G for guests, :H for the host, and :p, :pp or :ppp for precise addresses.");
 }
 
 /* Cuts them off the end of the name, where each group follows a colon or the closing slash. */
@@ -37,22 +38,40 @@ static void take_modifiers(char *name, struct modifiers *modifiers)
 		for (const char *letter = mark + 1; *letter; letter++) {
 			modifiers->user |= *letter == 'u';
 			modifiers->kernel |= *letter == 'k';
+			modifiers->guest |= *letter == 'G';
+			modifiers->host |= *letter == 'H';
 			modifiers->precision += *letter == 'p';
 		}
 		mark[*mark == '/'] = '\0';
 	}
 }
 
-static void apply_modifiers(const struct modifiers *modifiers, struct perf_event_attr *attr)
+/*
+ * A precise sample has the address of an earlier instruction, and the other registers of the
+ * interrupt. Only the callchain that its driver saves is unwound from a set that fits together.
+ * AMD's IBS is always precise, with a 'p' or without.
+ */
+static bool needs_callchain(const struct event_source *source)
 {
+	return source->attr.precise_ip || text_starts(source->pmu ?: "", "ibs_");
+}
+
+static void apply_modifiers(const struct modifiers *modifiers, struct event_source *source)
+{
+	struct perf_event_attr *attr = &source->attr;
+
 	if (modifiers->user || modifiers->kernel) {
 		attr->exclude_user = !modifiers->user;
 		attr->exclude_kernel = !modifiers->kernel;
 		attr->exclude_hv = 1;
 	}
+	source->has_guest_modifier = modifiers->guest || modifiers->host;
+	if (source->has_guest_modifier) {
+		attr->exclude_guest = !modifiers->guest;
+		attr->exclude_host = !modifiers->host;
+	}
 	attr->precise_ip = modifiers->precision;
-	/* Without it, the kernel lets no program that takes stacks attach to a precise event. */
-	if (modifiers->precision)
+	if (needs_callchain(source))
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 }
 
@@ -163,11 +182,19 @@ static struct error *parse_name(const char *root, struct event *event)
 		pmus_read(root, &pmus);
 	TRY(parse_counter(&pmus, name, event));
 	vec_for_each(source, &event->sources) {
-		apply_modifiers(&modifiers, &source->attr);
+		apply_modifiers(&modifiers, source);
 		event->is_occasional = source->attr.type == PERF_TYPE_SOFTWARE;
 		event->is_clock =
 			event->is_occasional && source->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
 	}
+	/* The kernel would take the modifier, and ignore it. */
+	if (event->is_occasional && modifiers.guest != modifiers.host)
+		return error_remedy(
+			error_usage(
+				"%s cannot tell guests from the host: only hardware counters can",
+				name),
+			"Leave out the '%c'. A clock shows time in virtual machines as [guest].",
+			modifiers.guest ? 'G' : 'H');
 	event->is_occasional &= !event->is_clock;
 	sources_settle(event, &pmus, !*root);
 	return NULL;
@@ -216,7 +243,7 @@ void event_free(struct event *event)
 void event_set_rate(struct event *event, const char *root, uint64_t frequency, uint64_t period,
 		    const struct log *log)
 {
-	AUTO_FREE char *path = text_format("%s/proc/sys/kernel/perf_event_max_sample_rate", root);
+	AUTO_FREE char *path = text_format("%s" MAX_SAMPLE_RATE_FILE, root);
 	uint64_t limit = file_number(path, INT64_MAX);
 
 	if (frequency || period) {
@@ -236,8 +263,7 @@ void event_set_rate(struct event *event, const char *root, uint64_t frequency, u
 static bool ignores_precision(const struct event *event)
 {
 #if defined(__aarch64__) || defined(__riscv)
-	return event->sources.len && event->sources.at[0].attr.precise_ip &&
-	       event->sources.at[0].attr.type != PERF_TYPE_SOFTWARE;
+	return event_is_hardware(event) && event->sources.at[0].attr.precise_ip;
 #else
 	return false;
 #endif

@@ -21,11 +21,12 @@ static int open_attr(struct perf_event_attr *attr, unsigned int cpu)
 }
 
 /* Apple's PMU demands exclude_guest, and PMUs that cannot exclude anything reject it. */
-static int open_either_way(struct perf_event_attr attr, unsigned int cpu)
+static int open_either_way(const struct event_source *source, struct perf_event_attr attr,
+			   unsigned int cpu)
 {
 	int fd = open_attr(&attr, cpu), number = errno;
 
-	if (fd >= 0 || (number != EINVAL && number != EOPNOTSUPP))
+	if (fd >= 0 || source->has_guest_modifier || (number != EINVAL && number != EOPNOTSUPP))
 		return fd;
 	attr.exclude_guest = !attr.exclude_guest;
 	fd = open_attr(&attr, cpu);
@@ -37,16 +38,17 @@ static int open_either_way(struct perf_event_attr attr, unsigned int cpu)
  * Before Linux 6.6, Arm's PMUs take no PMU type in a generic event, and before 5.13 they call it
  * invalid. Without it, the CPU picks the PMU.
  */
-static int open_counter(struct perf_event_attr attr, unsigned int cpu)
+static int open_counter(const struct event_source *source, struct perf_event_attr attr,
+			unsigned int cpu)
 {
 	bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
-	int fd = open_either_way(attr, cpu);
+	int fd = open_either_way(source, attr, cpu);
 
 	if (fd >= 0 || (errno != ENOENT && errno != EINVAL) || !is_generic ||
 	    attr.config <= UINT32_MAX)
 		return fd;
 	attr.config &= UINT32_MAX;
-	return open_either_way(attr, cpu);
+	return open_either_way(source, attr, cpu);
 }
 
 /* The CPU that this task is on if the source covers it, else the first of its own that is online. */
@@ -56,11 +58,11 @@ int source_try(const struct event_source *source, struct perf_event_attr attr)
 	AUTO_CLOSE int fd = -1;
 
 	if (!source->cpus.len || cpu_list_has(&source->cpus, here)) {
-		fd = open_counter(attr, here);
+		fd = open_counter(source, attr, here);
 		return fd < 0 ? errno : 0;
 	}
 	vec_for_each(cpu, &source->cpus) {
-		fd = open_counter(attr, *cpu);
+		fd = open_counter(source, attr, *cpu);
 		if (fd >= 0 || errno != ENODEV)
 			break;
 	}
@@ -94,8 +96,17 @@ struct perf_event_attr sampling_attr(const struct event *event, const struct eve
 struct error *event_open(const struct event *event, const struct event_source *source,
 			 unsigned int cpu, int *fd)
 {
-	*fd = open_counter(sampling_attr(event, source), cpu);
+	*fd = open_counter(source, sampling_attr(event, source), cpu);
 	return *fd < 0 ? refuse_source(event, source, errno) : NULL;
+}
+
+bool event_excludes_guests(const struct event *event)
+{
+	struct event_source as_written = event->sources.at[0];
+
+	as_written.has_guest_modifier = true;
+	return as_written.attr.exclude_guest &&
+	       !source_try(&as_written, sampling_attr(event, &as_written));
 }
 
 int event_try(const char *name)
@@ -135,7 +146,7 @@ static bool fires(const struct event *event, const struct event_source *source, 
 
 	attr.freq = 0;
 	attr.sample_period = TRIAL_PERIOD;
-	fd = open_counter(attr, cpu);
+	fd = open_counter(source, attr, cpu);
 	ring = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 	if (ring == MAP_FAILED)
 		return true;
@@ -163,16 +174,19 @@ bool cycles_never_fire(void)
 	return !error_discard(event_parse("", "cycles", &cycles)) && !fires_here(cycles);
 }
 
+const char *cycles_obstacle(void)
+{
+	if (event_try("cycles"))
+		return "cycles cannot be sampled here";
+	return cycles_never_fire() ? "cycles opens here, but never fires" : NULL;
+}
+
 struct error *event_default(const struct log *log, struct event **event)
 {
-	if (event_try("cycles")) {
-		/* When neither opens, the PMU is not the trouble, and set-up will say what is. */
-		if (!event_try("cpu-clock"))
-			log_say(log, LOG_NOTICE, "cycles cannot be sampled here; using cpu-clock");
-	} else if (cycles_never_fire()) {
-		log_say(log, LOG_NOTICE, "cycles opens here, but never fires; using cpu-clock");
-	} else {
-		return event_parse("", "cycles", event);
-	}
-	return event_parse("", "cpu-clock", event);
+	const char *obstacle = cycles_obstacle();
+
+	/* When neither opens, the PMU is not the trouble, and set-up will say what is. */
+	if (obstacle && !event_try("cpu-clock"))
+		log_say(log, LOG_NOTICE, "%s; using cpu-clock", obstacle);
+	return event_parse("", obstacle ? "cpu-clock" : "cycles", event);
 }

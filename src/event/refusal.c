@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define SUGGESTIONS 3
+#define LONG_PERIOD (1 << 20)
+#define IBS_STEP 16
 
 static struct error *explain_permission(struct error *error)
 {
@@ -112,32 +114,81 @@ struct error *refuse_event(const struct event *event, const char *cause)
 			    "These need no PMU: -e cpu-clock for time, -e page-faults for memory.");
 }
 
-/* The kernel has one or two numbers for all of these, so ask it for less until it agrees. */
-static const char *find_cause(const struct event *event, const struct event_source *source)
+/* For one that the kernel refuses even without its modifiers, and at a long period. */
+static const char *find_cause(const struct event_source *source, struct perf_event_attr plainest)
 {
-	struct perf_event_attr attr = sampling_attr(event, source);
 	AUTO_PMUS pmus = {};
 
-	if (attr.precise_ip) {
-		attr.precise_ip = 0;
-		if (!source_try(source, attr))
-			return "this CPU cannot sample it so precisely; drop a 'p'";
-	}
-	if (attr.exclude_hv) {
-		attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 0;
-		if (!source_try(source, attr))
-			return "its PMU cannot tell user mode from kernel mode; drop the modifier";
-	}
-	attr.freq = 0;
-	attr.sample_period = 1 << 20;
-	if (!source_try(source, attr))
-		return "its PMU does not take this rate; try a longer --period";
-	attr.sample_period = 0;
-	attr.sample_type = 0;
-	if (!source_try(source, attr))
+	plainest.sample_period = 0;
+	plainest.sample_type = 0;
+	if (!source_try(source, plainest))
 		return "its PMU can count it, but raises no interrupt to sample it by";
 	pmus_read("", &pmus);
 	return pmus.cores || source->pmu ? "this CPU has no counter for it" : no_pmu_cause();
+}
+
+static struct error *refuse_setting(const struct event *event, const char *cause,
+				    const char *remedy)
+{
+	return error_remedy(error_new("cannot sample %s: %s", event->name, cause), "%s", remedy);
+}
+
+static struct error *refuse_rate(const struct event *event, const struct event_source *source,
+				 struct perf_event_attr attr)
+{
+	AUTO_FREE char *remedy = NULL;
+
+	if (attr.freq)
+		return refuse_setting(event, "its PMU does not take this rate", "Give a --period.");
+	attr.sample_period = (attr.sample_period + IBS_STEP - 1) / IBS_STEP * IBS_STEP;
+	if (source_try(source, attr))
+		return refuse_setting(event, "its PMU does not take so short a period",
+				      "Give a longer one.");
+	remedy = text_format("Give one such as %llu.", attr.sample_period);
+	return refuse_setting(event, "its PMU takes only periods that are multiples of 16", remedy);
+}
+
+/*
+ * The kernel has one or two numbers for every refusal. So this asks for the plainest form of the
+ * event, then puts the settings back one by one, until it is refused again.
+ */
+static struct error *refuse_counter(const struct event *event, const struct event_source *source)
+{
+	const struct perf_event_attr wanted = sampling_attr(event, source);
+	struct event_source any_side = *source;
+	struct perf_event_attr attr = wanted;
+
+	any_side.has_guest_modifier = false;
+	attr.precise_ip = attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 0;
+	attr.exclude_host = attr.freq = 0;
+	attr.sample_period = LONG_PERIOD;
+	if (source_try(&any_side, attr))
+		return refuse_event(event, find_cause(&any_side, attr));
+
+	attr.precise_ip = wanted.precise_ip;
+	if (source_try(&any_side, attr))
+		return refuse_setting(event, "this CPU cannot sample it so precisely",
+				      "Drop a 'p'.");
+
+	attr.exclude_user = wanted.exclude_user;
+	attr.exclude_kernel = wanted.exclude_kernel;
+	attr.exclude_hv = wanted.exclude_hv;
+	if (source_try(&any_side, attr))
+		return attr.precise_ip ?
+			       refuse_setting(
+				       event,
+				       "this CPU's precise sampling cannot tell user mode from kernel mode",
+				       "Drop the 'u' or 'k', and leave the rows of the other mode aside; "
+				       "or drop every 'p'.") :
+			       refuse_setting(event,
+					      "its PMU cannot tell user mode from kernel mode",
+					      "Drop the 'u' or 'k'.");
+
+	attr.exclude_host = wanted.exclude_host;
+	if (source_try(source, attr))
+		return refuse_setting(event, "its PMU gives no choice between guests and the host",
+				      "Drop the 'G' or 'H'.");
+	return refuse_rate(event, source, wanted);
 }
 
 static struct error *refuse_kprobe(const struct event *event)
@@ -158,11 +209,10 @@ struct error *refuse_source(const struct event *event, const struct event_source
 	if (event->kind == EVENT_KPROBE &&
 	    (is_unknown || number == EILSEQ || number == EADDRNOTAVAIL))
 		error = refuse_kprobe(event);
-	else if (event->kind != EVENT_COUNTER || source->attr.type == PERF_TYPE_SOFTWARE ||
-		 !(is_unknown || number == EBUSY || number == ENOSPC))
+	else if (!event_is_hardware(event) || !(is_unknown || number == EBUSY || number == ENOSPC))
 		error = event_explain_errno(error_system(number, "cannot sample %s", event->name));
 	else if (is_unknown)
-		error = refuse_event(event, find_cause(event, source));
+		error = refuse_counter(event, source);
 	else
 		error = refuse_event(event, "the counters are in use, by another profiler, the NMI "
 					    "watchdog or the firmware");

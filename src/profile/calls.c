@@ -7,12 +7,34 @@
 
 #define LARGEST_ERRNO 4095
 
-bool profile_has_calls(const struct profile *profile)
+size_t calls_count_without_cycles(size_t table_count)
+{
+	return table_count < CALLS_TABLES ? CALLS_STACKS : CALLS_TABLES;
+}
+
+size_t calls_best_table(size_t table_count, enum calls_table which)
+{
+	size_t of_cycles = calls_count_without_cycles(table_count) + which - CALLS_FUNCTIONS;
+	bool is_sampled = which == CALLS_FUNCTIONS || which == CALLS_STACKS;
+
+	return is_sampled && of_cycles < table_count ? of_cycles : which;
+}
+
+static enum key_kind last_key_of(size_t table_count, size_t table)
 {
 	static const enum key_kind last_keys[] = { KEY_BUCKET, KEY_FUNC, KEY_STACK, KEY_USTACK };
+	size_t first_of_cycles = calls_count_without_cycles(table_count);
+
+	return last_keys[table < first_of_cycles ? table :
+						   table - first_of_cycles + CALLS_FUNCTIONS];
+}
+
+bool profile_has_calls(const struct profile *profile)
+{
+	size_t count = profile->tables.len, plain = calls_count_without_cycles(count);
 	const struct schema *first;
 
-	if (profile->tables.len != CALLS_STACKS && profile->tables.len != CALLS_TABLES)
+	if (count != plain && count != plain + plain / 2)
 		return false;
 	first = &profile->tables.at[0]->spec.schema;
 	if (profile->tables.at[0]->spec.name || first->count < 3 ||
@@ -27,7 +49,7 @@ bool profile_has_calls(const struct profile *profile)
 		const struct schema *schema = &profile->tables.at[i]->spec.schema;
 
 		if (schema->count != first->count - (i > 0) ||
-		    schema->kinds[schema->count - 1] != last_keys[i] ||
+		    schema->kinds[schema->count - 1] != last_key_of(count, i) ||
 		    memcmp(schema->kinds, first->kinds,
 			   (first->count - 2) * sizeof(first->kinds[0])) != 0)
 			return false;
@@ -47,49 +69,54 @@ static bool same_call(const void *item, const void *key)
 	return !memcmp(((const struct call *)item)->key, wanted->cells, wanted->size);
 }
 
-/* A call that was sampled but never returned, such as exit_group, goes with the work outside. */
-static struct call *call_of(struct calls *calls, const struct row *row, enum calls_table table)
+/* One that is not there yet is added to `for_new`, unless that is NULL. */
+static struct call *call_of(struct calls *calls, const struct row *row, call_list *for_new)
 {
 	struct call_key key = { row->key, calls->schema.count * sizeof(union cell) };
-	const char *name = row->key[calls->schema.count - 1].text ?: MARKER_UNKNOWN;
 	uint64_t hash = hash_bytes(key.cells, key.size);
 	struct call *call = hashset_find(&calls->index, hash, same_call, &key);
 
-	if (call || (table != CALLS_TIMES && (calls->is_narrowed || !strcmp(name, MARKER_USER))))
+	if (call || !for_new)
 		return call;
 	call = ARENA_NEW(&calls->arena, struct call);
 	call->key = row->key;
-	call->name = name;
+	call->name = row->key[calls->schema.count - 1].text ?: MARKER_UNKNOWN;
 	hashset_add(&calls->index, hash, call);
-	vec_push(table == CALLS_TIMES ? &calls->calls : &calls->outside, call);
+	vec_push(for_new, call);
 	return call;
 }
 
+/* A call that was sampled but never returned, such as exit_group, goes with the work outside. */
 static void add_cpu_time(struct calls *calls, const struct row *row)
 {
 	const char *name = row->key[calls->schema.count - 1].text;
+	bool is_user = !text_compare(name, MARKER_USER) || !text_compare(name, MARKER_GUEST);
+	struct call *call =
+		call_of(calls, row, is_user || calls->is_narrowed ? NULL : &calls->outside);
 
-	if (!text_compare(name, MARKER_USER))
+	if (is_user)
 		calls->user_ns = add_wrapping(calls->user_ns, row->totals.sum);
 	else
 		calls->system_ns = add_wrapping(calls->system_ns, row->totals.sum);
 	if (!text_compare(name, MARKER_TRACING))
 		calls->tracing_ns = add_wrapping(calls->tracing_ns, row->totals.sum);
+	if (call && !call->rows[CALLS_TIMES].len)
+		call->on_cpu_ns = add_wrapping(call->on_cpu_ns, row->totals.sum);
 }
 
-static void share_out_rows(struct calls *calls, const struct table *table, enum calls_table which)
+static void share_out_rows(struct calls *calls, const struct profile *profile,
+			   enum calls_table which)
 {
 	AUTO(ranking_release) struct ranking ranking = {};
 
-	table_rank(table, 0, &ranking);
+	table_rank(profile->tables.at[calls_best_table(profile->tables.len, which)], 0, &ranking);
 	vec_for_each(row, &ranking.rows) {
-		struct call *call = call_of(calls, *row, which);
+		struct call *call =
+			call_of(calls, *row, which == CALLS_TIMES ? &calls->calls : NULL);
 
 		if (call)
 			vec_push(&call->rows[which], *row);
-		if (which == CALLS_FUNCTIONS)
-			add_cpu_time(calls, *row);
-		if (which == CALLS_FUNCTIONS && call)
+		if (call && which == CALLS_FUNCTIONS)
 			totals_add(&call->sampled, &(*row)->totals);
 	}
 }
@@ -184,24 +211,34 @@ static int longer_first(const void *first, const void *second)
 	return strcmp(a->name, b->name);
 }
 
+bool calls_is_blind_spot(const struct calls *calls, const struct frame *frame)
+{
+	return calls->has_blind_spot && frame_enables_interrupts(frame);
+}
+
 void calls_summarize(const struct profile *profile, struct calls *calls)
 {
 	AUTO_FREE uint64_t *by_errno = mem_zeroed(LARGEST_ERRNO + 1, sizeof(*by_errno));
+	size_t count = profile->tables.len, plain = calls_count_without_cycles(count);
+	const struct table *sampled = profile->tables.at[calls_best_table(count, CALLS_FUNCTIONS)];
 
 	*calls = (struct calls){
 		.schema = profile->tables.at[CALLS_TIMES]->spec.schema,
-		.is_narrowed = profile->tables.len == CALLS_TABLES,
+		.is_narrowed = plain == CALLS_TABLES,
+		.sampled_event = sampled->spec.event,
+		/* Only x86's counters are sure to interrupt by NMI. */
+		.has_blind_spot = sampled->spec.is_clock ||
+				  text_compare(profile->origin.architecture, "x86_64"),
 	};
 	calls->schema.count -= 2;
-	for (size_t i = 0; i < profile->tables.len; i++)
-		share_out_rows(calls, profile->tables.at[i], i);
+	share_out_rows(calls, profile, CALLS_TIMES);
+	vec_for_each(row, &profile->tables.at[CALLS_FUNCTIONS]->rows)
+		add_cpu_time(calls, *row);
+	for (size_t i = CALLS_FUNCTIONS; i < plain; i++)
+		share_out_rows(calls, profile, i);
 	vec_for_each(call, &calls->calls) {
 		add_up_times(*call);
 		count_errors(*call, calls->schema.count, by_errno);
-	}
-	vec_for_each(call, &calls->outside) {
-		vec_for_each(row, &(*call)->rows[CALLS_FUNCTIONS])
-			(*call)->on_cpu_ns = add_wrapping((*call)->on_cpu_ns, (*row)->totals.sum);
 	}
 	vec_sort(&calls->calls, longer_first);
 	vec_sort(&calls->outside, longer_first);

@@ -116,6 +116,13 @@ enum key_kind condition_key(const struct condition *condition)
 	return condition->subject == SUBJECT_SYSCALL ? KEY_SYSCALL : KEY_STACK;
 }
 
+/* Of the tables of samples, only that of stacks is narrowed to the chosen calls. */
+size_t condition_table_of_code(size_t table_count)
+{
+	return calls_best_table(table_count,
+				table_count < CALLS_TABLES ? CALLS_FUNCTIONS : CALLS_STACKS);
+}
+
 bool condition_is_about(const struct condition *condition, const struct profile *profile,
 			size_t table)
 {
@@ -126,10 +133,8 @@ bool condition_is_about(const struct condition *condition, const struct profile 
 		return true;
 	if (counts_calls)
 		return table == CALLS_TIMES;
-	/* Of the tables of samples, only that of stacks is narrowed to the chosen calls. */
-	return table == (subject >= SUBJECT_FUNC && profile->tables.len > CALLS_STACKS ?
-				 CALLS_STACKS :
-				 CALLS_FUNCTIONS);
+	return table == (subject >= SUBJECT_FUNC ? condition_table_of_code(profile->tables.len) :
+						   CALLS_FUNCTIONS);
 }
 
 /* Of what several keys say about a row, the greatest counts. */

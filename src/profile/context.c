@@ -48,6 +48,14 @@ static const char *const fault_entries[] = { "asm_exc_page_fault", "exc_page_fau
 static const char *const tracer_frames[] = { "bpf_trace_run*", "__bpf_trace_*", "__traceiter_*",
 					     "perf_trace_sys_e*", NULL };
 
+static const char *const interrupt_enablers[] = { "_raw_spin_unlock_irq*",
+						  "_raw_read_unlock_irq*",
+						  "_raw_write_unlock_irq*",
+						  "finish_task_switch",
+						  "__do_softirq",
+						  "handle_softirqs",
+						  NULL };
+
 static bool is_named(const struct frame *frame, const char *const *patterns)
 {
 	const char *name = frame->function;
@@ -74,7 +82,7 @@ bool frame_is_marker(const struct frame *frame, const char *label)
 
 bool frame_is_outside_kernel(const struct frame *frame)
 {
-	return frame_is_marker(frame, MARKER_USER);
+	return frame_is_marker(frame, MARKER_USER) || frame_is_marker(frame, MARKER_GUEST);
 }
 
 enum context context_of(const struct frame *const *frames, size_t depth, bool is_idle_task)
@@ -86,6 +94,11 @@ enum context context_of(const struct frame *const *frames, size_t depth, bool is
 			return CONTEXT_HARDIRQ;
 	}
 	return is_idle_task ? CONTEXT_IDLE : CONTEXT_TASK;
+}
+
+bool frame_enables_interrupts(const struct frame *frame)
+{
+	return is_named(frame, interrupt_enablers);
 }
 
 bool frame_is_interruption(const struct frame *frame)

@@ -143,15 +143,11 @@ static void begin_sum(struct merge *merge, struct profile *first)
 	add_names(merge, &first->origin);
 }
 
-struct error *merge_add(struct merge *merge, const struct profile *more)
+static struct error *add_tables(struct merge *merge, const struct profile *more)
 {
 	AUTO_FREE size_t *positions = mem_zeroed(more->tables.len, sizeof(*positions));
 	AUTO(copier_release) struct copier copier = {};
 
-	if (!merge->sum) {
-		begin_sum(merge, profile_copy(more));
-		return NULL;
-	}
 	TRY(pair_tables(merge->sum, more, positions));
 	add_origin(merge, &more->origin);
 	copier_open(&copier, merge->sum, more);
@@ -162,6 +158,31 @@ struct error *merge_add(struct merge *merge, const struct profile *more)
 		copy_rows(&copier, table, more->tables.at[i]);
 	}
 	return NULL;
+}
+
+/* System calls from machines with and without a PMU add up, by the clock that both have. */
+static void keep_common_tables(struct profile *sum, struct profile *view_of_more)
+{
+	size_t plain = calls_count_without_cycles(sum->tables.len);
+
+	if (sum->tables.len == view_of_more->tables.len || !profile_has_calls(sum) ||
+	    !profile_has_calls(view_of_more) ||
+	    calls_count_without_cycles(view_of_more->tables.len) != plain)
+		return;
+	view_of_more->tables.len = plain;
+	profile_keep_tables(sum, plain);
+}
+
+struct error *merge_add(struct merge *merge, const struct profile *more)
+{
+	struct profile view = *more;
+
+	if (!merge->sum) {
+		begin_sum(merge, profile_copy(more));
+		return NULL;
+	}
+	keep_common_tables(merge->sum, &view);
+	return add_tables(merge, &view);
 }
 
 struct error *merge_take(struct merge *merge, struct profile *more)

@@ -17,14 +17,21 @@ struct profile *profile_new(const struct origin *origin)
 	return profile;
 }
 
+void profile_keep_tables(struct profile *profile, size_t count)
+{
+	while (profile->tables.len > count) {
+		struct table *table = profile->tables.at[--profile->tables.len];
+
+		vec_release(&table->rows);
+		hashset_release(&table->index);
+	}
+}
+
 void profile_free(struct profile *profile)
 {
 	if (!profile)
 		return;
-	vec_for_each(table, &profile->tables) {
-		vec_release(&(*table)->rows);
-		hashset_release(&(*table)->index);
-	}
+	profile_keep_tables(profile, 0);
 	vec_release(&profile->tables);
 	vec_release(&profile->frames);
 	vec_release(&profile->images);

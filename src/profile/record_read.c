@@ -141,7 +141,8 @@ static struct error *decode_accounts(const Capture__Accounts *message, struct ac
 			      .running_ns = message->running_ns,
 			      .throttled_ns = message->throttled_ns,
 			      .counter = message->counter,
-			      .unsampled = message->unsampled },
+			      .unsampled = message->unsampled,
+			      .guest_ns = message->guest_ns },
 	};
 	for (size_t i = 0; i < message->n_losses; i++) {
 		enum loss loss = 0;

@@ -150,6 +150,8 @@ static Capture__Accounts *encode_accounts(struct arena *arena, const struct acco
 	message.throttled_ns = accounts->coverage.throttled_ns;
 	message.counter = accounts->coverage.counter;
 	message.unsampled = accounts->coverage.unsampled;
+	message.guest_ns = accounts->coverage.guest_ns;
+	message.has_guest_ns = message.guest_ns != 0;
 	return MESSAGE_IN(arena, message);
 }
 

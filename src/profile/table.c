@@ -7,8 +7,8 @@
 static const struct loss_info losses[LOSS_KINDS] = {
 	[LOSS_TABLE_FULL] = { "table_full", "a kernel table filled before it could be drained",
 			      "raise --max-stacks, or lower the rate" },
-	[LOSS_NESTED] = { "nested", "the event fired again while it was being counted",
-			  "choose an event that interrupts do not raise" },
+	[LOSS_NESTED] = { "nested", "the event fired while ktally was counting it, or another",
+			  "choose fewer events, or ones that interrupts do not raise" },
 	[LOSS_TOO_DEEP] = { "too_deep",
 			    "a task had over 128 ancestors, too many to trace back to the command",
 			    "start the command yourself and select it with -p or --cgroup" },

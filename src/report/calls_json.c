@@ -10,8 +10,15 @@ static void add_key(struct json_writer *writer, const struct calls *calls, const
 	json_add_key(writer, &calls->schema, key);
 }
 
-static void add_details(struct json_writer *writer, const struct call *call, size_t position,
-			enum calls_table which)
+static bool is_blind_spot(const struct calls *calls, enum calls_table which, union cell cell)
+{
+	if (which == CALLS_FUNCTIONS)
+		return calls_is_blind_spot(calls, cell.frame);
+	return cell.stack->depth && calls_is_blind_spot(calls, cell.stack->frames[0]);
+}
+
+static void add_details(struct json_writer *writer, const struct calls *calls,
+			const struct call *call, enum calls_table which)
 {
 	static const struct {
 		const char *list, *count;
@@ -24,10 +31,16 @@ static void add_details(struct json_writer *writer, const struct call *call, siz
 
 	buffer_printf(&writer->json, ", \"%s\": [", parts[which].list);
 	vec_for_each(row, &call->rows[which]) {
+		union cell cell = (*row)->key[calls->schema.count];
+
 		buffer_printf(&writer->json, "%s{\"%s\": %" PRIu64 ", \"%s\": ",
 			      row == call->rows[which].at ? "" : ", ", parts[which].count,
 			      (*row)->totals.count, key_info(parts[which].kind)->name);
-		json_add_cell(writer, parts[which].kind, (*row)->key[position]);
+		json_add_cell(writer, parts[which].kind, cell);
+		if (which != CALLS_SITES)
+			json_add_number(&writer->json, "weight", (*row)->totals.sum);
+		if (is_blind_spot(calls, which, cell))
+			buffer_puts(&writer->json, ", \"blind_spot\": true");
 		buffer_putc(&writer->json, '}');
 	}
 	buffer_putc(&writer->json, ']');
@@ -65,7 +78,7 @@ static void add_call(struct json_writer *writer, const struct calls *calls, cons
 		add_latencies(json, call);
 	for (int i = CALLS_FUNCTIONS;
 	     call->key && i < (calls->is_narrowed ? CALLS_TABLES : CALLS_STACKS); i++)
-		add_details(writer, call, calls->schema.count, i);
+		add_details(writer, calls, call, i);
 	buffer_putc(json, '}');
 }
 
@@ -92,7 +105,7 @@ static void add_outside(struct json_writer *writer, const struct calls *calls)
 		buffer_puts(&writer->json, call == calls->outside.at ? "{" : ", {");
 		add_key(writer, calls, (*call)->key);
 		json_add_number(&writer->json, "oncpu_ns", (*call)->on_cpu_ns);
-		add_details(writer, *call, calls->schema.count, CALLS_FUNCTIONS);
+		add_details(writer, calls, *call, CALLS_FUNCTIONS);
 		buffer_putc(&writer->json, '}');
 	}
 	buffer_putc(&writer->json, ']');
@@ -110,6 +123,7 @@ void calls_json_write(FILE *out, const struct profile *profile,
 	json_add_number(&writer.json, "user_ns", calls.user_ns);
 	json_add_number(&writer.json, "system_ns", calls.system_ns);
 	json_add_number(&writer.json, "tracing_ns", calls.tracing_ns);
+	json_add_text(&writer.json, "sampled_event", calls.sampled_event);
 	add_calls(&writer, &calls, top_or_all(options) ?: SIZE_MAX);
 	add_outside(&writer, &calls);
 	json_end(&writer, out);

@@ -11,11 +11,13 @@
 #define STACKS_SHOWN 3
 #define SITES_SHOWN 5
 #define BAR_WIDTH 40
+#define BLIND_SPOT_MARK "*"
 
 struct screen {
 	struct calls calls;
 	struct grid grid;
 	struct buffer text;
+	bool has_mark;
 };
 
 static void add_duration(struct grid *grid, int64_t ns, bool is_known)
@@ -39,7 +41,17 @@ static double part_of(const struct totals *part, const struct totals *whole)
 	return whole->sum > 0 ? (double)part->sum / (double)whole->sum : 0;
 }
 
-static void add_functions(struct buffer *cell, const struct call *call, size_t position)
+static void add_leaf(struct screen *screen, struct buffer *text, const struct frame *frame,
+		     enum frame_style style)
+{
+	spell_frame(text, frame, style);
+	if (!calls_is_blind_spot(&screen->calls, frame))
+		return;
+	buffer_puts(text, BLIND_SPOT_MARK);
+	screen->has_mark = true;
+}
+
+static void add_functions(struct screen *screen, struct buffer *cell, const struct call *call)
 {
 	for (size_t i = 0; i < MIN(call->rows[CALLS_FUNCTIONS].len, FUNCTIONS_SHOWN); i++) {
 		const struct row *row = call->rows[CALLS_FUNCTIONS].at[i];
@@ -48,7 +60,7 @@ static void add_functions(struct buffer *cell, const struct call *call, size_t p
 		if (i && share < SMALLEST_SHARE)
 			return;
 		buffer_puts(cell, i ? ", " : "");
-		spell_frame(cell, row->key[position].frame, STYLE_BARE);
+		add_leaf(screen, cell, row->key[screen->calls.schema.count].frame, STYLE_BARE);
 		/* A percentage of three samples would claim too much. */
 		if (call->sampled.count >= 10)
 			buffer_printf(cell, " %.0f%%", 100 * share);
@@ -70,7 +82,7 @@ static void add_call(struct screen *screen, const struct call *call)
 	add_duration(grid, call->median_ns, call->max_ns);
 	add_duration(grid, call->p99_ns, call->max_ns);
 	add_duration(grid, call->max_ns, call->max_ns);
-	add_functions(grid_cell(grid, ALIGN_LEFT), call, schema->count);
+	add_functions(screen, grid_cell(grid, ALIGN_LEFT), call);
 	grid_end_row(grid);
 }
 
@@ -199,10 +211,21 @@ static void add_stacks(struct screen *screen, const struct call *call, enum call
 			      is_sites ? "call" : "sample", plural(row->totals.count));
 		for (size_t j = 0; j < stack->depth; j++) {
 			buffer_printf(&screen->text, "%10s", "");
-			spell_frame(&screen->text, stack->frames[j], STYLE_FULL);
+			if (j)
+				spell_frame(&screen->text, stack->frames[j], STYLE_FULL);
+			else
+				add_leaf(screen, &screen->text, stack->frames[j], STYLE_FULL);
 			buffer_putc(&screen->text, '\n');
 		}
 	}
+}
+
+static void add_footnote(struct screen *screen)
+{
+	buffer_puts(&screen->text, "\n" BLIND_SPOT_MARK " The blind spot of ");
+	buffer_add_printable(&screen->text, screen->calls.sampled_event);
+	buffer_puts(&screen->text, ": this only turns interrupts back on. "
+				   "The time went to code that had them off.\n");
 }
 
 void calls_text_write(FILE *out, const struct profile *profile,
@@ -224,6 +247,8 @@ void calls_text_write(FILE *out, const struct profile *profile,
 		add_stacks(&screen, call, CALLS_STACKS, top ? STACKS_SHOWN : SIZE_MAX);
 		add_stacks(&screen, call, CALLS_SITES, top ? SITES_SHOWN : SIZE_MAX);
 	}
+	if (screen.has_mark)
+		add_footnote(&screen);
 	buffer_putc(&screen.text, '\n');
 	flush_text(out, &screen.text);
 	buffer_release(&screen.text);

@@ -18,7 +18,7 @@ static void explain_losses(const struct accounts *accounts, const struct log *lo
 	}
 }
 
-static const char *main_gap(const struct coverage *coverage)
+static const char *main_gap(const struct table_spec *spec, const struct coverage *coverage)
 {
 	double enabled = (double)MAX(coverage->enabled_ns, 1);
 	double multiplexed = (double)(coverage->enabled_ns - coverage->running_ns) / enabled;
@@ -33,6 +33,8 @@ static const char *main_gap(const struct coverage *coverage)
 		return "it throttled the event to sysctl kernel.perf_event_max_sample_rate; lower the rate";
 	if (multiplexed >= skipped)
 		return "the event had to share a counter; sample fewer events at once";
+	if (!spec->is_clock)
+		return "it skips the samples that land in a BPF hook or in a call on a BPF map";
 	return "its interrupts came late, as on an overcommitted host, or landed in a BPF hook";
 }
 
@@ -45,7 +47,23 @@ static void explain_coverage(const struct table_spec *spec, const struct account
 	    accounts->firings > ENOUGH_TO_JUDGE_COVERAGE)
 		log_say(log, LOG_WARNING,
 			"%s counts are low: the kernel sampled only %.0f%%, because %s",
-			spec->event, 100 * coverage, main_gap(&accounts->coverage));
+			spec->event, 100 * coverage, main_gap(spec, &accounts->coverage));
+}
+
+static void explain_guests(const struct table_spec *spec, const struct accounts *accounts,
+			   const struct log *log)
+{
+	AUTO_BUFFER struct buffer time = {};
+
+	if (!accounts->coverage.guest_ns)
+		return;
+	spell_duration(&time, accounts->coverage.guest_ns);
+	/* The event of a D aggregation is a probe's name, which takes no modifier. */
+	log_say(log, LOG_WARNING,
+		"%s leaves out the %s that the CPUs spent in virtual machines; "
+		"%s-e %s:GH counts that too, and :H means the host alone",
+		spec->event, time.text, spec->name ? "outside D, " : "",
+		spec->name ? "EVENT" : spec->event);
 }
 
 void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
@@ -53,6 +71,7 @@ void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 {
 	explain_losses(accounts, log);
 	explain_coverage(spec, accounts, log);
+	explain_guests(spec, accounts, log);
 }
 
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,

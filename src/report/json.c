@@ -197,6 +197,8 @@ static void add_accounts(struct buffer *json, const struct table *table)
 		buffer_printf(json, ", \"coverage\": %.4f", coverage);
 	else
 		json_add_text(json, "coverage", NULL);
+	if (accounts->coverage.guest_ns)
+		json_add_number(json, "guest_ns", accounts->coverage.guest_ns);
 }
 
 void json_open(struct json_writer *writer, const struct table *table,

@@ -62,4 +62,9 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 	add_losses(text, accounts);
 	if (coverage >= 0)
 		buffer_printf(text, ", %.*f%% coverage", coverage < WHOLE_COVERAGE, 100 * coverage);
+	if (accounts->coverage.guest_ns) {
+		buffer_puts(text, ", without ");
+		spell_duration(text, accounts->coverage.guest_ns);
+		buffer_puts(text, " in guests");
+	}
 }

@@ -17,6 +17,11 @@ static const struct frame *marker(const struct sample *sample, const char *label
 	return profile_marker(sample->session->profile, label);
 }
 
+static const char *outside_kernel(const struct raw_row *raw)
+{
+	return raw->is_guest ? MARKER_GUEST : MARKER_USER;
+}
+
 static struct sample name_kernel_stack(struct session *session, const struct raw_row *raw)
 {
 	frame_list *frames = &session->frames;
@@ -24,7 +29,7 @@ static struct sample name_kernel_stack(struct session *session, const struct raw
 
 	frames->len = 0;
 	if (raw->is_user_mode)
-		vec_push(frames, profile_marker(session->profile, MARKER_USER));
+		vec_push(frames, profile_marker(session->profile, outside_kernel(raw)));
 	else if (raw->stack_text)
 		symbolizer_proc_stack(session->symbolizer, raw->stack_text, frames);
 	else
@@ -130,7 +135,7 @@ static const char *instead_of_call(const struct sample *sample, int64_t id)
 	if (sample->raw->is_idle_task)
 		return context_of_sample(sample) == CONTEXT_IDLE ? "[idle]" : "[interrupt]";
 	if (id == KT_IN_USER_MODE)
-		return MARKER_USER;
+		return outside_kernel(sample->raw);
 	if (id == KT_IN_KERNEL_THREAD)
 		return "[kernel thread]";
 	return id == KT_IN_EXIT ? "[exit]" : "[no call]";

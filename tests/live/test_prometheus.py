@@ -50,7 +50,7 @@ def test_the_number_of_series_is_bounded_and_they_add_up(host, top, rows):
              "-- faults --names 2000 2000").ok()
 
     text = host.read("out.prom")
-    modes = sum(value for name, value in series(text).items() if "mode=" in name)
+    modes = sum(value for name, value in series(text).items() if "_mode_samples{" in name)
     assert len(samples(text)) == rows and sum(samples(text).values()) == modes > 2000
 
 

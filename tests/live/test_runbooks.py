@@ -8,6 +8,7 @@ from harness import paths
 from harness.report import parse_json
 
 ROOT = paths.TESTS.parent
+PAGES = sorted(file.stem for file in (ROOT / "docs/runbooks").glob("[a-z]*.md"))
 UNIT = (ROOT / "examples/systemd/ktally.service").read_text().replace("\\\n", "")
 HELPERS = """
     start() { "$@" & job=$!; at_exit "kill $job 2>/dev/null && wait $job"; }
@@ -37,24 +38,35 @@ def commands(page):
     return re.findall(r"^\$ (.*)", (ROOT / f"docs/runbooks/{page}.md").read_text(), re.M)
 
 
-def follow(guest, page):
+def follow(guest, steps, incident):
     """Returns what each command printed."""
     script = [HELPERS]
-    for number, command in enumerate(commands(page)):
+    for number, command in enumerate(steps):
         command = command.removeprefix("sudo ").replace("-d 10", "-d 1").replace("-F 99", "-F 499")
-        script += [INCIDENTS[page][0].get(number, ""), f"(set +e; {command}) >out{number} 2>&1"]
+        script += [incident.get(number, ""), f"(set +e; {command}) >out{number} 2>&1"]
     guest.run("\n".join(script), timeout=120).ok()
     # A busy build machine starves the guest's timer.
     return [re.sub(".*counts are low.*\n", "", guest.read(f"out{number}"))
-            for number in range(len(commands(page)))]
+            for number in range(len(steps))]
 
 
-@pytest.mark.only("6.12")
-@pytest.mark.parametrize("page", sorted(
-    file.stem for file in (ROOT / "docs/runbooks").glob("[a-z]*.md")))
+@pytest.mark.only("6.12", "nmi-6.12")
+@pytest.mark.parametrize("page", PAGES)
 def test_a_runbook_finds_its_culprit(guest, modules, page):
-    for output, pattern in zip(follow(guest, page), INCIDENTS[page][1], strict=True):
+    incident, patterns = INCIDENTS[page]
+    for output, pattern in zip(follow(guest, commands(page), incident), patterns, strict=True):
         assert re.search(pattern, output), output
+
+
+@pytest.mark.only("nmi-5.10", "nmi-6.12")
+@pytest.mark.parametrize("page", [page for page in PAGES if "--fail-if" in "".join(commands(page))])
+def test_a_runbooks_alert_is_quiet_on_an_idle_machine(guest, page):
+    (alert,) = (command for command in commands(page) if "--fail-if" in command)
+    recordings = [command for command in commands(page)
+                  if any(f" {name} " in alert for name in re.findall(r" -o (\S+)", command))]
+
+    output = follow(guest, [*recordings, alert], {})[-1]
+    assert output.splitlines()[-1] == "0" and "holds" not in output
 
 
 def setting(name):

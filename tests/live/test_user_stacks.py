@@ -70,6 +70,26 @@ def test_kernel_frames_are_nearer_the_leaf_whatever_the_order_of_keys(host, keys
     assert re.search(r"`main;.*`read;.*vfs_read", host.read("out.folded"))
 
 
+@pytest.mark.parametrize("package, is_safe", [("6.1.27-1", False), ("6.1.37-1", True)])
+def test_no_interrupt_reads_user_memory_where_that_could_deadlock(host, package, is_safe):
+    result = host.run(f"""
+        start_stopped sh -c 'kill -STOP $$; exec call_chain read 300'; target=$!
+        export KERNEL_RELEASE=6.1.0-9-amd64 KERNEL_VERSION='#1 SMP Debian {package}'
+        LD_PRELOAD={paths.BUILD}/preload/old_kernel.so \\
+            start_ktally -e cpu-clock:k -p $target --by ustack -f json
+        for id in $(sed -n 's/^prog_id:.//p' /proc/$ktally/fdinfo/*); do
+            PATH=$PATH:/usr/sbin bpftool prog dump xlated id $id
+        done >programs
+        resume $target
+        wait_ktally
+    """)
+
+    assert "call bpf_get_stack" in host.read("programs")
+    assert ("call bpf_probe_read_user" in host.read("programs")) == is_safe
+    assert ("can hang Linux 6.1.0-9-amd64" in result.stderr) != is_safe
+    assert hottest(result.report()) == (f"{CHAIN};read" if is_safe else "main;outer;[cut];read")
+
+
 def test_time_asleep_has_the_whole_chain(machine):
     report = machine.profile("-e off-cpu --by ustack,state -- call_chain sleep 300")
 

@@ -97,9 +97,15 @@ static void advance(struct perf_event *event, s64 amount, struct pt_regs *regs)
 		stop(event, 0);
 }
 
+/* KVM leaves the flag on while the host handles the interrupt that stopped the guest. */
+static bool is_in_guest(void)
+{
+	return current->flags & PF_VCPU && irq_count() == NMI_OFFSET + HARDIRQ_OFFSET;
+}
+
 static bool is_excluded(const struct perf_event_attr *attr, struct pt_regs *regs)
 {
-	if (current->flags & PF_VCPU ? attr->exclude_guest : attr->exclude_host)
+	if (is_in_guest() ? attr->exclude_guest : attr->exclude_host)
 		return true;
 	return user_mode(regs) ? attr->exclude_user : attr->exclude_kernel;
 }

@@ -98,7 +98,7 @@ static struct profile *profile_of_everything(void)
 		struct table *table = profile_add_table(profile, &spec);
 
 		table->accounts =
-			(struct accounts){ 1, { 2, 3, 4 }, {}, {}, 5, { 6, 7, 8, 9, 10 } };
+			(struct accounts){ 1, { 2, 3, 4 }, {}, {}, 5, { 6, 7, 8, 9, 10, 0 } };
 		table->accounts.lost[LOSS_TABLE_FULL] = 11;
 		table->accounts.lost[LOSS_NESTED] = 12;
 		table->accounts.lost[LOSS_TOO_DEEP] = 13;
@@ -212,6 +212,7 @@ TEST(members_that_version_1_began_without_come_back)
 	all->tables.at[0]->spec.key_depths[0] = 6;
 	all->tables.at[0]->spec.key_depths[1] = 127;
 	all->tables.at[0]->accounts.weights = (struct modes){ 20, 30, 40 };
+	all->tables.at[0]->accounts.coverage.guest_ns = 50;
 	capture_begin(out);
 	capture_append(out, all, &(struct capture_notes){ true, false });
 	capture_end(out);

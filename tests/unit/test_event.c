@@ -50,6 +50,28 @@ TEST(modifiers_leave_out_the_other_mode)
 	assert_false(kernel->sources.at[0].attr.exclude_kernel);
 }
 
+TEST(guests_are_left_out_unless_a_modifier_asks_for_them)
+{
+	static const struct {
+		const char *name;
+		bool excludes_guest, excludes_host;
+	} events[] = {
+		{ "cycles", true, false },     { "cycles:H", true, false },
+		{ "cycles:G", false, true },   { "cycles:kG", false, true },
+		{ "cycles:GH", false, false }, { "cycles:u:HG", false, false },
+	};
+	struct sandbox *sandbox = *state;
+	struct event *refused;
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
+		AUTO_EVENT *event = parse(sandbox, events[i].name);
+
+		assert_int_equal(event->sources.at[0].attr.exclude_guest, events[i].excludes_guest);
+		assert_int_equal(event->sources.at[0].attr.exclude_host, events[i].excludes_host);
+	}
+	assert_usage_error(event_parse(sandbox->root, "cpu-clock:G", &refused), "only hardware");
+}
+
 TEST(a_misspelt_event_gets_the_nearest_name)
 {
 	struct sandbox *sandbox = *state;
@@ -91,6 +113,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SANDBOX_TEST(names_give_the_kernels_type_and_config),
 		SANDBOX_TEST(modifiers_leave_out_the_other_mode),
+		SANDBOX_TEST(guests_are_left_out_unless_a_modifier_asks_for_them),
 		SANDBOX_TEST(a_misspelt_event_gets_the_nearest_name),
 		SANDBOX_TEST(clocks_are_sampled_and_faults_are_all_counted),
 		SANDBOX_TEST(a_rate_above_the_kernels_limit_is_lowered_with_a_warning),

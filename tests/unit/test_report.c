@@ -352,17 +352,24 @@ TEST(poor_coverage_is_blamed_on_its_largest_cause)
 	static const struct {
 		struct coverage coverage;
 		const char *cause;
+		bool is_clock;
 	} cases[] = {
-		{ { .enabled_ns = 100, .running_ns = 50 }, "share a counter" },
-		{ { .enabled_ns = 100, .running_ns = 90, .throttled_ns = 40 }, "throttled" },
+		{ { .enabled_ns = 100, .running_ns = 50 }, "share a counter", false },
+		{ { .enabled_ns = 100, .running_ns = 90, .throttled_ns = 40 }, "throttled", false },
 		{ { .enabled_ns = 10,
 		    .running_ns = 10,
 		    .throttled_ns = 7,
 		    .counter = 5,
 		    .unsampled = 4 },
-		  "throttled" },
-		{ { .enabled_ns = 9, .running_ns = 9, .counter = 4, .unsampled = 2 }, "came late" },
-		{ { .counter = 4, .unsampled = 2 }, "skips a hook" },
+		  "throttled",
+		  false },
+		{ { .enabled_ns = 9, .running_ns = 9, .counter = 4, .unsampled = 2 },
+		  "BPF map",
+		  false },
+		{ { .enabled_ns = 9, .running_ns = 9, .counter = 4, .unsampled = 2 },
+		  "came late",
+		  true },
+		{ { .counter = 4, .unsampled = 2 }, "skips a hook", false },
 	};
 	struct sandbox *sandbox = *state;
 
@@ -370,7 +377,8 @@ TEST(poor_coverage_is_blamed_on_its_largest_cause)
 		struct accounts accounts = { .firings = 1000, .coverage = cases[i].coverage };
 
 		buffer_truncate(&sandbox->messages, 0);
-		report_gaps(&(struct table_spec){ .event = "cycles" }, &accounts, &sandbox->log);
+		report_gaps(&(struct table_spec){ .event = "it", .is_clock = cases[i].is_clock },
+			    &accounts, &sandbox->log);
 		assert_contains(buffer_text(&sandbox->messages), cases[i].cause);
 	}
 }

@@ -8,6 +8,8 @@
  *   sleep N     one sleep of N milliseconds
  *   unknown N   N calls of number 999, which no kernel has
  *   32-bit N    N calls of i386's getppid, on x86_64
+ *   in-turn N   N times that, and then getuid as usual
+ *   threads N   N threads, one after another, that each call getppid once
  *   timed N     N calls of getppid, then prints the nanoseconds that each took
  */
 #include <pthread.h>
@@ -58,6 +60,30 @@ static void repeat_32_bit(long count)
 #endif
 }
 
+static void take_turns(long count)
+{
+	while (count--) {
+		repeat_32_bit(1);
+		repeat(SYS_getuid, 1);
+	}
+}
+
+static void *call_once(void *unused)
+{
+	repeat(SYS_getppid, 1);
+	return NULL;
+}
+
+static void call_in_threads(long count)
+{
+	pthread_t thread;
+
+	while (count--) {
+		must(!pthread_create(&thread, NULL, call_once, NULL), "pthread_create");
+		must(!pthread_join(thread, NULL), "pthread_join");
+	}
+}
+
 static void time_calls(long count)
 {
 	struct timespec start, end;
@@ -87,6 +113,10 @@ int main(int argc, char **argv)
 		repeat(999, count);
 	else if (!strcmp(argv[1], "32-bit"))
 		repeat_32_bit(count);
+	else if (!strcmp(argv[1], "in-turn"))
+		take_turns(count);
+	else if (!strcmp(argv[1], "threads"))
+		call_in_threads(count);
 	else if (!strcmp(argv[1], "timed"))
 		time_calls(count);
 	else

@@ -40,7 +40,6 @@ class Image:
 
 @functools.cache
 def x86_image(series: str) -> Image:
-    home = Path(_output(str(paths.TESTS / "guest/fetch"), "kernel", series).strip())
     programs = {name: Path(source) for name, source in HOST_PROGRAMS.items()}
     for program in (paths.KTALLY, *paths.WORKLOADS.iterdir()):
         programs[f"/ktally/{program.name}"] = program
@@ -48,9 +47,9 @@ def x86_image(series: str) -> Image:
         # With a thread for each CPU, QEMU 7.2 can keep a stale translation of code that the kernel
         # is patching. Opening a software event patches code, and the guest dies of "Oops: int3".
         qemu=("qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "qemu64,+rdrand"),
-        kernel=home / "vmlinuz",
+        kernel=_home(series) / "vmlinuz",
         kernel_arguments="console=ttyS0 reboot=t no_timer_check tsc=reliable",
-        files=_with_libraries(programs) | _drivers(home))
+        files=_with_libraries(programs) | _drivers(series))
 
 
 @functools.cache
@@ -63,7 +62,7 @@ def nmi_image(name: str) -> Image:
 @functools.cache
 def cross_image(architecture: str) -> Image:
     """Holds what `make cross` built, and busybox, which is also the shell."""
-    home = Path(_output(str(paths.TESTS / "guest/fetch"), "kernel", architecture).strip())
+    home = _home(architecture)
     build = paths.BUILD / architecture
     busybox = home / "root/usr/bin/busybox"
     files = {"/bin/busybox": busybox, "/bin/sh": busybox, "/ktally/ktally": build / "ktally"}
@@ -73,7 +72,7 @@ def cross_image(architecture: str) -> Image:
         qemu=(*CROSS_QEMU[architecture], "-M", "virt", "-accel", "tcg,thread=single"),
         kernel=home / "vmlinuz",
         kernel_arguments="console=ttyAMA0" if architecture == "arm64" else "console=ttyS0",
-        files={name: file.read_bytes() for name, file in files.items()} | _drivers(home),
+        files={name: file.read_bytes() for name, file in files.items()} | _drivers(architecture),
         # The cycle counter follows the host's clock, and would run while another CPU is emulated.
         smp="1")
 
@@ -85,14 +84,23 @@ def _with_libraries(programs: dict[str, Path]) -> dict[str, bytes]:
     return {name: source.read_bytes() for name, source in (programs | libraries).items()}
 
 
-def _drivers(home: Path) -> dict[str, bytes]:
-    """The modules that init needs, named so that they sort in the order to load them."""
+def stock_modules(series: str, *names: str) -> dict[str, bytes]:
+    """The kernel's own modules and all that they need, named so that they sort in loading order."""
+    home = _home(series)
     release = (home / "release").read_text().strip()
     commands = _output("/sbin/modprobe", "--config=/dev/null", f"--dirname={home / 'root'}",
-                       f"--set-version={release}", "--show-depends", "--all", *DRIVERS)
-    modules = dict.fromkeys(re.findall(r"^insmod (.*\.ko\S*)", commands, re.MULTILINE))
-    return {f"/drivers/{index:02}.ko": _uncompressed(Path(file))
-            for index, file in enumerate(modules)}
+                       f"--set-version={release}", "--show-depends", "--all", *names)
+    files = dict.fromkeys(re.findall(r"^insmod (.*\.ko\S*)", commands, re.MULTILINE))
+    return {f"{index:02}.ko": _uncompressed(Path(file)) for index, file in enumerate(files)}
+
+
+def _drivers(series: str) -> dict[str, bytes]:
+    return {f"/drivers/{name}": code for name, code in stock_modules(series, *DRIVERS).items()}
+
+
+@functools.cache
+def _home(series: str) -> Path:
+    return Path(_output(str(paths.TESTS / "guest/fetch"), "kernel", series).strip())
 
 
 def _uncompressed(file: Path) -> bytes:

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/*
+ * The events that a sample stands for, where the kernel changes the period to keep a frequency.
+ *
+ * sample_period will not do. Software events, and x86's drivers before 2025, put the next
+ * period there, not the one that ended; and when the period shrinks, the kernel abandons the one in
+ * progress. The counter itself has all the events since the last sample.
+ */
+#ifndef KTALLY_BPF_WEIGHT_H
+#define KTALLY_BPF_WEIGHT_H
+
+#include "state.h"
+
+static __always_inline struct kt_counter *counter_of(struct kt_lane *lane, struct perf_event *event)
+{
+	for (int i = 0; i < KT_LANE_COUNTERS; i++) {
+		struct kt_counter *counter = &lane->counters[i];
+
+		if (counter->event == (__u64)event || !counter->event) {
+			counter->event = (__u64)event;
+			return counter;
+		}
+	}
+	return NULL;
+}
+
+/* bpf_perf_prog_read_value() would read the hardware again, and not say which counter it is. */
+static __always_inline __u64 events_since_last_sample(struct kt_lane *lane,
+						      struct bpf_perf_event_data *ctx)
+{
+	struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)ctx, event);
+	struct kt_counter *counter = counter_of(lane, event);
+	__u64 period = ctx->sample_period, count, events, expected, next;
+
+	if (!counter)
+		return period;
+	bpf_core_read(&count, sizeof(count), &event->count);
+	next = BPF_CORE_READ(event, hw.last_period);
+	events = count - counter->count;
+	expected = counter->period;
+	counter->count = count;
+	counter->period = next > period ? next : period;
+	/* Far more means that the kernel skipped a sample, whose events belong to other code. */
+	return events <= expected + expected / 2 || events < period ? events : period;
+}
+
+#endif
