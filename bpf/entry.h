@@ -11,10 +11,13 @@
 #define CPU_ENTRY_AREA 0x1fffffc /* the top 25 bits of its addresses; it has the entry stacks */
 #define SYSCALL_STUB_REACH 0x180 /* of entry_SYSCALL_64, on each side of its call */
 
-/* Anywhere else, the stack pointer is the user's, an entry stack's, or among the registers. */
+/*
+ * Until then the stack pointer is the user's, an entry stack's, or among the registers. With page
+ * table isolation it also holds CR3 for a while, whose top bit may be set.
+ */
 static __always_inline bool is_past_entry(__u64 sp)
 {
-	return (__s64)sp < 0 && sp >> 39 != CPU_ENTRY_AREA &&
+	return sp >> 56 == 0xff && sp >> 39 != CPU_ENTRY_AREA &&
 	       sp - (__u64)user_regs() - 1 >= bpf_core_type_size(struct pt_regs);
 }
 

@@ -32,14 +32,20 @@ static __always_inline __u64 sampled_caller(struct bpf_perf_event_data *ctx)
 	return bpf_get_stack(ctx, frames, sizeof(frames), 0) == sizeof(frames) ? frames[1] : 0;
 }
 
-/* The registers are the host's, just out of the guest. perf knows, and gives no stack for them. */
+/*
+ * The address is then the host's, just out of the guest, or with IBS the guest's own. perf knows,
+ * and gives no frames for it: at most a marker.
+ */
 static __always_inline bool is_from_guest(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = current_task();
-	__u64 frame;
+	__u64 frames[2];
+	long size;
 
-	return BPF_CORE_READ(task, flags) & PF_VCPU &&
-	       !bpf_get_stack(ctx, &frame, sizeof(frame), 0);
+	if (!(BPF_CORE_READ(task, flags) & PF_VCPU))
+		return false;
+	size = bpf_get_stack(ctx, frames, sizeof(frames), 0);
+	return !size || (size == sizeof(*frames) && frames[0] >= CONTEXT_MARKERS);
 }
 
 static __always_inline void describe_sample(struct kt_lane *lane, struct bpf_perf_event_data *ctx,
@@ -52,8 +58,10 @@ static __always_inline void describe_sample(struct kt_lane *lane, struct bpf_per
 	lane->kernel_pc = is_kernel ? pc : 0;
 	lane->user_pc = is_kernel ? 0 : pc;
 	lane->flags = is_kernel ? 0 : KT_ROW_USER_MODE;
-	if (plan.can_read_kernel && probe->sees_guests && is_kernel && is_from_guest(ctx))
+	if (plan.can_read_kernel && probe->sees_guests && is_from_guest(ctx)) {
+		lane->kernel_pc = lane->user_pc = 0;
 		lane->flags = KT_ROW_USER_MODE | KT_ROW_GUEST;
+	}
 	if (USES(KT_OP_CALLER))
 		lane->caller = sampled_caller(ctx);
 	describe_task(lane);

@@ -32,11 +32,9 @@ MUST_CHECK struct error *condition_parse(const char *text, struct arena *arena,
 bool condition_names(const struct condition *condition, const char *module, const char *function);
 /* The key that settles it for any row, or KEY_KINDS if the accounts do. */
 enum key_kind condition_key(const struct condition *condition);
-/* `ktally syscalls` has tables of calls and of samples, and a condition is about one of them. */
-bool condition_is_about(const struct condition *condition, const struct profile *profile,
-			size_t table);
-/* Among that many tables of `ktally syscalls`, the one that func: and mod: are about. */
-size_t condition_table_of_code(size_t table_count);
+/* `ktally syscalls` has that many tables, of calls and of samples. A condition is about some. */
+bool condition_is_about(const struct condition *condition, size_t table_count, size_t table);
+size_t condition_table_of_code(size_t table_count); /* the one for func: and mod: */
 
 /* What one table says about one condition. Measurements of intervals add up. */
 struct measurement {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "gate.h"
+#include "calls.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -29,10 +30,18 @@ void evidence_release(struct evidence *evidence)
 	*evidence = (struct evidence){};
 }
 
+/* As in a merge, the tables of cycles count only if every profile has them. */
+static void note_calls_tables(struct evidence *evidence, size_t count)
+{
+	if (count)
+		evidence->calls_tables = MIN(evidence->calls_tables ?: count, count);
+}
+
 void evidence_move(struct evidence *sum, struct evidence *more)
 {
 	for (size_t place = 0; place < more->list.len; place++)
 		measurement_add(measurement_at(sum, place), &more->list.at[place]);
+	note_calls_tables(sum, more->calls_tables);
 	sum->start_ns = sum->start_ns ?: more->start_ns;
 	sum->duration_ns += more->duration_ns;
 	evidence_release(more);
@@ -95,9 +104,7 @@ static void add_standing(struct gate *gate, const struct profile *profile, size_
 	const struct table_spec *spec = &profile->tables.at[table]->spec;
 	struct standing standing = { .spec = { .measure = spec->measure, .period = spec->period } };
 
-	if (condition_is_about(condition_at(gate, place), profile, table))
-		standing.title =
-			arena_text(&gate->arena, spec_title(spec), strlen(spec_title(spec)));
+	standing.title = arena_text(&gate->arena, spec_title(spec), strlen(spec_title(spec)));
 	vec_push(&gate->standings, standing);
 }
 
@@ -115,6 +122,8 @@ void gate_add_accounts(struct gate *gate, const struct profile *profile)
 				 profile->tables.at[place / count]);
 		gate->standings.at[place % count].was_seen |= measurement->part.count > 0;
 	}
+	if (profile_has_calls(profile))
+		note_calls_tables(&gate->fresh, profile->tables.len);
 	gate->fresh.start_ns = profile->origin.start_ns;
 	gate->fresh.duration_ns = profile->origin.duration_ns;
 	gate->is_of_this_kernel =
@@ -169,7 +178,8 @@ static void judge(struct gate *gate, struct evidence *evidence, bool is_tail)
 		enum judgement judgement;
 		double figure;
 
-		if (!standing->title)
+		if (evidence->calls_tables && !condition_is_about(condition, evidence->calls_tables,
+								  place / condition_count(gate)))
 			continue;
 		if (is_tail && (condition->is_share || condition->is_below))
 			measurement_add(&measurement, measurement_at(&gate->previous, place));
@@ -222,6 +232,8 @@ static int conclude(const struct gate *gate, size_t place)
 
 	for (size_t i = 0; i < ARRAY_SIZE(standing->reports); i++)
 		all += reports[i];
+	if (!all) /* the condition is not about this table */
+		return STATUS_OK;
 	for (enum judgement i = JUDGED_TRUE; i < ARRAY_SIZE(standing->reports); i++) {
 		AUTO_BUFFER struct buffer when = {};
 
@@ -253,7 +265,7 @@ int gate_finish(struct gate *gate)
 	if (!gate->has_checked_names)
 		check_names(gate);
 	for (size_t place = 0; place < gate->standings.len; place++) {
-		int own = gate->standings.at[place].title ? conclude(gate, place) : STATUS_OK;
+		int own = conclude(gate, place);
 
 		status = MAX(status, own);
 	}

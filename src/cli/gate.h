@@ -9,11 +9,12 @@
 struct evidence {
 	VEC(struct measurement) list;
 	uint64_t start_ns, duration_ns;
+	size_t calls_tables; /* of `ktally syscalls`: as many as all its profiles have; otherwise 0 */
 };
 
 /* One condition on one table, over all the reports so far. */
 struct standing {
-	const char *title; /* of the table; NULL if the condition is not about it */
+	const char *title; /* of the table */
 	struct table_spec spec; /* without its texts */
 	uint64_t reports[UNJUDGED_UNCLEAR + 1]; /* by judgement */
 	bool is_holding, was_seen;

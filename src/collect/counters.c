@@ -103,16 +103,6 @@ static bool counts_what_it_samples(const struct event *event)
 	return !event->is_clock || !(attr->exclude_user || attr->exclude_kernel);
 }
 
-/* The kernel's own record of the period is there only where BPF may read it. */
-static uint64_t longest_period(const struct lane *lane)
-{
-	uint64_t period = lane->firings ? 4 * lane->periods / lane->firings : 0;
-
-	for (size_t i = 0; i < KT_LANE_COUNTERS; i++)
-		period = MAX(period, lane->wire->counters[i].period / 2 * 3);
-	return period;
-}
-
 /* Each counter is always part of the way through a period, and that part is not missing. */
 static int64_t part_period_allowance(const struct event *event, const struct lane *lane)
 {
@@ -121,7 +111,7 @@ static int64_t part_period_allowance(const struct event *event, const struct lan
 	if (event->frequency && event->is_clock)
 		period = NS_PER_S / event->frequency;
 	else if (event->frequency)
-		period = longest_period(lane);
+		period = lane->firings ? 4 * lane->periods / lane->firings : 0;
 	return (int64_t)(period * lane->counters.len);
 }
 

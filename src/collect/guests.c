@@ -9,6 +9,11 @@
 #define LARGEST_STAT (16 << 20)
 #define GUEST_COLUMN 9 /* of a CPU's line in /proc/stat; guest_nice follows */
 
+static bool is_for_host_alone(const struct event *event)
+{
+	return event->sources.at[0].has_guest_modifier && event->sources.at[0].attr.exclude_guest;
+}
+
 void guests_plan(struct collector *collector)
 {
 	struct kt_plan *plan = &collector->plan.wire;
@@ -22,9 +27,8 @@ void guests_plan(struct collector *collector)
 		if (!event_is_hardware(event))
 			continue;
 		plan->probes[i].sees_guests = !event_excludes_guests(event);
-		/* One that says :H has been told to. */
 		collector->omits_guests[i] =
-			!plan->probes[i].sees_guests && !event->sources.at[0].has_guest_modifier;
+			!plan->probes[i].sees_guests && !is_for_host_alone(event);
 	}
 }
 

@@ -102,11 +102,16 @@ struct error *event_open(const struct event *event, const struct event_source *s
 
 bool event_excludes_guests(const struct event *event)
 {
-	struct event_source as_written = event->sources.at[0];
+	struct event_source host_alone = event->sources.at[0];
+	bool is_asked = host_alone.attr.exclude_guest;
 
-	as_written.has_guest_modifier = true;
-	return as_written.attr.exclude_guest &&
-	       !source_try(&as_written, sampling_attr(event, &as_written));
+#ifdef __x86_64__
+	is_asked |= host_alone.attr.precise_ip != 0; /* KVM switches PEBS off, asked or not */
+#endif
+	host_alone.has_guest_modifier = true;
+	host_alone.attr.exclude_guest = 1;
+	host_alone.attr.exclude_host = 0;
+	return is_asked && !source_try(&host_alone, sampling_attr(event, &host_alone));
 }
 
 int event_try(const char *name)

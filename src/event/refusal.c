@@ -7,7 +7,6 @@
 
 #define SUGGESTIONS 3
 #define LONG_PERIOD (1 << 20)
-#define IBS_STEP 16
 
 static struct error *explain_permission(struct error *error)
 {
@@ -133,19 +132,18 @@ static struct error *refuse_setting(const struct event *event, const char *cause
 	return error_remedy(error_new("cannot sample %s: %s", event->name, cause), "%s", remedy);
 }
 
+/* LONG_PERIOD is known to work. IBS counts in sixteens. */
 static struct error *refuse_rate(const struct event *event, const struct event_source *source,
 				 struct perf_event_attr attr)
 {
-	AUTO_FREE char *remedy = NULL;
+	struct error *error = error_new("cannot sample %s: its PMU does not take this %s",
+					event->name, attr.freq ? "frequency" : "period");
 
-	if (attr.freq)
-		return refuse_setting(event, "its PMU does not take this rate", "Give a --period.");
-	attr.sample_period = (attr.sample_period + IBS_STEP - 1) / IBS_STEP * IBS_STEP;
-	if (source_try(source, attr))
-		return refuse_setting(event, "its PMU does not take so short a period",
-				      "Give a longer one.");
-	remedy = text_format("Give one such as %llu.", attr.sample_period);
-	return refuse_setting(event, "its PMU takes only periods that are multiples of 16", remedy);
+	attr.sample_period = attr.freq ? LONG_PERIOD : (attr.sample_period | 15) + 1;
+	attr.freq = 0;
+	while (attr.sample_period != LONG_PERIOD && source_try(source, attr))
+		attr.sample_period = MIN(2 * attr.sample_period, LONG_PERIOD);
+	return error_remedy(error, "It takes a period of %llu.", attr.sample_period);
 }
 
 /*

@@ -37,7 +37,8 @@ bool profile_has_calls(const struct profile *profile)
 	if (count != plain && count != plain + plain / 2)
 		return false;
 	first = &profile->tables.at[0]->spec.schema;
-	if (profile->tables.at[0]->spec.name || first->count < 3 ||
+	if (profile->tables.at[0]->spec.name ||
+	    !profile->tables.at[CALLS_FUNCTIONS]->spec.is_clock || first->count < 3 ||
 	    first->kinds[first->count - 3] != KEY_SYSCALL ||
 	    first->kinds[first->count - 2] != KEY_ERRNO)
 		return false;

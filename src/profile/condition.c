@@ -123,18 +123,17 @@ size_t condition_table_of_code(size_t table_count)
 				table_count < CALLS_TABLES ? CALLS_FUNCTIONS : CALLS_STACKS);
 }
 
-bool condition_is_about(const struct condition *condition, const struct profile *profile,
-			size_t table)
+bool condition_is_about(const struct condition *condition, size_t table_count, size_t table)
 {
 	enum subject subject = condition->subject;
 	bool counts_calls = subject == SUBJECT_SYSCALL || subject == SUBJECT_SAMPLES;
 
-	if (!profile_has_calls(profile) || subject == SUBJECT_LOST)
-		return true;
+	if (subject == SUBJECT_LOST)
+		return table < table_count;
 	if (counts_calls)
 		return table == CALLS_TIMES;
-	return table == (subject >= SUBJECT_FUNC ? condition_table_of_code(profile->tables.len) :
-						   CALLS_FUNCTIONS);
+	return table ==
+	       (subject >= SUBJECT_FUNC ? condition_table_of_code(table_count) : CALLS_FUNCTIONS);
 }
 
 /* Of what several keys say about a row, the greatest counts. */

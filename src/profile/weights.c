@@ -106,6 +106,20 @@ static bool is_in_user_mode(const struct table *table, const struct row *row)
 	return false;
 }
 
+/* For a table without rows, such as that of an interval which was idle throughout. */
+static struct totals usual_sample(const struct table *table)
+{
+	const struct table_spec *spec = &table->spec;
+	const struct accounts *accounts = &table->accounts;
+
+	if (spec->period)
+		return (struct totals){ .count = 1, .sum = (int64_t)spec->period };
+	if (spec->is_clock && spec->frequency)
+		return (struct totals){ .count = 1, .sum = (int64_t)(NS_PER_S / spec->frequency) };
+	return (struct totals){ .count = accounts->firings,
+				.sum = (int64_t)accounts->coverage.counter };
+}
+
 /* If the keys tell which rows were in user mode, those have their own weight. The rest is shared. */
 void table_infer_weights(struct table *table)
 {
@@ -117,7 +131,7 @@ void table_infer_weights(struct table *table)
 	if (user.count != samples->user)
 		user = rest = table->totals;
 	if (!rest.count)
-		rest = user;
+		rest = user.count ? user : usual_sample(table);
 	table->accounts.weights = (struct modes){
 		.kernel = pro_rata(samples->kernel, rest.sum, rest.count),
 		.user = pro_rata(samples->user, user.sum, user.count),

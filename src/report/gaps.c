@@ -33,6 +33,8 @@ static const char *main_gap(const struct table_spec *spec, const struct coverage
 		return "it throttled the event to sysctl kernel.perf_event_max_sample_rate; lower the rate";
 	if (multiplexed >= skipped)
 		return "the event had to share a counter; sample fewer events at once";
+	if (!spec->is_clock && spec->frequency)
+		return "a burst left it in a long period, or its samples landed in BPF hooks; try a fixed --period";
 	if (!spec->is_clock)
 		return "it skips the samples that land in a BPF hook or in a call on a BPF map";
 	return "its interrupts came late, as on an overcommitted host, or landed in a BPF hook";
@@ -58,12 +60,10 @@ static void explain_guests(const struct table_spec *spec, const struct accounts 
 	if (!accounts->coverage.guest_ns)
 		return;
 	spell_duration(&time, accounts->coverage.guest_ns);
-	/* The event of a D aggregation is a probe's name, which takes no modifier. */
 	log_say(log, LOG_WARNING,
-		"%s leaves out the %s that the CPUs spent in virtual machines; "
-		"%s-e %s:GH counts that too, and :H means the host alone",
-		spec->event, time.text, spec->name ? "outside D, " : "",
-		spec->name ? "EVENT" : spec->event);
+		"%s leaves out the %s that the CPUs spent in virtual machines; a counter with GH "
+		"and no p counts that too, as in -e cycles:GH, and H means the host alone",
+		spec->event, time.text);
 }
 
 void report_gaps(const struct table_spec *spec, const struct accounts *accounts,

@@ -51,12 +51,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         names = ["host"]
     elif {"guest", "boot", "modules"} & set(metafunc.fixturenames):
         names = list(GUESTS)
-    markers = list(metafunc.definition.iter_markers("only"))
-    if not markers:
-        names = [name for name in names if name not in ONLY_BY_NAME]
-    for marker in markers:
+    marker = metafunc.definition.get_closest_marker("only")
+    if marker:
         assert set(marker.args) <= set(names), f"this test can only run on {names}"
-        names = list(marker.args)
+    names = list(marker.args) if marker else [name for name in names if name not in ONLY_BY_NAME]
     metafunc.parametrize("machine_name", names)
 
 

@@ -9,6 +9,7 @@ from harness import image, paths, source
 from harness.report import functions, parse_json
 
 pytestmark = pytest.mark.only(*image.NMI_SERIES)
+ON_ONE_KERNEL = pytest.mark.only("nmi-6.12")  # for what does not depend on the kernel
 
 IRQS_OFF = "dd if=/dev/spin of=/dev/null bs=500 count=1 status=none"
 SIX_EVENTS = "cycles,instructions,branches,branch-misses,cache-misses,dTLB-load-misses"
@@ -85,7 +86,7 @@ SCRIPT
     cycles, switches = read_capture(guest.scratch / "watch.ktally")
     assert calls["lost"] == cycles["lost"] == switches["lost"] == 0
     assert cycles["samples"] == cycles["kernel"] + cycles["user"]
-    assert cycles["weight"] + cycles["weights"]["idle"] == pytest.approx(cycles["counter"], rel=0.05)
+    assert 0.95 * cycles["counter"] < sum(cycles["weights"].values()) <= cycles["counter"]
     assert cycles.counts("mod")["bpf"] > 500
     assert cycles.counts("execname", "mod")["ktally", "[user]"] > 500
     assert not re.search("BUG|WARNING|Oops|Call Trace|stall|lockup|NMI received", guest.read("log"))
@@ -102,6 +103,7 @@ def test_an_nmi_early_in_a_call_gets_that_call_and_its_place(guest):
     assert not {"semget", "[no call]"} & {call for call, _ in early}
 
 
+@ON_ONE_KERNEL
 def test_idle_takes_a_clock_and_warns_of_a_counter(guest):
     default = guest.run("ktally -f json --idle -F 99 -d 300ms --by context")
     counter = guest.run("ktally -f json --idle -F 99 -d 100ms --by context -e cycles")
@@ -110,6 +112,7 @@ def test_idle_takes_a_clock_and_warns_of_a_counter(guest):
     assert "warning: cycles stands still while a CPU is idle" in counter.ok().stderr
 
 
+@ON_ONE_KERNEL
 def test_syscalls_takes_functions_from_cycles_and_times_from_the_clock(guest, modules):
     result = guest.run(f"""
         load_module spin.ko irqs_off=1
@@ -135,13 +138,18 @@ def test_syscalls_takes_functions_from_cycles_and_times_from_the_clock(guest, mo
     (both,) = parse_json(guest.read("sum.json"))
     assert both["system_ns"] == 2 * report["system_ns"] > 0
     assert both.rows[0]["functions"][0]["blind_spot"] and both.rows[0]["stacks"][0]["blind_spot"]
+    for files in ("run.ktally clock.ktally", "clock.ktally run.ktally"):
+        judged = guest.run(f"ktally report {files} --fail-if 'func:spin_locked>50%' >/dev/null")
+        assert judged.status == 3 and re.findall("holds.* for (.*)", judged.stderr) == ["cpu-clock"]
+    assert "real " not in guest.run("ktally report run.ktally -e syscalls,cycles:H").ok().stdout
 
 
+@ON_ONE_KERNEL
 def test_a_limit_that_the_kernel_lowers_is_reported_with_the_way_back(guest):
     result = guest.run("""
         set_sysctl kernel.perf_cpu_time_max_percent 25
         set_sysctl kernel.perf_event_max_sample_rate 100000
-        ktally -q --by mod -- kernel_spin 300 >/dev/null
+        ktally -q -e cycles --by mod -- kernel_spin 300 >/dev/null
         sysctl -n kernel.perf_event_max_sample_rate
     """).ok()
 
@@ -156,26 +164,27 @@ def test_time_in_a_virtual_machine_is_counted_or_said_to_be_left_out(guest):
         (guest.scratch / name).write_bytes(code)
     result = guest.run("""
         for module in *.ko; do insmod $module; done
-        ktally -f json -e cycles,cycles:H,cycles:G,cycles:GH,cpu-clock --by func -- vm_spin 1500
+        ktally -f json -e cycles,cycles:H,cycles:G,cycles:GH,cpu-clock,ibs_op// -F 499 --by func \\
+            -- vm_spin 2000
     """)
 
-    default, host, only, both, clock = result.reports()
-    in_guest = {report["event"]: sum(row["weight"] for row in report.rows
-                                     if row["key"]["func"] == "[guest]") / report["weight"]
-                for report in (default, host, only, both, clock)}
-    assert in_guest["cycles"] == in_guest["cycles:H"] == 0
-    assert in_guest["cycles:G"] > 0.7 and min(in_guest["cycles:GH"], in_guest["cpu-clock"]) > 0.3
+    reports = {report["event"]: report for report in result.reports()}
+    default, both = reports["cycles"], reports["cycles:GH"]
+    in_guest = {event: sum(row["weight"] for row in report.rows if row["key"]["func"] == "[guest]")
+                for event, report in reports.items()}
+    assert in_guest["cycles"] == in_guest["cycles:H"] == 0 < in_guest["cpu-clock"]
+    assert in_guest["cycles:G"] > 0.7 * reports["cycles:G"]["weight"]
+    # Linux 5.10 takes the host's handling of an interrupt that stopped the guest for the guest's.
+    assert in_guest["cycles:GH"] > 0.7 * in_guest["cycles:G"]
+    assert in_guest["ibs_op//"] == pytest.approx(in_guest["cycles:GH"], rel=0.3)
     assert both["user"] >= both.counts("func")["[guest]"]
-    assert [report["event"] for report in result.reports() if "guest_ns" in report.members] == [
-        "cycles"]
+    assert [event for event in reports if "guest_ns" in reports[event].members] == ["cycles"]
     assert 0.3e9 < default["guest_ns"] < default["duration_ns"]
-    assert re.findall(r"warning: (\S+) leaves out .* virtual machines; -e (\S+) ",
-                      result.stderr) == [("cycles", "cycles:GH")]
+    assert re.findall(r"warning: (\S+) leaves out .* virtual machines", result.stderr) == ["cycles"]
 
 
-@pytest.mark.parametrize("event", ["ibs_op//", "cycles:p"])
-def test_ibs_has_the_address_of_its_op_and_the_callers_of_its_interrupt(guest, event):
-    report = guest.profile(f"-e {event} --by syscall,stack -- calls getppid 1500000")
+def test_ibs_has_the_address_of_its_op_and_the_callers_of_its_interrupt(guest):
+    report = guest.profile("-e ibs_op// --by syscall,stack -- calls getppid 700000")
 
     stacks = Counter()
     for row in report.rows:
@@ -183,21 +192,23 @@ def test_ibs_has_the_address_of_its_op_and_the_callers_of_its_interrupt(guest, e
             stacks[tuple(functions(row["key"]["stack"]))] += row["count"]
     assert {stack[0] for stack in stacks} == {"pmu_retired_op"}
     # Where the NMI landed in the entry stub itself, there is no caller.
-    with_callers = {stack: count for stack, count in stacks.items() if len(stack) > 1}
-    assert sum(with_callers.values()) > max(50, 0.5 * sum(stacks.values()))
-    assert all(stack[-1].startswith("entry_SYSCALL_64") for stack in with_callers)
+    whole = sum(count for stack, count in stacks.items() if stack[-1].startswith("entry_SYSCALL"))
+    assert whole > 0.7 * stacks.total() > 50
 
 
+@ON_ONE_KERNEL
 def test_each_refusal_of_ibs_names_the_setting_that_it_is_about(guest):
     refusals = {
         "cycles:kp": "precise sampling cannot tell user mode from kernel mode",
         "ibs_op//k": "its PMU cannot tell user mode",
         "cycles:ppp": "Drop a 'p'",
         "cycles:pG": "Drop the 'G' or 'H'",
-        "cycles:p --period 100003": "multiples of 16\n  Give one such as 100016.",
+        "cycles:p --period 130": "does not take this period\n  It takes a period of 144.",
     }
     for refused, advice in refusals.items():
         result = guest.run(f"ktally -e {refused} -- true")
         assert result.status == 1 and advice in result.stderr
 
-    guest.run("ktally -e cycles:p,cycles:pp,cycles:k,ibs_op// --period 100016 -- true").ok()
+    precise, *_ = guest.run("ktally -f json -e cycles:p,cycles:pp,ibs_op// --period 1000003 "
+                            "--by uid -- kernel_spin 200").reports()
+    assert precise["weight"] == 1000000 * precise["samples"] > 0

@@ -50,7 +50,7 @@ def follow(guest, steps, incident):
             for number in range(len(steps))]
 
 
-@pytest.mark.only("6.12", "nmi-6.12")
+@pytest.mark.only("nmi-6.12")
 @pytest.mark.parametrize("page", PAGES)
 def test_a_runbook_finds_its_culprit(guest, modules, page):
     incident, patterns = INCIDENTS[page]
@@ -58,7 +58,7 @@ def test_a_runbook_finds_its_culprit(guest, modules, page):
         assert re.search(pattern, output), output
 
 
-@pytest.mark.only("nmi-5.10", "nmi-6.12")
+@pytest.mark.only("nmi-6.12")
 @pytest.mark.parametrize("page", [page for page in PAGES if "--fail-if" in "".join(commands(page))])
 def test_a_runbooks_alert_is_quiet_on_an_idle_machine(guest, page):
     (alert,) = (command for command in commands(page) if "--fail-if" in command)

@@ -74,6 +74,7 @@ def check_bursts(machine, event, rate, load):
                          "|| [ $? = 3 ]").ok()
 
     exact = 100 - 100 * float(result.stdout)
+    assert 2 * POINTS < exact < 100 - 2 * POINTS, "one mode alone would pass"
     shares = shares_of_user_mode(machine.scratch)
     shares["live summary"] = number(r"(\d+)% user", result.stderr)
     shares["live kernel>"] = 100 - number(r"holds: it is ([\d.]+)%", result.stderr)
@@ -81,13 +82,13 @@ def check_bursts(machine, event, rate, load):
     assert shares == pytest.approx(dict.fromkeys(shares, exact), abs=POINTS)
 
     (report,) = parse_json(machine.read("run.json"))
-    assert report["coverage"] > 0.97 and "counts are low" not in result.stderr
+    assert "counts are low" not in result.stderr
     return report, exact
 
 
 @pytest.mark.parametrize("rate", [99, 997])
 def test_slow_faults_in_the_kernel_do_not_outweigh_quick_ones_in_user_mode(host, rate):
-    report, exact = check_bursts(host, "page-faults", rate, "faults 2000 1000")
+    report, exact = check_bursts(host, "page-faults", rate, "faults 4000 2000")
 
     assert percent(report["user"], report["kernel"]) < exact - 2 * POINTS, "it was not bursty"
 

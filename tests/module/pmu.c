@@ -5,9 +5,9 @@
  * "cpu" has four counters. Whatever their events, they count the nanoseconds in which the CPU is
  * not halted. Like Intel's driver before 2025, it reports the period that begins with a sample.
  *
- * "ibs_op" follows AMD's rules: it takes over precise cycles, excludes nothing, and wants periods
- * that are multiples of 16. Its samples are all at pmu_retired_op(), which is not where the NMI
- * landed, so only the callchain that it saves has true callers.
+ * "ibs_op" follows AMD's rules: it takes over precise cycles, excludes nothing, and rounds a fixed
+ * period down to a multiple of 16; as in Linux 7, it refuses a short one. Its kernel samples are all
+ * at pmu_retired_op(), where no NMI lands, so only the callchain that it saves has true callers.
  */
 #include <linux/io.h>
 #include <linux/kprobes.h>
@@ -21,6 +21,8 @@
 #define IBS_COUNTER COUNTERS
 #define STEP_NS 233000 /* between NMIs: a prime number of microseconds */
 #define LONGEST_STEP_NS (4 * STEP_NS) /* beyond it, QEMU itself was not running */
+#define IBS_SHORTEST_PERIOD 0x90
+#define GUEST_IP 0xfff0
 #define HLT 0xf4
 
 struct core {
@@ -60,6 +62,12 @@ static void start(struct perf_event *event, int flags)
 	WRITE_ONCE(event->hw.state, 0);
 }
 
+/* KVM leaves the flag on while the host handles the interrupt that stopped the guest. */
+static bool is_in_guest(void)
+{
+	return current->flags & PF_VCPU && irq_count() == NMI_OFFSET + HARDIRQ_OFFSET;
+}
+
 static noinline void pmu_retired_op(void)
 {
 	barrier();
@@ -69,7 +77,9 @@ static int report_ibs(struct perf_event *event, struct perf_sample_data *data, s
 {
 	struct pt_regs of_op = *regs;
 
-	if (!user_mode(regs))
+	if (is_in_guest())
+		of_op.ip = GUEST_IP;
+	else if (!user_mode(regs))
 		of_op.ip = (unsigned long)pmu_retired_op;
 	if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
 		data->callchain = callchain(event, regs);
@@ -95,12 +105,7 @@ static void advance(struct perf_event *event, s64 amount, struct pt_regs *regs)
 	perf_sample_data_init(&data, 0, hw->last_period);
 	if ((hw->idx == IBS_COUNTER ? report_ibs : overflow)(event, &data, regs))
 		stop(event, 0);
-}
-
-/* KVM leaves the flag on while the host handles the interrupt that stopped the guest. */
-static bool is_in_guest(void)
-{
-	return current->flags & PF_VCPU && irq_count() == NMI_OFFSET + HARDIRQ_OFFSET;
+	sample_took(sched_clock() - this_cpu_read(cores.last_ns));
 }
 
 static bool is_excluded(const struct perf_event_attr *attr, struct pt_regs *regs)
@@ -130,7 +135,6 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 		if (event && !event->hw.state && !is_excluded(&event->attr, regs))
 			advance(event, amount, regs);
 	}
-	sample_took(sched_clock() - now);
 	return NMI_HANDLED;
 }
 
@@ -156,8 +160,11 @@ static int ibs_event_init(struct perf_event *event)
 {
 	if (event->attr.type != ibs.type)
 		return -ENOENT;
-	if (!is_sampling_event(event) || (!event->attr.freq && event->hw.sample_period % 16))
-		return -EINVAL;
+	if (!event->attr.freq) {
+		event->hw.last_period = event->hw.sample_period &= ~15ULL;
+		if (event->hw.sample_period < IBS_SHORTEST_PERIOD)
+			return -EINVAL;
+	}
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
 	if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		event->attr.sample_type |= __PERF_SAMPLE_CALLCHAIN_EARLY;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Shares go by weight, also where a format has only whole samples to show them with. */
-#include "capture.h"
+#include "../../src/profile/internal.h"
 #include "condition.h"
 #include "support.h"
 
@@ -129,6 +129,20 @@ TEST(a_capture_without_weights_by_mode_gets_them_from_its_rows)
 	assert_true(figure(table, "kernel>1%") < 10);
 }
 
+TEST(an_idle_interval_without_weights_gets_them_from_its_rate)
+{
+	AUTO_PROFILE *profile = profile_new(&(struct origin){});
+	struct table *table = add_table(profile);
+
+	table->accounts =
+		(struct accounts){ .firings = 50, .samples.idle = 50, .coverage.counter = 700 };
+	table_infer_weights(table);
+	assert_int_equal(table->accounts.weights.idle, 700);
+	table->spec.is_clock = true;
+	table_infer_weights(table);
+	assert_int_equal(table->accounts.weights.idle, 50 * (NS_PER_S / 99));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +151,7 @@ int main(void)
 		cmocka_unit_test(a_light_loss_is_not_rounded_away),
 		cmocka_unit_test(conditions_on_modes_and_losses_go_by_weight_but_counts_by_samples),
 		cmocka_unit_test(a_capture_without_weights_by_mode_gets_them_from_its_rows),
+		cmocka_unit_test(an_idle_interval_without_weights_gets_them_from_its_rate),
 	};
 
 	return cmocka_run_group_tests_name("weights", tests, NULL, NULL);

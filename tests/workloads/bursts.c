@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * bursts faults|cycles SLOW_MS FAST_MS: events whose rate changes, which makes the kernel change
- * the period. First they come slowly, in kernel mode; then quickly, in user mode. Meanwhile its name
- * is "bursting". Prints the part of them that was in the kernel, by counters of its own.
+ * the period. They come slowly, in kernel mode; quickly, in user mode; and slowly again. Meanwhile
+ * its name is "bursting". Prints the part of them that was in the kernel, by counters of its own.
  */
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -17,7 +17,8 @@
 
 #define PAGE ((size_t)4096)
 #define PAGES_AT_ONCE 256
-#define NS_BETWEEN_FAULTS 500000
+#define NS_FOR_A_SLOW_FAULT 50000
+#define NS_FOR_A_QUICK_FAULT 4000
 #define US_OF_READING 1000
 #define US_BETWEEN_READS 3000
 
@@ -31,6 +32,12 @@ static long now_ns(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static void spin_until(long ns)
+{
+	while (now_ns() < ns)
+		;
+}
+
 static char *fresh_pages(size_t count)
 {
 	void *pages = mmap(NULL, count * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
@@ -42,22 +49,23 @@ static char *fresh_pages(size_t count)
 
 static void fault_in_kernel(void)
 {
-	long end = now_ns() + NS_BETWEEN_FAULTS;
+	long end = now_ns() + NS_FOR_A_SLOW_FAULT;
 	char *page = fresh_pages(1);
 
 	must(read(dev_zero, page, 1) == 1, "read");
 	must(!munmap(page, PAGE), "munmap");
-	while (now_ns() < end)
-		;
+	spin_until(end);
 }
 
 static void fault_in_user_mode(void)
 {
+	long end = now_ns() + (long)PAGES_AT_ONCE * NS_FOR_A_QUICK_FAULT;
 	char *pages = fresh_pages(PAGES_AT_ONCE);
 
 	for (size_t i = 0; i < PAGES_AT_ONCE; i++)
 		((volatile char *)pages)[i * PAGE] = 1;
 	must(!munmap(pages, PAGES_AT_ONCE * PAGE), "munmap");
+	spin_until(end);
 }
 
 static void run_in_kernel(void)
@@ -116,8 +124,9 @@ int main(int argc, char **argv)
 	kernel = open_counter(faults, true);
 	user = open_counter(faults, false);
 	prctl(PR_SET_NAME, "bursting");
-	repeat(faults ? fault_in_kernel : run_in_kernel, number(argv[2]));
+	repeat(faults ? fault_in_kernel : run_in_kernel, number(argv[2]) / 2);
 	repeat(faults ? fault_in_user_mode : run_in_user_mode, number(argv[3]));
+	repeat(faults ? fault_in_kernel : run_in_kernel, number(argv[2]) / 2);
 	prctl(PR_SET_NAME, "bursts");
 	printf("%.4f\n", count_of(kernel) / (count_of(kernel) + count_of(user)));
 	return 0;

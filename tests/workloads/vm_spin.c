@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* vm_spin MS: runs a KVM virtual machine that spins, for MS milliseconds. For x86_64. */
+/* vm_spin MS: runs a KVM virtual machine that spins, for MS milliseconds of CPU time. For x86_64. */
 #include "workload.h"
 
 #ifdef __x86_64__
@@ -33,8 +33,8 @@ static void spin(long ms)
 	code[PAGE - 15] = 0xfe;
 	must(!ioctl(vm, KVM_SET_USER_MEMORY_REGION, &memory), "KVM_SET_USER_MEMORY_REGION");
 	cpu = ioctl(vm, KVM_CREATE_VCPU, 0);
-	signal(SIGALRM, interrupt);
-	must(!setitimer(ITIMER_REAL, &end, NULL), "setitimer");
+	signal(SIGPROF, interrupt);
+	must(!setitimer(ITIMER_PROF, &end, NULL), "setitimer");
 	must(ioctl(cpu, KVM_RUN, 0) && errno == EINTR, "KVM_RUN");
 }
 #else
