@@ -2,8 +2,8 @@
 /*
  * The events that a sample stands for, where the kernel changes the period to keep a frequency.
  *
- * sample_period will not do. Software events, and x86's drivers before 2025, put the next
- * period there, not the one that ended; and when the period shrinks, the kernel abandons the one in
+ * sample_period will not do. Software events, and x86's drivers before 2025, put the next period
+ * there, not the one that ended; and when the period shrinks, the kernel abandons the one in
  * progress. The counter itself has all the events since the last sample.
  */
 #ifndef KTALLY_BPF_WEIGHT_H

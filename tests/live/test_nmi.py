@@ -94,12 +94,18 @@ SCRIPT
 
 def test_an_nmi_early_in_a_call_gets_that_call_and_its_place(guest):
     # The call before is a 32-bit one. With its number and its registers, this would be semget.
-    report = guest.profile("-F 3999 --by syscall,func,ustack -- calls in-turn 200000")
+    early = Counter()
+    # On a busy build machine, few of QEMU's NMIs land there, so go on until enough have.
+    for _ in range(20):
+        report = guest.profile("--period 200000 --by syscall,func,ustack -- calls in-turn 200000")
+        for row in report.rows:
+            key = row["key"]
+            if key["func"] == "entry_SYSCALL_64":
+                early[key["syscall"], functions(key["ustack"])[0]] += row["count"]
+        if early.total() > 30:
+            break
 
-    early = [(row["key"]["syscall"], functions(row["key"]["ustack"])[0])
-             for row in report.rows for _ in range(row["count"])
-             if row["key"]["func"] == "entry_SYSCALL_64"]
-    assert early.count(("getuid", "syscall")) > 20
+    assert early["getuid", "syscall"] > 20
     assert not {"semget", "[no call]"} & {call for call, _ in early}
 
 
