@@ -49,7 +49,8 @@ static void take_modifiers(char *name, struct modifiers *modifiers)
 /*
  * A precise sample has the address of an earlier instruction, and the other registers of the
  * interrupt. Only the callchain that its driver saves is unwound from a set that fits together.
- * AMD's IBS is always precise, with a 'p' or without.
+ * Without it, the kernel lets no program that takes stacks attach to an event with a 'p'. AMD's IBS
+ * is precise even with none, and the kernel does not check that.
  */
 static bool needs_callchain(const struct event_source *source)
 {

@@ -34,6 +34,7 @@ bool profile_has_calls(const struct profile *profile)
 	size_t count = profile->tables.len, plain = calls_count_without_cycles(count);
 	const struct schema *first;
 
+	/* Half of the plain tables are of the clock, and those may come again, of cycles. */
 	if (count != plain && count != plain + plain / 2)
 		return false;
 	first = &profile->tables.at[0]->spec.schema;

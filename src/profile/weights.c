@@ -51,12 +51,14 @@ static bool has_weights(const struct table *table)
 {
 	int64_t sum = table_losses(table).sum;
 
+	if (table->spec.measure != MEASURE_SAMPLES)
+		return false;
 	vec_for_each(row, &table->rows) {
 		if (sum < 0 || (*row)->totals.sum < 0 ||
 		    __builtin_add_overflow(sum, (*row)->totals.sum, &sum))
 			return false;
 	}
-	return table->spec.measure == MEASURE_SAMPLES && table->totals.sum > 0;
+	return table->totals.sum > 0;
 }
 
 /*
