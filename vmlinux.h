@@ -47,6 +47,10 @@ enum {
 #define PF_USER_WORKER 0x4000 /* since Linux 6.4; the bit meant something else before */
 #define PF_KTHREAD 0x200000
 
+/* Task states. */
+#define TASK_RUNNING 0
+#define TASK_DEAD 0x80
+
 /* The same on every architecture, so it needs no relocation. */
 struct bpf_raw_tracepoint_args {
 	__u64 args[0];
@@ -118,9 +122,39 @@ struct upid {
 	struct pid_namespace *ns;
 };
 
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
+};
+
+struct inode {
+	unsigned short i_mode;
+};
+
+struct proc_inode {
+	struct pid *pid;
+	struct inode vfs_inode;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct thread_info {
@@ -143,6 +177,10 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
+	unsigned long nvcsw, nivcsw;
+	char comm[16];
+	struct files_struct *files;
 };
 
 struct kernel_clone_args {

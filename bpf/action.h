@@ -40,13 +40,18 @@ static __always_inline void describe_firing(struct kt_lane *lane)
 		lane->now_ns = bpf_ktime_get_ns();
 }
 
+static __always_inline bool is_wanted_firing(struct kt_lane *lane, __u32 lane_index)
+{
+	if (shared.has_stopped)
+		return false;
+	lane->firings++;
+	return !plan.filter.is_on || current_is_selected(lane_index);
+}
+
 /* Returns whether the task is wanted. If so the lane is claimed, and must be released. */
 static __always_inline bool begin_firing(struct kt_lane *lane, __u32 lane_index)
 {
-	if (plan.has_records && shared.has_stopped)
-		return false;
-	lane->firings++;
-	if ((plan.filter.is_on && !current_is_selected(lane_index)) || !lane_claim(lane))
+	if (!is_wanted_firing(lane, lane_index) || !lane_claim(lane))
 		return false;
 	describe_firing(lane);
 	return true;

@@ -54,7 +54,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__s32));
+	__uint(key_size, sizeof(__u64));
 	__uint(value_size, 1);
 } threads SEC(".maps");
 

@@ -29,12 +29,26 @@ static __always_inline bool is_wanted(__s64 syscall)
 
 #define LARGEST_ERRNO 4095
 
+/* For a call that left the CPU, and whose return is not to be counted. */
+static __always_inline void drop_resumed_call(struct kt_lane *lane)
+{
+	struct kt_thread *thread = lane->has_resumed_call ? current_thread() : NULL;
+
+	lane->has_resumed_call = false;
+	if (thread && !shared.has_stopped)
+		thread->syscall = KT_BETWEEN_CALLS;
+}
+
 static __always_inline void start_timing(__s64 syscall)
 {
 	__u32 lane_index = lane_index_of(plan.return_probe);
 	struct kt_lane *lane = lane_at(lane_index);
 
-	if (!lane || (plan.filter.is_on && !current_is_selected(lane_index)))
+	if (!lane)
+		return;
+	/* The kernel skipped its return; or it was a sleeper's, and had already returned. */
+	drop_resumed_call(lane);
+	if (!is_wanted(syscall) || (plan.filter.is_on && !current_is_selected(lane_index)))
 		return;
 	lane->open_call = syscall;
 	WRITE_ONCE(lane->open_call_ns, bpf_ktime_get_ns());
@@ -46,11 +60,9 @@ static __always_inline void count_entry(void *ctx, enum hook hook, __u32 number)
 	struct kt_lane *lane;
 	__u32 lane_index;
 
-	if (!is_wanted(syscall))
-		return;
 	if (plan.times_calls)
 		start_timing(syscall);
-	if (plan.entry_probe == KT_NO_PROBE)
+	if (plan.entry_probe == KT_NO_PROBE || !is_wanted(syscall))
 		return;
 
 	lane_index = lane_index_of(plan.entry_probe);
@@ -74,10 +86,12 @@ static __always_inline __s64 saved_syscall(__u64 registers)
 	return number == -1 ? KT_BETWEEN_CALLS : syscall_id(number);
 }
 
+/* A latency of 0 means that the call was not timed, so a coarse clock must not give one. */
 static __always_inline void note_latency(struct kt_lane *lane, __u64 start_ns, __u64 off_ns,
 					 __u64 unreported_ns)
 {
-	lane->latency_ns = lane->now_ns - start_ns;
+	start_ns = start_ns > shared.start_ns ? start_ns : shared.start_ns;
+	lane->latency_ns = lane->now_ns - start_ns ?: 1;
 	lane->latency_bucket = kt_round_down((__s64)lane->latency_ns, KT_LATENCY_FINE_BITS);
 	lane->on_cpu_ns = lane->latency_ns - off_ns;
 	lane->blocked_ns = unreported_ns;
@@ -86,7 +100,7 @@ static __always_inline void note_latency(struct kt_lane *lane, __u64 start_ns, _
 /* For a call that left the CPU, or whose entry was not seen. Returns whether to count it. */
 GLOBAL_FUNCTION int finish_long_call(__u64 registers, __u32 lane_index)
 {
-	struct kt_thread *thread = thread_find(current_thread_key());
+	struct kt_thread *thread = current_thread();
 	struct kt_lane *lane = lane_at(lane_index);
 
 	if (!lane)
@@ -96,6 +110,7 @@ GLOBAL_FUNCTION int finish_long_call(__u64 registers, __u32 lane_index)
 		note_latency(lane, thread->call_start_ns, thread->call_off_ns,
 			     thread->call_unreported_ns);
 		thread->syscall = KT_BETWEEN_CALLS;
+		lane->has_resumed_call = false;
 		return true;
 	}
 	/* A child's first return, the call that made the task a target, or one not wanted. */
@@ -103,7 +118,7 @@ GLOBAL_FUNCTION int finish_long_call(__u64 registers, __u32 lane_index)
 	if (lane->syscall < 0 || !is_wanted(lane->syscall) ||
 	    (!lane->result && syscall_is_in_set(lane->syscall, KT_SET_OF_FORKS)))
 		return false;
-	note_latency(lane, lane->now_ns, 0, 0);
+	lane->latency_ns = lane->latency_bucket = lane->on_cpu_ns = lane->blocked_ns = 0;
 	/* Or else there was no room to keep its start, and then there is none now. */
 	return thread || thread_for_current(lane);
 }
@@ -124,13 +139,8 @@ static __always_inline bool finish_timing(void *ctx, enum hook hook, struct kt_l
 /* A task can stop being a target in the middle of a call, by exec or by changing its name. */
 static __always_inline void abandon_timing(struct kt_lane *lane)
 {
-	struct kt_thread *thread = NULL;
-
 	lane->open_call_ns = 0;
-	if (plan.filter.by_comm || plan.filter.by_cgroup || lane->is_unwanted || !lane->table)
-		thread = thread_find(current_thread_key());
-	if (thread)
-		thread->syscall = KT_BETWEEN_CALLS;
+	drop_resumed_call(lane);
 }
 
 static __always_inline void count_return(void *ctx, enum hook hook, __s64 result)

@@ -33,6 +33,13 @@ static __always_inline int task_tid(struct task_struct *task)
 	return plan.filter.pid_namespace ? id_in_namespace(task) : BPF_CORE_READ(task, pid);
 }
 
+static __always_inline long task_state(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return BPF_CORE_READ(task, __state);
+	return BPF_CORE_READ((struct task_struct___5_10 *)task, state);
+}
+
 static __always_inline bool current_is_idle_task(void)
 {
 	return !bpf_get_current_pid_tgid();

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
-/* What is remembered about a thread between firings. */
+/*
+ * What is remembered about a thread between firings. The key is its task's address, because an exec
+ * gives a thread its leader's id in the middle of the call.
+ */
 #ifndef KTALLY_BPF_THREAD_H
 #define KTALLY_BPF_THREAD_H
 
@@ -10,24 +13,21 @@ static const union {
 	__u64 room[sizeof(struct kt_thread) / 8 + KT_LONGEST_KEY + KT_BLOCK_WORDS];
 } new_thread = { .room = { (__u64)KT_BETWEEN_CALLS } }; /* `syscall` comes first */
 
-/* The tid that the user sees, so that the collector can add threads. Otherwise a negative one. */
-static __always_inline int thread_key(struct task_struct *task)
+static __always_inline struct kt_thread *thread_find(__u64 task)
 {
-	int tid = task_tid(task);
-
-	return tid == OUTSIDE_NAMESPACE ? -BPF_CORE_READ(task, pid) : tid;
+	return bpf_map_lookup_elem(&threads, &task);
 }
 
-static __always_inline int current_thread_key(void)
+static __always_inline struct kt_thread *current_thread(void)
 {
-	int tid = current_tid();
-
-	return tid == OUTSIDE_NAMESPACE ? -(int)bpf_get_current_pid_tgid() : tid;
+	return thread_find(bpf_get_current_task());
 }
 
-static __always_inline struct kt_thread *thread_find(int key)
+static __always_inline void forget_current_thread(void)
 {
-	return bpf_map_lookup_elem(&threads, &key);
+	__u64 task = bpf_get_current_task();
+
+	bpf_map_delete_elem(&threads, &task);
 }
 
 /*
@@ -37,7 +37,7 @@ static __always_inline struct kt_thread *thread_find(int key)
  * An NMI that lands in the update would add the same key, and so want the bucket lock that its own
  * CPU holds. Linux 5.10 would wait for it for ever.
  */
-GLOBAL_FUNCTION int thread_add(int key)
+GLOBAL_FUNCTION int thread_add(void)
 {
 	struct kt_lane *first = lane_at(lane_index_of(0));
 	struct task_struct *task;
@@ -51,21 +51,21 @@ GLOBAL_FUNCTION int thread_add(int key)
 	if (READ_ONCE(first->adding_task) == (__u64)task)
 		return -EBUSY;
 	WRITE_ONCE(first->adding_task, (__u64)task);
-	failure = (int)bpf_map_update_elem(&threads, &key, &new_thread, BPF_NOEXIST);
+	failure = (int)bpf_map_update_elem(&threads, &task, &new_thread, BPF_NOEXIST);
 	WRITE_ONCE(first->adding_task, 0);
 	return failure;
 }
 
 static __always_inline struct kt_thread *thread_for_current(struct kt_lane *lane)
 {
-	int key = current_thread_key(), failure;
-	struct kt_thread *thread = thread_find(key);
+	struct kt_thread *thread = current_thread();
+	int failure;
 
 	if (thread)
 		return thread;
-	failure = thread_add(key);
+	failure = thread_add();
 	/* A firing that interrupted this one may have added it first. */
-	thread = thread_find(key);
+	thread = current_thread();
 	if (thread || !failure)
 		return thread;
 	if (failure == -E2BIG || failure == -ENOMEM)
@@ -78,9 +78,8 @@ static __always_inline struct kt_thread *thread_for_current(struct kt_lane *lane
 SEC("raw_tp/sched_process_exit")
 int forget_thread(struct bpf_raw_tracepoint_args *ctx)
 {
-	int key = current_thread_key();
-
-	bpf_map_delete_elem(&threads, &key);
+	if (!shared.has_stopped)
+		forget_current_thread();
 	return 0;
 }
 

@@ -75,7 +75,7 @@ GLOBAL_FUNCTION long access_thread(__u32 lane_index, __u32 op, __u64 which, __s6
 	if (op == KT_OP_VTIMESTAMP || (op == KT_OP_SET_THREAD_LOCAL && value))
 		thread = thread_for_current(lane);
 	else
-		thread = thread_find(current_thread_key());
+		thread = current_thread();
 	if (op == KT_OP_VTIMESTAMP)
 		return (long)(lane->now_ns - (thread ? thread->off_total_ns : 0));
 	if (op == KT_OP_THREAD_LOCAL)

@@ -306,6 +306,8 @@ MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer
 long long file_number(const char *path, long long fallback);
 /* The text of /proc/PID/stat from a field on, or "". They are numbered as in proc(5), from 3. */
 const char *stat_field(const char *stat, unsigned int number);
+/* Adds the pids in /proc, or the tids in /proc/PID/task. */
+void proc_list_ids(const char *folder, number_list *ids);
 char *path_folder(const char *path) __attribute__((returns_nonnull)); /* "" for one in the root */
 
 uint64_t clock_monotonic_ns(void);

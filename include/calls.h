@@ -27,7 +27,7 @@ enum calls_table {
 };
 
 struct call_bucket {
-	int64_t from_ns; /* 0, or a power of two */
+	int64_t from_ns; /* a power of two */
 	uint64_t count;
 };
 
@@ -36,6 +36,7 @@ struct call {
 	const union cell *key; /* those of --by, then the name */
 	const char *name;
 	uint64_t calls, errors;
+	uint64_t untimed; /* their entry was not seen, so they are in no latency */
 	int commonest_errno;
 	int64_t on_cpu_ns, blocked_ns; /* outside a call, an estimate from samples, and 0 */
 	int64_t median_ns, p99_ns, max_ns;

@@ -55,7 +55,7 @@ enum kt_op {
 	KT_OP_SYSCALL, /* an id, or a kt_no_syscall */
 	KT_OP_RESULT, /* of the call that is returning, as the kernel has it: -errno on failure */
 	KT_OP_ERRNO,
-	KT_OP_CALL_LATENCY,
+	KT_OP_CALL_LATENCY, /* 0 if its entry was not seen */
 	KT_OP_CALL_BUCKET, /* the latency, rounded down to KT_LATENCY_FINE_BITS */
 	KT_OP_CALL_ON_CPU,
 	KT_OP_CALL_BLOCKED,
@@ -314,6 +314,7 @@ struct kt_lane {
 	/* The running task's call, until it returns or leaves the CPU: most calls never do that. */
 	__s64 open_call;
 	__u64 open_call_ns; /* 0 for none */
+	__u64 has_resumed_call; /* it came back to the CPU in one, which its kt_thread has */
 
 	struct kt_record {
 		__u32 type, cpu;
@@ -335,7 +336,7 @@ struct kt_thread {
 	__u64 off_total_ns;
 	__s64 locals[KT_THREAD_LOCALS];
 
-	/* The key that it had when it left the CPU, where no program can compute one. */
+	/* The key that it had when it last left the CPU, where no program can compute one. */
 	__u64 is_parked;
 	struct kt_label label;
 	__u64 key[];
@@ -435,12 +436,17 @@ struct kt_shared {
 	__u64 code_epoch;
 	__u64 stack_top; /* where a task's user registers end, from the bottom of its kernel stack */
 	__u64 syscall_stub; /* on x86, where do_syscall_64() returns to; or 0 */
-	__u64 settled_ns;
+	__u64 start_ns, settled_ns; /* both are later than any time until the run begins */
 	__u64 has_stopped;
 	__u64 faults, faulty_action, dropped_records;
 	__s64 globals[KT_GLOBALS];
 	__u64 unreported_change_ns; /* when a module last came or went without a message */
 	char name[KT_NAME_SIZE];
+	struct kt_examined {
+		__u64 task; /* its key in the map of threads */
+		__u64 switches;
+		char comm[KT_COMM_SIZE];
+	} examined;
 };
 
 #endif

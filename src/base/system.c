@@ -2,6 +2,7 @@
 /* Small files, paths and clocks. */
 #include "base.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +48,21 @@ const char *stat_field(const char *stat, unsigned int number)
 	for (unsigned int field = 2; at && field < number; field++)
 		at = strchr(at + 1, ' ');
 	return at ? at + 1 : "";
+}
+
+void proc_list_ids(const char *folder, number_list *ids)
+{
+	DIR *entries = opendir(folder);
+
+	if (!entries)
+		return;
+	for (struct dirent *entry; (entry = readdir(entries));) {
+		uint64_t id = strtoull(entry->d_name, NULL, 10);
+
+		if (id)
+			vec_push(ids, id);
+	}
+	closedir(entries);
 }
 
 char *path_folder(const char *path)

@@ -35,7 +35,10 @@ static struct error *set_up(struct collector *collector)
 	TRY(news_open(collector));
 	TRY(lanes_open(collector));
 	TRY(filter_install(collector));
-	return hooks_attach(collector);
+	collector->bpf->bss->shared.start_ns = collector->bpf->bss->shared.settled_ns = UINT64_MAX;
+	TRY(hooks_attach(collector));
+	sleepers_enter(collector);
+	return NULL;
 }
 
 struct error *collector_open(const struct query *query, const struct collect_sink *sink,
@@ -92,16 +95,17 @@ static struct error *fire_alone(struct collector *collector, uint8_t probe)
 
 struct error *collector_start(struct collector *collector)
 {
+	struct kt_shared *shared = &collector->bpf->bss->shared;
+
 	TRY(fire_alone(collector, collector->plan.wire.begin_probe));
 	counters_watch_rate_limit(collector);
 	guests_measure(collector);
 	collector->is_counting = true;
-	collector->bpf->bss->shared.settled_ns = clock_monotonic_ns();
+	shared->start_ns = shared->settled_ns = clock_monotonic_ns();
 	vec_for_each(lane, &collector->lanes) {
 		__atomic_store_n(&lane->wire->table, lane->table, __ATOMIC_SEQ_CST);
 		TRY(counters_enable(lane, true));
 	}
-	sleepers_enter(collector);
 	return NULL;
 }
 
@@ -110,6 +114,7 @@ void collector_stop(struct collector *collector)
 	if (!collector->is_counting)
 		return;
 	collector->is_counting = false;
+	__atomic_store_n(&collector->bpf->bss->shared.has_stopped, true, __ATOMIC_SEQ_CST);
 	collector->stop_ns = clock_monotonic_ns();
 	vec_for_each(lane, &collector->lanes) {
 		/* A counter that will not stop does no harm: its lane has no table. */

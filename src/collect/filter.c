@@ -38,17 +38,42 @@ void filter_compile(const struct target *target, struct kt_filter *filter)
 		memcpy(filter->comm, target->comm, strnlen(target->comm, KT_COMM_SIZE - 1));
 }
 
-static struct error *select_ids(struct collector *collector, const struct bpf_map *map,
-				const number_list *ids)
+static bool bit_test(const uint64_t *bits, uint64_t id)
 {
-	uint64_t *words;
+	return bits && __atomic_load_n(&bits[id % KT_PID_LIMIT / 64], __ATOMIC_SEQ_CST) >> id % 64 & 1;
+}
 
+/* Returns whether any of them is new. */
+static bool bits_set(uint64_t *bits, const number_list *ids)
+{
+	bool has_new = false;
+
+	vec_for_each(id, ids) {
+		has_new |= !bit_test(bits, *id);
+		__atomic_fetch_or(&bits[*id % KT_PID_LIMIT / 64], 1ULL << *id % 64, __ATOMIC_SEQ_CST);
+	}
+	return has_new;
+}
+
+bool filter_has_process(const struct collector *collector, int pid)
+{
+	const struct kt_filter *filter = &collector->plan.wire.filter;
+
+	return (!filter->by_process && !filter->by_thread) || bit_test(collector->process_bits, pid);
+}
+
+bool filter_has_thread(const struct collector *collector, int tid)
+{
+	return bit_test(collector->thread_bits, tid);
+}
+
+static struct error *select_ids(struct collector *collector, const struct bpf_map *map,
+				const number_list *ids, uint64_t **bits)
+{
 	if (!ids->len)
 		return NULL;
-	TRY(object_map(collector, map, (void **)&words));
-	vec_for_each(id, ids)
-		__atomic_fetch_or(&words[*id % KT_PID_LIMIT / 64], 1ULL << *id % 64,
-				  __ATOMIC_SEQ_CST);
+	TRY(object_map(collector, map, (void **)bits));
+	bits_set(*bits, ids);
 	return NULL;
 }
 
@@ -84,6 +109,6 @@ struct error *filter_install(struct collector *collector)
 		TRY(select_cgroup(collector, target->cgroup));
 	if (bpf_program__autoload(bpf->progs.follow_fork))
 		TRY(object_attach(collector, bpf->progs.follow_fork, "sched_process_fork"));
-	TRY(select_ids(collector, bpf->maps.process_bits, &target->pids));
-	return select_ids(collector, bpf->maps.thread_bits, &target->tids);
+	TRY(select_ids(collector, bpf->maps.process_bits, &target->pids, &collector->process_bits));
+	return select_ids(collector, bpf->maps.thread_bits, &target->tids, &collector->thread_bits);
 }

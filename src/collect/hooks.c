@@ -78,6 +78,7 @@ void hooks_choose(struct collector *collector)
 		{ bpf->progs.name_address, collector->can_name },
 		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0 },
 		{ bpf->progs.find_registers, plan->needs_registers },
+		{ bpf->progs.examine_thread, sleepers_are_wanted(collector) },
 		{ bpf->progs.follow_fork, follows_forks(plan) },
 		{ bpf->progs.follow_module, plan->follows_modules },
 		{ bpf->progs.forget_thread, plan->follows_threads },
@@ -196,7 +197,7 @@ static uint64_t skips_of(const struct bpf_program *program)
 	struct bpf_prog_info info = {};
 	uint32_t size = sizeof(info);
 
-	if (bpf_program__autoload(program))
+	if (program && bpf_program__autoload(program))
 		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
 	return info.recursion_misses;
 }
@@ -220,6 +221,8 @@ void hooks_warn_of_skips(struct collector *collector)
 	} hooks[] = {
 		{ collector->bpf->progs.follow_fork, "children of the target may be missing",
 		  own_cpus },
+		{ collector->plan.follows_switches ? NULL : collector->bpf->progs.forget_thread,
+		  "a new thread may have begun with the self-> of one that had exited", own_cpus },
 		{ return_program(collector), "counts of system calls may be low", for_calls },
 		{ entry_program(collector), "counts or times of system calls may be low",
 		  for_calls },

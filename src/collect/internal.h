@@ -136,6 +136,7 @@ struct collector {
 	struct news news;
 	VEC(struct mapping) mappings;
 	VEC(int) links;
+	uint64_t *process_bits, *thread_bits; /* or NULL */
 
 	VEC(struct lane) lanes;
 	char *tables;
@@ -216,6 +217,7 @@ MUST_CHECK struct error *threads_settle(struct collector *collector);
 size_t thread_size(const struct plan *plan);
 unsigned int thread_capacity(const struct plan *plan);
 
+bool sleepers_are_wanted(const struct collector *collector);
 void sleepers_enter(struct collector *collector);
 /* Fills in the row's stacks, and returns its key's words. */
 const uint64_t *sleeper_describe(const struct collector *collector, uint64_t number,
@@ -301,6 +303,9 @@ void process_news_close(struct process_news *news);
 
 void filter_compile(const struct target *target, struct kt_filter *filter);
 MUST_CHECK struct error *filter_install(struct collector *collector);
+/* Whether the ids select all of a process; or else, one thread. */
+bool filter_has_process(const struct collector *collector, int pid);
+bool filter_has_thread(const struct collector *collector, int tid);
 MUST_CHECK struct error *cgroup_open(const char *path, int *fd);
 /* Finds a task's cgroup from its /proc/PID/cgroup. Returns whether that is under `top`, if given. */
 bool cgroup_locate(const char *membership, const char *top, uint64_t *id);

@@ -6,7 +6,7 @@
 #include "internal.h"
 
 #include <bpf/bpf.h>
-#include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,12 +14,15 @@
 #include "ktally.skel.h"
 
 #define PF_KTHREAD 0x200000
+#define STAT_STATE 3
 #define STAT_FLAGS 9
 #define STAT_PROCESSOR 39
+#define MOST_TRIES 4
 
 struct task {
 	int pid, tid;
-	char comm[KT_COMM_SIZE];
+	int folder;
+	struct kt_examined kernel; /* with the name that samples get: /proc adds to a kworker's */
 	uint64_t uid, cpu, cgroup, user_pc;
 	int64_t syscall;
 };
@@ -38,16 +41,26 @@ static uint64_t field_of(const char *stat, unsigned int number)
 	return strtoull(stat_field(stat, number), NULL, 10);
 }
 
-/* Returns whether it is asleep. */
-static bool read_stat(struct task *task)
+static bool is_asleep(const struct collector *collector, const struct task *task,
+		      struct kt_examined *found)
+{
+	uint32_t answer;
+
+	if (object_call(collector->bpf->progs.examine_thread, task->folder, -1, &answer) || !answer)
+		return false;
+	*found = collector->bpf->bss->shared.examined;
+	return true;
+}
+
+/* Returns whether it is in one of the states. */
+static bool read_stat(struct task *task, const char *states)
 {
 	AUTO_BUFFER struct buffer text = {};
 	const char *stat = read_task_file(task, "stat", &text);
-	const char *name = strchr(stat, '('), *end = strrchr(stat, ')');
+	char state = *stat_field(stat, STAT_STATE);
 
-	if (!name || !end || strlen(end) < 3 || !strchr("SDITt", end[2]))
+	if (!state || !strchr(states, state))
 		return false;
-	memcpy(task->comm, name + 1, MIN(end - name - 1, KT_COMM_SIZE - 1));
 	task->cpu = field_of(stat, STAT_PROCESSOR);
 	task->syscall =
 		field_of(stat, STAT_FLAGS) & PF_KTHREAD ? KT_IN_KERNEL_THREAD : KT_BETWEEN_CALLS;
@@ -87,15 +100,6 @@ static uint64_t read_uid(const struct task *task)
 	return line ? strtoull(line + strlen("\nUid:"), NULL, 10) : 0;
 }
 
-static bool is_listed(const number_list *ids, int id)
-{
-	vec_for_each(each, ids) {
-		if (*each == (uint64_t)id)
-			return true;
-	}
-	return false;
-}
-
 /* Fills in the rest of the task, and returns whether the filters would let it through. */
 static bool examine(const struct collector *collector, struct task *task)
 {
@@ -103,10 +107,9 @@ static bool examine(const struct collector *collector, struct task *task)
 	const struct kt_plan *plan = &collector->plan.wire;
 	AUTO_BUFFER struct buffer text = {};
 
-	if (((target->pids.len || target->tids.len) && !is_listed(&target->pids, task->pid) &&
-	     !is_listed(&target->tids, task->tid)) ||
-	    !read_stat(task) ||
-	    (target->comm && strncmp(target->comm, task->comm, KT_COMM_SIZE - 1) != 0) ||
+	/* A stopped thread is between calls, though /proc shows its last one. */
+	if ((target->comm && strncmp(target->comm, task->kernel.comm, KT_COMM_SIZE - 1) != 0) ||
+	    !read_stat(task, plan->times_calls ? "SDI" : "SDITt") ||
 	    (target->cpus.len && !cpu_list_has(&target->cpus, task->cpu)))
 		return false;
 	if ((target->cgroup || plan->used_ops >> KT_OP_CGROUP & 1) &&
@@ -131,76 +134,92 @@ static void fill_words(const struct plan_action *action, const struct task *task
 		enum key_kind kind = action->statement->schema.kinds[i];
 
 		if (kind == KEY_EXECNAME)
-			memcpy(&words[action->key_word[i]], task->comm, KT_COMM_SIZE);
+			memcpy(&words[action->key_word[i]], task->kernel.comm, KT_COMM_SIZE);
 		else if (action->key_word[i] >= 0)
 			words[action->key_word[i]] = values[kind];
 	}
 }
 
-static void enter(struct collector *collector, struct task *task)
+static void remember(struct collector *collector, const struct task *task, size_t action)
 {
-	const struct kt_action *action = plan_parked_action(&collector->plan);
-	size_t number = action - collector->plan.wire.actions;
-	AUTO_FREE struct kt_thread *thread = mem_zeroed(1, thread_size(&collector->plan));
 	struct sleeper sleeper = { .pid = task->pid, .user_pc = task->user_pc };
-	int map = bpf_map__fd(collector->bpf->maps.threads);
 	AUTO_BUFFER struct buffer stack = {};
 
-	fill_words(&collector->plan.actions[number], task, sleeper.words);
-	if (action->kernel_depth)
+	fill_words(&collector->plan.actions[action], task, sleeper.words);
+	if (collector->plan.wire.actions[action].kernel_depth)
 		read_task_file(task, "stack", &stack);
 	sleeper.stack = arena_text(&collector->sleeper_texts, buffer_text(&stack), stack.len);
-
-	thread->syscall = collector->plan.wire.times_calls ? task->syscall : KT_BETWEEN_CALLS;
-	thread->call_start_ns = thread->off_since_ns = collector->bpf->bss->shared.settled_ns;
-	thread->is_parked = true;
-	thread->label =
-		(struct kt_label){ .action = number, .flags = KT_ROW_SLEEPER, .key_words = 1 };
-	thread->key[0] = collector->sleepers.len;
 	vec_push(&collector->sleepers, sleeper);
-	/* If it has an entry, it has run since; if it woke just before this, nothing will tell us. */
-	if (!bpf_map_update_elem(map, &task->tid, thread, BPF_NOEXIST) && !read_stat(task))
-		bpf_map_delete_elem(map, &task->tid);
 }
 
-static void for_each_id(const char *folder, struct collector *collector, int pid,
-			void (*visit)(struct collector *collector, int pid, int id))
+/* Returns false if the thread ran while it was being described, and so must be again. */
+static bool enter(struct collector *collector, const struct task *task)
 {
-	DIR *entries = opendir(folder);
-	struct dirent *entry;
+	size_t action = plan_parked_action(&collector->plan) - collector->plan.wire.actions;
+	AUTO_FREE struct kt_thread *thread = mem_zeroed(1, thread_size(&collector->plan));
+	int map = bpf_map__fd(collector->bpf->maps.threads);
+	uint64_t now = clock_monotonic_ns();
+	struct kt_examined again;
 
-	while (entries && (entry = readdir(entries))) {
-		int id = (int)strtol(entry->d_name, NULL, 10);
-
-		if (id > 0)
-			visit(collector, pid, id);
-	}
-	if (entries)
-		closedir(entries);
+	thread->syscall = collector->plan.wire.times_calls ? task->syscall : KT_BETWEEN_CALLS;
+	thread->call_start_ns = thread->off_since_ns = now;
+	thread->is_parked = true;
+	thread->label =
+		(struct kt_label){ .action = action, .flags = KT_ROW_SLEEPER, .key_words = 1 };
+	thread->key[0] = collector->sleepers.len;
+	remember(collector, task, action);
+	/* If it has an entry, the programs have seen it leave. */
+	if (bpf_map_update_elem(map, &task->kernel.task, thread, BPF_NOEXIST) ||
+	    (is_asleep(collector, task, &again) && again.switches == task->kernel.switches))
+		return true;
+	/* Nothing has been counted yet, so nothing is lost with the entry. */
+	bpf_map_delete_elem(map, &task->kernel.task);
+	return false;
 }
 
 static void visit_thread(struct collector *collector, int pid, int tid)
 {
-	struct task task = { .pid = pid, .tid = tid };
+	AUTO_FREE char *path = text_format("/proc/%d/task/%d", pid, tid);
+	AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
 
-	if (examine(collector, &task))
-		enter(collector, &task);
+	for (int tries = 0; folder >= 0 && tries < MOST_TRIES; tries++) {
+		struct task task = { .pid = pid, .tid = tid, .folder = folder };
+
+		if (!is_asleep(collector, &task, &task.kernel) || !examine(collector, &task) ||
+		    enter(collector, &task))
+			return;
+	}
 }
 
-static void visit_process(struct collector *collector, int unused, int pid)
+static void visit_process(struct collector *collector, int pid)
 {
-	const struct target *target = &collector->query->target;
 	AUTO_FREE char *folder = text_format("/proc/%d/task", pid);
+	bool is_whole = filter_has_process(collector, pid);
+	number_list tids = {};
 
-	if (!target->pids.len || target->tids.len || is_listed(&target->pids, pid))
-		for_each_id(folder, collector, pid, visit_thread);
+	if (is_whole || collector->query->target.tids.len)
+		proc_list_ids(folder, &tids);
+	vec_for_each(tid, &tids) {
+		if (is_whole || filter_has_thread(collector, (int)*tid))
+			visit_thread(collector, pid, (int)*tid);
+	}
+	vec_release(&tids);
+}
+
+bool sleepers_are_wanted(const struct collector *collector)
+{
+	return plan_parked_action(&collector->plan) && !collector->query->target.command_pid;
 }
 
 void sleepers_enter(struct collector *collector)
 {
-	if (plan_parked_action(&collector->plan) && !collector->query->target.command_pid &&
-	    proc_is_ours())
-		for_each_id("/proc", collector, 0, visit_process);
+	number_list pids = {};
+
+	if (sleepers_are_wanted(collector) && proc_is_ours())
+		proc_list_ids("/proc", &pids);
+	vec_for_each(pid, &pids)
+		visit_process(collector, (int)*pid);
+	vec_release(&pids);
 }
 
 const uint64_t *sleeper_describe(const struct collector *collector, uint64_t number,

@@ -60,31 +60,34 @@ static void settle_absence(struct collector *collector, const struct kt_thread *
 static void settle_call(struct collector *collector, const struct kt_thread *thread,
 			struct raw_row *row)
 {
-	const struct schema *schema = &row->statement->schema;
-	int64_t latency = (int64_t)(row->when.last_ns - thread->call_start_ns);
+	struct time_span run = { collector->bpf->bss->shared.start_ns, row->when.last_ns };
+	int64_t latency = MAX(1, part_within(run, thread->call_start_ns, UINT64_MAX));
 	uint64_t bucket = kt_round_down(latency, KT_LATENCY_FINE_BITS);
+	uint64_t left_ns = thread->off_since_ns ?: UINT64_MAX;
 
-	row->words[schema_find(schema, KEY_BUCKET)] = &bucket;
-	row->totals.second_sum = part_within(row->when, thread->off_since_ns, UINT64_MAX);
+	row->words[schema_find(&row->statement->schema, KEY_BUCKET)] = &bucket;
+	row->totals.second_sum = part_within(row->when, left_ns, UINT64_MAX);
 	if (!collector->is_counting) {
 		row->totals.count = 1;
 		row->totals.min = row->totals.max = latency;
-		row->totals.sum = (int64_t)(thread->off_since_ns - thread->call_start_ns -
-					    thread->call_off_ns);
+		row->totals.sum = part_within(run, thread->call_start_ns, left_ns) -
+				  (int64_t)thread->call_off_ns;
 		row->totals.second_sum += (int64_t)thread->call_unreported_ns;
 	}
-	collector->sink.row(collector->sink.context, row);
+	if (row->totals.count || row->totals.second_sum)
+		collector->sink.row(collector->sink.context, row);
 }
 
 static void settle_thread(struct collector *collector, const struct kt_thread *thread,
 			  struct time_span window)
 {
+	bool times_calls = collector->plan.wire.times_calls;
 	struct raw_row row = { .when = window };
 
-	if (!thread->is_parked || !thread->off_since_ns || thread->off_since_ns > window.last_ns)
+	if (!thread->is_parked || (times_calls ? thread->syscall < 0 : !thread->off_since_ns))
 		return;
 	row_decode(collector, &thread->label, thread->key, &row);
-	if (collector->plan.wire.times_calls)
+	if (times_calls)
 		settle_call(collector, thread, &row);
 	else
 		settle_absence(collector, thread, &row);
@@ -97,12 +100,15 @@ struct error *threads_settle(struct collector *collector)
 				    collector->stop_ns ?: clock_monotonic_ns() };
 	size_t size = thread_size(&collector->plan);
 	AUTO_FREE char *values = NULL;
-	int32_t keys[BATCH];
+	uint64_t keys[BATCH];
 	uint32_t cursor;
 	int failure = 0;
 
 	if (!plan_parked_action(&collector->plan))
 		return NULL;
+	/* A return that was being counted as the run stopped must not be counted here too. */
+	if (!collector->is_counting)
+		TRY(collector_drain(collector));
 	values = mem_zeroed(BATCH, size);
 	__atomic_store_n(&shared->settled_ns, window.last_ns, __ATOMIC_SEQ_CST);
 	for (uint32_t *from = NULL; !failure; from = &cursor) {

@@ -143,7 +143,7 @@ static int64_t part_way(int64_t from, int64_t to, double part)
 /* Within a bucket, the latencies are taken to be evenly spread between its least and greatest. */
 static int64_t percentile(const struct call *call, double part)
 {
-	double rank = part * (double)call->calls;
+	double rank = (double)call->untimed + part * (double)(call->calls - call->untimed);
 
 	vec_for_each(row, &call->rows[CALLS_TIMES]) {
 		const struct totals *totals = &(*row)->totals;
@@ -157,7 +157,7 @@ static int64_t percentile(const struct call *call, double part)
 
 static void add_to_histogram(struct call *call, const struct totals *totals)
 {
-	int64_t from = totals->max > 0 ? 1LL << (63 - __builtin_clzll(totals->max)) : 0;
+	int64_t from = 1LL << (63 - __builtin_clzll(totals->max));
 	size_t count = call->histogram.len;
 
 	if (count && call->histogram.at[count - 1].from_ns == from)
@@ -193,7 +193,10 @@ static void add_up_times(struct call *call)
 	vec_sort(&call->rows[CALLS_TIMES], quicker_first);
 	vec_for_each(row, &call->rows[CALLS_TIMES]) {
 		totals_add(&all, &(*row)->totals);
-		add_to_histogram(call, &(*row)->totals);
+		if ((*row)->totals.max > 0)
+			add_to_histogram(call, &(*row)->totals);
+		else
+			call->untimed += (*row)->totals.count;
 	}
 	call->calls = all.count;
 	call->on_cpu_ns = all.sum;

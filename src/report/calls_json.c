@@ -51,6 +51,7 @@ static void add_latencies(struct buffer *json, const struct call *call)
 	json_add_number(json, "median_ns", call->median_ns);
 	json_add_number(json, "p99_ns", call->p99_ns);
 	json_add_number(json, "max_ns", call->max_ns);
+	json_add_number(json, "untimed", call->untimed);
 	buffer_puts(json, ", \"histogram\": [");
 	vec_for_each(bucket, &call->histogram)
 		buffer_printf(json, "%s{\"from_ns\": %" PRId64 ", \"calls\": %" PRIu64 "}",

@@ -183,13 +183,16 @@ static void add_histogram(struct screen *screen, const struct call *call)
 
 		add_duration(grid, bucket->from_ns, true);
 		buffer_puts(grid_cell(grid, ALIGN_LEFT), "to");
-		add_duration(grid, (int64_t)MAX(2 * (uint64_t)bucket->from_ns, 1), true);
+		add_duration(grid, (int64_t)(2 * (uint64_t)bucket->from_ns), true);
 		add_count(grid, bucket->count);
 		buffer_printf(grid_cell(grid, ALIGN_LEFT), "%.*s", length,
 			      "########################################");
 		grid_end_row(grid);
 	}
 	grid_write(grid, &screen->text);
+	if (call->untimed)
+		buffer_printf(&screen->text, "  %" PRIu64 " not timed: the entry was not seen\n",
+			      call->untimed);
 }
 
 static void add_stacks(struct screen *screen, const struct call *call, enum calls_table which,

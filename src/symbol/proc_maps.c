@@ -2,7 +2,6 @@
 /* What processes have mapped now, from /proc. */
 #include "user.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -42,21 +41,6 @@ void proc_maps_parse(char *text, mapping_list *mappings)
 {
 	while (text)
 		parse_line(strsep(&text, "\n"), mappings);
-}
-
-void proc_list_ids(const char *folder, number_list *ids)
-{
-	DIR *entries = opendir(folder);
-
-	if (!entries)
-		return;
-	for (struct dirent *entry; (entry = readdir(entries));) {
-		uint64_t id = strtoull(entry->d_name, NULL, 10);
-
-		if (id)
-			vec_push(ids, id);
-	}
-	closedir(entries);
 }
 
 static bool read_maps(uint64_t id, struct buffer *text)

@@ -120,7 +120,6 @@ typedef VEC(struct user_mapping) mapping_list;
 /* Appends the executable ones in the text of /proc/PID/maps. Their paths point into it. */
 void proc_maps_parse(char *text, mapping_list *mappings);
 void proc_maps_read(int pid, struct buffer *text, mapping_list *mappings);
-void proc_list_ids(const char *folder, number_list *ids);
 
 /* ---- user_frame.c ---- */
 

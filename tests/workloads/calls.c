@@ -10,6 +10,8 @@
  *   32-bit N    N calls of i386's getppid, on x86_64
  *   in-turn N   N times that, and then getuid as usual
  *   threads N   N threads, one after another, that each call getppid once
+ *   crowd N     N threads at once, that each do the work of `mixed 50`
+ *   restless N  N threads that take short sleeps for ever
  *   timed N     N calls of getppid, then prints the nanoseconds that each took
  */
 #include <pthread.h>
@@ -84,6 +86,33 @@ static void call_in_threads(long count)
 	}
 }
 
+static pthread_barrier_t all_ready;
+
+static void *mix_with_the_rest(void *unused)
+{
+	pthread_barrier_wait(&all_ready);
+	return mix(&(long){ 50 });
+}
+
+static void *doze(void *unused)
+{
+	while (!usleep(500))
+		continue;
+	return NULL;
+}
+
+static void run_together(long count, void *(*work)(void *))
+{
+	pthread_t *threads = calloc(count, sizeof(*threads));
+
+	must(threads && !pthread_barrier_init(&all_ready, NULL, count), "pthread_barrier_init");
+	for (long i = 0; i < count; i++)
+		must(!pthread_create(&threads[i], NULL, work, NULL), "pthread_create");
+	for (long i = 0; i < count; i++)
+		must(!pthread_join(threads[i], NULL), "pthread_join");
+	free(threads);
+}
+
 static void time_calls(long count)
 {
 	struct timespec start, end;
@@ -117,6 +146,10 @@ int main(int argc, char **argv)
 		take_turns(count);
 	else if (!strcmp(argv[1], "threads"))
 		call_in_threads(count);
+	else if (!strcmp(argv[1], "crowd"))
+		run_together(count, mix_with_the_rest);
+	else if (!strcmp(argv[1], "restless"))
+		run_together(count, doze);
 	else if (!strcmp(argv[1], "timed"))
 		time_calls(count);
 	else
