@@ -189,19 +189,34 @@ void call_tree_build(struct call_tree *tree, const struct table *table,
 	call_tree_build_top(tree, table, direction, 0);
 }
 
+/* A node on the way down from the root, and the next of its children to go to. */
+struct descent {
+	const struct call_node *node;
+	size_t next;
+};
+
 struct totals *call_tree_totals_by_label(const struct call_tree *tree)
 {
 	struct totals *totals = mem_zeroed(tree->labels.all.len, sizeof(*totals));
+	AUTO_FREE size_t *times_on_path = mem_zeroed(tree->labels.all.len, sizeof(size_t));
+	VEC(struct descent) path = {};
 
-	vec_for_each(node, &tree->nodes) {
-		const struct call_node *earlier = (*node)->parent;
+	vec_push(&path, (struct descent){ .node = tree->root });
+	while (path.len) {
+		struct descent *last = &path.at[path.len - 1];
+		const struct call_node *node = last->node;
 
-		/* A recursive function has its rows once. */
-		while (earlier && earlier->label != (*node)->label)
-			earlier = earlier->parent;
-		if (!earlier && (*node)->label)
-			totals_add(&totals[(*node)->label->id], &(*node)->total);
+		if (last->next < node->children.len) {
+			node = node->children.at[last->next++];
+			/* A recursive function has its rows once. */
+			if (!times_on_path[node->label->id]++)
+				totals_add(&totals[node->label->id], &node->total);
+			vec_push(&path, (struct descent){ .node = node });
+		} else if (--path.len) {
+			times_on_path[node->label->id]--;
+		}
 	}
+	vec_release(&path);
 	return totals;
 }
 

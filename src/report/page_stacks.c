@@ -38,9 +38,9 @@ static bool same_line(const void *item, const void *key)
 	       !text_compare(a->image ? a->image->name : NULL, b->image ? b->image->name : NULL);
 }
 
-static int32_t add_line(struct page_stacks *all, const struct step *step)
+static int32_t add_line(struct page_stacks *all, const struct frame *frame,
+			const struct frame *real)
 {
-	const struct frame *frame = step->frame;
 	struct page_line *line;
 	uint64_t hash;
 
@@ -49,10 +49,8 @@ static int32_t add_line(struct page_stacks *all, const struct step *step)
 	hash = hash_mix(hash_text(frame->file), frame->line);
 	line = hashset_find(&all->line_index, hash, same_line, frame);
 	if (!line) {
-		while (step > all->path.at && step[-1].frame && step->frame->flags & FRAME_INLINED)
-			step--;
 		line = ARENA_NEW(&all->arena, struct page_line);
-		*line = (struct page_line){ frame, step->frame, all->labels.source,
+		*line = (struct page_line){ frame, real, all->labels.source,
 					    (int32_t)all->lines.len };
 		hashset_add(&all->line_index, hash, line);
 		vec_push(&all->lines, line);
@@ -60,9 +58,10 @@ static int32_t add_line(struct page_stacks *all, const struct step *step)
 	return line->id;
 }
 
-static uint32_t add_place(struct page_stacks *all, const struct step *step)
+static uint32_t add_place(struct page_stacks *all, const struct step *step,
+			  const struct frame *real)
 {
-	int32_t line = add_line(all, step);
+	int32_t line = add_line(all, step->frame, real);
 	uint64_t key = (uint64_t)step->label->id << 32 | (uint32_t)line;
 	struct page_place *place = hashset_get(&all->place_index, key);
 
@@ -105,11 +104,15 @@ static const struct page_stack *add_path(struct page_stacks *all, size_t running
 {
 	struct page_stack wanted = { .running = running, .depth = all->path.len }, *stack;
 	size_t size = all->path.len * sizeof(*wanted.places);
+	const struct frame *real = NULL;
 	uint64_t hash;
 
 	all->scratch.len = 0;
-	vec_for_each(step, &all->path)
-		vec_push(&all->scratch, add_place(all, step));
+	vec_for_each(step, &all->path) {
+		if (!real || !step->frame || !(step->frame->flags & FRAME_INLINED))
+			real = step->frame;
+		vec_push(&all->scratch, add_place(all, step, real));
+	}
 	wanted.places = all->scratch.at;
 	hash = hash_bytes(wanted.places, size);
 	stack = hashset_find(&all->stack_index, hash, same_stack, &wanted);

@@ -125,29 +125,57 @@ static void add_line(struct outline *outline, const struct call_node *node, cons
 		      node->children.len && !shows_children(outline, node) ? " ..." : "");
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than a row's stacks */
-static void add_children(FILE *out, struct outline *outline, const struct call_node *node)
+/* A node whose children are being written. */
+struct branch {
+	const struct call_node *node;
+	size_t next; /* the child to look at */
+	size_t margin; /* its length at these children */
+	struct call_node rest; /* the sum of those that are not shown */
+	size_t folded;
+};
+
+/* NULL after the last. */
+static const struct call_node *next_shown(const struct outline *outline, struct branch *branch)
+{
+	while (branch->next < branch->node->children.len) {
+		const struct call_node *child = branch->node->children.at[branch->next++];
+
+		if (outline->is_shown[child->id])
+			return child;
+		totals_add(&branch->rest.total, &child->total);
+		branch->folded++;
+	}
+	return NULL;
+}
+
+/* Not by recursion: a stack from a file can be of any depth. */
+static void add_branches(FILE *out, struct outline *outline)
 {
 	const struct branch_art *art = report_branch_art(outline->options->is_utf8);
-	size_t margin = outline->margin.len, folded = 0, left = node->children.len;
-	bool forks = node->children.len > 1;
-	struct call_node rest = {};
+	VEC(struct branch) path = {};
 
-	vec_for_each(child, &node->children) {
-		if (!outline->is_shown[(*child)->id]) {
-			totals_add(&rest.total, &(*child)->total);
-			folded++;
-			continue;
+	vec_push(&path, (struct branch){ .node = outline->tree.root });
+	while (path.len) {
+		struct branch *branch = &path.at[path.len - 1];
+		const struct call_node *child = next_shown(outline, branch);
+		size_t count = branch->node->children.len;
+		bool forks = count > 1, is_last = branch->next == count && !branch->folded;
+
+		buffer_truncate(&outline->margin, branch->margin);
+		if (child) {
+			add_line(outline, child, !forks ? "" : is_last ? art->last : art->fork, 0);
+			buffer_puts(&outline->margin, !forks  ? "" :
+						      is_last ? art->gap :
+								art->trunk);
+			vec_push(&path, (struct branch){ child, .margin = outline->margin.len });
+		} else {
+			if (branch->folded && branch->folded < count)
+				add_line(outline, &branch->rest, art->last, branch->folded);
+			path.len--;
 		}
-		left--;
-		add_line(outline, *child, !forks ? "" : left ? art->fork : art->last, 0);
-		buffer_puts(&outline->margin, !forks ? "" : left ? art->trunk : art->gap);
-		add_children(out, outline, *child);
-		buffer_truncate(&outline->margin, margin);
+		flush_text(out, &outline->text);
 	}
-	if (folded && shows_children(outline, node))
-		add_line(outline, &rest, forks ? art->last : "", folded);
-	flush_text(out, &outline->text);
+	vec_release(&path);
 }
 
 static void add_title(struct buffer *text, const struct table *table, bool is_interval)
@@ -182,7 +210,7 @@ static void write_tree(FILE *out, const struct table *table, const struct report
 		buffer_printf(&outline.text, "\n%8s%8s%10s\n", "total", "self",
 			      measure_name(table->spec.measure));
 		add_line(&outline, outline.tree.root, "", 0);
-		add_children(out, &outline, outline.tree.root);
+		add_branches(out, &outline);
 		buffer_putc(&outline.text, '\n');
 	}
 	flush_text(out, &outline.text);

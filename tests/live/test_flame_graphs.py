@@ -115,6 +115,14 @@ def test_the_table_sorts_and_counts_recursion_once(page):
     assert names == sorted(set(re.findall("[a-z]+", STACKS)))
 
 
+def test_a_very_deep_stack_can_be_explored(page, host):
+    (host.scratch / "stacks").write_text(";".join(40000 * ["walk"]) + ";leaf 5\n")
+    shown = page("ktally report stacks -o p.html")
+
+    assert shown.table("#functions") == [["5", "100.0%", "5", "100.0%", "leaf"],
+                                         ["0", "0.0%", "5", "100.0%", "walk"]]
+
+
 def test_the_timeline_selects_the_intervals_that_json_reports(page, host):
     shown = page("ktally -e cpu-clock -i 100ms -o p.html -o p.json -- call_chain read 500")
     reports = parse_json(host.read("p.json"))

@@ -149,8 +149,8 @@ class View {
 		let node = this.root;
 
 		for (; stranger.parent; stranger = stranger.parent)
-			labels.unshift(stranger.label);
-		for (const label of labels) {
+			labels.push(stranger.label);
+		for (const label of labels.reverse()) {
 			const child = this.children(node).find(other => other.label === label);
 
 			if (!child)
