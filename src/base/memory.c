@@ -9,9 +9,11 @@
 #ifndef ARENA_BLOCK_SIZE
 #define ARENA_BLOCK_SIZE (64 << 10)
 #endif
+#define FIRST_BLOCK_SIZE 256
 
 struct arena_block {
 	struct arena_block *next;
+	size_t size;
 	uint64_t bytes[];
 };
 
@@ -66,18 +68,25 @@ void guard_fclose(FILE **file)
 	*file = NULL;
 }
 
+/* Blocks double up to a limit, because some runs keep thousands of arenas that hold little. */
+static void add_block(struct arena *arena, size_t least)
+{
+	size_t step = arena->blocks ? 2 * arena->blocks->size : FIRST_BLOCK_SIZE;
+	size_t size = MAX(least, MIN(ARENA_BLOCK_SIZE, step));
+	struct arena_block *block = mem_zeroed(1, sizeof(*block) + size);
+
+	block->next = arena->blocks;
+	block->size = size;
+	*arena = (struct arena){ block, (char *)block->bytes, size };
+}
+
 void *arena_alloc(struct arena *arena, size_t size)
 {
 	void *object;
 
 	size = (MAX(size, 1) + 7) & ~(size_t)7;
-	if (size > arena->left) {
-		size_t room = MAX(size, ARENA_BLOCK_SIZE);
-		struct arena_block *block = mem_zeroed(1, sizeof(*block) + room);
-
-		block->next = arena->blocks;
-		*arena = (struct arena){ block, (char *)block->bytes, room };
-	}
+	if (size > arena->left)
+		add_block(arena, size);
 	object = arena->next;
 	arena->next += size;
 	arena->left -= size;
