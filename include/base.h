@@ -242,10 +242,14 @@ bool text_is_one_of(const char *text, const char *const *list); /* the list ends
 /* Decodes one UTF-8 character and returns its length, or 0 if the bytes are not one. */
 size_t text_decode(const char *text, uint32_t *character);
 size_t text_width(const char *text); /* in terminal columns */
+char *text_skip_mark(char *text); /* past a byte order mark, if it begins with one */
 static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 #define ANSI_PLAIN "\033[0m"
 #define ANSI_BOLD "\033[1m"
@@ -269,6 +273,33 @@ MUST_CHECK struct error *parse_number(const char *text, uint64_t min, uint64_t m
 MUST_CHECK struct error *parse_duration(const char *text, uint64_t *ns);
 /* ISO 8601 with a zone, as in 2025-03-01T14:30:05.250Z or 2025-03-01T15:30+01:00. */
 MUST_CHECK struct error *parse_date(const char *text, uint64_t *wall_ns);
+
+/* ---- Lines of text that a user hands over ---- */
+
+struct text_limits {
+	size_t line_size;
+	uint64_t lines, size; /* of the whole text; 0 for no limit */
+	const char *remedy; /* for a text beyond any of them */
+};
+
+/* The text is `head`, then what is left of `in`. Either may be absent. */
+struct line_reader {
+	const char *name; /* for messages */
+	struct text_limits limits;
+	const char *head;
+	size_t head_size;
+	FILE *in;
+
+	struct buffer line; /* as it came, NUL bytes included */
+	const char *ending; /* "\n", "\r\n", "\r", or "" at the end of the text */
+	uint64_t number, size; /* of the line, and of the text up to its end */
+};
+
+/* Gives the next line, past any byte order mark, or NULL after the last. Refuses UTF-16. */
+MUST_CHECK struct error *line_reader_next(struct line_reader *reader, char **text);
+/* In place: NUL bytes from serial consoles, and no-break spaces from web pages, become spaces. */
+void line_reader_clean_blanks(struct line_reader *reader);
+void line_reader_release(struct line_reader *reader);
 
 /* ---- Libraries that few runs need, and that would slow every start if they were linked ---- */
 

@@ -9,7 +9,6 @@
 
 #define LARGEST_SOURCE (64 << 20)
 #define LONGEST_LINE 160
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct hunt {
 	struct source_file *file;
@@ -69,7 +68,7 @@ static void split_lines(struct source_file *file)
 	if (!at)
 		return;
 	end = at + file->contents.len;
-	at += text_starts(at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	at = text_skip_mark(at);
 	while (at < end) {
 		vec_push(&file->lines, at);
 		while (at < end && *at != '\n' && *at != '\r')

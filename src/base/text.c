@@ -52,6 +52,11 @@ bool text_is_one_of(const char *text, const char *const *list)
 	return false;
 }
 
+char *text_skip_mark(char *text)
+{
+	return text + (text_starts(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+}
+
 size_t text_decode(const char *text, uint32_t *character)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };

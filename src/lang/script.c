@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BOM "\xef\xbb\xbf"
-
 const char *script_text(struct script *script, const char *format, ...)
 {
 	AUTO_BUFFER struct buffer text = {};
@@ -33,7 +31,7 @@ static void add_source(struct script *script, const struct script_source *given)
 			script, NULL,
 			error_remedy(error_new("%s has NUL bytes: it is UTF-16, or not text", name),
 				     "Save it as UTF-8."));
-	for (const char *from = text + (text_starts(text, BOM) ? strlen(BOM) : 0); *from; from++) {
+	for (const char *from = text_skip_mark(text); *from; from++) {
 		if (!text_starts(from, "\r\n"))
 			*to++ = (char)(*from == '\r' ? '\n' : *from);
 	}

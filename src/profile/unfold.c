@@ -2,23 +2,19 @@
 /* Reads folded stacks: on each line, names joined by ';', root first, then blanks and a count. */
 #include "internal.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
-#define LONGEST_LINE (1 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define LINE_FORM "Each line of folded stacks is like: main;parse;read 120"
 #define INLINED_MARK "_[i]"
 #define DIGITS "0123456789"
 
-struct unfolder {
-	FILE *in;
-	const struct buffer *head;
-	size_t head_used;
-	bool follows_return; /* so a line feed now ends no line */
+static const struct text_limits limits = { .line_size = 1 << 20, .remedy = LINE_FORM };
 
+struct unfolder {
+	struct line_reader reader;
 	struct profile *profile;
 	struct table *table;
-	struct buffer line;
 	frame_list frames;
 	struct hashset frames_by_name; /* by the profile's copy of the name */
 };
@@ -26,42 +22,15 @@ struct unfolder {
 static void unfolder_release(struct unfolder *unfolder)
 {
 	profile_free(unfolder->profile);
-	buffer_release(&unfolder->line);
+	line_reader_release(&unfolder->reader);
 	vec_release(&unfolder->frames);
 	hashset_release(&unfolder->frames_by_name);
-}
-
-static int next_byte(struct unfolder *unfolder)
-{
-	if (unfolder->head_used < unfolder->head->len)
-		return (unsigned char)unfolder->head->text[unfolder->head_used++];
-	return getc_unlocked(unfolder->in);
-}
-
-/* Not getline(): that has no limit, and knows only one of the three line endings. */
-static struct error *read_line(struct unfolder *unfolder, bool *is_last)
-{
-	int c = next_byte(unfolder);
-
-	if (c == '\n' && unfolder->follows_return)
-		c = next_byte(unfolder);
-	buffer_truncate(&unfolder->line, 0);
-	for (; c != EOF && c != '\n' && c != '\r'; c = next_byte(unfolder)) {
-		if (!c)
-			return error_new("it is not text");
-		if (unfolder->line.len == LONGEST_LINE)
-			return error_new("it is longer than the limit of %d bytes", LONGEST_LINE);
-		buffer_putc(&unfolder->line, (char)c);
-	}
-	unfolder->follows_return = c == '\r';
-	*is_last = c == EOF;
-	return NULL;
 }
 
 /* The length of the blank that ends at `end`, if any. Editors and web pages put in no-break spaces. */
 static size_t blank_before(const char *start, const char *end)
 {
-	if (end - start >= 2 && !memcmp(end - 2, "\xc2\xa0", 2))
+	if (end - start >= 2 && !memcmp(end - 2, NO_BREAK_SPACE, 2))
 		return 2;
 	return end > start && (end[-1] == ' ' || end[-1] == '\t');
 }
@@ -123,8 +92,9 @@ static const struct frame *frame_named(struct unfolder *unfolder, char *name)
 static const struct stack *parse_stack(struct unfolder *unfolder, char *names)
 {
 	unfolder->frames.len = 0;
-	for (char *separator; (separator = strrchr(names, ';')); *separator = '\0')
-		vec_push(&unfolder->frames, frame_named(unfolder, trim(separator + 1)));
+	for (char *end = names + strlen(names); (end = memrchr(names, ';', end - names));
+	     *end = '\0')
+		vec_push(&unfolder->frames, frame_named(unfolder, trim(end + 1)));
 	vec_push(&unfolder->frames, frame_named(unfolder, trim(names)));
 	return profile_stack(unfolder->profile, unfolder->frames.at, unfolder->frames.len);
 }
@@ -148,8 +118,8 @@ static struct error *parse_line(struct unfolder *unfolder, char *line)
 	char *word;
 	uint64_t count = 0;
 
-	if (text_starts(line, BYTE_ORDER_MARK))
-		line += strlen(BYTE_ORDER_MARK);
+	if (strlen(unfolder->reader.line.text) < unfolder->reader.line.len)
+		return error_new("it is not text");
 	line = trim(line);
 	if (!*line || !strcmp(line, "\032") || (*line == '#' && strchr(" \t#", line[1])))
 		return NULL;
@@ -169,39 +139,42 @@ static struct error *parse_line(struct unfolder *unfolder, char *line)
 	return NULL;
 }
 
-static struct error *bad_line(const struct unfolder *unfolder, const char *name, size_t number,
-			      struct error *error)
+static struct error *bad_line(const struct unfolder *unfolder, struct error *error)
 {
-	if (unfolder->table->rows.len)
-		error = error_prefix(error, "%s, line %zu", name, number);
-	else
-		error = error_prefix(error, "%s is neither a capture nor folded stacks: line %zu",
-				     name, number);
-	return error_remedy(error, "Each line of folded stacks is like: main;parse;read 120");
+	const struct line_reader *reader = &unfolder->reader;
+
+	error = error_prefix(error, "%s%s line %" PRIu64, reader->name,
+			     unfolder->table->rows.len ? "," :
+							 " is neither a capture nor folded stacks:",
+			     reader->number);
+	return error_remedy(error, LINE_FORM);
+}
+
+static struct error *parse_lines(struct unfolder *unfolder)
+{
+	for (;;) {
+		struct error *error;
+		char *line;
+
+		TRY(line_reader_next(&unfolder->reader, &line));
+		if (!line)
+			return NULL;
+		error = parse_line(unfolder, line);
+		if (error)
+			return bad_line(unfolder, error);
+	}
 }
 
 struct error *unfold(FILE *in, const char *name, const struct buffer *head,
 		     struct profile **profile)
 {
-	AUTO(unfolder_release) struct unfolder unfolder = { .in = in, .head = head };
 	struct table_spec spec = { .event = FOLDED_EVENT, .schema = { 1, { KEY_STACK } } };
-	bool is_last = false;
+	AUTO(unfolder_release) struct unfolder unfolder = {};
 
-	if (text_starts(head->text, "\xff\xfe") || text_starts(head->text, "\xfe\xff"))
-		return error_remedy(error_new("%s is in UTF-16", name),
-				    "Convert it: iconv -f UTF-16 -t UTF-8 FILE | ktally report -");
+	unfolder.reader = (struct line_reader){ name, limits, head->text, head->len, .in = in };
 	unfolder.profile = profile_new(&(struct origin){});
 	unfolder.table = profile_add_table(unfolder.profile, &spec);
-	for (size_t number = 1; !is_last; number++) {
-		struct error *error = read_line(&unfolder, &is_last);
-
-		if (!error && unfolder.line.len && !ferror(in))
-			error = parse_line(&unfolder, unfolder.line.text);
-		if (error)
-			return bad_line(&unfolder, name, number, error);
-	}
-	if (ferror(in))
-		return error_system(errno, "cannot read %s", name);
+	TRY(parse_lines(&unfolder));
 	if (!unfolder.table->rows.len)
 		return error_new("%s holds no samples", name);
 	*profile = TAKE(unfolder.profile);

@@ -13,6 +13,11 @@ void symtab_finish(struct symtab *symtab);
 /* The last symbol that starts at or before the address, however far. */
 struct symbol *symtab_below(const struct symtab *symtab, uint64_t address);
 
+/* ---- kallsyms.c ---- */
+
+/* As kallsyms_read(), but before symtab_finish(): aliases and data are still there. */
+MUST_CHECK struct error *kallsyms_list(const char *path, struct symtab *symtab);
+
 /* ---- timeline.c ---- */
 
 #define STILL_THERE UINT64_MAX

@@ -3,14 +3,17 @@
 #include "internal.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define LARGEST_FILE (256 << 20)
-#define BLANKS " \t\r"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t"
+#define WHAT_TO_GIVE "Give a copy of /proc/kallsyms, or a System.map."
+#define AUTO_READER AUTO(line_reader_release) struct line_reader
+
+static const struct text_limits limits = { 1 << 20, 5000000, 256 << 20, WHAT_TO_GIVE };
 
 static bool parse_line(char *line, struct symbol *symbol)
 {
@@ -29,53 +32,76 @@ static bool parse_line(char *line, struct symbol *symbol)
 	return isxdigit((unsigned char)*address) && !*end;
 }
 
-/* Returns how many lines were symbols, hidden ones included. */
-static size_t parse_lines(const char *text, size_t size, struct symtab *symtab)
+/* Counts the lines that were symbols, hidden ones included. */
+static struct error *parse_lines(struct line_reader *reader, struct symtab *symtab, size_t *symbols)
 {
-	AUTO_BUFFER struct buffer line = {};
-	const char *end = text + size;
-	char ending = memchr(text, '\n', size) ? '\n' : '\r';
-	size_t symbols = 0;
-
-	if (size >= 3 && !memcmp(text, BYTE_ORDER_MARK, 3))
-		text += 3;
-	while (text < end) {
-		const char *newline = memchr(text, ending, end - text) ?: end;
+	for (*symbols = 0;;) {
 		struct symbol symbol;
+		char *line;
 
-		buffer_truncate(&line, 0);
-		buffer_add(&line, text, newline - text);
-		text = newline + (newline < end);
-		if (!parse_line(line.text, &symbol))
+		TRY(line_reader_next(reader, &line));
+		if (!line)
+			return NULL;
+		line_reader_clean_blanks(reader);
+		if (!parse_line(line, &symbol))
 			continue;
-		symbols++;
+		++*symbols;
 		if (symbol.address)
 			symtab_add(symtab, &symbol);
 	}
-	return symbols;
+}
+
+/* A failure leaves the table empty: a part of one would give wrong names. */
+static struct error *list_symbols(struct line_reader *reader, struct symtab *symtab)
+{
+	size_t symbols;
+	struct error *error = parse_lines(reader, symtab, &symbols);
+
+	if (error) {
+		symtab_release(symtab);
+		return error;
+	}
+	if (!symbols)
+		return error_remedy(
+			error_new("%s: no line has the form ADDRESS TYPE NAME", reader->name),
+			WHAT_TO_GIVE);
+	if (!symtab->symbols.len)
+		return error_remedy(
+			error_new("%s: every address is zero", reader->name),
+			"Read /proc/kallsyms as root, with kernel.kptr_restrict below 2.");
+	return NULL;
 }
 
 struct error *kallsyms_parse(const char *text, size_t size, struct symtab *symtab)
 {
-	if (!parse_lines(text, size, symtab))
-		return error_remedy(error_new("no line has the form ADDRESS TYPE NAME"),
-				    "Give a copy of /proc/kallsyms, or a System.map.");
-	if (!symtab->symbols.len)
-		return error_remedy(
-			error_new("every address is zero"),
-			"Read /proc/kallsyms as root, with kernel.kptr_restrict below 2.");
+	AUTO_READER reader = { "the symbol table", limits, text, .head_size = size };
+
+	TRY(list_symbols(&reader, symtab));
 	symtab_finish(symtab);
 	return NULL;
 }
 
+struct error *kallsyms_list(const char *path, struct symtab *symtab)
+{
+	char block[16 << 10]; /* stdio would read /proc 1 KiB at a time */
+	AUTO_READER reader = { path, .limits = limits };
+	AUTO_FCLOSE FILE *file = NULL;
+	int fd = file_open(path);
+
+	if (fd < 0)
+		return error_system(errno, "cannot open %s", path);
+	reader.in = file = fdopen(fd, "r");
+	if (!file)
+		mem_exhausted();
+	setvbuf(file, block, _IOFBF, sizeof(block));
+	return list_symbols(&reader, symtab);
+}
+
 struct error *kallsyms_read(const char *path, struct symtab *symtab)
 {
-	AUTO_BUFFER struct buffer text = {};
-	struct error *error;
-
-	TRY(file_read(path, LARGEST_FILE, &text));
-	error = kallsyms_parse(buffer_text(&text), text.len, symtab);
-	return error ? error_prefix(error, "%s", path) : NULL;
+	TRY(kallsyms_list(path, symtab));
+	symtab_finish(symtab);
+	return NULL;
 }
 
 bool kallsyms_is_hidden(const char *path)
@@ -84,6 +110,9 @@ bool kallsyms_is_hidden(const char *path)
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char head[2048];
 	ssize_t size = fd < 0 ? 0 : read(fd, head, sizeof(head));
+	AUTO_READER reader = { path, limits, head, .head_size = MAX(size, 0) };
+	size_t symbols;
 
-	return size > 0 && parse_lines(head, size, &symtab) && !symtab.symbols.len;
+	return !error_discard(parse_lines(&reader, &symtab, &symbols)) && symbols &&
+	       !symtab.symbols.len;
 }
