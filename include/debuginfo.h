@@ -182,6 +182,7 @@ struct mention {
 	const char *function, *module, *build_id;
 	uint32_t offset, size;
 	bool is_return;
+	bool is_in_text; /* rather than given by itself */
 };
 
 typedef VEC(struct mention) mention_list;
@@ -190,6 +191,15 @@ typedef VEC(struct mention) mention_list;
 bool mention_parse(const char *word, struct arena *arena, struct mention *mention);
 /* Appends those in a line of a call trace, or of any other text. */
 void mentions_find(const char *line, struct arena *arena, mention_list *mentions);
+
+/* What the lines of a text have shown so far. Zeroed, it is ready for the first. */
+struct trace {
+	uint64_t pc; /* a hash of the place on the last "pc :" line */
+	bool is_at_first_frame;
+};
+
+/* For each line in turn, with just its mentions. Tells a first frame that repeats the pc. */
+void trace_follow(struct trace *trace, const char *line, mention_list *mentions);
 
 struct resolver;
 

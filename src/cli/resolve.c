@@ -2,13 +2,16 @@
 /* ktally resolve: names and lines for its arguments, or beside the lines of its input. */
 #include "cli.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define LONGEST_LINE (64 << 10)
+/* A crash can leave a log with a long run of NUL bytes. With `dmesg --follow`, it has no end. */
+static const struct text_limits limits = {
+	.line_size = 16 << 20,
+	.remedy = "Give a kernel log as text, as dmesg or journalctl -k writes it.",
+};
 
 struct resolution {
 	struct console *console;
@@ -19,6 +22,7 @@ struct resolution {
 	frame_list frames;
 	source_chain chain;
 	mention_list mentions;
+	struct trace trace;
 	struct buffer text;
 	bool follows_interruption, mentioned_failure;
 };
@@ -144,6 +148,7 @@ static void annotate(struct resolution *resolution, const char *line, struct buf
 	resolution->follows_interruption = false;
 	resolution->mentions.len = 0;
 	mentions_find(line, &arena, &resolution->mentions);
+	trace_follow(&resolution->trace, line, &resolution->mentions);
 	vec_for_each(mention, &resolution->mentions) {
 		const struct frame *frame;
 
@@ -167,44 +172,35 @@ static void annotate(struct resolution *resolution, const char *line, struct buf
 	}
 }
 
-/* Returns how the line ended: with "" if the input did, or if the line is too long to hold. */
-static const char *read_line(struct buffer *line)
+static void filter_line(struct resolution *resolution, struct line_reader *reader)
 {
-	buffer_truncate(line, 0);
-	for (int c; line->len < LONGEST_LINE && (c = getchar()) != EOF;) {
-		if (c == '\n')
-			return "\n";
-		if (c == '\r') {
-			c = getchar();
-			if (c == '\n')
-				return "\r\n";
-			ungetc(c, stdin);
-			return "\r";
-		}
-		buffer_putc(line, (char)c);
-	}
-	return "";
+	struct buffer *line = &reader->line;
+	AUTO_BUFFER struct buffer note = {};
+
+	if (!resolution->is_json)
+		fwrite(line->text, 1, line->len, stdout);
+	line_reader_clean_blanks(reader);
+	annotate(resolution, line->text, &note);
+	if (!resolution->is_json)
+		printf("%s%s", buffer_text(&note), reader->ending);
 }
 
 static struct error *resolve_input(struct resolution *resolution)
 {
-	AUTO_BUFFER struct buffer line = {}, note = {};
-	bool is_cut = false;
+	AUTO(line_reader_release)
+	struct line_reader reader = { "standard input", limits, .in = stdin };
 
 	if (isatty(STDIN_FILENO))
 		log_say(&resolution->console->log, LOG_NOTICE, "paste the text, then press Ctrl-D");
-	for (const char *ending; *(ending = read_line(&line)) || line.len;) {
-		buffer_truncate(&note, 0);
-		if (!is_cut && line.len < LONGEST_LINE)
-			annotate(resolution, buffer_text(&line), &note);
-		is_cut = !*ending;
-		if (!resolution->is_json) {
-			fwrite(buffer_text(&line), 1, line.len, stdout);
-			printf("%s%s", buffer_text(&note), ending);
-		}
+	for (;;) {
+		char *text;
+
+		TRY(line_reader_next(&reader, &text));
+		if (!text)
+			return NULL;
+		filter_line(resolution, &reader);
 		TRY(flush_stdout()); /* for `dmesg --follow` */
 	}
-	return ferror(stdin) ? error_system(errno, "cannot read standard input") : NULL;
 }
 
 static struct error *parse_arguments(struct options *options, mention_list *mentions)

@@ -11,6 +11,7 @@
 #define NAME_LETTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define ADDRESS_DIGITS 16
 #define SHORTEST_BUILD_ID 16
+#define PC_LABEL "pc :" /* riscv's is "epc :" */
 
 /* Each of the take functions moves *text past what it took, and only if it succeeds. */
 static bool take_hex(const char **text, uint64_t limit, uint64_t *number)
@@ -64,6 +65,20 @@ static void take_module(const char **text, struct arena *arena, struct mention *
 	}
 }
 
+/* arm64 says where it found a frame: " (P)" is a saved pc, and F or K may follow the letter. */
+static bool take_pc_mark(const char **text)
+{
+	const char *rest = *text + strspn(*text, " \t");
+
+	if (!text_starts(rest, "(P"))
+		return false;
+	rest += 2 + strspn(rest + 2, "FK");
+	if (*rest != ')')
+		return false;
+	*text = rest + 1;
+	return true;
+}
+
 /* Returns whether there was an offset. This one always moves past the name. */
 static bool take_function(const char **text, struct arena *arena, struct mention *mention)
 {
@@ -100,13 +115,16 @@ bool mention_parse(const char *word, struct arena *arena, struct mention *mentio
 		return true;
 	rest = word;
 	take_function(&rest, arena, mention);
+	/* Only the return from a call that ends a function lies at its size. */
+	mention->is_return =
+		!take_pc_mark(&rest) && mention->size && mention->offset == mention->size;
 	return mention->function && !rest[strspn(rest, " \t\r")];
 }
 
 /* The lines of an oops that give the instruction itself, on each architecture. */
 static bool is_about_instruction(const char *line)
 {
-	static const char *const labels[] = { "RIP:",	  " IP:",  "pc :",
+	static const char *const labels[] = { "RIP:",	  " IP:",  PC_LABEL,
 					      "PC is at", "NIP [", "WARNING:" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
@@ -124,6 +142,14 @@ static const char *skip_filler(const char *text)
 	return text + (*text != '\0');
 }
 
+/* Some labels in assembly begin with a dot, but a dot after other text is punctuation. */
+static bool begins_word(const char *line, const char *at)
+{
+	if (*at == '.')
+		return (at == line || strchr(" \t:", at[-1])) && strspn(at + 1, NAME_LETTERS);
+	return strchr(NAME_LETTERS, *at);
+}
+
 void mentions_find(const char *line, struct arena *arena, mention_list *mentions)
 {
 	bool is_call = !is_about_instruction(line), has_name = false;
@@ -134,7 +160,7 @@ void mentions_find(const char *line, struct arena *arena, mention_list *mentions
 		struct mention mention = {};
 		const char *rest = at;
 
-		if (!strchr(NAME_LETTERS, *at)) {
+		if (!begins_word(line, at)) {
 			at = skip_filler(at);
 		} else if (take_hex(&rest, UINT64_MAX, &mention.address) &&
 			   (int64_t)mention.address < 0) {
@@ -147,8 +173,32 @@ void mentions_find(const char *line, struct arena *arena, mention_list *mentions
 			if (!has_name)
 				mentions->len = first;
 			has_name = true;
-			mention.is_return = is_call && mention.size && mention.offset;
+			mention.is_in_text = true;
+			mention.is_return =
+				!take_pc_mark(&at) && is_call && mention.size && mention.offset;
 			vec_push(mentions, mention);
 		}
 	}
+}
+
+static uint64_t hash_place(const struct mention *mention)
+{
+	return hash_mix(hash_text(mention->function) ^ mention->address, mention->offset);
+}
+
+/* riscv, and arm64 before it had "(P)", begin the trace of an oops with the pc, unmarked. */
+void trace_follow(struct trace *trace, const char *line, mention_list *mentions)
+{
+	struct mention *first = mentions->at;
+
+	if (!mentions->len) {
+		trace->is_at_first_frame |= strcasestr(line, "Call trace:") != NULL;
+		return;
+	}
+	if (trace->is_at_first_frame) {
+		first->is_return &= hash_place(first) != trace->pc;
+		*trace = (struct trace){};
+	}
+	if (strstr(line, PC_LABEL))
+		trace->pc = hash_place(first);
 }

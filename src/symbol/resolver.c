@@ -1,19 +1,23 @@
 // SPDX-License-Identifier: MIT
 /* From a mention to frames, for the running kernel or for another machine's symbol table. */
 #include "debug.h"
+#include "internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define SMALLEST_PAGE 4096
+
 struct named {
-	const struct symbol *symbol;
+	struct symbol symbol; /* as listed, but with its size */
 	struct named *namesake; /* the next one */
 };
 
 struct known_image {
 	const char *name, *mentioned_id;
 	const struct image *image;
+	bool is_listed; /* in the symbol table */
 	bool gets_no_lines; /* and the log has been told why */
 };
 
@@ -23,6 +27,8 @@ struct resolver {
 	bool is_live, has_landmark;
 	struct symtab symtab;
 	struct error *symtab_error; /* without the table, debug files still know names */
+	/* `symtab` keeps one name for a function, but a trace may use any. */
+	VEC(struct named) listed;
 	struct hashset names; /* made on first use: addresses need none */
 	VEC(struct known_image) images;
 	struct arena arena;
@@ -30,32 +36,55 @@ struct resolver {
 
 static bool has_name(const void *named, const void *name)
 {
-	return !strcmp(((const struct named *)named)->symbol->name, name);
+	return !strcmp(((const struct named *)named)->symbol.name, name);
+}
+
+/* Names come in order of address, so a line that the table repeats follows its twin. */
+static void index_name(struct resolver *resolver, struct named *named)
+{
+	const char *name = named->symbol.name;
+	uint64_t hash = hash_text(name);
+	struct named *first = hashset_find(&resolver->names, hash, has_name, name);
+
+	if (!first) {
+		hashset_add(&resolver->names, hash, named);
+	} else if ((first->namesake ?: first)->symbol.address != named->symbol.address) {
+		named->namesake = first->namesake;
+		first->namesake = named;
+	}
 }
 
 static void index_names(struct resolver *resolver)
 {
-	hashset_reserve(&resolver->names, resolver->symtab.symbols.len);
-	vec_for_each(symbol, &resolver->symtab.symbols) {
-		struct named *named = ARENA_NEW(&resolver->arena, struct named);
-		uint64_t hash = hash_text(symbol->name);
-		struct named *first = hashset_find(&resolver->names, hash, has_name, symbol->name);
+	const struct symbol *code = resolver->symtab.symbols.at;
+	const struct symbol *end = code + resolver->symtab.symbols.len;
 
-		named->symbol = symbol;
-		if (first) {
-			named->namesake = first->namesake;
-			first->namesake = named;
-		} else {
-			hashset_add(&resolver->names, hash, named);
+	hashset_reserve(&resolver->names, resolver->symtab.symbols.len);
+	vec_sort_by(&resolver->listed, symbol.address);
+	vec_for_each(named, &resolver->listed) {
+		while (code < end && code->address < named->symbol.address)
+			code++;
+		if (code < end && code->address == named->symbol.address) {
+			named->symbol.size = code->size;
+			index_name(resolver, named);
 		}
 	}
 }
 
 static const struct named *first_named(struct resolver *resolver, const char *name)
 {
-	if (!resolver->names.count)
+	if (!resolver->names.count && resolver->symtab.symbols.len)
 		index_names(resolver);
 	return hashset_find(&resolver->names, hash_text(name), has_name, name);
+}
+
+static struct error *read_table(struct resolver *resolver, const char *path)
+{
+	TRY(kallsyms_list(path, &resolver->symtab));
+	vec_for_each(symbol, &resolver->symtab.symbols)
+		vec_push(&resolver->listed, (struct named){ .symbol = *symbol });
+	symtab_finish(&resolver->symtab);
+	return NULL;
 }
 
 struct error *resolver_new(const char *kallsyms, struct debuginfo *debuginfo,
@@ -66,9 +95,9 @@ struct error *resolver_new(const char *kallsyms, struct debuginfo *debuginfo,
 
 	*resolver = (struct resolver){ debuginfo, profile, .is_live = !kallsyms };
 	if (kallsyms)
-		TRY(kallsyms_read(kallsyms, &resolver->symtab));
+		TRY(read_table(resolver, kallsyms));
 	else
-		resolver->symtab_error = kallsyms_read(live, &resolver->symtab);
+		resolver->symtab_error = read_table(resolver, live);
 	*made = TAKE(resolver);
 	return NULL;
 }
@@ -79,6 +108,7 @@ void resolver_free(struct resolver *resolver)
 		return;
 	symtab_release(&resolver->symtab);
 	error_free(resolver->symtab_error);
+	vec_release(&resolver->listed);
 	hashset_release(&resolver->names);
 	vec_release(&resolver->images);
 	arena_release(&resolver->arena);
@@ -107,6 +137,15 @@ static const struct image *identify(struct resolver *resolver, const char *name,
 	return profile_image(resolver->profile, &image);
 }
 
+static bool lists_image(const struct symtab *symtab, const char *name)
+{
+	vec_for_each(symbol, &symtab->symbols) {
+		if (!strcmp(symbol->module ?: "vmlinux", name))
+			return true;
+	}
+	return false;
+}
+
 static const struct image *image_named(struct resolver *resolver, const char *name, const char *id)
 {
 	struct known_image image = {
@@ -119,7 +158,17 @@ static const struct image *image_named(struct resolver *resolver, const char *na
 			return known->image;
 	}
 	image.image = identify(resolver, image.name, id);
+	image.is_listed = lists_image(&resolver->symtab, image.name);
 	return vec_push(&resolver->images, image)->image;
+}
+
+static struct known_image *known_as(struct resolver *resolver, const struct image *image)
+{
+	struct known_image *known = resolver->images.at;
+
+	while (known->image != image)
+		known++;
+	return known;
 }
 
 static const struct frame *frame_in(struct resolver *resolver, const struct symbol *symbol,
@@ -155,72 +204,123 @@ static struct error *find_address(struct resolver *resolver, const struct mentio
 	return NULL;
 }
 
+/* The table cannot tell where a module's last function ends, and takes the end of its page. */
+static bool may_reach(const struct symbol *symbol, uint32_t offset)
+{
+	return offset <= symbol->size ||
+	       (symbol->module && (symbol->address + symbol->size) % SMALLEST_PAGE == 0);
+}
+
 static bool could_mean(const struct mention *mention, const struct symbol *symbol, bool is_alone)
 {
 	if (mention->module && strcmp(mention->module, symbol->module ?: "vmlinux") != 0)
 		return false;
-	if (mention->size)
-		return is_alone || mention->size == symbol->size;
-	return mention->offset < symbol->size;
+	if (!mention->size)
+		return mention->offset < symbol->size;
+	return mention->size == symbol->size || (is_alone && may_reach(symbol, mention->offset));
+}
+
+/* Returns how many functions of the table could be meant. `frames` may be NULL. */
+static size_t find_listed(struct resolver *resolver, const struct mention *mention,
+			  frame_list *frames)
+{
+	const struct named *first = first_named(resolver, mention->function);
+	size_t count = 0;
+
+	for (const struct named *named = first; named; named = named->namesake) {
+		if (!could_mean(mention, &named->symbol, !first->namesake))
+			continue;
+		count++;
+		if (frames)
+			vec_push(frames,
+				 frame_in(resolver, &named->symbol, mention->offset, mention));
+	}
+	return count;
+}
+
+static struct debug_file *file_of(struct resolver *resolver, const struct frame *frame)
+{
+	return debuginfo_search(resolver->debuginfo, &resolver->profile->origin, frame->image)
+		->file;
+}
+
+/* Functions whose sizes happen to agree may still have moved to other lines. */
+static void check_build(struct resolver *resolver, const struct frame *frame, uint32_t size)
+{
+	struct known_image *known = known_as(resolver, frame->image);
+	struct debug_file *file = size && !known->gets_no_lines ? file_of(resolver, frame) : NULL;
+	struct file_function function;
+
+	if (!file || !debug_file_locate(file, frame, resolver->profile, &function) ||
+	    debug_file_has_size(file, &function, size))
+		return;
+	known->gets_no_lines = true;
+	log_say(resolver->debuginfo->options.log, LOG_WARNING,
+		"no lines for %s from here on: the size of %s shows that the text is from "
+		"another build; give that build's files to --kallsyms and --debuginfo",
+		frame->image->name, frame->function);
 }
 
 static bool is_in_debug_file(struct resolver *resolver, const struct frame *frame)
 {
-	struct debug_file *file =
-		debuginfo_search(resolver->debuginfo, &resolver->profile->origin, frame->image)
-			->file;
+	struct debug_file *file = file_of(resolver, frame);
 	struct file_function function;
 
-	return file && debug_file_locate(file, frame, NULL, &function);
+	/* The kernel's size takes in the padding after a function. */
+	return file && debug_file_locate(file, frame, NULL, &function) &&
+	       (frame->offset <= function.size ||
+		debug_file_has_size(file, &function, frame->size));
 }
 
-static struct error *find_function(struct resolver *resolver, const struct mention *mention,
+/* A trace is taken at its word about code that nothing here describes. */
+static bool is_beyond_checking(struct resolver *resolver, const struct mention *mention,
+			       const struct frame *frame)
+{
+	return mention->is_in_text && mention->size && !file_of(resolver, frame) &&
+	       (mention->build_id || !known_as(resolver, frame->image)->is_listed);
+}
+
+static struct error *no_such_function(const struct mention *mention)
+{
+	return error_remedy(
+		error_new("%s has no function %s that reaches offset 0x%" PRIx32,
+			  mention->module ?: "the kernel", mention->function, mention->offset),
+		"Offsets are in hex. For another kernel, give its table to --kallsyms. For a module "
+		"that is not loaded, write MODULE`FUNCTION+OFFSET and give its file to --debuginfo.");
+}
+
+/* The table has nothing for a module that is not loaded, and no address for another build. */
+static struct error *find_unlisted(struct resolver *resolver, const struct mention *mention,
 				   frame_list *frames)
 {
 	const struct symbol unlisted = { .name = mention->function,
 					 .module = mention->module,
 					 .size = mention->size };
-	const struct named *first = first_named(resolver, mention->function);
-	size_t before = frames->len;
-	const struct frame *frame;
+	const struct frame *frame = frame_in(resolver, &unlisted, mention->offset, mention);
 
-	for (const struct named *named = first; named && !mention->build_id;
-	     named = named->namesake) {
-		if (could_mean(mention, named->symbol, !first->namesake))
-			vec_push(frames,
-				 frame_in(resolver, named->symbol, mention->offset, mention));
-	}
-	if (frames->len > before)
-		return NULL;
-	/* The table has one name for each function, and none for a module that is not loaded. */
-	frame = frame_in(resolver, &unlisted, mention->offset, mention);
-	if (mention->size || is_in_debug_file(resolver, frame)) {
+	if (is_in_debug_file(resolver, frame) || is_beyond_checking(resolver, mention, frame) ||
+	    find_listed(resolver, mention, NULL)) {
 		vec_push(frames, frame);
 		return NULL;
 	}
-	if (resolver->symtab_error)
-		return find_address(resolver, mention, frames);
-	return error_remedy(error_new("%s has no function %s that reaches offset 0x%" PRIx32,
-				      mention->module ?: "the kernel", mention->function,
-				      mention->offset),
-			    "Offsets are in hex. For a module that is not loaded, write "
-			    "MODULE`FUNCTION+OFFSET and give its file to --debuginfo.");
+	check_build(resolver, frame, mention->size);
+	return resolver->symtab_error ? find_address(resolver, mention, frames) :
+					no_such_function(mention);
 }
 
 struct error *resolver_find(struct resolver *resolver, const struct mention *mention,
 			    frame_list *frames)
 {
-	return mention->function ? find_function(resolver, mention, frames) :
-				   find_address(resolver, mention, frames);
-}
-
-static struct known_image *known_as(struct resolver *resolver, const struct image *image)
-{
-	struct known_image *known = resolver->images.at;
-
-	while (known->image != image)
-		known++;
-	return known;
+	if (!mention->function)
+		return find_address(resolver, mention, frames);
+	if (mention->size && mention->offset > mention->size)
+		return error_remedy(error_new("offset 0x%" PRIx32
+					      " is beyond %s, whose size is given as 0x%" PRIx32,
+					      mention->offset, mention->function, mention->size),
+				    "The form is FUNCTION+OFFSET/SIZE, both in hex.");
+	if (!mention->build_id && find_listed(resolver, mention, frames))
+		return NULL;
+	return find_unlisted(resolver, mention, frames);
 }
 
 /* A function that every kernel has once, from which debug_file_locate() learns the slide. */
@@ -233,16 +333,6 @@ static void add_landmark(struct resolver *resolver)
 			return;
 		}
 	}
-}
-
-static bool has_other_size(struct resolver *resolver, const struct frame *frame, uint32_t size)
-{
-	struct debug_file *file =
-		debuginfo_file(resolver->debuginfo, &resolver->profile->origin, frame->image);
-	struct file_function function;
-
-	return file && debug_file_locate(file, frame, resolver->profile, &function) &&
-	       !debug_file_has_size(file, &function, size);
 }
 
 void resolver_lines(struct resolver *resolver, const struct mention *mention,
@@ -261,15 +351,9 @@ void resolver_lines(struct resolver *resolver, const struct mention *mention,
 			"no lines for %s: it is not running here, so no file can be matched to it; "
 			"give --debuginfo the file itself",
 			image->name);
-	} else if (mention->size && has_other_size(resolver, frame, mention->size)) {
-		/* Functions whose sizes happen to agree may still have moved to other lines. */
-		log_say(log, LOG_WARNING,
-			"no lines for %s from here on: the size of %s shows that the text is from "
-			"another build; give that build's files to --kallsyms and --debuginfo",
-			image->name, frame->function);
-	} else {
-		debuginfo_lines(resolver->debuginfo, resolver->profile, frame, chain);
-		return;
+		known_as(resolver, image)->gets_no_lines = true;
 	}
-	known_as(resolver, image)->gets_no_lines = true;
+	check_build(resolver, frame, mention->size);
+	if (!known_as(resolver, image)->gets_no_lines)
+		debuginfo_lines(resolver->debuginfo, resolver->profile, frame, chain);
 }
