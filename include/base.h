@@ -274,6 +274,16 @@ MUST_CHECK struct error *parse_duration(const char *text, uint64_t *ns);
 /* ISO 8601 with a zone, as in 2025-03-01T14:30:05.250Z or 2025-03-01T15:30+01:00. */
 MUST_CHECK struct error *parse_date(const char *text, uint64_t *wall_ns);
 
+/* ---- Names in a stack that is joined by ';'. Each runs from `from` to the buffer's end. ---- */
+
+#define FOLDED_INLINED_MARK "_[i]" /* flamegraph.pl's */
+
+void name_hide_separators(struct buffer *text, size_t from); /* ';' becomes ':' */
+/* That, and \xNN for a beginning or an end that a reader of folded stacks would take for syntax. */
+void name_fold(struct buffer *text, size_t from);
+/* Undoes only those escapes: systemd's names, for one, hold \x2d as it stands. */
+void name_unfold(struct buffer *name);
+
 /* ---- Lines of text that a user hands over ---- */
 
 struct text_limits {

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define LINE_FORM "Each line of folded stacks is like: main;parse;read 120"
-#define INLINED_MARK "_[i]"
 #define DIGITS "0123456789"
 
 static const struct text_limits limits = { .line_size = 1 << 20, .remedy = LINE_FORM };
@@ -55,16 +54,18 @@ static char *last_word(char *text)
 	return word;
 }
 
-static const struct frame *parse_frame(struct profile *profile, char *name)
+static const struct frame *parse_frame(struct profile *profile, const char *folded)
 {
-	char *function = strchr(name, '`');
-	struct frame frame = { .function = name };
-	struct image image = { .name = name };
+	bool is_inlined = text_ends(folded, FOLDED_INLINED_MARK);
+	struct frame frame = { .flags = is_inlined ? FRAME_INLINED : 0 };
+	AUTO_BUFFER struct buffer text = {};
+	struct image image = {};
+	char *name, *function;
 
-	if (text_ends(name, INLINED_MARK)) {
-		name[strlen(name) - strlen(INLINED_MARK)] = '\0';
-		frame.flags = FRAME_INLINED;
-	}
+	buffer_add(&text, folded, strlen(folded) - (is_inlined ? strlen(FOLDED_INLINED_MARK) : 0));
+	name_unfold(&text);
+	image.name = frame.function = name = text.text;
+	function = strchr(name, '`');
 	if (function && function > name && function[1]) {
 		*function = '\0';
 		image.kind = strcmp(name, "vmlinux") ? IMAGE_MODULE : IMAGE_KERNEL;

@@ -41,12 +41,10 @@ static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
 		spell_cell(line, kind, cell, STYLE_BARE);
 		return;
 	}
-	if (type != CELL_STACK)
+	if (type == CELL_STACK)
+		spell_joined(&text, cell.stack, SIZE_MAX, DETAIL_OFFSET);
+	else
 		spell_cell(&text, kind, cell, STYLE_BARE);
-	for (size_t depth = type == CELL_STACK ? cell.stack->depth : 0; depth--;) {
-		spell_frame(&text, cell.stack->frames[depth], STYLE_BARE);
-		buffer_puts(&text, depth ? ";" : "");
-	}
 	csv_add_text(line, buffer_text(&text));
 }
 

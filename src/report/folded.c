@@ -6,23 +6,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The format has no escapes, so its separator cannot appear in a name. */
-static void hide_separators(struct buffer *text, size_t from)
-{
-	for (size_t i = from; i < text->len; i++) {
-		if (text->text[i] == ';')
-			text->text[i] = ':';
-	}
-}
-
 static void spell_function(struct buffer *text, const struct frame *frame)
 {
 	struct frame function = frame_reduce(frame, DETAIL_LINE);
 
 	spell_frame(text, &function, STYLE_BARE);
+	name_fold(text, 0);
 	if (frame->flags & FRAME_INLINED)
-		buffer_puts(text, "_[i]"); /* flamegraph.pl's mark */
-	hide_separators(text, 0);
+		buffer_puts(text, FOLDED_INLINED_MARK);
 }
 
 /* flamegraph.pl would read "worker 2 17" as two counts. */
@@ -32,8 +23,14 @@ static void join_final_number(struct buffer *line)
 
 	while (i && (isdigit((unsigned char)line->text[i - 1]) || line->text[i - 1] == '.'))
 		i--;
-	if (i && line->text[i - 1] == ' ')
+	if (i && line->text[i - 1] == ' ') {
 		line->text[i - 1] = '_';
+	} else if (i >= 2 && text_starts(line->text + i - 2, NO_BREAK_SPACE)) {
+		AUTO_FREE char *number = text_copy(line->text + i);
+
+		buffer_truncate(line, i - 2);
+		buffer_printf(line, "_%s", number);
+	}
 }
 
 static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
@@ -41,7 +38,7 @@ static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
 	size_t start = line->len;
 
 	spell_cell(line, kind, cell, STYLE_BARE);
-	hide_separators(line, start);
+	name_fold(line, start);
 	if (line->len == start)
 		buffer_puts(line, "[empty]");
 	buffer_putc(line, ';');

@@ -41,6 +41,9 @@ enum frame_style {
 };
 
 void spell_frame(struct buffer *text, const struct frame *frame, enum frame_style style);
+/* The innermost `depth` frames, root first, with a ';' between frames and nowhere else. */
+void spell_joined(struct buffer *text, const struct stack *stack, size_t depth,
+		  enum frame_detail detail);
 /* Any cell but a stack. */
 void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style);
 void spell_label(struct buffer *text, const struct label *label);

@@ -84,16 +84,6 @@ static void add_title(struct buffer *labels, const struct table_spec *spec)
 	add_label(labels, spec->name ? "aggregation" : "event", buffer_text(&title));
 }
 
-static void spell_stack(struct buffer *text, const struct stack *stack)
-{
-	for (size_t depth = MIN(stack->depth, FRAMES_IN_LABEL); depth--;) {
-		struct frame function = frame_reduce(stack->frames[depth], DETAIL_FUNCTION);
-
-		spell_frame(text, &function, STYLE_BARE);
-		buffer_puts(text, depth ? ";" : "");
-	}
-}
-
 /* A key in D may be any expression. With a NULL `key`, these are the labels of [other]. */
 static char *labels_of(const struct table_spec *spec, size_t keys, const union cell *key)
 {
@@ -112,7 +102,7 @@ static char *labels_of(const struct table_spec *spec, size_t keys, const union c
 		if (!key)
 			buffer_puts(&value, MARKER_OTHER);
 		else if (key_info(kind)->type == CELL_STACK)
-			spell_stack(&value, key[i].stack);
+			spell_joined(&value, key[i].stack, FRAMES_IN_LABEL, DETAIL_FUNCTION);
 		else
 			spell_cell(&value, kind, key[i], STYLE_BARE);
 		add_label(&labels, is_plain ? name : numbered, buffer_text(&value));

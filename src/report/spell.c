@@ -43,6 +43,19 @@ void spell_frame(struct buffer *text, const struct frame *frame, enum frame_styl
 		buffer_puts(text, " [inlined]");
 }
 
+void spell_joined(struct buffer *text, const struct stack *stack, size_t depth,
+		  enum frame_detail detail)
+{
+	for (depth = MIN(depth, stack->depth); depth--;) {
+		struct frame frame = frame_reduce(stack->frames[depth], detail);
+		size_t start = text->len;
+
+		spell_frame(text, &frame, STYLE_BARE);
+		name_hide_separators(text, start);
+		buffer_puts(text, depth ? ";" : "");
+	}
+}
+
 void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style)
 {
 	enum cell_type type = key_info(kind)->type;
