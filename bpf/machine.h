@@ -77,7 +77,7 @@ static __always_inline __u64 apply(struct kt_lane *lane, __u8 op, __u64 operand,
 		return *global;
 	}
 	if (IS(op, KT_OP_PROGENY_OF))
-		return current_pid() == (__s64)operand || kinship_with((__s64)operand) == FAMILY;
+		return current_progeny_of((__s64)operand);
 	if (IS(op, KT_OP_SWAP_BYTES))
 		return __builtin_bswap64(operand);
 	return 0;
@@ -118,6 +118,10 @@ GLOBAL_FUNCTION int machine_step(__u32 lane_index, __u32 at)
 		*to = apply(lane, op, *to, value);
 	else
 		*to = calculate(op, to[0], to[1]);
+	if (IS(op, KT_OP_PROGENY_OF) && *to > FAMILY) {
+		lane->lost[KT_LOST_TOO_DEEP]++;
+		return END_OF_CLAUSE;
+	}
 	return (int)at + 1;
 }
 

@@ -56,7 +56,8 @@ static __always_inline void park(struct bpf_raw_tracepoint_args *ctx, __u32 prob
 	/* A call can be preempted while its own return is being counted. */
 	if (!lane || READ_ONCE(lane->writing))
 		return;
-	if ((plan.times_calls && (!thread || thread->syscall < 0)) || !is_wanted_firing(lane, lane_index))
+	if ((plan.times_calls && (!thread || thread->syscall < 0)) ||
+	    !is_wanted_firing(lane, lane_index))
 		return;
 	describe_firing(lane);
 	lane->error = 0;

@@ -111,12 +111,17 @@ enum kinship {
 	FAMILY,
 };
 
+#define PLAN_CLIMBS                                                 \
+	((plan.filter.keeper_pid && plan.filter.follow_children) || \
+	 plan.used_ops >> KT_OP_PROGENY_OF & 1)
+#define CLIMB_STRIDE 64 /* its square is the most ancestors that can be checked */
+
 GLOBAL_FUNCTION long climb_one(__u64 from, __s64 ancestor)
 {
 	struct task_struct *task = (struct task_struct *)from;
 	int pid;
 
-	if (!plan.can_read_kernel)
+	if (!PLAN_CLIMBS)
 		return STRANGER;
 	task = BPF_CORE_READ(task, real_parent, group_leader);
 	pid = task_tid(task);
@@ -127,7 +132,9 @@ GLOBAL_FUNCTION long climb_one(__u64 from, __s64 ancestor)
 
 GLOBAL_FUNCTION long climb_several(__u64 task, __s64 ancestor)
 {
-	for (int i = 0; i < 8 && task > FAMILY; i++)
+	if (!PLAN_CLIMBS)
+		return STRANGER;
+	for (int i = 0; i < CLIMB_STRIDE && task > FAMILY; i++)
 		task = climb_one(task, ancestor);
 	return (long)task;
 }
@@ -136,7 +143,7 @@ static __always_inline long kinship_with(__s64 ancestor)
 {
 	__u64 task = bpf_get_current_task();
 
-	for (int i = 0; i < 16 && task > FAMILY; i++)
+	for (int i = 0; i < CLIMB_STRIDE && task > FAMILY; i++)
 		task = climb_several(task, ancestor);
 	return (long)task;
 }
@@ -157,6 +164,19 @@ static __always_inline bool current_is_descendant(struct kt_lane *lane)
 	lane->judged_ids = ids;
 	WRITE_ONCE(lane->judged_task, task | kinship);
 	return kinship;
+}
+
+/* For D. Like flags, it knows $target's orphans: by the keeper, or by their marks. */
+static __always_inline long current_progeny_of(__s64 ancestor)
+{
+	int pid = current_pid();
+
+	if (pid == ancestor || (plan.filter.progenitor && ancestor == plan.filter.progenitor &&
+				bit_test(&process_bits, pid)))
+		return FAMILY;
+	if (plan.filter.command_pid && ancestor == plan.filter.command_pid)
+		ancestor = plan.filter.keeper_pid;
+	return kinship_with(ancestor);
 }
 
 static __always_inline bool current_is_of_command(struct kt_lane *lane)
@@ -202,7 +222,7 @@ int follow_fork(struct bpf_raw_tracepoint_args *ctx)
 
 	if (plan.filter.by_thread)
 		bit_assign(&thread_bits, child, false);
-	if (plan.filter.by_process)
+	if (plan.filter.by_process || plan.filter.progenitor)
 		bit_assign(&process_bits, child,
 			   plan.filter.follow_children && bit_test(&process_bits, current_pid()));
 	return 0;

@@ -77,6 +77,9 @@ uint64_t own_peak_memory(void);
 bool collector_can_name(const struct collector *collector);
 const char *collector_name(struct collector *collector, uint64_t address); /* NULL on failure */
 
+/* Whether a name from the kernel is that of one of ktally's own BPF programs. */
+bool collector_has_program(const struct collector *collector, const char *symbol);
+
 /* The size of the BPF function that starts at this address, or 0. It needs CAP_SYS_ADMIN. */
 uint64_t jit_function_size(uint64_t start);
 
@@ -130,6 +133,9 @@ void child_terminate(struct child *child);
 void child_release(struct child *child);
 
 /* ---- Processes and threads that were already running ---- */
+
+/* Adds the living descendants, but for this process and its own. */
+void family_find(const number_list *ancestors, number_list *descendants);
 
 struct watch {
 	VEC(int) pidfds;

@@ -53,7 +53,10 @@ struct target {
 	number_list pids, tids;
 	int command_pid; /* selected from its exec on */
 	int keeper_pid; /* its parent, who adopts its orphans and has no other children */
+	int progenitor; /* it selects nothing, but KT_OP_PROGENY_OF must know its orphans too */
 	bool follows_children;
+	bool has_descendants; /* those that the pids already have */
+	bool omits_descendants; /* they have some, and the user may not have meant to */
 	bool keeps_others; /* so command_pid only hides the command until its exec */
 	const char *comm;
 	const char *cgroup;

@@ -68,9 +68,15 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 /* Warns of losses and poor coverage, each with its cause and remedy. */
 void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 		 const struct log *log);
-/* Warns why there are no samples. `is_by_name`: the target was a task's name. */
+
+/* What the reason for an empty report needs to know of the target. */
+struct target_traits {
+	bool is_by_name, omits_descendants;
+};
+
+/* Warns why there are no samples. */
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
-		      bool is_by_name, const struct log *log);
+		      struct target_traits target, const struct log *log);
 
 void report_spell_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
 /* Any cell but a stack, safe to show on a terminal. */

@@ -80,9 +80,25 @@ static uint64_t read_clock(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+/* The file begins "monotonic SECONDS NANOSECONDS". */
+static int64_t time_namespace_offset(void)
+{
+	AUTO_BUFFER struct buffer text = {};
+	int64_t seconds;
+	char *rest;
+
+	error_discard(file_read("/proc/self/timens_offsets", 256, &text));
+	seconds = strtoll(strchrnul(buffer_text(&text), ' '), &rest, 10);
+	return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
+}
+
 uint64_t clock_monotonic_ns(void)
 {
-	return read_clock(CLOCK_MONOTONIC);
+	static int64_t offset_ns = INT64_MIN;
+
+	if (offset_ns == INT64_MIN)
+		offset_ns = time_namespace_offset();
+	return read_clock(CLOCK_MONOTONIC) - offset_ns;
 }
 
 uint64_t clock_wall_ns(void)

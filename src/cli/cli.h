@@ -202,6 +202,7 @@ struct ledger {
 	uint64_t duration_ns;
 };
 
+struct target_traits traits_of(const struct target *target);
 void ledger_add(struct ledger *ledger, const struct profile *profile);
 void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log);
 void print_cost(const struct session *session, const struct log *log);

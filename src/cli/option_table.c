@@ -195,6 +195,8 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, .apply = set_child },
 	{ 'a', "all", NULL, "the whole system, while COMMAND runs",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, FLAG(whole_system) },
+	{ 0, "descendants", NULL, "with -p: the children that it already has, too",
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, FLAG(descendants) },
 	{ 0, "no-children", NULL, "leave out the children of COMMAND or PID",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, FLAG(no_children) },
 	{ 0, "user", "NAME", "run COMMAND as this user",

@@ -41,7 +41,7 @@ struct options {
 	number_list pids, tids;
 	const char *comm, *cgroup, *user;
 	cpu_list cpus;
-	bool whole_system, no_children;
+	bool whole_system, no_children, descendants;
 
 	uint64_t duration_ns, interval_ns;
 	const struct format *format;

@@ -43,6 +43,13 @@ static struct error *check_combinations(const struct options *options)
 		return error_usage("-a samples every process, so -p and -t cannot go with it");
 	if (options->no_children && !options->child_argv.len && !options->pids.len)
 		return error_usage("--no-children needs a command to run, or -p");
+	if (options->descendants && !options->pids.len)
+		return error_remedy(error_usage("--descendants needs -p"),
+				    "A command's descendants are sampled without it.");
+	if (options->descendants && options->no_children)
+		return error_remedy(
+			error_usage("--descendants and --no-children contradict each other"),
+			"Give one.");
 	if (options->user && !options->child_argv.len)
 		return error_remedy(error_usage("--user needs a command to run"),
 				    "To see which users the samples belong to, use --by uid.");
@@ -60,6 +67,7 @@ static void add_target(struct target *target, const struct options *options, con
 	target->comm = options->comm;
 	target->cgroup = options->cgroup;
 	target->follows_children = !options->no_children;
+	target->has_descendants = options->descendants;
 	if (options->comm && strlen(options->comm) > LONGEST_COMM)
 		log_say(log, LOG_NOTICE,
 			"the kernel keeps %d characters of a name: matching '%.*s'", LONGEST_COMM,

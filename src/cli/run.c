@@ -10,6 +10,21 @@
 #define UPDATE_NS NS_PER_S
 #define THREAD_CHECK_NS (50 * NS_PER_MS)
 
+/* A server's first process often does nothing but wait for its workers. */
+static void mention_omitted_descendants(struct target *target, const struct log *log)
+{
+	number_list omitted = {};
+
+	family_find(&target->pids, &omitted);
+	target->omits_descendants = omitted.len;
+	if (omitted.len)
+		log_say(log, LOG_NOTICE,
+			"-p leaves out %zu descendant%s that %s already running; --descendants adds %s",
+			omitted.len, plural(omitted.len), omitted.len == 1 ? "is" : "are",
+			omitted.len == 1 ? "it" : "them");
+	vec_release(&omitted);
+}
+
 struct error *run_open(struct run *run)
 {
 	const struct options *options = run->options;
@@ -17,6 +32,8 @@ struct error *run_open(struct run *run)
 
 	TRY(watch_open(&run->watch, target));
 	run->has_watch |= target->pids.len || target->tids.len;
+	if (target->pids.len && target->follows_children && !target->has_descendants)
+		mention_omitted_descendants(target, &run->console->log);
 	if (options->child_argv.len && !run->child.pid) {
 		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
 				  run->owns_terminal));

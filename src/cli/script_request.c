@@ -26,6 +26,7 @@ static struct error *check_combinations(const struct options *options)
 		{ options->syscalls.len, "--syscall", "Use a probe such as syscall::read:entry." },
 		{ options->tids.len, "-t", "Use a predicate: /tid == 4242/." },
 		{ options->conditions.len, "--fail-if", "Set the status with exit(3)." },
+		{ options->descendants, "--descendants", "Use a predicate: /progenyof($target)/." },
 		{ options->no_children, "--no-children", "Use a predicate: /pid == $target/." },
 	};
 
@@ -102,8 +103,10 @@ struct error *script_choose_target(struct run *run, struct script_request *reque
 		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
 				  false));
 		target->command_pid = run->child.pid;
+		target->keeper_pid = run->child.keeper;
 		target->keeps_others = true;
 	}
+	target->progenitor = options->pids.len ? (int)options->pids.at[0] : 0;
 	request->target = options->pids.len ? (int)options->pids.at[0] : run->child.pid;
 	return NULL;
 }

@@ -29,6 +29,11 @@ static void explain_gaps(const struct table_spec *spec, struct accounts accounts
 	report_gaps(spec, &accounts, log);
 }
 
+struct target_traits traits_of(const struct target *target)
+{
+	return (struct target_traits){ target->comm != NULL, target->omits_descendants };
+}
+
 void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log)
 {
 	AUTO(hashset_release) struct hashset events = {};
@@ -45,7 +50,7 @@ void print_summary(const struct ledger *ledger, const struct query *query, const
 		log_say(log, is_detail ? LOG_DETAIL : LOG_NOTICE, "%s", line.text);
 		explain_gaps(spec, *accounts, &events, log);
 		if (!is_detail && !accounts_samples(accounts, spec))
-			report_emptiness(spec, accounts, query->target.comm != NULL, log);
+			report_emptiness(spec, accounts, traits_of(&query->target), log);
 	}
 }
 

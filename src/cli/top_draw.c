@@ -186,7 +186,8 @@ static void draw_warnings(const struct top *top, struct pen *pen)
 		return;
 	report_gaps(&table->spec, &table->accounts, &log);
 	if (!table_samples(table))
-		report_emptiness(&table->spec, &table->accounts, top->run.query.target.comm, &log);
+		report_emptiness(&table->spec, &table->accounts, traits_of(&top->run.query.target),
+				 &log);
 }
 
 static void draw_help(struct pen *pen)

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#define MOST_NAMES 32768
 #define DEEPEST_CGROUP 64
 
 static char *find_mount(void)
@@ -121,6 +122,9 @@ static void refresh(struct cgroup_names *names)
 	AUTO_FREE char *mount = find_mount();
 	AUTO_BUFFER struct buffer path = {};
 
+	/* Most are of cgroups long gone. The walk brings back the others. */
+	if (names->paths.count > MOST_NAMES)
+		cgroup_names_release(names);
 	names->is_fresh = true;
 	if (!mount)
 		return;

@@ -100,6 +100,7 @@ struct error *collector_start(struct collector *collector)
 	TRY(fire_alone(collector, collector->plan.wire.begin_probe));
 	counters_watch_rate_limit(collector);
 	guests_measure(collector);
+	tables_hurry(collector);
 	collector->is_counting = true;
 	shared->start_ns = shared->settled_ns = clock_monotonic_ns();
 	vec_for_each(lane, &collector->lanes) {
@@ -121,6 +122,7 @@ void collector_stop(struct collector *collector)
 		error_discard(counters_enable(lane, false));
 		__atomic_store_n(&lane->wire->table, KT_NO_TABLE, __ATOMIC_SEQ_CST);
 	}
+	tables_relax(collector);
 }
 
 struct error *collector_fire_end(struct collector *collector)

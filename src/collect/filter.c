@@ -28,7 +28,8 @@ void filter_compile(const struct target *target, struct kt_filter *filter)
 		.by_thread = target->tids.len > 0,
 		.by_cgroup = target->cgroup != NULL,
 		.by_comm = target->comm != NULL,
-		.follow_children = target->follows_children,
+		.progenitor = target->progenitor,
+		.follow_children = target->follows_children || target->progenitor,
 		.keeps_others = target->keeps_others,
 		.pid_namespace = own_pid_namespace(),
 	};
@@ -40,7 +41,8 @@ void filter_compile(const struct target *target, struct kt_filter *filter)
 
 static bool bit_test(const uint64_t *bits, uint64_t id)
 {
-	return bits && __atomic_load_n(&bits[id % KT_PID_LIMIT / 64], __ATOMIC_SEQ_CST) >> id % 64 & 1;
+	return bits &&
+	       __atomic_load_n(&bits[id % KT_PID_LIMIT / 64], __ATOMIC_SEQ_CST) >> id % 64 & 1;
 }
 
 /* Returns whether any of them is new. */
@@ -50,7 +52,8 @@ static bool bits_set(uint64_t *bits, const number_list *ids)
 
 	vec_for_each(id, ids) {
 		has_new |= !bit_test(bits, *id);
-		__atomic_fetch_or(&bits[*id % KT_PID_LIMIT / 64], 1ULL << *id % 64, __ATOMIC_SEQ_CST);
+		__atomic_fetch_or(&bits[*id % KT_PID_LIMIT / 64], 1ULL << *id % 64,
+				  __ATOMIC_SEQ_CST);
 	}
 	return has_new;
 }
@@ -59,7 +62,8 @@ bool filter_has_process(const struct collector *collector, int pid)
 {
 	const struct kt_filter *filter = &collector->plan.wire.filter;
 
-	return (!filter->by_process && !filter->by_thread) || bit_test(collector->process_bits, pid);
+	return (!filter->by_process && !filter->by_thread) ||
+	       bit_test(collector->process_bits, pid);
 }
 
 bool filter_has_thread(const struct collector *collector, int tid)
@@ -67,13 +71,43 @@ bool filter_has_thread(const struct collector *collector, int tid)
 	return bit_test(collector->thread_bits, tid);
 }
 
-static struct error *select_ids(struct collector *collector, const struct bpf_map *map,
-				const number_list *ids, uint64_t **bits)
+static struct error *mark_ids(struct collector *collector, const struct bpf_map *map,
+			      const number_list *ids, uint64_t **bits)
 {
 	if (!ids->len)
 		return NULL;
 	TRY(object_map(collector, map, (void **)bits));
 	bits_set(*bits, ids);
+	return NULL;
+}
+
+/* The hook passes on only the marks that are there, so look again until a look finds none to add. */
+static void mark_descendants(struct collector *collector, const number_list *ancestors)
+{
+	number_list descendants = {};
+
+	do {
+		descendants.len = 0;
+		family_find(ancestors, &descendants);
+	} while (bits_set(collector->process_bits, &descendants));
+	vec_release(&descendants);
+}
+
+static struct error *mark_processes(struct collector *collector)
+{
+	const struct target *target = &collector->query->target;
+	uint64_t progenitor = collector->plan.wire.filter.progenitor;
+	const number_list *pids =
+		progenitor ? &(number_list){ .at = &progenitor, .len = 1 } : &target->pids;
+
+	if (target->has_descendants && !proc_is_ours())
+		return error_remedy(
+			error_new(
+				"cannot find descendants: /proc is not of ktally's pid namespace"),
+			"Mount one that is, as `unshare --mount-proc` does; or list them after -p.");
+	TRY(mark_ids(collector, collector->bpf->maps.process_bits, pids, &collector->process_bits));
+	if (target->has_descendants || progenitor)
+		mark_descendants(collector, pids);
 	return NULL;
 }
 
@@ -109,6 +143,6 @@ struct error *filter_install(struct collector *collector)
 		TRY(select_cgroup(collector, target->cgroup));
 	if (bpf_program__autoload(bpf->progs.follow_fork))
 		TRY(object_attach(collector, bpf->progs.follow_fork, "sched_process_fork"));
-	TRY(select_ids(collector, bpf->maps.process_bits, &target->pids, &collector->process_bits));
-	return select_ids(collector, bpf->maps.thread_bits, &target->tids, &collector->thread_bits);
+	TRY(mark_processes(collector));
+	return mark_ids(collector, bpf->maps.thread_bits, &target->tids, &collector->thread_bits);
 }

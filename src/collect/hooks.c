@@ -4,6 +4,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -58,10 +59,18 @@ struct bpf_program *hooks_program_of(const struct collector *collector, size_t p
 	}
 }
 
+bool collector_has_program(const struct collector *collector, const char *symbol)
+{
+	size_t before_name = strlen("bpf_prog_0123456789abcdef_");
+
+	return text_starts(symbol, "bpf_prog_") && strlen(symbol) > before_name &&
+	       bpf_object__find_program_by_name(collector->bpf->obj, symbol + before_name);
+}
+
 /* Without children to follow, the hook only guards against a pid that is used again. */
 static bool follows_forks(const struct kt_plan *plan)
 {
-	if (plan->filter.by_process && plan->filter.follow_children)
+	if (plan->filter.progenitor || (plan->filter.by_process && plan->filter.follow_children))
 		return true;
 	return (plan->filter.by_process || plan->filter.by_thread) && plan->can_read_kernel;
 }

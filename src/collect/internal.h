@@ -129,7 +129,7 @@ struct collector {
 	struct plan plan;
 	bool can_name;
 	bool uses_classic; /* tracepoints, for system calls */
-	bool is_counting;
+	bool is_counting, is_hurried;
 	uint64_t stop_ns;
 
 	struct ktally_bpf *bpf;
@@ -247,6 +247,8 @@ MUST_CHECK struct error *explain_load_failure(const struct collector *collector,
 /* ---- tables.c ---- */
 
 void tables_size(struct collector *collector);
+void tables_hurry(struct collector *collector);
+void tables_relax(struct collector *collector);
 MUST_CHECK struct error *lane_drain(struct collector *collector, struct lane *lane);
 bool lane_is_filling(const struct collector *collector, const struct lane *lane);
 
@@ -296,7 +298,7 @@ MUST_CHECK struct error *process_news_resume_cpu(struct collector *collector, un
 void process_news_note(struct process_news *news, const struct perf_event_header *record,
 		       uint64_t time_ns);
 void process_news_note_gap(struct process_news *news, uint64_t since_ns);
-void process_news_deliver(struct collector *collector);
+void process_news_deliver(struct collector *collector, uint64_t horizon_ns);
 void process_news_close(struct process_news *news);
 
 /* ---- filter.c and cgroup.c ---- */

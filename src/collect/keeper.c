@@ -6,12 +6,9 @@
  */
 #include "internal.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -45,52 +42,21 @@ static bool reap(struct keeper *keeper)
 	return pid == 0;
 }
 
-#define STAT_PARENT 4
-
-static int parent_of(int pid)
-{
-	AUTO_FREE char *path = text_format("/proc/%d/stat", pid);
-	AUTO_BUFFER struct buffer stat = {};
-
-	if (error_discard(file_read(path, 4096, &stat)))
-		return 0;
-	return (int)strtol(stat_field(buffer_text(&stat), STAT_PARENT), NULL, 10);
-}
-
-static bool is_descendant(int pid)
-{
-	for (int generations = 0; pid > 1 && generations < 1024; generations++) {
-		pid = parent_of(pid);
-		if (pid == getpid())
-			return true;
-	}
-	return false;
-}
-
-bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
 /* Like Ctrl-C, it spares daemons. Returns how many there were; signal 0 only counts them. */
 static size_t signal_family(const struct keeper *keeper, int signal)
 {
 	size_t count = keeper->command && !kill(keeper->command, signal);
-	DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
-	struct dirent *entry;
+	uint64_t self = getpid();
+	number_list family = {};
 
-	while (proc && (entry = readdir(proc))) {
-		int pid = (int)strtol(entry->d_name, NULL, 10);
+	family_find(&(number_list){ .at = &self, .len = 1 }, &family);
+	vec_for_each(each, &family) {
+		int pid = (int)*each;
 
-		if (pid > 0 && pid != keeper->command && getsid(pid) == getsid(0) &&
-		    is_descendant(pid))
+		if (pid != keeper->command && getsid(pid) == getsid(0))
 			count += !kill(pid, signal);
 	}
-	if (proc)
-		closedir(proc);
+	vec_release(&family);
 	return count;
 }
 

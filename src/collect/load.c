@@ -83,7 +83,7 @@ static void size_maps(struct collector *collector)
 	bpf_map__set_max_entries(bpf->maps.messages, plan->message_ring_size);
 	bpf_map__set_max_entries(bpf->maps.threads, thread_capacity(&collector->plan));
 	bpf_map__set_value_size(bpf->maps.threads, thread_size(&collector->plan));
-	if (plan->filter.by_process)
+	if (plan->filter.by_process || plan->filter.progenitor)
 		bpf_map__set_max_entries(bpf->maps.process_bits, KT_PID_LIMIT / 64);
 	if (plan->filter.by_thread)
 		bpf_map__set_max_entries(bpf->maps.thread_bits, KT_PID_LIMIT / 64);

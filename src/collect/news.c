@@ -113,12 +113,14 @@ static int earlier_first(const void *first, const void *second)
 
 void collector_read_news(struct collector *collector)
 {
+	/* Later records wait: an unload or an exec could be read now, and what led to it next time. */
+	uint64_t horizon_ns = clock_monotonic_ns();
 	struct news *news = &collector->news;
 
 	ring_buffer__consume(news->messages);
 	vec_for_each(sideband, &news->sidebands)
-		sideband_read(collector, sideband, UINT64_MAX);
-	process_news_deliver(collector);
+		sideband_read(collector, sideband, horizon_ns);
+	process_news_deliver(collector, horizon_ns);
 	if (counter_advance(&news->unreported_ns,
 			    &collector->bpf->bss->shared.unreported_change_ns)) {
 		news_note_gap(news, news->unreported_ns);

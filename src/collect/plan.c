@@ -222,6 +222,8 @@ static void derive_needs(struct plan *plan)
 	struct kt_plan *wire = &plan->wire;
 	const struct kt_action *parked;
 
+	if (!uses(plan, KT_OP_PROGENY_OF))
+		wire->filter.progenitor = 0;
 	wire->times_calls = uses(plan, KT_OP_CALL_LATENCY);
 	parked = plan_parked_action(plan);
 	plan->follows_switches = parked || uses(plan, KT_OP_VTIMESTAMP);

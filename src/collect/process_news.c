@@ -87,11 +87,9 @@ static int earlier_first(const void *first, const void *second)
 	return COMPARE(a->change, b->change);
 }
 
-void process_news_deliver(struct collector *collector)
+void process_news_deliver(struct collector *collector, uint64_t horizon_ns)
 {
 	struct process_news *news = &collector->news.processes;
-	/* Later records wait: a child's exec could be read now, and its fork only next time. */
-	uint64_t horizon_ns = clock_monotonic_ns();
 
 	vec_for_each(ring, &news->rings)
 		sideband_read(collector, ring, horizon_ns);

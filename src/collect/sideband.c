@@ -69,22 +69,34 @@ void sideband_close(struct sideband *sideband)
 	guard_close(&sideband->fd);
 }
 
-/* With sample_id_all, that is how every record of ours ends. */
+struct ksymbol_record {
+	struct perf_event_header header;
+	uint64_t address;
+	uint32_t size;
+	uint16_t type, flags;
+	char name[];
+};
+
+/*
+ * With sample_id_all, the time follows a record's own fields. It is not always last: older kernels,
+ * such as 5.10 and 6.1, lengthen a ksymbol record for each other listener that got it first.
+ */
 static uint64_t time_of(const struct perf_event_header *record)
 {
-	return ((const uint64_t *)record)[record->size / sizeof(uint64_t) - 1];
+	size_t last = record->size / sizeof(uint64_t) - 1, word = last;
+
+	if (record->type == PERF_RECORD_KSYMBOL)
+		word = (sizeof(struct ksymbol_record) +
+			strlen(((const struct ksymbol_record *)record)->name)) /
+			       sizeof(uint64_t) +
+		       1;
+	return ((const uint64_t *)record)[MIN(word, last)];
 }
 
 /* BPF programs and trampolines, and the pages where ftrace and kprobes put their code. */
 static void note_ksymbol(struct news *news, const struct perf_event_header *header)
 {
-	const struct {
-		struct perf_event_header header;
-		uint64_t address;
-		uint32_t size;
-		uint16_t type, flags;
-		char name[];
-	} *record = (const void *)header;
+	const struct ksymbol_record *record = (const void *)header;
 	struct symbol *symbol = ARENA_NEW(&news->arena, struct symbol);
 	struct code_event event = {
 		.change = record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? CODE_UNLOADED :

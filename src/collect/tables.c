@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "ktally.skel.h"
@@ -18,21 +19,59 @@
 #define TYPICAL_KEY_WORDS 16
 #define SAMPLED_ROWS 2048
 #define EVERY_EVENT_ROWS 4096
+#define ROWS_OF_CALLS_BY_TASK 32768
 #define FEWEST_DEFAULT_ROWS 512
 #define DEFAULT_ROWS_IN_ALL (128 << 10)
+#define MOST_DEFAULT_BYTES (3840 << 10) /* of rows: Linux 5.10 refuses a table of over 4 MiB */
 #define RELEASE_TIMEOUT_NS (10 * NS_PER_S)
+
+/* So its rows come as fast as the workload can make them. */
+static bool has_unpaced_probe(const struct query *query)
+{
+	vec_for_each(event, &query->probes) {
+		if (!(*event)->frequency && !(*event)->is_clock && (*event)->kind < EVENT_BEGIN)
+			return true;
+	}
+	return false;
+}
+
+/* Each task then has a row for each call, errno and bucket of latency: some fifty at the least. */
+static bool times_calls_by_task(const struct plan *plan)
+{
+	return plan->wire.times_calls &&
+	       plan->wire.used_ops & (1ULL << KT_OP_PID | 1ULL << KT_OP_TID);
+}
 
 /* At 997 Hz, even the smallest leaves a quarter of a second to answer the call for a drain. */
 static unsigned int default_rows(const struct collector *collector)
 {
-	size_t rows = SAMPLED_ROWS;
+	size_t rows = has_unpaced_probe(collector->query) ? EVERY_EVENT_ROWS : SAMPLED_ROWS;
+	size_t in_all = DEFAULT_ROWS_IN_ALL;
 
-	vec_for_each(event, &collector->query->probes) {
-		if (!(*event)->frequency && !(*event)->is_clock && (*event)->kind < EVENT_BEGIN)
-			rows = EVERY_EVENT_ROWS;
+	if (times_calls_by_task(&collector->plan)) {
+		rows = ROWS_OF_CALLS_BY_TASK;
+		in_all *= 4;
 	}
-	rows = MIN(rows, DEFAULT_ROWS_IN_ALL / collector->table_count);
+	rows = MIN(rows, in_all / collector->table_count);
 	return MAX(rows, FEWEST_DEFAULT_ROWS);
+}
+
+/*
+ * As one of a thousand runnable threads, the collector would answer a call for a drain a second
+ * late. A priority that the user chose stands; and without CAP_SYS_NICE, so does the usual one.
+ */
+void tables_hurry(struct collector *collector)
+{
+	collector->is_hurried = has_unpaced_probe(collector->query) &&
+				!getpriority(PRIO_PROCESS, 0) &&
+				!setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
+void tables_relax(struct collector *collector)
+{
+	if (collector->is_hurried)
+		setpriority(PRIO_PROCESS, 0, 0);
+	collector->is_hurried = false;
 }
 
 void tables_size(struct collector *collector)
@@ -42,7 +81,7 @@ void tables_size(struct collector *collector)
 		sizeof(struct kt_row) + (geometry->longest_key + KT_BLOCK_WORDS) * sizeof(uint64_t);
 	size_t stacks = collector->plan.wire.needs_process ? 2 : 1;
 	size_t typical = sizeof(struct kt_row) + stacks * TYPICAL_KEY_WORDS * sizeof(uint64_t);
-	size_t buckets = 2;
+	size_t buckets = 2, room;
 
 	collector->table_count = collector->lanes.len + 1;
 	collector->spare_table = collector->table_count;
@@ -51,7 +90,9 @@ void tables_size(struct collector *collector)
 		buckets *= 2;
 	geometry->bucket_mask = buckets - 1;
 	geometry->rows_start = sizeof(struct kt_table) + buckets * sizeof(uint32_t);
-	geometry->rows_end = geometry->rows_start + geometry->max_rows * typical;
+	room = geometry->max_rows * typical;
+	geometry->rows_end = geometry->rows_start +
+			     (collector->query->max_rows ? room : MIN(room, MOST_DEFAULT_BYTES));
 	collector->table_size = (geometry->rows_end + longest + 63) & ~(size_t)63;
 }
 

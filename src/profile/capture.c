@@ -183,7 +183,7 @@ static struct error *read_other_kind(struct capture_reader *reader, const struct
 		{ "\3757zXZ", "compressed with xz", "Unpack it with unxz." },
 		{ "\177ELF", "an ELF file", "Debug files go after --debuginfo." },
 		{ "{\"", "JSON", from_ktally },
-		{ "count,weight,", "a report in CSV", from_ktally },
+		{ "count,weight", "a report in CSV", from_ktally },
 		{ "\x89KTALLY\r", "a capture whose line endings were converted",
 		  "Copy the file again, in binary mode." },
 	};

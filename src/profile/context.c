@@ -133,6 +133,15 @@ const char *context_outside_call(const struct frame *const *frames, size_t depth
 	return NULL;
 }
 
+size_t context_interrupt_depth(const struct frame *const *frames, size_t depth)
+{
+	size_t inside = 0;
+
+	while (inside < depth && !is_named(frames[inside], hardirq_entries))
+		inside++;
+	return inside;
+}
+
 /* They run from a helper, through our programs, to the tracepoint's glue, which may be inlined. */
 size_t context_tracer_depth(const struct frame *const *frames, size_t depth)
 {

@@ -25,6 +25,9 @@ struct totals table_losses(const struct table *table)
 	if (table->spec.measure == MEASURE_SAMPLES)
 		weight += pro_rata(lost - accounts->lost[LOSS_TABLE_FULL],
 				   modes_total(accounts->weights), modes_total(accounts->samples));
+	if (table->spec.measure == MEASURE_TIME && table->totals.count)
+		weight += pro_rata(lost - accounts->lost[LOSS_TABLE_FULL], table->totals.sum,
+				   table->totals.count);
 	return (struct totals){ .count = lost, .sum = (int64_t)weight };
 }
 

@@ -94,7 +94,7 @@ void notes_add(struct notes *notes, const struct table_spec *spec, const struct 
 		log_say(&log, LOG_WARNING,
 			"the input has no stacks, or --focus or --ignore kept none");
 	else if (!samples && !in_rows)
-		report_emptiness(spec, accounts, false, &log);
+		report_emptiness(spec, accounts, (struct target_traits){}, &log);
 	else if (spec->measure == MEASURE_SAMPLES && in_rows + accounts_lost(accounts) < samples)
 		log_say(&log, LOG_WARNING,
 			"--focus or --ignore kept %" PRIu64 " of the %" PRIu64 " samples", in_rows,

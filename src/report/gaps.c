@@ -75,18 +75,24 @@ void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 }
 
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
-		      bool is_by_name, const struct log *log)
+		      struct target_traits target, const struct log *log)
 {
 	if (accounts->samples.idle)
 		log_say(log, LOG_WARNING,
 			"the report is empty because all %" PRIu64
 			" samples of %s were in the idle loop; --idle shows them",
 			accounts->samples.idle, spec->event);
+	else if (accounts->firings && target.omits_descendants)
+		log_say(log, LOG_WARNING,
+			"0 samples matched out of %" PRIu64
+			" taken: the target may leave its work to "
+			"the children that it already had; add --descendants",
+			accounts->firings);
 	else if (accounts->firings)
 		log_say(log, LOG_WARNING, "0 samples matched out of %" PRIu64 " taken: %s; %s",
 			accounts->firings,
-			is_by_name ? "no task of that name was running" :
-				     "the target was off the CPU, or too brief",
+			target.is_by_name ? "no task of that name was running" :
+					    "the target was off the CPU, or too brief",
 			spec->frequency ?
 				"try a higher rate (-F), or -e off-cpu to see where it waits" :
 				"try a longer run, or a wider target");

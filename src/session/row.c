@@ -22,10 +22,36 @@ static const char *outside_kernel(const struct raw_row *raw)
 	return raw->is_guest ? MARKER_GUEST : MARKER_USER;
 }
 
+/* In a program's first and last instructions, the unwinder misses the glue that called it. */
+static size_t own_program_depth(const struct session *session, const frame_list *frames)
+{
+	for (size_t i = frames->len; i--;) {
+		const char *function = frames->at[i]->function;
+
+		if (function && collector_has_program(session->collector, function))
+			return i + 1;
+	}
+	return 0;
+}
+
+/* An interrupt that lands on a hook is still an interrupt. */
+static size_t tracer_depth(const struct session *session, const struct raw_row *raw,
+			   const frame_list *frames)
+{
+	frame_list own = *frames;
+
+	if (event_runs_in_tracepoint(raw->event))
+		return context_tracer_depth(frames->at, frames->len);
+	if (!session->traces_calls)
+		return 0;
+	own.len = context_interrupt_depth(frames->at, frames->len);
+	return context_tracer_depth(own.at, own.len) ?: own_program_depth(session, &own);
+}
+
 static struct sample name_kernel_stack(struct session *session, const struct raw_row *raw)
 {
 	frame_list *frames = &session->frames;
-	size_t skipped = 0;
+	size_t skipped;
 
 	frames->len = 0;
 	if (raw->is_user_mode)
@@ -35,8 +61,7 @@ static struct sample name_kernel_stack(struct session *session, const struct raw
 	else
 		symbolizer_kernel_stack(session->symbolizer, raw->frames, raw->depth, raw->when,
 					frames);
-	if (event_runs_in_tracepoint(raw->event) || session->traces_calls)
-		skipped = context_tracer_depth(frames->at, frames->len);
+	skipped = tracer_depth(session, raw, frames);
 	/* A sample that lands in our own counting of calls is a cost, and is shown as one. */
 	if (skipped && !event_runs_in_tracepoint(raw->event))
 		frames->at[--skipped] = profile_marker(session->profile, MARKER_TRACING);

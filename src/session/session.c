@@ -50,7 +50,8 @@ struct error *session_open(const struct query *query, const char *command_line,
 
 	session->query = query;
 	vec_for_each(event, &query->probes)
-		session->traces_calls |= (*event)->kind == EVENT_SYSCALL_RETURN;
+		session->traces_calls |= (*event)->kind == EVENT_SYSCALL_ENTRY ||
+					 (*event)->kind == EVENT_SYSCALL_RETURN;
 	TRY(collector_open(query, &sink, log, &session->collector));
 	names.context = session->collector;
 	names.namer = collector_can_name(session->collector) ? name_in_kernel : NULL;

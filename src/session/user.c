@@ -11,6 +11,7 @@ void user_open(struct session *session, const struct log *log)
 {
 	const struct target *target = &session->query->target;
 	struct processes *processes = processes_new(log, proc_is_ours());
+	number_list descendants = {};
 
 	session->user = (struct user_code){ .processes = processes, .log = log };
 	if (!collector_follows_processes(session->collector))
@@ -19,6 +20,11 @@ void user_open(struct session *session, const struct log *log)
 		processes_follow(processes, target->command_pid);
 	vec_for_each(pid, &target->pids)
 		processes_follow(processes, (int)*pid);
+	if (target->has_descendants)
+		family_find(&target->pids, &descendants);
+	vec_for_each(pid, &descendants)
+		processes_follow(processes, (int)*pid);
+	vec_release(&descendants);
 }
 
 void user_close(struct user_code *user)

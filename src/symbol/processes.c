@@ -11,6 +11,7 @@
 
 /* Records wait in a queue, so they may be named a little after the drain that followed them. */
 #define GRACE_NS NS_PER_S
+#define MANY_REGIONS 4096
 
 struct processes *processes_new(const struct log *log, bool proc_is_ours)
 {
@@ -144,23 +145,23 @@ static bool is_among(const struct region *region, const region_list *regions)
 }
 
 /* What was mapped before events were lost, and is not seen afterwards, may have gone at once. */
-static void end_doubtful(const struct processes *processes, struct process *process,
-			 const region_list *seen)
+static void end_doubtful(struct process *process, uint64_t gap_end_ns, const region_list *seen)
 {
 	vec_for_each(region, &process->regions) {
 		if (process->doubt_ns && region->until_ns > process->doubt_ns &&
-		    region->since_ns < processes->gap_end_ns && !is_among(region, seen))
+		    region->since_ns < gap_end_ns && !is_among(region, seen))
 			region->until_ns = process->doubt_ns;
 	}
 	process->doubt_ns = 0;
 }
 
-static void resolve_doubt(struct processes *processes, struct process *process)
+static void resolve_doubt(struct processes *processes, struct process *process, uint64_t gap_end_ns)
 {
 	region_list seen = {};
 
 	read_regions(processes, process, &seen);
-	end_doubtful(processes, process, &seen);
+	end_doubtful(process, gap_end_ns, &seen);
+	process->regions_seen = seen.len;
 	vec_for_each(region, &seen) {
 		region->since_ns = clock_monotonic_ns();
 		add_region(process, *region);
@@ -170,7 +171,7 @@ static void resolve_doubt(struct processes *processes, struct process *process)
 
 static void begin_program(struct processes *processes, struct process *process, uint64_t time_ns)
 {
-	end_doubtful(processes, process, &(region_list){});
+	end_doubtful(process, processes->gap_end_ns, &(region_list){});
 	vec_for_each(region, &process->regions)
 		region->until_ns = MIN(region->until_ns, time_ns);
 	process->anonymous = NULL;
@@ -251,7 +252,7 @@ const struct region *processes_find(struct processes *processes, int pid, uint64
 		return NULL;
 	process = process_of(processes, pid);
 	if (process->doubt_ns && when.last_ns >= process->doubt_ns)
-		resolve_doubt(processes, process);
+		resolve_doubt(processes, process, processes->gap_end_ns);
 	vec_for_each(region, &process->regions) {
 		if (address < region->start || address >= region->end ||
 		    region->since_ns > when.last_ns || region->until_ns <= when.first_ns)
@@ -279,6 +280,20 @@ uint64_t processes_last_held(const struct processes *processes, int pid, uint64_
 			last_ns = MAX(last_ns, region->until_ns - 1);
 	}
 	return last_ns;
+}
+
+/* No record tells of an unmapping, so code at ever new addresses would pile up. */
+static void end_unmapped(struct processes *processes, struct process *process)
+{
+	uint64_t now = clock_monotonic_ns();
+	size_t standing = 0;
+
+	vec_for_each(region, &process->regions)
+		standing += region->until_ns == STILL_THERE;
+	if (standing < MAX(MANY_REGIONS, 2 * process->regions_seen))
+		return;
+	process->doubt_ns = process->doubt_ns ?: now;
+	resolve_doubt(processes, process, now);
 }
 
 /* Returns whether the process is still needed. If so, its files are marked as in use. */
@@ -309,6 +324,7 @@ void processes_forget(struct processes *processes, uint64_t before_ns)
 
 	hashset_release(&processes->by_pid);
 	vec_for_each(process, &processes->all) {
+		end_unmapped(processes, *process);
 		if (prune(*process, before_ns - MIN(before_ns, GRACE_NS))) {
 			hashset_put(&processes->by_pid, (*process)->pid, *process);
 			processes->all.at[kept++] = *process;

@@ -87,6 +87,7 @@ typedef VEC(struct region) region_list;
 struct process {
 	int pid;
 	region_list regions;
+	size_t regions_seen; /* in /proc, when it was last asked */
 	struct user_file *anonymous;
 	uint64_t doubt_ns; /* events since then were lost; 0 if none were */
 	uint64_t gone_ns; /* when it was seen to be gone, or 0 */

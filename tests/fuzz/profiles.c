@@ -88,7 +88,8 @@ static void report(const struct sandbox *machine, const struct profile *profile,
 		report_summary(&summary, &(*table)->spec, &(*table)->accounts,
 			       profile->origin.duration_ns);
 		report_gaps(&(*table)->spec, &(*table)->accounts, &machine->log);
-		report_emptiness(&(*table)->spec, &(*table)->accounts, false, &machine->log);
+		report_emptiness(&(*table)->spec, &(*table)->accounts, (struct target_traits){},
+				 &machine->log);
 		judge(*table, "func:read>10%");
 		judge(*table, "syscall:read>10%");
 		judge(*table, "kernel<50%");

@@ -92,3 +92,24 @@ def test_bpf_programs_that_come_and_go_keep_their_own_samples(machine):
         hottest = max(own, key=own.get)
         assert re.fullmatch(f"bpf`bpf_prog_[0-9a-f]{{16}}_{name}", hottest)
         assert [func for func in own if func and func.startswith("bpf`bpf_prog")] == [hottest]
+
+
+@pytest.mark.only("5.10", "6.1")
+def test_bpf_programs_keep_their_names_beside_a_newer_listener(guest):
+    # These kernels lengthen the older listener's records, over whatever its ring held before.
+    report = guest.run("""
+        start_ktally -e cpu-clock:k -F 199 --comm bpf_spin --by func -f json
+        ktally -v -e cpu-clock -F 1 -o /dev/null 2>$TMPDIR/newer & newer=$!
+        await grep -qs "sampling has begun" $TMPDIR/newer
+        kill -STOP $ktally
+        for name in first second; do
+            start_stopped bpf_spin $name
+            kill -CONT $!; sleep 0.4; kill $!; wait $! || :
+            sleep 0.1
+        done
+        kill -CONT $ktally; kill $newer; wait $newer
+        stop_ktally
+    """).report()
+
+    hottest = [str(func) for func, _ in report.counts("func").most_common(2)]
+    assert {func.rpartition("_")[2] for func in hottest} == {"first", "second"}

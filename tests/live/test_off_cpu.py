@@ -63,3 +63,13 @@ def test_folded_and_text_give_time_and_not_a_count(host):
 
     assert folded["clock_nanosleep"] > 190e6
     assert " ms " in text.splitlines()[-2]
+
+
+@pytest.mark.parametrize("offset", [-1, 1000])
+def test_a_time_namespace_changes_no_time(host, offset):
+    reports = host.run(f"""
+        unshare --time --fork --monotonic={offset} \\
+            ktally -f json -e off-cpu -i 50ms --by syscall -- calls sleep 200
+    """).reports()
+
+    assert times(reports, "syscall")["clock_nanosleep"] / 1e9 == host.about(0.2, rel=0.08)

@@ -22,7 +22,14 @@
 #define BOOKS_FD 99
 #define MOST_LIVES 20000
 
-enum call { GETPPID, CHDIR, CLOCK_NANOSLEEP, SCHED_YIELD, EXECVE, CALLS };
+enum call {
+	GETPPID,
+	CHDIR,
+	CLOCK_NANOSLEEP,
+	SCHED_YIELD,
+	EXECVE,
+	CALLS
+};
 static const char *const call_names[] = { "getppid", "chdir", "clock_nanosleep", "sched_yield",
 					  "execve" };
 
@@ -212,8 +219,8 @@ static void write_books(const char *path)
 		fprintf(file, "%s\"%s\": %ld", i ? ", " : ", \"calls\": {", call_names[i],
 			(long)books->calls[i]);
 	for (long i = 0; i < books->life_count; i++)
-		fprintf(file, "%s\"%d\": %ld", i ? ", " : "}, \"lives\": {", (int)books->lives[i].id,
-			books->lives[i].gone_ns - books->lives[i].born_ns);
+		fprintf(file, "%s\"%d\": %ld", i ? ", " : "}, \"lives\": {",
+			(int)books->lives[i].id, books->lives[i].gone_ns - books->lives[i].born_ns);
 	fputs("}}\n", file);
 	must(!fclose(file), path);
 }

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+/* Who descends from whom, by /proc. Not every kernel lists a task's children there. */
+#include "collect.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define STAT_STATE 3
+#define STAT_PARENT 4
+#define STAT_THREADS 20
+
+struct process {
+	uint64_t pid, parent;
+};
+
+typedef VEC(struct process) process_list;
+
+bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+/* 0 if it has exited. A process whose first thread has is shown as a zombie, but lives. */
+static uint64_t parent_of(uint64_t pid)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/stat", (int)pid);
+	AUTO_BUFFER struct buffer text = {};
+	const char *stat;
+
+	error_discard(file_read(path, 4096, &text));
+	stat = buffer_text(&text);
+	if (*stat_field(stat, STAT_STATE) == 'Z' &&
+	    strtol(stat_field(stat, STAT_THREADS), NULL, 10) < 2)
+		return 0;
+	return strtoull(stat_field(stat, STAT_PARENT), NULL, 10);
+}
+
+static void list_others(process_list *others)
+{
+	number_list pids = {};
+
+	if (proc_is_ours())
+		proc_list_ids("/proc", &pids);
+	vec_for_each(pid, &pids) {
+		if (*pid != (uint64_t)getpid())
+			vec_push(others, (struct process){ *pid, parent_of(*pid) });
+	}
+	vec_release(&pids);
+}
+
+void family_find(const number_list *ancestors, number_list *descendants)
+{
+	AUTO(hashset_release) struct hashset family = {};
+	process_list others = {};
+	size_t known;
+
+	list_others(&others);
+	vec_for_each(pid, ancestors) {
+		if (!hashset_get(&family, *pid))
+			hashset_put(&family, *pid, &family);
+	}
+	/* Parents mostly have the lower pids, so this takes few passes. */
+	do {
+		known = family.count;
+		vec_for_each(other, &others) {
+			if (hashset_get(&family, other->pid) ||
+			    !hashset_get(&family, other->parent))
+				continue;
+			hashset_put(&family, other->pid, &family);
+			vec_push(descendants, other->pid);
+		}
+	} while (family.count > known);
+	vec_release(&others);
+}
