@@ -40,6 +40,10 @@ PROTO_STEMS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c,$(notdir $(PROTOS)))
 OBJS := $(SRCS:%.c=$(BUILD)/%.o) $(PROTO_STEMS:=.o)
 GENERATED := $(BUILD)/generated/ktally.skel.h $(BUILD)/generated/syscall_names.h $(PROTO_STEMS:=.h)
 
+# V=1 shows each command.
+ifneq ($(V),1)
+.SILENT:
+endif
 .DELETE_ON_ERROR:
 .PHONY: all clean cross unit FORCE
 all: $(BUILD)/ktally

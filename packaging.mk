@@ -52,7 +52,8 @@ $(FILL_OBJS): $(BUILD)/%.o: %.c
 	$(CC) $(CPPFLAGS) $(FORTIFY) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # These keep their places under DOCDIR, so that their links work.
-DOCUMENTS = README.md LICENSE $(shell find docs examples -type f)
+DOCUMENTS = README.md LICENSE $(shell find docs examples -type f) \
+	src/profile/capture.proto tests/module/spin.c
 
 install: all manual
 	install -D -m 755 $(BUILD)/ktally "$(DESTDIR)$(BINDIR)/ktally"
@@ -75,7 +76,7 @@ DEB_LITTER := $(addprefix debian/,.debhelper ktally files *.substvars *.log debh
 deb: all manual
 	@scripts/install-deps deb
 	@rm -rf $(DEB_LITTER)
-	DEB_RULES_REQUIRES_ROOT=no DEB_BUILD_OPTIONS=noautodbgsym \
+	DEB_RULES_REQUIRES_ROOT=no DEB_BUILD_OPTIONS="noautodbgsym $(if $(filter 1,$(V)),,terse)" \
 		debian/rules binary BUILD=$(BUILD) DEB_FOLDER=$(BUILD); \
 		status=$$?; rm -rf $(DEB_LITTER); exit $$status
 

@@ -18,10 +18,13 @@ PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q $(PYTEST_ARG
 
 .PHONY: demo test check live workloads bench lint format
 
+DEMO = $(BUILD)/ktally --top 5 -d 3 -- dd if=/dev/zero of=/dev/null bs=256k count=200k status=none
+
 demo:
 	@scripts/install-deps build
+	@[ -e $(BUILD)/ktally ] || echo "Building $(BUILD)/ktally. V=1 shows the commands."
 	@$(MAKE) $(SUBMAKE_FLAGS) all
-	$(BUILD)/ktally --top 5 -d 3 -- dd if=/dev/zero of=/dev/null bs=256k count=200k status=none
+	@echo "$(DEMO)" && $(DEMO)
 
 # Tests
 

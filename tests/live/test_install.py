@@ -1,4 +1,5 @@
 """Installing from a clone and from the .deb, each into a scratch folder."""
+import re
 import shutil
 
 import pytest
@@ -16,6 +17,23 @@ def assert_profiles_dd(host, program):
 
 def files_under(folder):
     return {str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file()}
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def dead_links(folder):
+    links = [(page, *link) for page in folder.rglob("*.md")
+             for link in re.findall(r"\]\((?!\w+://)([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert len(links) > 50
+    dead = []
+    for page, name, anchor in links:
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            dead.append(f"{page.name}: {name}#{anchor}")
+    return dead
 
 
 def make_with_libbpf(host, version, header, arguments):
@@ -83,12 +101,20 @@ def test_another_libbpf_reaches_both_compilers_and_the_linker(host):
 
 def test_only_a_change_of_libbpf_compiles_the_bpf_object_again(host):
     def compiles(major, minor):
-        goal = f"CLANG=true BPFTOOL=true {host.scratch}/build/bpf/ktally.bpf.o"
+        goal = f"V=1 CLANG=true BPFTOOL=true {host.scratch}/build/bpf/ktally.bpf.o"
         result = make_with_libbpf(host, f"{major}.{minor}.0", header_of(major, minor), goal).ok()
         host.run("touch -r build/libbpf-used build/bpf/ktally.bpf.o").ok()
         return "bpf/ktally.bpf.c" in result.stdout
 
     assert [compiles(1, 1), compiles(1, 1), compiles(2, 0)] == [True, False, True]
+
+
+def test_the_build_shows_its_commands_only_on_request(host):
+    def output(arguments):
+        goal = f"-B CLANG=true BPFTOOL=true {host.scratch}/build/bpf/ktally.bpf.o"
+        return make_with_libbpf(host, "1.1.0", header_of(1, 1), f"{arguments} {goal}").ok().stdout
+
+    assert output("") == "" and "bpf/ktally.bpf.c" in output("V=1")
 
 
 @pytest.mark.skipif(not (SOURCE / ".git").exists(), reason="the source is not a git checkout")
@@ -108,6 +134,7 @@ def test_a_clone_installs_and_uninstalls(host):
         "share/doc/ktally/examples/ansible/capture.yml",
         "share/doc/ktally/examples/systemd/ktally.service"}
     assert_profiles_dd(host, "'a stage'/opt/k/bin/ktally")
+    assert not dead_links(host.scratch / "a stage/opt/k/share/doc/ktally")
 
     host.run(f"make -s -C moved uninstall {places}").ok()
     assert not files_under(host.scratch / "a stage")
@@ -122,10 +149,11 @@ def test_the_deb_is_clean_and_does_the_main_job(host):
         lintian --display-info --fail-on error,warning,info ktally.deb
         apt-get --simulate install ./ktally.deb
         mkdir -p root/var/lib/dpkg
-        dpkg --root=root --log=log --force-depends --install ktally.deb
+        dpkg --root=root --log=log --force-depends --path-include='*' --install ktally.deb
     """, timeout=600).ok()
 
     assert_profiles_dd(host, "root/usr/bin/ktally")
+    assert not dead_links(host.scratch / "root/usr/share/doc/ktally")
     recommends = host.run("dpkg --field ktally.deb Recommends").ok().stdout
     loaded = host.run(r"""
         { ldd root/usr/bin/ktally; strings root/usr/bin/ktally; } >names
