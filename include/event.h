@@ -37,6 +37,7 @@ struct event {
 	char *name; /* as the user wrote it */
 	char *hook;
 	char *left_out; /* the parts and the types of core that it has no source for, or NULL */
+	bool has_unchecked_subsystem; /* nothing here could confirm it */
 	bool is_clock; /* it counts nanoseconds */
 	bool is_on_one_cpu; /* like D's tick */
 	bool is_occasional; /* rare enough to take every occurrence by default */

@@ -156,7 +156,7 @@ static struct error *parse_with_colon(const char *root, char *name, struct event
 	if (!*is_hook)
 		return NULL;
 	return !strcmp(first, "kprobe") ? kprobe_parse(root, rest, event) :
-					  tracepoint_parse(first, rest, event);
+					  tracepoint_parse(root, first, rest, event);
 }
 
 static struct error *parse_name(const char *root, struct event *event)
@@ -277,6 +277,11 @@ void event_announce(const struct event *event, const struct log *log)
 			"%s is no more precise for its 'p' here: a sample may land some "
 			"instructions after its event",
 			event->name);
+	if (event->has_unchecked_subsystem)
+		log_say(log, LOG_NOTICE,
+			"without tracefs, the subsystem in %s cannot be checked; "
+			"this is tracepoint:%s",
+			event->name, event->hook);
 	if (event->left_out)
 		log_say(log, LOG_WARNING, "%s leaves out %s", event->name, event->left_out);
 	vec_for_each(source, &event->sources) {

@@ -68,7 +68,7 @@ MUST_CHECK struct error *vendor_parse(const struct pmus *pmus, const char *name,
 void vendor_events_list(struct catalog *catalog);
 
 MUST_CHECK struct error *kprobe_parse(const char *root, const char *function, struct event *event);
-MUST_CHECK struct error *tracepoint_parse(const char *subsystem, const char *name,
+MUST_CHECK struct error *tracepoint_parse(const char *root, const char *subsystem, const char *name,
 					  struct event *event);
 /* With no root, lists the well-known ones without asking whether the kernel has them. */
 void tracepoints_list(const char *root, bool wants_all, struct catalog *catalog);

@@ -110,3 +110,15 @@ def test_without_libpfm_a_vendor_name_is_refused_with_the_reason(guest):
     """)
     assert result.status == 2
     assert "names need libpfm4: libpfm.so.4" in result.stderr
+
+
+@pytest.mark.parametrize("mistake, meant", [
+    ("bogus:sched_switch", "sched:sched_switch"), ("sched:kmalloc", "kmem:kmalloc"),
+    ("sched:kmaloc", "kmem:kmalloc"),
+])
+def test_a_tracepoint_in_the_wrong_subsystem_is_refused_with_one_that_works(host, mistake, meant):
+    result = host.run(f"ktally -e {mistake} -- touch ran")
+
+    assert result.status == 2 and f"'{meant}'" in result.stderr
+    assert not (host.scratch / "ran").exists()
+    assert host.profile(f"-e {meant} -- true")["event"] == meant

@@ -295,6 +295,33 @@ TEST(a_malformed_name_is_told_what_is_wrong)
 	assert_failure(event_parse(sandbox->root, "kprobe:vfs_read", &event), "no kprobes");
 }
 
+static bool is_taken_on_trust(const struct sandbox *sandbox, const char *name)
+{
+	AUTO_EVENT *event = NULL;
+
+	assert_ok(event_parse(sandbox->root, name, &event));
+	return event->has_unchecked_subsystem;
+}
+
+TEST(a_subsystem_is_checked_as_far_as_the_machine_allows)
+{
+	struct sandbox *sandbox = *state;
+	struct event *event;
+
+	assert_usage_error(event_parse(sandbox->root, "kmem:sched_switch", &event),
+			   "'sched:sched_switch'");
+	assert_false(is_taken_on_trust(sandbox, "kmem:kmalloc"));
+	assert_false(is_taken_on_trust(sandbox, "tracepoint:kfree"));
+	assert_true(is_taken_on_trust(sandbox, "sched:kfree"));
+
+	sandbox_write(sandbox, "/sys/kernel/tracing/events/sched/sched_switch/id", "1");
+	sandbox_write(sandbox, "/sys/kernel/tracing/events/kmem/kfree/id", "2");
+	assert_usage_error(event_parse(sandbox->root, "sched:kfree", &event), "'kmem:kfree'");
+	assert_usage_error(event_parse(sandbox->root, "bogus:pelt_se_tp", &event), "no subsystem");
+	assert_false(is_taken_on_trust(sandbox, "kmem:kfree"));
+	assert_false(is_taken_on_trust(sandbox, "sched:pelt_se_tp"));
+}
+
 TEST(any_text_is_an_event_or_an_error)
 {
 	static const char *const pieces[] = { "cpu",   "/",  "/",      ":", ",",     "=",
@@ -328,6 +355,7 @@ int main(void)
 		SANDBOX_TEST(an_event_of_one_type_of_core_warns_of_the_other),
 		SANDBOX_TEST(a_term_amends_an_alias_wherever_it_stands),
 		SANDBOX_TEST(a_malformed_name_is_told_what_is_wrong),
+		SANDBOX_TEST(a_subsystem_is_checked_as_far_as_the_machine_allows),
 		SANDBOX_TEST(any_text_is_an_event_or_an_error),
 	};
 
