@@ -83,6 +83,7 @@ void patterns_release(pattern_list *patterns);
 /* Patterns are tried on a row's texts and numbers, and on frames as "function" and "module`function". */
 struct selection {
 	text_list events; /* none for all */
+	bool splits_calls; /* the tables of system calls count singly, not as one report */
 	pattern_list focus, ignore;
 	uint64_t samples_seen, samples_kept; /* by all the calls so far */
 };

@@ -54,6 +54,7 @@ struct error *annotate_run(struct options *options, struct console *console, int
 	if (function && !*function)
 		return error_usage("the function's name is empty");
 	TRY(view_open(&view, options, console));
+	view.selection.splits_calls = true; /* the event `syscalls` is then the call sites */
 	TRY(load(options->operands.at[0], &view, &merge));
 	TRY(annotate_profile(merge.sum, view.debuginfo, &wanted, &text));
 	fwrite(buffer_text(&text), 1, text.len, stdout);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Some of a profile's tables, and some of their rows. */
+#include "calls.h"
 #include "internal.h"
 
 #include <string.h>
@@ -96,7 +97,7 @@ static bool wants_row(const struct selection *selection, uint8_t *matches,
 	return match & MATCH_FOCUS && !(match & MATCH_IGNORE);
 }
 
-static bool wants_table(const struct selection *selection, const struct table *table)
+static bool names_table(const struct selection *selection, const struct table *table)
 {
 	vec_for_each(event, &selection->events) {
 		if (!strcmp(*event, spec_title(&table->spec)))
@@ -105,14 +106,43 @@ static bool wants_table(const struct selection *selection, const struct table *t
 	return !selection->events.len;
 }
 
+/* How many of the tables from `first` up to `end` have that one's title. */
+static size_t count_namesakes(const struct profile *profile, size_t table, size_t first, size_t end)
+{
+	const char *title = spec_title(&profile->tables.at[table]->spec);
+	size_t count = 0;
+
+	for (size_t i = first; i < end; i++)
+		count += !strcmp(title, spec_title(&profile->tables.at[i]->spec));
+	return count;
+}
+
+/*
+ * The tables of system calls make one report, which the first one's event stands for. A sampled
+ * event has two if the calls were narrowed, and the later has just their samples, with stacks.
+ */
+static bool wants_table(const struct selection *selection, const struct profile *profile,
+			size_t table)
+{
+	bool is_named = names_table(selection, profile->tables.at[table]);
+
+	if (selection->splits_calls || !profile_has_calls(profile))
+		return is_named;
+	return names_table(selection, profile->tables.at[CALLS_TIMES]) ||
+	       (is_named && !count_namesakes(profile, table, table + 1, profile->tables.len));
+}
+
 static struct error *check_event(const struct profile *profile, const char *event)
 {
 	AUTO_BUFFER struct buffer all = {};
 
-	vec_for_each(table, &profile->tables) {
-		if (!strcmp(event, spec_title(&(*table)->spec)))
+	for (size_t i = 0; i < profile->tables.len; i++) {
+		const char *title = spec_title(&profile->tables.at[i]->spec);
+
+		if (!strcmp(event, title))
 			return NULL;
-		buffer_printf(&all, "%s%s", all.len ? ", " : "", spec_title(&(*table)->spec));
+		if (!count_namesakes(profile, i, 0, i))
+			buffer_printf(&all, "%s%s", all.len ? ", " : "", title);
 	}
 	return error_remedy(error_new("the event '%s' was not recorded", event), "Choose among %s.",
 			    buffer_text(&all));
@@ -143,9 +173,9 @@ struct error *profile_select(const struct profile *from, struct selection *selec
 		TRY(check_event(from, *event));
 	*result = profile_new(&from->origin);
 	copier_open(&copier, *result, from);
-	vec_for_each(table, &from->tables) {
-		if (wants_table(selection, *table))
-			select_rows(&copier, *table, selection, matches);
+	for (size_t i = 0; i < from->tables.len; i++) {
+		if (wants_table(selection, from, i))
+			select_rows(&copier, from->tables.at[i], selection, matches);
 	}
 	return NULL;
 }
