@@ -47,6 +47,15 @@ bool signals_peek_end(void);
 /* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
 void signals_on_death(void (*last_act)(void));
 
+/* ---- choices.c: the keys and formats of each command ---- */
+
+key_set command_keys(const struct command *command);
+/* As format_by_name() and format_by_ending(), but among the formats that the command writes. */
+MUST_CHECK struct error *command_format_by_name(const struct command *command, const char *name,
+						const struct format **format);
+MUST_CHECK struct error *command_format_by_ending(const struct command *command, const char *path,
+						  const struct format **format);
+
 /* ---- lines.c: source lines ---- */
 
 MUST_CHECK struct error *debuginfo_from_options(const struct options *options,

@@ -32,21 +32,6 @@ static struct error *check_operands(const text_list *operands)
 	return NULL;
 }
 
-static struct error *check_format(const struct format *wanted)
-{
-	AUTO_BUFFER struct buffer able = {};
-	const struct format *format;
-
-	if (wanted->write_diff)
-		return NULL;
-	for (size_t i = 0; (format = format_at(i)); i++) {
-		if (format->write_diff)
-			buffer_printf(&able, "%s%s", able.len ? ", " : "", format->name);
-	}
-	return error_remedy(error_usage("the format %s cannot show a diff", wanted->name),
-			    "These can: %s.", buffer_text(&able));
-}
-
 static struct error *parse_basis(const char *name, enum basis *basis)
 {
 	for (*basis = 0; basis_name(*basis); ++*basis) {
@@ -89,8 +74,6 @@ struct error *diff_run(struct options *options, struct console *console, int *st
 	TRY(parse_basis(options->basis, &basis));
 	TRY(outputs_open(&differ.outputs, options, &console->log));
 	TRY(outputs_quote_source(&differ.outputs, options, differ.view.debuginfo));
-	vec_for_each(output, &differ.outputs.list)
-		TRY(check_format(output->format));
 	TRY(load_side(&differ, SIDE_OLD));
 	TRY(load_side(&differ, SIDE_NEW));
 

@@ -51,17 +51,14 @@ static void warn_without_vendor_events(const struct log *log)
 
 struct error *list_run(struct options *options, struct console *console, int *status)
 {
-	const char *format = options->format ? options->format->name : "text";
 	const char *pattern = options->operands.len ? options->operands.at[0] : NULL;
 	AUTO(catalog_release) struct catalog catalog = {};
 	AUTO_BUFFER struct buffer text = {};
-	bool is_json = !strcmp(format, "json");
+	bool is_json = options->format && !strcmp(options->format->name, "json");
 
 	if (options->operands.len > 1 || options->child_argv.len)
 		return error_remedy(error_usage("list takes one pattern, and no command"),
 				    "Quote a pattern that has wildcards: ktally list 'sched*'");
-	if (!is_json && strcmp(format, "text") != 0)
-		return error_usage("list writes text or json, not %s", format);
 	TRY(catalog_read(&catalog, pattern));
 	(is_json ? add_json : add_text)(&text, &catalog);
 	fputs(buffer_text(&text), stdout);

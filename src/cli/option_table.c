@@ -78,7 +78,7 @@ SETTER(add_ids)
 
 SETTER(add_keys)
 {
-	return schema_parse(value, &options->keys);
+	return schema_parse_advising(value, command_keys(options->command), &options->keys);
 }
 
 SETTER(add_condition)
@@ -95,7 +95,7 @@ SETTER(set_cpus)
 
 SETTER(set_format)
 {
-	return format_by_name(value, &options->format);
+	return command_format_by_name(options->command, value, &options->format);
 }
 
 SETTER(set_color)

@@ -164,15 +164,10 @@ struct error *options_parse(struct options *options, int argc, char *const *argv
 
 struct error *choose_text_or_json(const struct options *options, bool *is_json)
 {
-	const char *name = options->format ? options->format->name : "text";
-
-	*is_json = !strcmp(name, "json");
+	*is_json = options->format && !strcmp(options->format->name, "json");
 	if (options->child_argv.len)
 		return error_usage("ktally %s runs no command, so it takes no --",
 				   options->command->name);
-	if (!*is_json && strcmp(name, "text") != 0)
-		return error_usage("ktally %s writes text or json, not %s", options->command->name,
-				   name);
 	return NULL;
 }
 

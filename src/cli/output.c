@@ -51,7 +51,7 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 	     output.format == format_at(0)))
 		TRY(format_by_name(DTRACE_FORMAT, &output.format));
 	if (!output.format)
-		TRY(format_by_ending(path, &output.format));
+		TRY(command_format_by_ending(options->command, path, &output.format));
 	if (options->is_reversed &&
 	    !text_is_one_of(output.format->name, (const char *[]){ "tree", "html", "svg", NULL }))
 		return error_remedy(

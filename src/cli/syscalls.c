@@ -5,17 +5,10 @@
 
 #define CALL_SITE_DEPTH 6
 
-static struct error *check_keys(const struct schema *keys)
+static struct error *check_keys(const struct schema *keys, key_set allowed)
 {
-	static const enum key_kind allowed[] = { KEY_EXECNAME, KEY_PID, KEY_TID,
-						 KEY_UID,      KEY_CPU, KEY_CGROUP };
-
 	for (size_t i = 0; i < keys->count; i++) {
-		size_t match = 0;
-
-		while (match < ARRAY_SIZE(allowed) && allowed[match] != keys->kinds[i])
-			match++;
-		if (match == ARRAY_SIZE(allowed))
+		if (!(allowed & KEY_BIT(keys->kinds[i])))
 			return error_remedy(
 				error_usage("system calls cannot be split by %s",
 					    key_info(keys->kinds[i])->name),
@@ -64,7 +57,7 @@ struct error *query_for_syscalls(struct query *query, const struct options *opti
 		if (options->keys.kinds[i] != KEY_SYSCALL) /* it is always a key */
 			by.kinds[by.count++] = options->keys.kinds[i];
 	}
-	TRY(check_keys(&by));
+	TRY(check_keys(&by, command_keys(options->command)));
 	TRY(query_target_from_options(query, options, log));
 	returns = query_add_probe(query, event_new(EVENT_SYSCALL_RETURN, "syscalls"));
 	query_add_call_timing(query, returns, &by);

@@ -71,7 +71,9 @@ static void fold(struct top *top, int key)
 /* The usual writers, so the name's ending chooses the format. */
 static struct error *write_file(const struct top *top, const char *path)
 {
-	struct options options = { .top = TOP_DEFAULT, .outputs = { &path, 1, 1 } };
+	struct options options = { .command = command_at(0),
+				   .top = TOP_DEFAULT,
+				   .outputs = { &path, 1, 1 } };
 	AUTO(outputs_release) output_list outputs = { .has_literal_names = true };
 	struct stat existing;
 

@@ -49,17 +49,20 @@ const struct key_info *key_info(enum key_kind kind)
 	return &keys[kind];
 }
 
-static struct error *unknown_key(const char *name)
+static struct error *unknown_key(const char *name, key_set advised)
 {
 	struct speller speller = { .word = name };
 	AUTO_BUFFER struct buffer all = {};
 
 	for (size_t i = 0; keys[i].help; i++) {
+		if (!(advised & KEY_BIT(i)))
+			continue;
 		speller_offer(&speller, keys[i].name);
-		buffer_printf(&all, "%s%s", i ? ", " : "", keys[i].name);
+		buffer_printf(&all, "%s%s", all.len ? ", " : "", keys[i].name);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(foreign_names); i++) {
-		if (!strcmp(name, foreign_names[i].name))
+		if (!strcmp(name, foreign_names[i].name) &&
+		    advised & KEY_BIT(foreign_names[i].kind))
 			speller.nearest = keys[foreign_names[i].kind].name;
 	}
 	return error_remedy(error_usage("unknown key '%s'", name),
@@ -89,7 +92,7 @@ size_t schema_path_key(const struct schema *schema, int position)
 	return position == kernel ? user : position == user ? kernel : position;
 }
 
-static struct error *add_key(struct schema *schema, const char *name)
+static struct error *add_key(struct schema *schema, const char *name, key_set advised)
 {
 	for (enum key_kind kind = 0; keys[kind].help; kind++) {
 		if (strcmp(name, keys[kind].name) != 0)
@@ -101,16 +104,21 @@ static struct error *add_key(struct schema *schema, const char *name)
 		schema->kinds[schema->count++] = kind;
 		return NULL;
 	}
-	return unknown_key(name);
+	return unknown_key(name, advised);
 }
 
-struct error *schema_parse(const char *list, struct schema *schema)
+struct error *schema_parse_advising(const char *list, key_set advised, struct schema *schema)
 {
 	AUTO_FREE char *copy = text_copy(list);
 
 	for (char *rest = copy; rest;) {
 		rest += strspn(rest, " ");
-		TRY(add_key(schema, strsep(&rest, ",")));
+		TRY(add_key(schema, strsep(&rest, ","), advised));
 	}
 	return NULL;
+}
+
+struct error *schema_parse(const char *list, struct schema *schema)
+{
+	return schema_parse_advising(list, ALL_KEYS, schema);
 }

@@ -46,7 +46,7 @@ def test_doctor_gives_the_fix_for_each_restriction_and_changes_none(guest):
 @pytest.mark.parametrize("arguments, status, message", [
     ("doctor no-such.ko", 1, "no module named 'no_such' is loaded"),
     ("doctor a b", 2, "one module"),
-    ("doctor -f folded", 2, "text or json"),
+    ("doctor -f folded", 2, "text, json"),
     ("resolve 'a b'", 2, "neither an address nor"),
     ("resolve 0x10", 1, "is in no function"),
     ("resolve vfs_read+ffffff", 1, "reaches offset"),
