@@ -109,7 +109,7 @@ struct child {
 	int news; /* a socket, readable when child_poll() has something to learn */
 	int output; /* a pipe that never blocks, with what it would write to a terminal; or -1 */
 	const char *name;
-	bool has_exited;
+	bool has_exited, was_outlived; /* the latter by a descendant */
 	int status; /* as a shell would report it */
 };
 
@@ -122,7 +122,7 @@ MUST_CHECK struct error *child_prepare(struct child *child, char *const *argv, c
 				       bool is_off_terminal);
 /* On failure, child->status is 126 or 127. */
 MUST_CHECK struct error *child_run(struct child *child);
-/* Updates has_exited and status. Returns whether the command or a descendant still lives. */
+/* Updates what is known of its exit. Returns whether the command or a descendant still lives. */
 bool child_poll(struct child *child);
 /* Ends the command and, like Ctrl-C, whichever descendants have not made daemons of themselves. */
 void child_terminate(struct child *child);

@@ -15,6 +15,7 @@
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
+#define TOO_MANY_PROCESSES "Raise `ulimit -u`, or pids.max of ktally's cgroup."
 
 /* Reports a negative errno if it could not change user, and a positive one if exec failed. */
 static __attribute__((noreturn)) void be_child(int gate, char *const *argv,
@@ -46,6 +47,13 @@ static void leave_terminal(int output)
 	}
 }
 
+static struct error *fork_failure(int number, const char *name)
+{
+	struct error *error = error_system(number, "cannot start %s", name);
+
+	return number == EAGAIN ? error_remedy(error, TOO_MANY_PROCESSES) : error;
+}
+
 static struct error *start_keeper(struct child *child, char *const *argv, const struct passwd *user,
 				  bool is_off_terminal)
 {
@@ -72,7 +80,7 @@ static struct error *start_keeper(struct child *child, char *const *argv, const 
 
 	child->keeper = fork();
 	if (child->keeper)
-		return child->keeper < 0 ? error_system(errno, "cannot start %s", argv[0]) : NULL;
+		return child->keeper < 0 ? fork_failure(errno, argv[0]) : NULL;
 	close(child->gate);
 	close(child->news);
 	guard_close(&child->output);
@@ -94,7 +102,7 @@ struct error *child_prepare(struct child *child, char *const *argv, const char *
 	TRY(start_keeper(child, argv, user, is_off_terminal));
 	TEMP_FAILURE_RETRY(recv(child->news, &pid, sizeof(pid), MSG_WAITALL));
 	if (pid < 0)
-		return error_system(-pid, "cannot start %s", argv[0]);
+		return fork_failure(-pid, argv[0]);
 	child->pid = pid;
 	return NULL;
 }
@@ -114,6 +122,18 @@ void child_release(struct child *child)
 	*child = (struct child){};
 }
 
+static const char *exec_remedy(int number, const char *name)
+{
+	if (number == ENOENT && strchr(name, '/') && !access(name, F_OK))
+		return "It is there, but its interpreter is not: check its #! line, or its loader.";
+	if (number == ENOENT || number == ENOTDIR)
+		return "Check the name, or give its path: sudo has a PATH of its own.";
+	if (number == ETXTBSY)
+		return "Wait until whatever is writing it has closed it.";
+	/* A change of user is held to the limit only at the next exec. */
+	return number == EAGAIN ? TOO_MANY_PROCESSES : "Check that it is an executable file.";
+}
+
 struct error *child_run(struct child *child)
 {
 	int failure = 0;
@@ -130,22 +150,21 @@ struct error *child_run(struct child *child)
 		return error_remedy(
 			error_system(-failure, "cannot change user for %s", child->name),
 			"--user needs root.");
-	return error_remedy(error_system(failure, "cannot run %s", child->name),
-			    failure == ENOENT ? "Check the name, or give its path: sudo has a "
-						"PATH of its own." :
-						"Check that it is an executable file.");
+	return error_remedy(error_system(failure, "cannot run %s", child->name), "%s",
+			    exec_remedy(failure, child->name));
 }
 
 bool child_poll(struct child *child)
 {
+	struct ending ending;
 	ssize_t size;
-	int status;
 
-	while ((size = recv(child->news, &status, sizeof(status), MSG_DONTWAIT)) > 0) {
+	while ((size = recv(child->news, &ending, sizeof(ending), MSG_DONTWAIT)) > 0) {
 		child->has_exited = true;
-		child->status = status;
+		child->was_outlived = ending.leaves_descendants;
+		child->status = ending.status;
 	}
-	return size < 0 && errno == EAGAIN;
+	return size < 0 && errno == EAGAIN && (!child->has_exited || child->was_outlived);
 }
 
 void child_terminate(struct child *child)

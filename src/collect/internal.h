@@ -225,10 +225,15 @@ const uint64_t *sleeper_describe(const struct collector *collector, uint64_t num
 
 /*
  * Makes this process the keeper, and returns in its one child. The keeper sends on `news` that
- * child's pid (or a negative errno), then its status, and leaves when the whole family has. If the
+ * child's pid (or a negative errno), then its ending, and leaves when the whole family has. If the
  * other end of `news` shuts first, it ends them.
  */
 void keeper_fork(int news, int commands_own /* a descriptor for the keeper to close */);
+
+struct ending {
+	int status; /* as a shell would report it */
+	int leaves_descendants;
+};
 
 /* ---- btf.c ---- */
 

@@ -25,24 +25,23 @@ struct keeper {
 	int command; /* 0 once it has exited */
 };
 
-static void tell(int news, int number)
-{
-	send(news, &number, sizeof(number), MSG_NOSIGNAL);
-}
-
 /* Returns whether any of the family is left. */
 static bool reap(struct keeper *keeper)
 {
+	struct ending ending = { .status = -1 };
 	int pid, status;
 
 	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
 		if (pid != keeper->command)
 			continue;
-		tell(keeper->news,
-		     WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+		ending.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 		keeper->command = 0;
 	}
-	return pid == 0;
+	/* The kernel hands over a process's orphans before it lets that process be reaped. */
+	ending.leaves_descendants = pid == 0;
+	if (ending.status >= 0)
+		send(keeper->news, &ending, sizeof(ending), MSG_NOSIGNAL);
+	return ending.leaves_descendants;
 }
 
 #define STAT_PARENT 4
@@ -147,7 +146,8 @@ void keeper_fork(int news, int commands_own)
 		sigprocmask(SIG_SETMASK, &users, NULL);
 		return;
 	}
-	tell(news, keeper.command < 0 ? -errno : keeper.command);
+	send(news, &(int){ keeper.command < 0 ? -errno : keeper.command }, sizeof(int),
+	     MSG_NOSIGNAL);
 	close(commands_own);
 	keep(&keeper, exits);
 }

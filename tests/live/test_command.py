@@ -1,6 +1,8 @@
 """A command runs under ktally as it would without it."""
 import pytest
 
+from harness import paths
+
 
 @pytest.mark.parametrize("command", [
     """-- printf '[%s]' 'two words' '' "it's" -d""",
@@ -85,3 +87,20 @@ def test_when_set_up_fails_the_command_is_not_run_and_no_process_is_left(host, f
 
     assert result.stdout == f"{status}\n"
     assert not (host.scratch / "ran").exists()
+
+
+def test_a_keeper_that_is_slow_to_leave_is_no_descendant(host):
+    run = f"LD_PRELOAD={paths.BUILD}/preload/slow_exit.so ktally -e page-faults -i 10ms -o out"
+
+    assert "live on" not in host.run(f"{run} -- true").ok().stderr
+    assert "live on" in host.run("""
+        ktally -e page-faults -i 10ms -o out -- sh -c '
+            . "$PRELUDE"; await grep -q "live on" log &' 2>log
+        cat log
+    """).ok().stdout
+
+
+def test_a_script_without_its_interpreter_is_not_called_misspelt(host):
+    result = host.run("echo '#!/no/such/shell' >script; chmod +x script; ktally -- ./script")
+
+    assert result.status == 127 and "interpreter" in result.stderr
