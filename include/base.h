@@ -87,16 +87,20 @@ MUST_CHECK struct error *error_new(const char *format, ...) PRINTF_LIKE(1)
 	__attribute__((returns_nonnull));
 MUST_CHECK struct error *error_usage(const char *format, ...) PRINTF_LIKE(1)
 	__attribute__((returns_nonnull));
-/* Appends ": " and the text of `number`. */
+/* Appends ": " and the text of `number`. A shortage comes with its remedy, which then stays. */
 MUST_CHECK struct error *error_system(int number, const char *format, ...) PRINTF_LIKE(2)
 	__attribute__((returns_nonnull));
-/* These two return the error that they were given. */
+/* These three return the error that they were given. The second adds a line to any remedy. */
 MUST_CHECK struct error *error_remedy(struct error *error, const char *format, ...) PRINTF_LIKE(2)
 	__attribute__((returns_nonnull));
+MUST_CHECK struct error *error_add_remedy(struct error *error, const char *format, ...)
+	PRINTF_LIKE(2) __attribute__((returns_nonnull));
 MUST_CHECK struct error *error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2)
 	__attribute__((returns_nonnull));
 void error_free(struct error *error);
 DEFINE_GUARD(error)
+/* What to do about an errno that means the same whatever call gave it; otherwise NULL. */
+const char *shortage_remedy(int number);
 
 #define TRY(call)                              \
 	do {                                   \

@@ -43,15 +43,29 @@ struct error *error_system(int number, const char *format, ...)
 	struct error *error = error_new("%s: %s", what, strerror(number));
 
 	error->number = number;
-	return error;
+	return shortage_remedy(number) ? error_add_remedy(error, "%s", shortage_remedy(number)) :
+					 error;
 }
 
 struct error *error_remedy(struct error *error, const char *format, ...)
 {
-	char *remedy = FORMAT_ARGUMENTS(format);
+	char *remedy;
 
+	/* The caller's advice is about its own job, such as a path, and would not help. */
+	if (error->remedy && shortage_remedy(error->number))
+		return error;
+	remedy = FORMAT_ARGUMENTS(format);
 	free(error->remedy);
 	error->remedy = remedy;
+	return error;
+}
+
+struct error *error_add_remedy(struct error *error, const char *format, ...)
+{
+	AUTO_FREE char *more = FORMAT_ARGUMENTS(format);
+	AUTO_FREE char *old = error->remedy;
+
+	error->remedy = old ? text_format("%s\n%s", old, more) : TAKE(more);
 	return error;
 }
 

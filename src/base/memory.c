@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,9 +22,10 @@ struct arena_block {
  */
 void mem_exhausted(void)
 {
-	fputs("ktally: out of memory\n"
-	      "  Allow it more, or keep fewer rows: report by interval (-i), or use fewer keys.\n",
-	      stderr);
+	fprintf(stderr,
+		"ktally: out of memory\n  %s\n"
+		"  Or keep fewer rows: report by interval (-i), or use fewer keys.\n",
+		shortage_remedy(ENOMEM));
 	exit(1);
 }
 

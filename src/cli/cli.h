@@ -44,6 +44,8 @@ struct signals {
 MUST_CHECK struct error *signals_catch(int *fd);
 struct signals signals_take(void);
 bool signals_peek_end(void);
+/* So that `ulimit -f` gets a message, and one output's closed pipe does not cost the others. */
+void signals_spare_outputs(const struct options *options);
 /* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
 void signals_on_death(void (*last_act)(void));
 

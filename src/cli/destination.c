@@ -24,13 +24,41 @@ struct walk {
 	unsigned int links;
 };
 
+static const char *write_remedy(int number)
+{
+	switch (number) {
+	case ENOSPC:
+		return "Free some space there, or write elsewhere.";
+	case EDQUOT:
+		return "Free some of your quota there, or write elsewhere.";
+	case EROFS:
+		return "Remount it for writing, or write to another filesystem.";
+	case ENOENT:
+	case ENOTDIR:
+	case EACCES:
+	case EPERM:
+		return "Give -o a file in a folder that exists and can be written.";
+	case EISDIR:
+		return "Give -o the name of a file in it.";
+	case ENAMETOOLONG:
+		return "Give -o a shorter name.";
+	case ELOOP:
+		return "Give -o a path whose symbolic links lead somewhere.";
+	case ENXIO:
+		return "Start a FIFO's reader first. A socket cannot be opened by its name.";
+	case EMSGSIZE: /* one record of a capture */
+		return "Keep fewer rows: report by interval (-i), or use fewer keys.";
+	case EBADF:
+		return "Open it for writing, or redirect it to a file.";
+	default:
+		return "Write elsewhere.";
+	}
+}
+
 struct error *destination_failure(int number, const char *path)
 {
-	struct error *error = error_system(number, "cannot write %s", path);
-
-	if (number == ENOSPC || number == EDQUOT)
-		return error_remedy(error, "Free some space there, or write elsewhere with -o.");
-	return error_remedy(error, "Give -o a file in a folder that exists and can be written.");
+	return error_remedy(error_system(number, "cannot write %s", path), "%s",
+			    write_remedy(number));
 }
 
 static struct error *enter(struct walk *walk, const char *name, int flags)

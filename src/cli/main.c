@@ -19,6 +19,7 @@ static void reserve_standard_streams(void)
 
 static struct error *dispatch(struct options *options, struct console *console, int *status)
 {
+	signals_spare_outputs(options);
 	if (options->wants_help)
 		print_help(options->command);
 	else if (options->wants_version)

@@ -128,7 +128,7 @@ struct error *flush_stdout(void)
 {
 	if (!fflush(stdout) && !ferror(stdout))
 		return NULL;
-	return error_system(errno ?: EIO, "cannot write to standard output");
+	return destination_failure(errno ?: EIO, "to standard output");
 }
 
 static struct error *publish_file(struct output *output)

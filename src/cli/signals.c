@@ -80,6 +80,16 @@ struct error *signals_catch(int *fd)
 	return NULL;
 }
 
+void signals_spare_outputs(const struct options *options)
+{
+	/* A command must inherit the user's own signals. signals_catch() comes after its fork. */
+	if (options->child_argv.len)
+		return;
+	signal(SIGXFSZ, SIG_IGN);
+	if (options->outputs.len > 1)
+		signal(SIGPIPE, SIG_IGN);
+}
+
 void signals_on_death(void (*last_act)(void))
 {
 	static const int fatal[] = { SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,

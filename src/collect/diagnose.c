@@ -2,6 +2,7 @@
 /* Turns the kernel's refusals into the one thing to change. */
 #include "internal.h"
 
+#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdlib.h>
@@ -60,11 +61,23 @@ bool is_locked_down(void)
 
 static struct error *explain_memory(const struct collector *collector, int number)
 {
-	return error_remedy(
+	return error_add_remedy(
 		error_system(number, "the kernel refused %zu bytes for %zu tables of %u rows",
 			     collector->table_count * collector->table_size, collector->table_count,
 			     collector->plan.wire.geometry.max_rows),
-		"Lower --max-stacks, or sample fewer CPUs with -C.");
+		"For smaller tables, lower --max-stacks, or sample fewer CPUs with -C.");
+}
+
+/* libbpf says ESRCH whatever kept it from reading the kernel's BTF. Another try shows what did. */
+static struct error *explain_btf(void)
+{
+	struct btf *btf = btf__parse_raw(KERNEL_BTF);
+	/* If it can be read now, the memory that libbpf has since freed made the difference. */
+	int number = btf ? ENOMEM : errno;
+
+	btf__free(btf);
+	return error_remedy(error_system(number, "cannot read the kernel's BTF at " KERNEL_BTF),
+			    "-v shows libbpf's reason. A newer kernel may need a newer libbpf.");
 }
 
 struct error *explain_load_failure(const struct collector *collector, int number)
@@ -72,6 +85,8 @@ struct error *explain_load_failure(const struct collector *collector, int number
 	struct error *error;
 	struct utsname system;
 
+	if (number == ESRCH)
+		return explain_btf();
 	if (number == ENOMEM || number == E2BIG)
 		return explain_memory(collector, number);
 	error = error_system(number, "the kernel refused ktally's BPF programs");
@@ -86,8 +101,6 @@ struct error *explain_load_failure(const struct collector *collector, int number
 			"lockdown=confidentiality forbids BPF to read kernel memory, as following children, "
 			"system calls, user stacks and off-cpu must.\nSelect tasks with -a, --comm, --cgroup "
 			"or -p --no-children; or boot with lockdown=integrity.");
-	if (number == EMFILE)
-		return error_remedy(error, "Raise `ulimit -n`.");
 	uname(&system);
 	return error_remedy(
 		error,

@@ -2,6 +2,7 @@
 /* The kernel takes a CPU's events away when it goes offline, and does not bring them back. */
 #include "internal.h"
 
+#include <errno.h>
 #include <linux/netlink.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -20,6 +21,8 @@ struct error *hotplug_listen(struct collector *collector)
 	if (collector->hotplug >= 0 &&
 	    !bind(collector->hotplug, (struct sockaddr *)&kernel, sizeof(kernel)))
 		return news_watch(collector, collector->hotplug);
+	if (shortage_remedy(errno))
+		return error_system(errno, "cannot listen for CPUs that come online");
 	log_say(collector->log, LOG_NOTICE,
 		"CPUs that come online during the run will not be "
 		"sampled: this process may not listen to the kernel's uevents");

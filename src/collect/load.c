@@ -16,12 +16,15 @@
 
 /* libbpf's print callback takes no context. */
 static const struct log *libbpf_log;
+/* libbpf takes a probe that got no descriptor for a missing feature, and fails later for that. */
+static bool libbpf_lacked_descriptors;
 
 static __attribute__((format(printf, 2, 0))) int forward_log(enum libbpf_print_level level,
 							     const char *format, va_list args)
 {
 	AUTO_BUFFER struct buffer text = {};
 
+	libbpf_lacked_descriptors |= level == LIBBPF_WARN && errno == EMFILE;
 	if (level == LIBBPF_DEBUG || !libbpf_log || libbpf_log->level < LOG_DETAIL)
 		return 0;
 	buffer_vprintf(&text, format, args);
@@ -121,6 +124,8 @@ struct error *object_load(struct collector *collector)
 	/* If its test for mappable arrays failed, libbpf has carried on without them. */
 	if (!failure && !collector->bpf->bss)
 		failure = -EOPNOTSUPP;
+	if (failure && libbpf_lacked_descriptors)
+		failure = -EMFILE;
 	return failure ? explain_load_failure(collector, -failure) : NULL;
 }
 

@@ -26,8 +26,9 @@ struct error *event_explain_errno(struct error *error)
 	if (error->number == EACCES || error->number == EPERM)
 		return explain_permission(error);
 	if (error->number == EMFILE)
-		return error_remedy(error, "Each event needs a descriptor on each CPU: "
-					   "raise `ulimit -Hn`, or sample fewer CPUs with -C.");
+		return error_add_remedy(
+			error,
+			"Or sample fewer CPUs with -C: each event needs a descriptor on each.");
 	return error;
 }
 

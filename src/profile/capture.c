@@ -59,7 +59,7 @@ void capture_append(FILE *out, const struct profile *profile, const struct captu
 		return;
 	}
 	fgetc(out); /* stdio's only way to mark an output stream as failed */
-	errno = EFBIG;
+	errno = EMSGSIZE;
 }
 
 void capture_end(FILE *out)

@@ -129,7 +129,10 @@ static void advise(struct search *search, const struct debug_attempt *worst, str
 	enum debug_outcome outcome = worst->outcome;
 	bool is_module = search->image.kind == IMAGE_MODULE;
 
-	if (outcome == DEBUG_UNREADABLE)
+	if (outcome == DEBUG_UNREADABLE && search->shortage)
+		buffer_printf(remedy, "%c%.*s", tolower((unsigned char)*search->shortage),
+			      (int)strlen(search->shortage) - 2, search->shortage + 1);
+	else if (outcome == DEBUG_UNREADABLE)
 		buffer_puts(remedy, "make it readable, or give --debuginfo a copy");
 	else if (outcome == DEBUG_DAMAGED || outcome == DEBUG_FOREIGN)
 		buffer_puts(remedy, "replace it, or give --debuginfo a good copy");

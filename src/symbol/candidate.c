@@ -131,8 +131,8 @@ static struct error *open_candidate(struct debuginfo *debuginfo, const char *pat
 	return NULL;
 }
 
-static enum debug_outcome judge(const struct search *search, const char *path,
-				struct debug_file **opened, struct buffer *detail)
+static enum debug_outcome judge(struct search *search, const char *path, struct debug_file **opened,
+				struct buffer *detail)
 {
 	AUTO(error_guard) struct error *error = open_candidate(search->debuginfo, path, opened);
 	struct debug_file *file = *opened;
@@ -151,6 +151,7 @@ static enum debug_outcome judge(const struct search *search, const char *path,
 	}
 	error = error ?: dwarf_index(file, search);
 	if (error) {
+		search->shortage = shortage_remedy(error->number) ?: search->shortage;
 		buffer_puts(detail, error->cause);
 		return error->number ? DEBUG_UNREADABLE : DEBUG_DAMAGED;
 	}

@@ -108,6 +108,10 @@ struct search {
 	struct debuginfo *debuginfo;
 	struct image image; /* without its sections */
 	const char *release, *architecture;
+	bool is_for_names; /* so a symbol table will do, and DWARF is left unread */
+	bool has_asked_servers;
+	struct symtab names;
+	const char *shortage; /* the remedy, if a limit kept a file from being read */
 	bool is_packaged; /* it came with the kernel */
 	bool is_following_link;
 	bool was_explained, gap_was_explained;

@@ -6,6 +6,7 @@
 #include "debug.h"
 
 #include <dwarf.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #define DEEPEST_SCOPE 256
@@ -52,6 +53,8 @@ Dwarf *debug_file_begin_dwarf(struct debug_file *file)
 
 	file->dwarf = file->module ? dwfl_module_getdwarf(file->module, &bias) :
 				     dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (file->dwarf)
+		dwarf_new_oom_handler(file->dwarf, mem_exhausted);
 	return file->dwarf;
 }
 
@@ -76,6 +79,20 @@ static struct error *index_units(struct debug_file *file)
 	return status < 0 ? error_new("its DWARF is corrupt: %s", dwarf_errmsg(-1)) : NULL;
 }
 
+/* libdw would leave out a section that it has no memory to unpack, and find the rest corrupt. */
+static struct error *unpack_sections(const struct debug_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		errno = 0;
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+		    elf_compress(section, 0, 0) < 0 && errno == ENOMEM)
+			return error_system(ENOMEM, "cannot unpack its DWARF");
+	}
+	return NULL;
+}
+
 struct error *dwarf_index(struct debug_file *file, const struct search *search)
 {
 	GElf_Shdr header;
@@ -86,6 +103,7 @@ struct error *dwarf_index(struct debug_file *file, const struct search *search)
 	if (!debug_file_section(file, ".debug_info", &header) &&
 	    !debug_file_section(file, ".zdebug_info", &header))
 		return NULL;
+	TRY(unpack_sections(file));
 	if (!debug_file_begin_dwarf(file))
 		return error_new("its DWARF cannot be read: %s",
 				 file->module ? dwfl_errmsg(-1) : dwarf_errmsg(-1));

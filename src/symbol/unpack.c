@@ -35,8 +35,12 @@ static struct error *put(struct stream *stream, const void *bytes, size_t size)
 	stream->written += size;
 	if (stream->written > LARGEST_UNPACKED)
 		return error_new("it unpacks to more than the limit of 1 GiB");
-	if (write(stream->to, bytes, size) != (ssize_t)size)
-		return error_system(errno ?: ENOSPC, "cannot hold it in memory");
+	/* A short write sets no errno. The one after it does. */
+	for (ssize_t done; size; size -= done, bytes = (const char *)bytes + done) {
+		done = write(stream->to, bytes, size);
+		if (done < 0)
+			return error_system(errno, "cannot hold it in memory");
+	}
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
  */
 #include "user.h"
 
+#include <errno.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,19 +85,22 @@ static bool leaves_descriptors(int fd)
 	return getrlimit(RLIMIT_NOFILE, &limit) || (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur;
 }
 
+static const char *open_or_explain(struct user_file *file, uint64_t mapped_ns, const char *path)
+{
+	AUTO(error_guard) struct error *error = file_open_regular(path, &file->fd, &file->status);
+
+	if (error ? error->number == EMFILE : !leaves_descriptors(file->fd))
+		return "too many files are open; raise `ulimit -Hn`";
+	if (error || !has_identity(file) || was_written_since(file, mapped_ns))
+		return "it is gone, replaced or unreadable; run as root, and keep it";
+	return NULL;
+}
+
 /* It frees the path. */
 static void try_path(struct user_file *file, uint64_t mapped_ns, char *path)
 {
-	if (file->fd < 0) {
-		if (error_discard(file_open_regular(path, &file->fd, &file->status)) ||
-		    !has_identity(file) || was_written_since(file, mapped_ns))
-			file->failure =
-				"it is gone, replaced or unreadable; run as root, and keep it";
-		else if (!leaves_descriptors(file->fd))
-			file->failure = "too many files are open; raise `ulimit -Hn`";
-		else
-			file->failure = NULL;
-	}
+	if (file->fd < 0)
+		file->failure = open_or_explain(file, mapped_ns, path);
 	if (file->failure)
 		guard_close(&file->fd);
 	free(path);
