@@ -161,6 +161,14 @@ struct debug_file *debuginfo_file(struct debuginfo *debuginfo, const struct orig
 const char *debuginfo_presume_build(struct debuginfo *debuginfo, const struct image *image,
 				    const struct symtab *symtab);
 
+/* ---- Names for stripped programs, from the files that the options lead to ---- */
+
+/* The function at a file address, or NULL. It never downloads, since sampling may be going on. */
+const struct symbol *debuginfo_symbol(struct debuginfo *debuginfo, const struct image *image,
+				      uint64_t address);
+/* A new profile with names for user frames that had none, or NULL if it gains none. */
+struct profile *profile_add_names(const struct profile *from, struct debuginfo *debuginfo);
+
 /* ---- Lines for frames ---- */
 
 /* The chain at a frame of the profile. If it is empty, the log is told why, once for each image. */

@@ -5,6 +5,7 @@
 
 #include "profile.h"
 
+struct debuginfo;
 struct processes;
 
 struct processes *processes_new(const struct log *log, bool proc_is_ours);
@@ -18,6 +19,8 @@ void processes_follow(struct processes *processes, int pid);
 void processes_note(struct processes *processes, const struct process_event *event);
 /* Every sample taken before this time has been named. */
 void processes_forget(struct processes *processes, uint64_t before_ns);
+/* Code that has no name otherwise gets one from there. It must outlive the processes. */
+void processes_use_debuginfo(struct processes *processes, struct debuginfo *debuginfo);
 /* Frames go into this profile from now on. */
 void processes_use_profile(struct processes *processes, struct profile *profile);
 

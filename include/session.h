@@ -5,11 +5,16 @@
 
 #include "query.h"
 
+struct debuginfo;
 struct session;
 
-/* Everything that can go wrong in set-up does so here. The query must outlive the session. */
+/*
+ * Everything that can go wrong in set-up does so here. The query must outlive the session, and so
+ * must `debuginfo`, which may be NULL.
+ */
 MUST_CHECK struct error *session_open(const struct query *query, const char *command_line,
-				      const struct log *log, struct session **session);
+				      struct debuginfo *debuginfo, const struct log *log,
+				      struct session **session);
 void session_free(struct session *session);
 DEFINE_GUARD(session)
 

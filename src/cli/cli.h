@@ -66,7 +66,7 @@ MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
 /* Lets the outputs, which must be open, show the text of source lines. */
 MUST_CHECK struct error *outputs_quote_source(output_list *outputs, const struct options *options,
 					      struct debuginfo *debuginfo);
-/* A copy of the profile with the lines that -L and its keys ask for, or NULL if none do. */
+/* A copy of the profile with the lines and names that the options ask for, or NULL if none do. */
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo);
 
@@ -147,6 +147,8 @@ struct run {
 	const struct options *options;
 	struct console *console;
 	struct query query;
+	const output_list *outputs; /* the run ends when they have no reader; may be NULL */
+	struct debuginfo *debuginfo; /* names stripped programs; may be NULL */
 	bool owns_terminal; /* so the command is kept off it */
 
 	struct session *session;

@@ -42,9 +42,11 @@ struct error *outputs_quote_source(output_list *outputs, const struct options *o
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo)
 {
+	AUTO(profile_guard) struct profile *named = profile_add_names(profile, debuginfo);
 	bool is_wanted = options->shows_lines;
 
 	vec_for_each(table, &profile->tables)
 		is_wanted |= schema_find(&(*table)->spec.schema, KEY_LINE) >= 0;
-	return is_wanted ? profile_add_lines(profile, debuginfo, options->shows_lines) : NULL;
+	return is_wanted ? profile_add_lines(named ?: profile, debuginfo, options->shows_lines) :
+			   TAKE(named);
 }

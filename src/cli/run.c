@@ -27,7 +27,8 @@ struct error *run_open(struct run *run)
 		}
 	}
 	TRY(signals_catch(&run->signal_fd));
-	return session_open(&run->query, options->command_line, &run->console->log, &run->session);
+	return session_open(&run->query, options->command_line, run->debuginfo, &run->console->log,
+			    &run->session);
 }
 
 void run_close(struct run *run)

@@ -9,7 +9,6 @@ struct sampler {
 	output_list outputs;
 	struct ledger ledger;
 	struct gate gate;
-	struct debuginfo *debuginfo;
 };
 
 static void sampler_release(struct sampler *sampler)
@@ -18,7 +17,7 @@ static void sampler_release(struct sampler *sampler)
 	/* If one output ended the run by failing, the others still get their last intervals. */
 	error_free(outputs_finish(&sampler->outputs));
 	outputs_release(&sampler->outputs);
-	debuginfo_free(sampler->debuginfo);
+	debuginfo_free(sampler->run.debuginfo);
 	vec_release(&sampler->ledger.accounts);
 	gate_release(&sampler->gate);
 }
@@ -45,7 +44,8 @@ static void show_status(struct run *run)
 static struct error *write_report(struct sampler *sampler, const struct profile *profile)
 {
 	AUTO(profile_guard)
-	struct profile *lined = lines_if_wanted(profile, sampler->run.options, sampler->debuginfo);
+	struct profile *lined =
+		lines_if_wanted(profile, sampler->run.options, sampler->run.debuginfo);
 
 	console_status(sampler->run.console, NULL);
 	return outputs_write_with_lines(&sampler->outputs, profile, lined);
@@ -101,9 +101,9 @@ struct error *sample_run(struct options *options, struct console *console, int *
 	TRY(query_from_options(&run->query, options, &console->log));
 	gate_open(&sampler.gate, options, &console->log);
 	TRY(gate_widen(&sampler.gate, &run->query));
-	TRY(debuginfo_from_options(options, console, &sampler.debuginfo));
+	TRY(debuginfo_from_options(options, console, &run->debuginfo));
 	TRY(outputs_open(&sampler.outputs, options, &console->log));
-	TRY(outputs_quote_source(&sampler.outputs, options, sampler.debuginfo));
+	TRY(outputs_quote_source(&sampler.outputs, options, run->debuginfo));
 	TRY(run_open(run));
 	gate_observe(&sampler.gate, run->session);
 	error = run_start(run);

@@ -10,7 +10,6 @@ struct driver {
 	struct printout printout;
 	output_list outputs;
 	struct ledger ledger;
-	struct debuginfo *debuginfo;
 };
 
 static void driver_release(struct driver *driver)
@@ -20,7 +19,7 @@ static void driver_release(struct driver *driver)
 	script_free(driver->script);
 	vec_release(&driver->request.sources);
 	buffer_release(&driver->printout.text);
-	debuginfo_free(driver->debuginfo);
+	debuginfo_free(driver->run.debuginfo);
 	outputs_release(&driver->outputs);
 	vec_release(&driver->ledger.accounts);
 }
@@ -34,7 +33,18 @@ static struct profile *add_lines(void *context, const struct profile *profile)
 {
 	struct driver *driver = context;
 
-	return lines_if_wanted(profile, driver->run.options, driver->debuginfo);
+	return lines_if_wanted(profile, driver->run.options, driver->run.debuginfo);
+}
+
+/* A folder that is missing costs the page its source, but must not stop a runbook. */
+static void quote_source(struct driver *driver)
+{
+	struct run *run = &driver->run;
+	AUTO(error_guard)
+	struct error *error = outputs_quote_source(&driver->outputs, run->options, run->debuginfo);
+
+	if (error)
+		log_say(&run->console->log, LOG_WARNING, "%s; check --source-dir", error->cause);
 }
 
 static void start_consumer(struct driver *driver)
@@ -133,8 +143,9 @@ struct error *script_run(struct options *options, struct console *console, int *
 		return list_probes(&driver.request);
 	TRY(script_choose_target(run, &driver.request));
 	TRY(script_compile(&driver.request, &run->query, &driver.script));
-	TRY(debuginfo_from_options(options, console, &driver.debuginfo));
+	TRY(debuginfo_from_options(options, console, &run->debuginfo));
 	TRY(outputs_open(&driver.outputs, options, &console->log));
+	quote_source(&driver);
 	TRY(run_open(run));
 	script_announce(driver.script);
 	start_consumer(&driver);

@@ -84,6 +84,7 @@ struct error *view_apply(struct view *view, struct profile **profile)
 		return error_remedy(error_new("--focus and --ignore do not apply to system calls"),
 				    "Record only some with: ktally syscalls --syscall NAME");
 	note_missing_rows(view, *profile);
+	replace(profile, profile_add_names(*profile, view->debuginfo));
 	/* Lines come first only where they bring names to match: those of inlined functions. */
 	if (has_patterns(view) && options->shows_lines)
 		replace(profile, profile_add_lines(*profile, view->debuginfo, true));

@@ -38,7 +38,8 @@ static void begin_profile(struct session *session, const struct origin *origin)
 }
 
 struct error *session_open(const struct query *query, const char *command_line,
-			   const struct log *log, struct session **result)
+			   struct debuginfo *debuginfo, const struct log *log,
+			   struct session **result)
 {
 	AUTO(session_guard) struct session *session = NEW(struct session);
 	struct collect_sink sink = { session_add_row, add_accounts, note_code, user_note_process,
@@ -56,6 +57,7 @@ struct error *session_open(const struct query *query, const char *command_line,
 	names.namer = collector_can_name(session->collector) ? name_in_kernel : NULL;
 	session->symbolizer = symbolizer_new(&names);
 	user_open(session, log);
+	processes_use_debuginfo(session->user.processes, debuginfo);
 
 	uname(&system);
 	begin_profile(session, &(struct origin){ .host = system.nodename,

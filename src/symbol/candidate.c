@@ -149,6 +149,8 @@ static enum debug_outcome judge(struct search *search, const char *path, struct 
 			      file->build_id ?: "none", search->image.build_id);
 		return DEBUG_OTHER_BUILD;
 	}
+	if (!error && search->is_for_names)
+		return symbol_reader_open(file->elf).count ? DEBUG_FOUND : DEBUG_STRIPPED;
 	error = error ?: dwarf_index(file, search);
 	if (error) {
 		search->shortage = shortage_remedy(error->number) ?: search->shortage;
@@ -198,5 +200,7 @@ void search_try(struct search *search, const char *format, ...)
 		if (!strcmp(attempt->path, path.text))
 			return;
 	}
-	try_path(search, path.text);
+	/* Names are sought during a run, which must not wait for a vmlinux to be unpacked. */
+	if (!search->is_for_names || !names_other_image(search, path.text))
+		try_path(search, path.text);
 }

@@ -126,6 +126,11 @@ struct debuginfo {
 	struct arena arena;
 };
 
+/* The image's one search of that kind, which has looked on this machine. */
+struct search *search_for_names(struct debuginfo *debuginfo, const struct image *image);
+/* Once, if the options allow it and the search still lacks its file. */
+void search_servers(struct search *search);
+
 /* ---- candidate.c ---- */
 
 /* Each does nothing once the search has its file. */
@@ -140,6 +145,7 @@ bool image_has_file_name(const struct image *image, const char *path);
 /* ---- places.c, debuginfod.c and advice.c ---- */
 
 void search_this_machine(struct search *search);
+void search_given_paths(struct search *search);
 /* Whether the release's debug package is installed, going by its vmlinux. */
 bool search_sees_debug_package(struct search *search);
 void search_debuginfod(struct search *search);

@@ -11,8 +11,9 @@ struct error *debuginfo_new(const struct debuginfo_options *options, struct debu
 {
 	vec_for_each(path, &options->paths) {
 		if (access(*path, F_OK))
-			return error_remedy(error_system(errno, "cannot find %s", *path),
-					    "Give --debuginfo a vmlinux, a module or a folder.");
+			return error_remedy(
+				error_system(errno, "cannot find %s", *path),
+				"Give --debuginfo a vmlinux, a module, a program or a folder.");
 	}
 	*debuginfo = NEW(struct debuginfo);
 	(*debuginfo)->options = *options;
@@ -25,6 +26,7 @@ void debuginfo_free(struct debuginfo *debuginfo)
 		return;
 	vec_for_each(search, &debuginfo->searches) {
 		vec_release(&(*search)->result.attempts);
+		symtab_release(&(*search)->names);
 		debug_file_free((*search)->result.file);
 		debug_file_free((*search)->result.stripped);
 	}
@@ -40,41 +42,74 @@ static const char *keep(struct debuginfo *debuginfo, const char *text)
 	return text ? arena_text(&debuginfo->arena, text, strlen(text)) : NULL;
 }
 
-static void run_search(struct search *search)
+/* The id goes into paths and URLs, and may have come from someone else's capture. */
+static bool has_sound_id(const struct search *search)
 {
 	const char *id = search->image.build_id;
 
-	/* The id goes into paths and URLs, and may have come from someone else's capture. */
-	if (id && (!*id || id[strspn(id, "0123456789abcdef")]))
-		id = NULL;
-	if (id)
-		search_this_machine(search);
-	if (id && !search->result.file && search->debuginfo->options.uses_debuginfod)
-		search_debuginfod(search);
-	if (!search->result.file)
-		search_explain(search);
+	return id && *id && !id[strspn(id, "0123456789abcdef")];
 }
 
-static struct search *search_for(struct debuginfo *debuginfo, const struct origin *origin,
-				 const struct image *image)
+void search_servers(struct search *search)
 {
-	struct search *search;
+	if (!search->has_asked_servers && has_sound_id(search) && !search->result.file &&
+	    search->debuginfo->options.uses_debuginfod)
+		search_debuginfod(search);
+	search->has_asked_servers = true;
+}
 
+static struct search *known_search(const struct debuginfo *debuginfo, const struct image *image,
+				   bool is_for_names)
+{
 	vec_for_each(known, &debuginfo->searches) {
-		if (!text_compare((*known)->image.name, image->name) &&
+		if ((*known)->is_for_names == is_for_names &&
+		    !text_compare((*known)->image.name, image->name) &&
 		    !text_compare((*known)->image.build_id, image->build_id))
 			return *known;
 	}
-	search = ARENA_NEW(&debuginfo->arena, struct search);
+	return NULL;
+}
+
+static struct search *new_search(struct debuginfo *debuginfo, const struct image *image)
+{
+	struct search *search = ARENA_NEW(&debuginfo->arena, struct search);
+
 	search->debuginfo = debuginfo;
 	search->image.kind = image->kind;
 	search->image.name = keep(debuginfo, image->name);
 	search->image.path = keep(debuginfo, image->path);
 	search->image.build_id = keep(debuginfo, image->build_id);
+	return *vec_push(&debuginfo->searches, search);
+}
+
+static struct search *search_for(struct debuginfo *debuginfo, const struct origin *origin,
+				 const struct image *image)
+{
+	struct search *search = known_search(debuginfo, image, false);
+
+	if (search)
+		return search;
+	search = new_search(debuginfo, image);
 	search->release = keep(debuginfo, origin->kernel);
 	search->architecture = keep(debuginfo, origin->architecture);
-	vec_push(&debuginfo->searches, search);
-	run_search(search);
+	if (has_sound_id(search))
+		search_this_machine(search);
+	search_servers(search);
+	if (!search->result.file)
+		search_explain(search);
+	return search;
+}
+
+struct search *search_for_names(struct debuginfo *debuginfo, const struct image *image)
+{
+	struct search *search = known_search(debuginfo, image, true);
+
+	if (search)
+		return search;
+	search = new_search(debuginfo, image);
+	search->is_for_names = true;
+	if (has_sound_id(search))
+		search_given_paths(search);
 	return search;
 }
 

@@ -66,7 +66,7 @@ static void add_lines(void *context, enum key_kind kind, const struct frame *fra
 
 		vec_push(out, profile_frame(to, &inlined));
 	}
-	/* A stripped program's frames get their names here, from a file given with --debuginfo. */
+	/* DWARF names the function even where no symbol did. */
 	if (chain->len && !real.function)
 		real.function = chain->at[chain->len - 1].function;
 	if (chain->len)

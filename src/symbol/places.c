@@ -216,7 +216,7 @@ static bool is_folder(const char *path)
 	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
-static void try_given_paths(struct search *search)
+void search_given_paths(struct search *search)
 {
 	struct debuginfo *debuginfo = search->debuginfo;
 
@@ -254,5 +254,5 @@ void search_this_machine(struct search *search)
 		search_try(search, "%s%s", root_of(search), search->image.path);
 	try_build_id(search, system);
 	try_folder(search, ".");
-	try_given_paths(search);
+	search_given_paths(search);
 }

@@ -64,6 +64,8 @@ void user_files_sweep(struct processes *processes);
 
 /* Reads it once. If that fails, it has no segments. `root` is a second "/" for debug files. */
 void user_elf_read(struct user_file *file, const char *root);
+/* Its functions, from .symtab. The names last as long as the file. */
+void user_elf_functions(Elf *elf, struct symtab *symtab);
 /* Returns false if no code was loaded from that offset. */
 bool user_elf_address(const struct user_file *file, uint64_t offset, uint64_t *address);
 
@@ -95,6 +97,7 @@ struct process {
 
 struct processes {
 	const struct log *log;
+	struct debuginfo *debuginfo; /* may be NULL */
 	bool proc_is_ours, follows_all;
 	uint64_t gap_end_ns; /* no event since then was lost */
 	VEC(struct process *) all;
@@ -134,6 +137,8 @@ struct spot {
 	bool is_mapped;
 };
 
+/* `function` is the symbol's name, as it is to be shown. */
+void frame_name(struct frame *frame, const struct symbol *symbol, const char *function);
 struct spot processes_spot(struct processes *processes, int pid, uint64_t address, bool is_return,
 			   struct time_span when);
 

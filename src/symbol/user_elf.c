@@ -130,6 +130,12 @@ static void drop_aliases(struct symtab *symtab)
 	symtab->symbols.len = kept;
 }
 
+void user_elf_functions(Elf *elf, struct symtab *symtab)
+{
+	add_functions(symtab, elf, SHT_SYMTAB);
+	drop_aliases(symtab);
+}
+
 static void try_debug_file(struct user_file *file, const char *format, ...) PRINTF_LIKE(2);
 static void try_debug_file(struct user_file *file, const char *format, ...)
 {

@@ -10,6 +10,11 @@ void processes_use_profile(struct processes *processes, struct profile *profile)
 	processes->profile_number++;
 }
 
+void processes_use_debuginfo(struct processes *processes, struct debuginfo *debuginfo)
+{
+	processes->debuginfo = debuginfo;
+}
+
 static void explain_failure(struct processes *processes, struct user_file *file, int pid)
 {
 	if (!file->failure || file->was_explained)
@@ -21,15 +26,19 @@ static void explain_failure(struct processes *processes, struct user_file *file,
 		file->failure);
 }
 
+void frame_name(struct frame *frame, const struct symbol *symbol, const char *function)
+{
+	frame->function = function;
+	frame->offset = frame->address - symbol->address;
+	frame->size = symbol->size;
+	frame->flags |= FRAME_HAS_OFFSET;
+}
+
 static const struct frame *frame_in(struct processes *processes, struct frame frame,
 				    const struct symbol *symbol, const char *function)
 {
-	if (symbol) {
-		frame.function = function;
-		frame.offset = frame.address - symbol->address;
-		frame.size = symbol->size;
-		frame.flags |= FRAME_HAS_OFFSET;
-	}
+	if (symbol)
+		frame_name(&frame, symbol, function);
 	return profile_frame(processes->profile, &frame);
 }
 
@@ -64,15 +73,19 @@ static struct spot spot_in_file(struct processes *processes, struct user_file *f
 				      .is_mapped = true };
 	}
 	symbol = symtab_find(&file->symtab, code);
+	if (!symbol && processes->debuginfo)
+		symbol = debuginfo_symbol(processes->debuginfo, &file->image, code);
 	if (!spot) {
 		spot = ARENA_NEW(&file->symtab.arena, struct spot);
 		hashset_put(&file->spots[is_return], frame.address, spot);
-		spot->function = symbol ? symbol_demangle(symbol->name, &file->symtab.arena) : NULL;
 		spot->link = cfi_link(file->cfi, file->machine, code,
 				      file->is_go ? LINK_PRESUMED : LINK_BROKEN);
 		spot->machine = file->machine;
 		spot->is_mapped = true;
 	}
+	/* A download between two intervals can name what had no name before. */
+	if (symbol && !spot->function)
+		spot->function = symbol_demangle(symbol->name, &file->symtab.arena);
 	frame.address = code + is_return;
 	spot->frame = frame_in(processes, frame, symbol, spot->function);
 	spot->profile_number = processes->profile_number;

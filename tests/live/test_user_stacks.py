@@ -222,6 +222,60 @@ def test_a_stripped_program_is_named_by_its_own_debug_file_alone(host):
     assert hottest(host.profile(f"-L --debuginfo kept {command}")).endswith(SPIN)
 
 
+def strip_workload(host):
+    """Leaves ./program without names, and in far/ a copy that has its symbols but no DWARF."""
+    copy_workload(host, "program")
+    host.run("mkdir far; objcopy --strip-debug program far/program; strip program").ok()
+
+
+@pytest.mark.parametrize("place", ["far", "far/program"])
+def test_debuginfo_names_a_stripped_program_without_lines(host, place):
+    strip_workload(host)
+    host.run(f"ktally --debuginfo {place} --by ustack -o named.ktally -- ./program spin 40\n"
+             "ktally --by ustack -o bare.ktally -- ./program spin 40").ok()
+    symbols = subprocess.check_output(["nm", host.scratch / "far/program"], text=True)
+
+    assert hottest(host.run("ktally report -f json bare.ktally").report()).endswith("?;?;?;?")
+    for arguments in ("named.ktally", f"bare.ktally --debuginfo {place} --focus outer"):
+        report = host.run(f"ktally report -f json {arguments}").report()
+        assert hottest(report).endswith(SPIN)
+        leaf = report.rows[0]["key"]["ustack"][0]
+        assert f"{int(leaf['address'], 16) - leaf['offset']:016x} t spin" in symbols.lower()
+
+
+@pytest.mark.parametrize("arguments, name", [
+    ("syscalls --syscall read -c './program read 40'", "program`outer+0x"),
+    ("-n 'profile-997 /pid == $target/ { @[ustack()] = count(); }' -c './program spin 40'",
+     "program`outer+0x"),
+    ("-n 'profile-997 /pid == $target && arg1/ { ufunc(arg1); }' -c './program spin 40'",
+     "program`spin"),
+], ids=["syscalls", "aggregation", "record"])
+def test_debuginfo_names_a_stripped_program_for_every_front_end(host, arguments, name):
+    strip_workload(host)
+
+    assert name in host.run(f"ktally {arguments} --debuginfo far").ok().stdout
+
+
+def test_debuginfo_of_another_build_names_nothing_and_says_so(host):
+    strip_workload(host)
+    result = host.run("cp $(command -v call_paths) far/program\n"
+                      "ktally -f json --debuginfo far --by ustack -- ./program spin 40")
+
+    assert hottest(result.report()).endswith("?;?;?;?")
+    assert "no names for program: far/program" in result.stderr
+
+
+def test_d_quotes_source_from_source_dir(host):
+    tree = host.scratch / "tree/tests/workloads"
+    tree.mkdir(parents=True)
+    (tree / "call_chain.c").write_text("from_the_other_tree\n" * 1000)
+    run = "ktally -L -n 'profile-997 { @[ustack()] = count(); }' --comm call_chain -o p.html"
+
+    host.run(f"{run} --source-dir tree -c 'call_chain spin 40'").ok()
+    assert "from_the_other_tree" in host.read("p.html")
+    assert "absent" in host.run(f"{run} --source-dir absent -c true").ok().stderr
+
+
 def test_lines_agree_with_addr2line(host):
     report = host.profile("-L --by ustack -- call_chain spin 60")
 
