@@ -3,6 +3,8 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -97,6 +99,8 @@ static struct error *open_output(struct output *output)
 
 	if (output->path)
 		TRY(open_draft(output));
+	else if ((fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return destination_failure(EBADF, "to standard output");
 	if (format->is_binary && isatty(fileno(file_of(output))))
 		return error_remedy(
 			error_usage("the format %s is not for a terminal", format->name),
@@ -120,6 +124,7 @@ struct error *outputs_open(output_list *outputs, const struct options *options,
 	if (options->keep && !keeps_some)
 		return error_remedy(error_usage("--keep needs a file name with the time in it"),
 				    "For instance: -i 1m -o cpu-%%Y%%m%%d-%%H%%M.ktally");
+	outputs->outlasts_readers = options->conditions.len;
 	outputs->next_checkpoint_ns = clock_monotonic_ns() + CHECKPOINT_NS;
 	return NULL;
 }
@@ -338,13 +343,34 @@ struct error *outputs_finish(output_list *outputs)
 	return first;
 }
 
-bool outputs_have_reader(const output_list *outputs)
+/* Asked for no events, poll() tells only of trouble. A file never has any. */
+static bool is_hung_up(const struct output *output)
+{
+	struct pollfd stream = { .fd = fileno(file_of(output)) };
+
+	return poll(&stream, 1, 0) > 0;
+}
+
+static const struct output *first_with_reader(const output_list *outputs)
 {
 	vec_for_each(output, &outputs->list) {
-		if (!output->is_closed)
-			return true;
+		if (!output->is_closed && (outputs->outlasts_readers || !is_hung_up(output)))
+			return output;
 	}
-	return false;
+	return NULL;
+}
+
+bool outputs_have_reader(const output_list *outputs)
+{
+	return first_with_reader(outputs);
+}
+
+/* One reader keeps the run going, so only one needs watching. */
+int outputs_reader_fd(const output_list *outputs)
+{
+	const struct output *output = first_with_reader(outputs);
+
+	return output && !outputs->outlasts_readers ? fileno(file_of(output)) : -1;
 }
 
 void outputs_release(output_list *outputs)

@@ -77,6 +77,7 @@ typedef struct {
 	VEC(struct output) list;
 	bool is_for_script; /* so the default format is dtrace */
 	bool holds_back; /* no file appears or changes until outputs_finish() */
+	bool outlasts_readers; /* the run has another use, so only a failed write counts as one gone */
 	bool has_literal_names; /* so % is no time pattern */
 	uint64_t next_checkpoint_ns;
 	bool checkpoint_has_failed;
@@ -99,7 +100,10 @@ MUST_CHECK struct error *outputs_write_diff(output_list *outputs, const struct d
 void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log);
 /* After the last report. It completes the documents and captures of a series. */
 MUST_CHECK struct error *outputs_finish(output_list *outputs);
+/* Whether any can still be written, and is not a pipe, socket or terminal that was hung up. */
 bool outputs_have_reader(const output_list *outputs);
+/* One for poll() to find hung up before outputs_have_reader() can turn false; or -1. */
+int outputs_reader_fd(const output_list *outputs);
 void outputs_release(output_list *outputs);
 MUST_CHECK struct error *flush_stdout(void);
 

@@ -60,6 +60,11 @@ static bool targets_are_gone(struct run *run)
 	return run->has_watch && !watch_has_survivors(&run->watch);
 }
 
+static bool readers_are_gone(const struct run *run)
+{
+	return run->outputs && !outputs_have_reader(run->outputs);
+}
+
 static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd)
 {
 	struct pollfd fds[] = {
@@ -68,6 +73,7 @@ static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd
 		{ .fd = watch_fd(&run->watch), .events = POLLIN },
 		{ .fd = extra_fd, .events = POLLIN },
 		{ .fd = run->child.pid ? run->child.news : -1, .events = POLLIN },
+		{ .fd = run->outputs ? outputs_reader_fd(run->outputs) : -1 },
 	};
 	uint64_t now = clock_monotonic_ns();
 	uint64_t ns = deadline > now ? deadline - now : 0;
@@ -114,7 +120,7 @@ static enum run_step next_step(struct run *run, uint64_t now)
 	run->was_cut_short = signals.wants_end;
 	if (signals.wants_end || targets_are_gone(run))
 		return RUN_END;
-	if (now >= run->end_ns) {
+	if (now >= run->end_ns || readers_are_gone(run)) {
 		run->was_cut_short = true;
 		return RUN_END;
 	}
@@ -162,6 +168,9 @@ int run_end_command(struct run *run)
 		run->child.has_exited && (!run->was_cut_short || run->awaits_descendants);
 	int status = ended_itself ? run->child.status : STATUS_OK;
 
+	if (run->was_cut_short && run->child.pid && !run->child.has_exited && readers_are_gone(run))
+		log_say(&run->console->log, LOG_NOTICE, "the report has no reader: ending %s",
+			run->child.name);
 	if (run->was_cut_short)
 		child_terminate(&run->child);
 	child_release(&run->child);

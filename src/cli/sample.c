@@ -83,8 +83,6 @@ static struct error *sample_until_end(struct sampler *sampler)
 			show_status(run);
 		outputs_checkpoint(&sampler->outputs, session_profile(run->session),
 				   &run->console->log);
-		if (!outputs_have_reader(&sampler->outputs))
-			run->end_ns = 0;
 	}
 }
 
@@ -92,7 +90,7 @@ struct error *sample_run(struct options *options, struct console *console, int *
 {
 	AUTO(sampler_release)
 	struct sampler sampler = {
-		.run = { .options = options, .console = console },
+		.run = { .options = options, .console = console, .outputs = &sampler.outputs },
 	};
 	struct run *run = &sampler.run;
 	struct error *error;

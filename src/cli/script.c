@@ -95,7 +95,7 @@ static struct error *run_until_exit(struct driver *driver)
 		TRY(show_text(driver));
 		if (!driver->printout.has_exited)
 			TRY(show_tables(driver, false));
-		if (driver->printout.has_exited || !outputs_have_reader(&driver->outputs))
+		if (driver->printout.has_exited)
 			run->end_ns = 0;
 	}
 }
@@ -133,7 +133,7 @@ struct error *script_run(struct options *options, struct console *console, int *
 {
 	AUTO(driver_release)
 	struct driver driver = {
-		.run = { .options = options, .console = console },
+		.run = { .options = options, .console = console, .outputs = &driver.outputs },
 		.outputs.is_for_script = true,
 	};
 	struct run *run = &driver.run;
