@@ -18,10 +18,13 @@ PYTEST = KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q $(PYTEST_ARG
 
 .PHONY: demo test check live workloads bench lint format
 
+DEMO = $(BUILD)/ktally --top 5 -d 3 -- dd if=/dev/zero of=/dev/null bs=256k count=200k status=none
+
 demo:
 	@scripts/install-deps build
+	@[ -e $(BUILD)/ktally ] || echo "Building $(BUILD)/ktally. V=1 shows the commands."
 	@$(MAKE) $(SUBMAKE_FLAGS) all
-	$(BUILD)/ktally --top 5 -d 3 -- dd if=/dev/zero of=/dev/null bs=256k count=200k status=none
+	@echo "$(DEMO)" && $(DEMO)
 
 # Tests
 
@@ -80,7 +83,8 @@ stress: all workloads
 # Left out are the tests of other builds and packages, those that preload a library, and those
 # that would measure the sanitizers' own memory and system calls.
 UNCOVERED = test_install or test_manual or test_static or test_fleet or each_call_that_can_fail \
-	or memory_does_not_grow or the_units_filter or could_deadlock or keeps_little_memory
+	or memory_does_not_grow or the_units_filter or could_deadlock or keeps_little_memory \
+	or slow_to_leave or test_limits
 COVERED = $(abspath $(BUILD))/coverage
 .PHONY: coverage
 coverage: workloads

@@ -44,8 +44,19 @@ struct signals {
 MUST_CHECK struct error *signals_catch(int *fd);
 struct signals signals_take(void);
 bool signals_peek_end(void);
+/* So that `ulimit -f` gets a message, and one output's closed pipe does not cost the others. */
+void signals_spare_outputs(const struct options *options);
 /* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
 void signals_on_death(void (*last_act)(void));
+
+/* ---- choices.c: the keys and formats of each command ---- */
+
+key_set command_keys(const struct command *command);
+/* As format_by_name() and format_by_ending(), but among the formats that the command writes. */
+MUST_CHECK struct error *command_format_by_name(const struct command *command, const char *name,
+						const struct format **format);
+MUST_CHECK struct error *command_format_by_ending(const struct command *command, const char *path,
+						  const struct format **format);
 
 /* ---- lines.c: source lines ---- */
 
@@ -55,7 +66,7 @@ MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
 /* Lets the outputs, which must be open, show the text of source lines. */
 MUST_CHECK struct error *outputs_quote_source(output_list *outputs, const struct options *options,
 					      struct debuginfo *debuginfo);
-/* A copy of the profile with the lines that -L and its keys ask for, or NULL if none do. */
+/* A copy of the profile with the lines and names that the options ask for, or NULL if none do. */
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo);
 
@@ -136,6 +147,8 @@ struct run {
 	const struct options *options;
 	struct console *console;
 	struct query query;
+	const output_list *outputs; /* the run ends when they have no reader; may be NULL */
+	struct debuginfo *debuginfo; /* names stripped programs; may be NULL */
 	bool owns_terminal; /* so the command is kept off it */
 
 	struct session *session;

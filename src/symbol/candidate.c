@@ -131,8 +131,8 @@ static struct error *open_candidate(struct debuginfo *debuginfo, const char *pat
 	return NULL;
 }
 
-static enum debug_outcome judge(const struct search *search, const char *path,
-				struct debug_file **opened, struct buffer *detail)
+static enum debug_outcome judge(struct search *search, const char *path, struct debug_file **opened,
+				struct buffer *detail)
 {
 	AUTO(error_guard) struct error *error = open_candidate(search->debuginfo, path, opened);
 	struct debug_file *file = *opened;
@@ -149,8 +149,11 @@ static enum debug_outcome judge(const struct search *search, const char *path,
 			      file->build_id ?: "none", search->image.build_id);
 		return DEBUG_OTHER_BUILD;
 	}
+	if (!error && search->is_for_names)
+		return symbol_reader_open(file->elf).count ? DEBUG_FOUND : DEBUG_STRIPPED;
 	error = error ?: dwarf_index(file, search);
 	if (error) {
+		search->shortage = shortage_remedy(error->number) ?: search->shortage;
 		buffer_puts(detail, error->cause);
 		return error->number ? DEBUG_UNREADABLE : DEBUG_DAMAGED;
 	}
@@ -197,5 +200,7 @@ void search_try(struct search *search, const char *format, ...)
 		if (!strcmp(attempt->path, path.text))
 			return;
 	}
-	try_path(search, path.text);
+	/* Names are sought during a run, which must not wait for a vmlinux to be unpacked. */
+	if (!search->is_for_names || !names_other_image(search, path.text))
+		try_path(search, path.text);
 }

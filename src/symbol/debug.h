@@ -108,6 +108,10 @@ struct search {
 	struct debuginfo *debuginfo;
 	struct image image; /* without its sections */
 	const char *release, *architecture;
+	bool is_for_names; /* so a symbol table will do, and DWARF is left unread */
+	bool has_asked_servers;
+	struct symtab names;
+	const char *shortage; /* the remedy, if a limit kept a file from being read */
 	bool is_packaged; /* it came with the kernel */
 	bool is_following_link;
 	bool was_explained, gap_was_explained;
@@ -121,6 +125,11 @@ struct debuginfo {
 	text_list folder_files; /* what might be a debug file, in the user's folders */
 	struct arena arena;
 };
+
+/* The image's one search of that kind, which has looked on this machine. */
+struct search *search_for_names(struct debuginfo *debuginfo, const struct image *image);
+/* Once, if the options allow it and the search still lacks its file. */
+void search_servers(struct search *search);
 
 /* ---- candidate.c ---- */
 
@@ -136,6 +145,7 @@ bool image_has_file_name(const struct image *image, const char *path);
 /* ---- places.c, debuginfod.c and advice.c ---- */
 
 void search_this_machine(struct search *search);
+void search_given_paths(struct search *search);
 /* Whether the release's debug package is installed, going by its vmlinux. */
 bool search_sees_debug_package(struct search *search);
 void search_debuginfod(struct search *search);
