@@ -69,6 +69,11 @@ struct profile *profile_rewrite_by_key(const struct profile *from, keyed_rewrite
 				       void *context);
 struct profile *profile_reduce(const struct profile *from, enum frame_detail detail);
 struct profile *profile_copy(const struct profile *from);
+/*
+ * A stack of off-cpu keeps frames past its depth, where those give the keys func and caller. This
+ * leaves them off. It returns NULL if there can be none.
+ */
+struct profile *profile_trim(const struct profile *from);
 /* Named frames lose the addresses that one boot gave them. Build ids and offsets remain. */
 struct profile *profile_by_name(const struct profile *from);
 /* Each key must have been recorded, follow from one that was, or be `host`. */

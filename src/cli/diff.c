@@ -50,7 +50,7 @@ static struct error *add_to_side(void *context, struct profile *given,
 	TRY(view_apply_for_sum(&differ->view, &profile, false));
 	if (profile_has_calls(profile))
 		return merge_take(differ->side_in_hand, calls_flatten(profile));
-	return merge_take(differ->side_in_hand, TAKE(profile));
+	return merge_take(differ->side_in_hand, profile_trim(profile) ?: TAKE(profile));
 }
 
 static struct error *load_side(struct differ *differ, enum side side)

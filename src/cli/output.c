@@ -260,16 +260,17 @@ static struct error *write_text(output_list *outputs, struct output *output,
 struct error *outputs_write_with_lines(output_list *outputs, const struct profile *profile,
 				       const struct profile *lined)
 {
+	AUTO(profile_guard) struct profile *trimmed = profile_trim(lined = lined ?: profile);
 	struct error *first = NULL;
 
-	lined = lined ?: profile;
 	vec_for_each(output, &outputs->list) {
-		/* A `line` key stays an address in a capture, to be looked up where it is read. */
-		bool is_raw = output->format->is_capture && !output->options.shows_lines;
+		const struct profile *shown = trimmed ?: lined;
 
+		/* A `line` key stays an address in a capture, to be looked up where it is read. */
+		if (output->format->is_capture)
+			shown = output->options.shows_lines ? lined : profile;
 		if (!output->is_closed && !output->takes_text)
-			note_outcome(output, write_one(outputs, output, is_raw ? profile : lined),
-				     &first);
+			note_outcome(output, write_one(outputs, output, shown), &first);
 	}
 	return first;
 }

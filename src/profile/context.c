@@ -156,6 +156,11 @@ size_t context_tracer_depth(const struct frame *const *frames, size_t depth)
 	return first;
 }
 
+bool frame_is_scheduler(const struct frame *frame)
+{
+	return strstr(frame->function ?: "", "schedule");
+}
+
 /* Every thread leaves the CPU in the scheduler, so what tells them apart is who called it. */
 size_t context_scheduler_depth(const struct frame *const *frames, size_t depth)
 {
@@ -164,7 +169,7 @@ size_t context_scheduler_depth(const struct frame *const *frames, size_t depth)
 	for (size_t i = 0; i + 1 < depth; i++) {
 		if (frames[i]->flags & FRAME_INLINED)
 			continue;
-		if (!strstr(frames[i]->function ?: "", "schedule"))
+		if (!frame_is_scheduler(frames[i]))
 			break;
 		skipped = i + 1;
 	}

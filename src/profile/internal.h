@@ -42,6 +42,11 @@ void copy_row(struct copier *copier, struct table *to, const struct row *row);
 void copy_rows(struct copier *copier, struct table *to, const struct table *from);
 void copier_release(struct copier *copier);
 
+/* ---- trim.c ---- */
+
+/* How many of its frames make the first `depth` that are not inlined; or 0 if it has fewer. */
+size_t stack_length_at_depth(const struct stack *stack, size_t depth);
+
 /* ---- merge.c ---- */
 
 /* For each table of `b`, puts the position of its like in `a`; or says how the two differ. */

@@ -60,17 +60,22 @@ static size_t real_position(const struct stack *stack, size_t position)
 }
 
 /* The same frame as a live run would pick, whether or not the stack has inlined frames. */
-static struct frame pick_frame(const struct stack *stack, enum key_kind kind, bool is_off_cpu)
+static struct frame pick_frame(const struct stack *stack, enum key_kind kind, bool is_off_cpu,
+			       size_t most_kept)
 {
 	size_t first = is_off_cpu ? context_scheduler_depth(stack->frames, stack->depth) : 0;
 	size_t real = real_position(stack, first);
+	bool may_be_cut = stack_length_at_depth(stack, most_kept);
 	struct frame frame;
 
+	if (is_off_cpu && may_be_cut && frame_is_scheduler(stack->frames[real]))
+		real = stack->depth;
 	if (kind == KEY_CALLER && real < stack->depth &&
 	    !frame_is_outside_kernel(stack->frames[real]))
 		first = real = real_position(stack, real + 1);
 	if (real >= stack->depth)
-		return (struct frame){ .function = MARKER_NONE, .flags = FRAME_MARKER };
+		return (struct frame){ .function = may_be_cut ? MARKER_CUT : MARKER_NONE,
+				       .flags = FRAME_MARKER };
 	frame = *stack->frames[kind == KEY_LINE ? first : real];
 	frame.file = stack->frames[first]->file;
 	frame.line = stack->frames[first]->line;
@@ -97,7 +102,8 @@ static union cell derive_cell(struct regrouper *regrouper, const struct row *row
 	if (old->schema.kinds[source] == kind)
 		return copy_cell(&regrouper->copier, kind, row->key[source]);
 	if (old->schema.kinds[source] == KEY_STACK)
-		frame = pick_frame(row->key[source].stack, kind, old->measure == MEASURE_TIME);
+		frame = pick_frame(row->key[source].stack, kind, old->measure == MEASURE_TIME,
+				   old->key_depths[source]);
 	else
 		frame = *row->key[source].frame;
 	frame = frame_reduce(&frame, key_info(kind)->detail);

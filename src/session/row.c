@@ -104,6 +104,14 @@ static size_t scheduler_depth(const struct sample *sample)
 	return context_scheduler_depth(sample->frames, sample->depth);
 }
 
+/* What a capture needs for func and caller stays, until profile_trim(). */
+static const struct stack *kernel_stack(const struct sample *sample, size_t wanted)
+{
+	if (wanted && sample->raw->event->kind == EVENT_OFF_CPU)
+		wanted = MAX(wanted, scheduler_depth(sample) + 2);
+	return make_stack(sample, sample->frames, sample->depth, sample->raw->is_cut, wanted);
+}
+
 static const struct frame *frame_from_stack(const struct sample *sample, enum key_kind kind)
 {
 	size_t position =
@@ -207,7 +215,7 @@ static union cell make_cell(const struct sample *sample, size_t position)
 	union cell cell;
 
 	if (kind == KEY_STACK)
-		cell.stack = make_stack(sample, sample->frames, sample->depth, raw->is_cut, depth);
+		cell.stack = kernel_stack(sample, depth);
 	else if (kind == KEY_USTACK)
 		cell.stack = user_stack(sample, depth);
 	else if (key_info(kind)->type == CELL_FRAME)

@@ -1,6 +1,8 @@
 """A sample belongs to the code that held its address when it was taken."""
 import re
 
+import pytest
+
 from harness.report import functions
 
 SPIN = "dd if=/dev/{} of=/dev/null bs={} count=1 status=none"

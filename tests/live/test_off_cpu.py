@@ -73,3 +73,26 @@ def test_a_time_namespace_changes_no_time(host, offset):
     """).reports()
 
     assert times(reports, "syscall")["clock_nanosleep"] / 1e9 == host.about(0.2, rel=0.08)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_shallow_capture_gives_the_func_and_caller_of_a_live_run(host, depth):
+    run = f"-e off-cpu --depth {depth} -f json"
+    live = host.profile(f"{run} --by func,caller -- calls sleep 50")
+    host.run(f"ktally -e off-cpu --depth {depth} -o a.ktally -o a.json -- calls sleep 50").ok()
+    regrouped = host.run("ktally report a.ktally -f json --by func,caller").report()
+    as_recorded = host.run("ktally report a.ktally -f json").ok()
+
+    assert "nanosleep" in live.rows[0]["key"]["func"]
+    assert regrouped.rows[0]["key"] == live.rows[0]["key"]
+    assert as_recorded.stdout == host.read("a.json")
+    assert {len(row["key"]["stack"]) for row in as_recorded.report().rows} == {depth}
+
+
+def test_a_caller_beyond_a_captures_depth_is_cut_and_not_none(host):
+    report = host.run("""
+        ktally -e sched:sched_switch --depth 1 -o a.ktally -- calls sleep 1
+        ktally report a.ktally -f json --by caller
+    """).report()
+
+    assert set(report.counts("caller")) == {"[cut]"}

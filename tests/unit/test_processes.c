@@ -165,6 +165,23 @@ TEST(after_a_loss_only_what_can_be_confirmed_has_a_name)
 	assert_landmark(world, PARENT, THERE, 45, 45);
 }
 
+TEST(code_at_ever_new_addresses_does_not_pile_up)
+{
+	struct world *world = *state;
+	struct process *process;
+
+	processes_follow(world->processes, getpid());
+	world->processes->proc_is_ours = true;
+	for (uint64_t i = 0; i < 5000; i++)
+		map(world, i, getpid(),
+		    (struct user_mapping){ HERE + 16 * i, HERE + 16 * i + 8, .path = "//anon" });
+	processes_forget(world->processes, clock_monotonic_ns() + 60 * NS_PER_S);
+
+	process = hashset_get(&world->processes->by_pid, getpid());
+	assert_in_range(process->regions.len, 1, 100);
+	assert_landmark(world, getpid(), (uintptr_t)landmark, 60 * NS_PER_S, 60 * NS_PER_S);
+}
+
 TEST(processes_that_are_gone_are_forgotten_with_their_files)
 {
 	struct world *world = *state;
@@ -273,6 +290,7 @@ int main(void)
 		WORLD_TEST(a_child_inherits_code_and_shares_frames_from_any_address),
 		WORLD_TEST(another_file_at_the_same_path_gives_no_names),
 		WORLD_TEST(after_a_loss_only_what_can_be_confirmed_has_a_name),
+		WORLD_TEST(code_at_ever_new_addresses_does_not_pile_up),
 		WORLD_TEST(processes_that_are_gone_are_forgotten_with_their_files),
 		WORLD_TEST(a_damaged_library_costs_at_most_its_names),
 		cmocka_unit_test(only_executable_lines_of_maps_count_and_paths_keep_their_spaces),

@@ -46,6 +46,19 @@ static double figure(const struct table *table, const char *text)
 	return result;
 }
 
+TEST(lost_absences_are_of_average_length)
+{
+	AUTO_PROFILE *profile = profile_new(&(struct origin){});
+	struct table *table = add_table(profile);
+	struct totals lost;
+
+	table->spec.measure = MEASURE_TIME;
+	count(table, 1, 3, 3000);
+	table->accounts.lost[LOSS_TOO_DEEP] = 1;
+	lost = table_losses(table);
+	assert_true(table_share(table, &lost) == 0.25);
+}
+
 TEST(any_run_of_apportioned_rows_is_within_one_sample_of_its_weight)
 {
 	for (uint64_t round = 1; round <= 200; round++) {
@@ -146,6 +159,7 @@ TEST(an_idle_interval_without_weights_gets_them_from_its_rate)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(lost_absences_are_of_average_length),
 		cmocka_unit_test(any_run_of_apportioned_rows_is_within_one_sample_of_its_weight),
 		cmocka_unit_test(equal_periods_are_apportioned_as_they_were_counted),
 		cmocka_unit_test(a_light_loss_is_not_rounded_away),
