@@ -1,7 +1,10 @@
 """`make stress`: hard use, for minutes. The accounts must balance throughout."""
 import os
+import re
+import shutil
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -145,3 +148,53 @@ def test_a_long_run_has_flat_memory_and_descriptors(host):
           f"most descriptors: {max(descriptors[:32])}, {max(descriptors[64:])}")
     assert max(kib[64:]) < 1.1 * max(kib[:32])
     assert max(descriptors[64:]) <= max(descriptors[:32]) + 2
+
+
+def bring_perf(guest):
+    """Copies the build machine's perf and its libraries to the scratch folder."""
+    perf = shutil.which("perf")
+    listing = subprocess.run(["ldd", perf], capture_output=True, text=True, check=True).stdout
+    (guest.scratch / "perf").mkdir()
+    for file in (perf, *re.findall(r"=> (/\S+)", listing)):
+        shutil.copy(file, guest.scratch / "perf")
+
+
+@pytest.mark.only("6.1")
+def test_a_long_run_beside_other_profilers_has_flat_memory_and_right_names(boot):
+    guest = boot(memory_mb=1024)
+    bring_perf(guest)
+    guest.run(f"""
+        here=$PWD; cp -r perf $TMPDIR; cd $TMPDIR
+        again() {{ until [ -e end ]; do "$@" && echo $1 >>done; done; }}
+        perf() {{ LD_LIBRARY_PATH=perf perf/perf record -qaN -F 9 -o perf.data -- sleep 2; }}
+        spin() {{
+            start_stopped bpf_spin p$((number += 1)); echo $! p$number >>names
+            kill -CONT $!; sleep 0.5; kill $!; wait $! || :
+        }}
+        start_ktally -e cpu-clock:k -F 199 --comm bpf_spin --by pid,func -i 1 -o long.json
+        number=0
+        again ktally -q -F 9 -e cpu-clock -d 1 -o /dev/null &
+        again perf &
+        again spin 2>/dev/null &
+        for i in $(seq 60); do
+            sleep {LONG_RUN_SECONDS / 60}
+            grep VmRSS /proc/$ktally/status >>memory
+        done
+        : >end; stop_ktally; wait
+        cp long.json memory names done $here
+    """, timeout=LONG_RUN_SECONDS).ok()
+
+    reports = parse_json(guest.read("long.json"))
+    names = dict(line.split() for line in guest.read("names").splitlines())
+    kib = [int(line.split()[1]) for line in guest.read("memory").splitlines()]
+    others = Counter(guest.read("done").split())
+    found = Counter()
+    for (pid, func), count in total(reports, "pid", "func").items():
+        if not func or func.startswith(("bpf`", "0x")):
+            found["right" if str(func).endswith(f"_{names[str(pid)]}") else func] += count
+    figures("beside other profilers", reports)
+    print(f"figures: {dict(others)}; most KiB in each third: {max(kib[:20])}, {max(kib[20:40])}, "
+          f"{max(kib[40:])}; samples in BPF: {found['right']} right of {found.total()}")
+    assert min(others[name] for name in ("ktally", "perf", "spin")) > LONG_RUN_SECONDS / 30
+    assert max(kib[40:]) < 1.1 * max(kib[:20])
+    assert set(found) == {"right"}
