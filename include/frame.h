@@ -77,6 +77,7 @@ size_t context_tracer_depth(const struct frame *const *frames, size_t depth);
 /* The frames that run inside the innermost interrupt; without one, all. */
 size_t context_interrupt_depth(const struct frame *const *frames, size_t depth);
 bool frame_is_scheduler(const struct frame *frame);
+bool frame_traces_calls(const struct frame *frame);
 /* How many of the innermost frames of a thread that is off the CPU are the scheduler. */
 size_t context_scheduler_depth(const struct frame *const *frames, size_t depth);
 /* Whether it does little but turn interrupts on, so that those which were waiting land in it. */

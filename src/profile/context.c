@@ -48,6 +48,9 @@ static const char *const fault_entries[] = { "asm_exc_page_fault", "exc_page_fau
 static const char *const tracer_frames[] = { "bpf_trace_run*", "__bpf_trace_*", "__traceiter_*",
 					     "perf_trace_sys_e*", NULL };
 
+/* From Linux 7. They run only while the tracepoints on system calls are in use. */
+static const char *const call_tracers[] = { "trace_syscall_enter", "trace_syscall_exit", NULL };
+
 static const char *const interrupt_enablers[] = { "_raw_spin_unlock_irq*",
 						  "_raw_read_unlock_irq*",
 						  "_raw_write_unlock_irq*",
@@ -99,6 +102,11 @@ enum context context_of(const struct frame *const *frames, size_t depth, bool is
 bool frame_enables_interrupts(const struct frame *frame)
 {
 	return is_named(frame, interrupt_enablers);
+}
+
+bool frame_traces_calls(const struct frame *frame)
+{
+	return is_named(frame, call_tracers);
 }
 
 bool frame_is_interruption(const struct frame *frame)

@@ -22,13 +22,14 @@ static const char *outside_kernel(const struct raw_row *raw)
 	return raw->is_guest ? MARKER_GUEST : MARKER_USER;
 }
 
-/* In a program's first and last instructions, the unwinder misses the glue that called it. */
-static size_t own_program_depth(const struct session *session, const frame_list *frames)
+/* The glue can be missing: the unwinder skips it from a program's first and last instructions. */
+static size_t hook_depth(const struct session *session, const frame_list *frames)
 {
 	for (size_t i = frames->len; i--;) {
 		const char *function = frames->at[i]->function;
 
-		if (function && collector_has_program(session->collector, function))
+		if (frame_traces_calls(frames->at[i]) ||
+		    (function && collector_has_program(session->collector, function)))
 			return i + 1;
 	}
 	return 0;
@@ -45,7 +46,7 @@ static size_t tracer_depth(const struct session *session, const struct raw_row *
 	if (!session->traces_calls)
 		return 0;
 	own.len = context_interrupt_depth(frames->at, frames->len);
-	return context_tracer_depth(own.at, own.len) ?: own_program_depth(session, &own);
+	return context_tracer_depth(own.at, own.len) ?: hook_depth(session, &own);
 }
 
 static struct sample name_kernel_stack(struct session *session, const struct raw_row *raw)

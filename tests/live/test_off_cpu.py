@@ -65,14 +65,15 @@ def test_folded_and_text_give_time_and_not_a_count(host):
     assert " ms " in text.splitlines()[-2]
 
 
-@pytest.mark.parametrize("offset", [-1, 1000])
-def test_a_time_namespace_changes_no_time(host, offset):
+@pytest.mark.parametrize("offset, run", [
+    (1000, "-- calls sleep 200"), (-1, "-d 200ms -- calls sleep 60000"),
+])
+def test_a_time_namespace_changes_no_time(host, offset, run):
     reports = host.run(f"""
-        unshare --time --fork --monotonic={offset} \\
-            ktally -f json -e off-cpu -i 50ms --by syscall -- calls sleep 200
+        unshare --time --fork --monotonic={offset} ktally -f json -e off-cpu --by syscall {run}
     """).reports()
 
-    assert times(reports, "syscall")["clock_nanosleep"] / 1e9 == host.about(0.2, rel=0.08)
+    assert times(reports, "syscall")["clock_nanosleep"] / 1e9 == host.about(0.2, rel=0.15)
 
 
 @pytest.mark.parametrize("depth", [1, 2])

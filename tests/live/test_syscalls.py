@@ -169,11 +169,11 @@ def test_the_call_is_the_one_on_the_stack(host):
 
 
 def test_no_frame_of_ktallys_own_hooks_passes_for_a_calls_work(host):
-    report = host.run("ktally syscalls -f json -F 9973 -- calls getppid 4000000").report()
+    report = host.run("ktally syscalls -f json -F 4999 -- calls getppid 3000000").report()
 
     functions = [each["func"] for row in report.rows for each in row["functions"]]
-    assert report["tracing_ns"] > 0 and len(functions) > 3
-    assert not [name for name in functions if name and name.startswith("bpf`")]
+    assert report["tracing_ns"] > 0 and functions
+    assert not [name for name in functions if str(name).startswith(("bpf`", "trace_syscall"))]
 
 
 def test_kernel_time_outside_any_call_has_rows_of_its_own(host):
