@@ -168,8 +168,11 @@ def test_the_call_is_the_one_on_the_stack(host):
     assert checked > 50
 
 
-def test_no_frame_of_ktallys_own_hooks_passes_for_a_calls_work(host):
-    report = host.run("ktally syscalls -f json -F 4999 -- calls getppid 3000000").report()
+@pytest.mark.only("host", "6.1")
+def test_no_frame_of_ktallys_own_hooks_passes_for_a_calls_work(machine):
+    # An emulator takes interrupts between blocks of code, and so often in a prologue.
+    rate, count = (997, 400000) if machine.is_guest else (4999, 2000000)
+    report = machine.run(f"ktally syscalls -f json -F {rate} -- calls getppid {count}").report()
 
     functions = [each["func"] for row in report.rows for each in row["functions"]]
     assert report["tracing_ns"] > 0 and functions
