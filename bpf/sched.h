@@ -167,7 +167,10 @@ static __always_inline void switch_in(__u64 task, __u64 now)
 	thread->off_since_ns = 0;
 }
 
-/* Once the run has stopped, the threads stay as they were for the collector to read. */
+/*
+ * Once the run has stopped, the threads stay as they were for the collector to read. Just before,
+ * the collector calls this with no next task, to have the running one's call handed over.
+ */
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *ctx)
 {
@@ -177,7 +180,7 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	if (!current_is_idle_task())
 		switch_out(ctx, now);
-	switch_in(ctx->args[2], now);
+	switch_in(ctx->args[2] ?: bpf_get_current_task(), now);
 	return 0;
 }
 

@@ -186,7 +186,7 @@ int run_end_command(struct run *run)
 	int status = ended_itself ? run->child.status : STATUS_OK;
 
 	if (run->was_cut_short && run->child.pid && !run->child.has_exited && readers_are_gone(run))
-		log_say(&run->console->log, LOG_NOTICE, "the report has no reader: ending %s",
+		log_say(&run->console->log, LOG_WARNING, "the report has no reader: ending %s",
 			run->child.name);
 	if (run->was_cut_short)
 		child_terminate(&run->child);

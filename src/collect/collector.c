@@ -115,6 +115,7 @@ void collector_stop(struct collector *collector)
 	if (!collector->is_counting)
 		return;
 	collector->is_counting = false;
+	threads_collect_calls(collector);
 	__atomic_store_n(&collector->bpf->bss->shared.has_stopped, true, __ATOMIC_SEQ_CST);
 	collector->stop_ns = clock_monotonic_ns();
 	vec_for_each(lane, &collector->lanes) {

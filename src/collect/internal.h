@@ -213,6 +213,7 @@ void row_decode(const struct collector *collector, const struct kt_label *label,
 void row_deliver(const struct collector *collector, const struct kt_row *wire);
 void records_keep(struct collector *collector, const void *record, size_t size);
 
+void threads_collect_calls(struct collector *collector);
 MUST_CHECK struct error *threads_settle(struct collector *collector);
 size_t thread_size(const struct plan *plan);
 unsigned int thread_capacity(const struct plan *plan);

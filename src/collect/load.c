@@ -166,7 +166,8 @@ struct error *object_attach(struct collector *collector, const struct bpf_progra
 
 int object_call(const struct bpf_program *program, uint64_t argument, int cpu, uint32_t *result)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument),
+	uint64_t arguments[3] = { argument }; /* as many as any program reads */
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments),
 		    .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = MAX(cpu, 0));
 	int failure = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 

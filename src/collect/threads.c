@@ -93,6 +93,19 @@ static void settle_thread(struct collector *collector, const struct kt_thread *t
 		settle_absence(collector, thread, &row);
 }
 
+/* A call that has never left the CPU is in no thread yet. So feign a preemption on each CPU. */
+void threads_collect_calls(struct collector *collector)
+{
+	uint32_t ignored;
+
+	vec_for_each(lane, &collector->lanes) {
+		if (collector->plan.wire.times_calls &&
+		    lane->probe == collector->plan.wire.return_probe && lane->wire->open_call_ns)
+			object_call(collector->bpf->progs.on_switch, true, (int)lane->cpu,
+				    &ignored);
+	}
+}
+
 struct error *threads_settle(struct collector *collector)
 {
 	struct kt_shared *shared = &collector->bpf->bss->shared;

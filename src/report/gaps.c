@@ -88,6 +88,13 @@ void report_emptiness(const struct table_spec *spec, const struct accounts *acco
 			" taken: the target may leave its work to "
 			"the children that it already had; add --descendants",
 			accounts->firings);
+	else if (accounts->firings && schema_find(&spec->schema, KEY_ERRNO) >= 0 &&
+		 !target.is_by_name)
+		log_say(log, LOG_WARNING,
+			"0 calls matched out of %" PRIu64
+			": the target made none, or was busy in one "
+			"throughout; try a longer run, or sample it with --by syscall",
+			accounts->firings);
 	else if (accounts->firings)
 		log_say(log, LOG_WARNING, "0 samples matched out of %" PRIu64 " taken: %s; %s",
 			accounts->firings,

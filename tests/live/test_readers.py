@@ -11,12 +11,13 @@ from harness.report import parse_json
 def test_a_run_and_its_command_end_when_the_last_reader_goes(host, arguments):
     (host.scratch / "waiter").write_text("echo $$ >pid; exec sleep 600 >/dev/null")
 
-    host.run(f"""
+    result = host.run(f"""
         {{ ktally {arguments} -c 'sh waiter'; echo $? >status; }} | await test -s pid
         has_exited $(cat pid)
     """, timeout=10).ok()
 
     assert host.read("status") == "0\n"
+    assert "warning: the report has no reader: ending sh" in result.stderr
 
 
 def test_a_run_whose_output_is_closed_does_not_begin(host):

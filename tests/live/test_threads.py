@@ -86,6 +86,24 @@ def test_calls_in_flight_at_the_edges_have_their_part_of_the_run(host):
     assert sum(row["calls"] for _, row in rows) > 1000
 
 
+def test_a_call_that_is_on_the_cpu_as_the_run_ends_is_counted(host):
+    # Its memory grows only in the call. With a CPU to itself, it is seldom preempted before then.
+    reports = host.run("""
+        has_grown() { [ "$(cut -d " " -f 2 /proc/$(cat pid)/statm)" -gt 2000 ]; }
+        taskset -pc 0 $$ >/dev/null
+        for run in 1 2 3 4 5; do
+            rm -f pid
+            ktally syscalls -f json -- taskset -c 1 sh -c 'echo $$ >pid; exec calls busy 100' &
+            await has_lines 1 pid; await has_grown
+            kill $!; wait $!
+        done
+    """).reports()
+
+    for report in reports:
+        (row,) = (row for row in report.rows if row["key"]["syscall"] == "getrandom")
+        assert row["max_ns"] > 1e6
+
+
 def test_a_call_whose_entry_was_not_seen_is_counted_but_in_no_latency(host):
     result = host.run("""
         cp "$(command -v calls)" kt$$

@@ -6,6 +6,7 @@
  *   mixed N     in each of two threads: N of getppid, N of chdir that fail with ENOENT,
  *               N / 2 that fail with ENOTDIR, and N / 2 that succeed
  *   sleep N     one sleep of N milliseconds
+ *   busy N      N calls of getrandom, that each stay on the CPU for a second or so
  *   unknown N   N calls of number 999, which no kernel has
  *   32-bit N    N calls of i386's getppid, on x86_64
  *   in-turn N   N times that, and then getuid as usual
@@ -113,6 +114,17 @@ static void run_together(long count, void *(*work)(void *))
 	free(threads);
 }
 
+static void stay_in_kernel(long count)
+{
+	size_t size = 256 << 20;
+	void *room = malloc(size);
+
+	must(room, "malloc");
+	while (count--)
+		must(syscall(SYS_getrandom, room, size, 0) > 0, "getrandom");
+	free(room);
+}
+
 static void time_calls(long count)
 {
 	struct timespec start, end;
@@ -138,6 +150,8 @@ int main(int argc, char **argv)
 		mix_in_two_threads(count);
 	else if (!strcmp(argv[1], "sleep"))
 		must(!usleep(count * 1000), "usleep");
+	else if (!strcmp(argv[1], "busy"))
+		stay_in_kernel(count);
 	else if (!strcmp(argv[1], "unknown"))
 		repeat(999, count);
 	else if (!strcmp(argv[1], "32-bit"))
