@@ -10,7 +10,6 @@
 #include "ktally.skel.h"
 
 #define FEWEST_THREADS 4096
-#define BATCH 256
 
 size_t thread_size(const struct plan *plan)
 {
@@ -40,42 +39,42 @@ static int64_t part_within(struct time_span window, uint64_t from, uint64_t to)
 }
 
 static void settle_absence(struct collector *collector, const struct kt_thread *thread,
-			   struct raw_row *row)
+			   struct raw_row row)
 {
 	uint64_t woken = thread->woken_ns ?: UINT64_MAX;
-	struct time_span window = row->when;
+	struct time_span window = row.when;
 
-	row->when.first_ns = row->when.last_ns;
-	row->totals.count = 1;
-	row->totals.sum = part_within(window, thread->off_since_ns, woken);
-	if (row->totals.sum)
-		collector->sink.row(collector->sink.context, row);
-	row->is_runnable = true;
-	row->totals.sum = part_within(window, woken, UINT64_MAX);
-	if (row->totals.sum)
-		collector->sink.row(collector->sink.context, row);
+	row.when.first_ns = row.when.last_ns;
+	row.totals.count = 1;
+	row.totals.sum = part_within(window, thread->off_since_ns, woken);
+	if (row.totals.sum)
+		collector->sink.row(collector->sink.context, &row);
+	row.is_runnable = true;
+	row.totals.sum = part_within(window, woken, UINT64_MAX);
+	if (row.totals.sum)
+		collector->sink.row(collector->sink.context, &row);
 }
 
 /* A call is counted once: when it returns, or when the run ends first. */
 static void settle_call(struct collector *collector, const struct kt_thread *thread,
-			struct raw_row *row)
+			struct raw_row row)
 {
-	struct time_span run = { collector->bpf->bss->shared.start_ns, row->when.last_ns };
+	struct time_span run = { collector->bpf->bss->shared.start_ns, row.when.last_ns };
 	int64_t latency = MAX(1, part_within(run, thread->call_start_ns, UINT64_MAX));
 	uint64_t bucket = kt_round_down(latency, KT_LATENCY_FINE_BITS);
 	uint64_t left_ns = thread->off_since_ns ?: UINT64_MAX;
 
-	row->words[schema_find(&row->statement->schema, KEY_BUCKET)] = &bucket;
-	row->totals.second_sum = part_within(row->when, left_ns, UINT64_MAX);
+	row.words[schema_find(&row.statement->schema, KEY_BUCKET)] = &bucket;
+	row.totals.second_sum = part_within(row.when, left_ns, UINT64_MAX);
 	if (!collector->is_counting) {
-		row->totals.count = 1;
-		row->totals.min = row->totals.max = latency;
-		row->totals.sum = part_within(run, thread->call_start_ns, left_ns) -
-				  (int64_t)thread->call_off_ns;
-		row->totals.second_sum += (int64_t)thread->call_unreported_ns;
+		row.totals.count = 1;
+		row.totals.min = row.totals.max = latency;
+		row.totals.sum = part_within(run, thread->call_start_ns, left_ns) -
+				 (int64_t)thread->call_off_ns;
+		row.totals.second_sum += (int64_t)thread->call_unreported_ns;
 	}
-	if (row->totals.count || row->totals.second_sum)
-		collector->sink.row(collector->sink.context, row);
+	if (row.totals.count || row.totals.second_sum)
+		collector->sink.row(collector->sink.context, &row);
 }
 
 static void settle_thread(struct collector *collector, const struct kt_thread *thread,
@@ -88,9 +87,9 @@ static void settle_thread(struct collector *collector, const struct kt_thread *t
 		return;
 	row_decode(collector, &thread->label, thread->key, &row);
 	if (times_calls)
-		settle_call(collector, thread, &row);
+		settle_call(collector, thread, row);
 	else
-		settle_absence(collector, thread, &row);
+		settle_absence(collector, thread, row);
 }
 
 /* A call that has never left the CPU is in no thread yet. So feign a preemption on each CPU. */
@@ -109,32 +108,28 @@ void threads_collect_calls(struct collector *collector)
 struct error *threads_settle(struct collector *collector)
 {
 	struct kt_shared *shared = &collector->bpf->bss->shared;
-	struct time_span window = { shared->settled_ns,
-				    collector->stop_ns ?: clock_monotonic_ns() };
+	const struct bpf_map *map = collector->bpf->maps.threads;
+	uint32_t count = bpf_map__max_entries(map), cursor;
 	size_t size = thread_size(&collector->plan);
+	struct time_span window = { .first_ns = shared->settled_ns };
+	AUTO_FREE uint64_t *keys = NULL;
 	AUTO_FREE char *values = NULL;
-	uint64_t keys[BATCH];
-	uint32_t cursor;
-	int failure = 0;
+	int failure;
 
 	if (!plan_parked_action(&collector->plan))
 		return NULL;
 	/* A return that was being counted as the run stopped must not be counted here too. */
 	if (!collector->is_counting)
 		TRY(collector_drain(collector));
-	values = mem_zeroed(BATCH, size);
+	keys = mem_resize(NULL, count, sizeof(*keys));
+	values = mem_resize(NULL, count, size);
+	/* All at once: a thread that comes back before it is read loses its part of the window. */
+	window.last_ns = collector->stop_ns ?: clock_monotonic_ns();
 	__atomic_store_n(&shared->settled_ns, window.last_ns, __ATOMIC_SEQ_CST);
-	for (uint32_t *from = NULL; !failure; from = &cursor) {
-		uint32_t count = BATCH;
-
-		failure = bpf_map_lookup_batch(bpf_map__fd(collector->bpf->maps.threads), from,
-					       &cursor, keys, values, &count, NULL);
-		if (failure &&
-		    failure != -ENOENT) /* ENOENT marks the end, and may come with entries */
-			return error_system(-failure, "cannot read the kernel's map of threads");
-		for (uint32_t i = 0; i < count; i++)
-			settle_thread(collector, (const struct kt_thread *)(values + i * size),
-				      window);
-	}
+	failure = bpf_map_lookup_batch(bpf_map__fd(map), NULL, &cursor, keys, values, &count, NULL);
+	if (failure && failure != -ENOENT) /* ENOENT marks the end, and comes with the entries */
+		return error_system(-failure, "cannot read the kernel's map of threads");
+	for (uint32_t i = 0; i < count; i++)
+		settle_thread(collector, (const struct kt_thread *)(values + i * size), window);
 	return NULL;
 }

@@ -4,7 +4,8 @@ import re
 import pytest
 
 COUNT_FAULTS = "-e page-faults --by execname -f json"
-COUNT_PROGENY = "-f json -n 'syscall::getppid:entry /progenyof($target)/ { @[execname] = count(); }'"
+COUNT_PROGENY = \
+    "-f json -n 'syscall::getppid:entry /progenyof($target)/ { @[execname] = count(); }'"
 
 # A server whose worker, and the worker's own child, are there before the run.
 START_SERVER = """

@@ -178,7 +178,7 @@ def test_a_long_run_beside_other_profilers_has_flat_memory_and_right_names(boot)
         again spin 2>/dev/null &
         for i in $(seq 60); do
             sleep {LONG_RUN_SECONDS / 60}
-            grep VmRSS /proc/$ktally/status >>memory
+            grep ^Rss /proc/$ktally/smaps_rollup >>memory # VmRSS lags by up to 64 faults
         done
         : >end; stop_ktally; wait
         cp long.json memory names done $here
