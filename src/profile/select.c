@@ -106,30 +106,25 @@ static bool names_table(const struct selection *selection, const struct table *t
 	return !selection->events.len;
 }
 
-/* How many of the tables from `first` up to `end` have that one's title. */
-static size_t count_namesakes(const struct profile *profile, size_t table, size_t first, size_t end)
+/* The report of system calls needs the clock's tables. Its event alone stands for all of it. */
+static bool wants_table(const struct selection *selection, const struct profile *profile,
+			const struct table *table)
 {
-	const char *title = spec_title(&profile->tables.at[table]->spec);
-	size_t count = 0;
+	bool wants_calls = !selection->splits_calls && profile_has_calls(profile) &&
+			   names_table(selection, profile->tables.at[CALLS_TIMES]);
 
-	for (size_t i = first; i < end; i++)
-		count += !strcmp(title, spec_title(&profile->tables.at[i]->spec));
-	return count;
+	return names_table(selection, table) ||
+	       (wants_calls && (table->spec.is_clock || selection->events.len == 1));
 }
 
-/*
- * The tables of system calls make one report, which the first one's event stands for. A sampled
- * event has two if the calls were narrowed, and the later has just their samples, with stacks.
- */
-static bool wants_table(const struct selection *selection, const struct profile *profile,
-			size_t table)
+static bool is_first_of_its_title(const struct profile *profile, size_t table)
 {
-	bool is_named = names_table(selection, profile->tables.at[table]);
-
-	if (selection->splits_calls || !profile_has_calls(profile))
-		return is_named;
-	return names_table(selection, profile->tables.at[CALLS_TIMES]) ||
-	       (is_named && !count_namesakes(profile, table, table + 1, profile->tables.len));
+	for (size_t i = 0; i < table; i++) {
+		if (!strcmp(spec_title(&profile->tables.at[i]->spec),
+			    spec_title(&profile->tables.at[table]->spec)))
+			return false;
+	}
+	return true;
 }
 
 static struct error *check_event(const struct profile *profile, const char *event)
@@ -141,7 +136,7 @@ static struct error *check_event(const struct profile *profile, const char *even
 
 		if (!strcmp(event, title))
 			return NULL;
-		if (!count_namesakes(profile, i, 0, i))
+		if (is_first_of_its_title(profile, i))
 			buffer_printf(&all, "%s%s", all.len ? ", " : "", title);
 	}
 	return error_remedy(error_new("the event '%s' was not recorded", event), "Choose among %s.",
@@ -173,9 +168,9 @@ struct error *profile_select(const struct profile *from, struct selection *selec
 		TRY(check_event(from, *event));
 	*result = profile_new(&from->origin);
 	copier_open(&copier, *result, from);
-	for (size_t i = 0; i < from->tables.len; i++) {
-		if (wants_table(selection, from, i))
-			select_rows(&copier, from->tables.at[i], selection, matches);
+	vec_for_each(table, &from->tables) {
+		if (wants_table(selection, from, *table))
+			select_rows(&copier, *table, selection, matches);
 	}
 	return NULL;
 }

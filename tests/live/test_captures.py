@@ -294,14 +294,14 @@ def test_one_pid_can_be_picked_out_and_its_capture_says_that_rows_are_missing(ho
     assert "30 of the run's samples are in no row" in result.stderr
 
 
-@pytest.mark.parametrize("narrowing, last_key", [("", "func"), ("--syscall read", "stack")])
-def test_the_events_of_a_capture_of_calls_are_its_report_and_its_samples(host, narrowing, last_key):
+@pytest.mark.parametrize("narrowing, keys", [("", ["func"]), ("--syscall read", ["func", "stack"])])
+def test_the_events_of_a_capture_of_calls_are_its_report_and_its_samples(host, narrowing, keys):
     host.run(f"ktally syscalls {narrowing} -o c.ktally -o c.txt -- kernel_spin 50").ok()
 
     assert host.run("ktally report c.ktally -e syscalls").ok().stdout == host.read("c.txt")
     if narrowing:
         assert "samples of syscalls" in host.run("ktally annotate c.ktally -e syscalls").ok().stdout
-    samples = host.run("ktally report c.ktally -e cpu-clock -f json").report()
-    assert set(samples.rows[0]["key"]) == {"syscall", last_key}
+    samples = host.run("ktally report c.ktally -e cpu-clock -f json").reports()
+    assert [list(each.rows[0]["key"]) for each in samples] == [["syscall", key] for key in keys]
     offered = re.search(r"among (.*)\.", host.run("ktally report c.ktally -e x").stderr)[1]
     assert offered in ("syscalls, cpu-clock", "syscalls, cpu-clock, cycles:H")
