@@ -106,15 +106,14 @@ static bool names_table(const struct selection *selection, const struct table *t
 	return !selection->events.len;
 }
 
-/* The report of system calls needs the clock's tables. Its event alone stands for all of it. */
+/* Alone, the event of system calls stands for their whole report. */
 static bool wants_table(const struct selection *selection, const struct profile *profile,
 			const struct table *table)
 {
-	bool wants_calls = !selection->splits_calls && profile_has_calls(profile) &&
-			   names_table(selection, profile->tables.at[CALLS_TIMES]);
-
-	return names_table(selection, table) ||
-	       (wants_calls && (table->spec.is_clock || selection->events.len == 1));
+	if (selection->events.len == 1 && !selection->splits_calls && profile_has_calls(profile) &&
+	    names_table(selection, profile->tables.at[CALLS_TIMES]))
+		return true;
+	return names_table(selection, table);
 }
 
 static bool is_first_of_its_title(const struct profile *profile, size_t table)

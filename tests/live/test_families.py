@@ -9,10 +9,9 @@ COUNT_PROGENY = \
 
 # A server whose worker, and the worker's own child, are there before the run.
 START_SERVER = """
-    mkfifo $TMPDIR/end
     sh -c 'sh -c "faults --stop-first --name grandchild 200 & echo \\$! >grandchild; wait" &
            faults --stop-first --name worker 100 & echo $! >worker
-           read -r _ <$TMPDIR/end' & server=$!
+           exec sleep 600' & server=$!
     for name in worker grandchild; do
         await has_lines 1 $name
         await has_state T $(cat $name)

@@ -2,10 +2,10 @@
 import pytest
 
 from harness.dtrace import rows
+from harness.scripts import WITH_TRACEFS
 
 pytestmark = pytest.mark.only("7")
 
-WITH_TRACEFS = 'mount -t tracefs none /sys/kernel/tracing; at_exit "umount /sys/kernel/tracing"\n'
 # Each is preempted many times, and spends about half of its time in the hooks.
 RIVALS = "taskset 1 sh -c 'calls mixed 4000 & calls mixed 4000; wait'"
 CHDIRS, FAILURES = 32000, 24000

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from harness.report import total
+from harness.scripts import WITH_TRACEFS
 
 COUNT_EXECS = """
     syscall::execve:entry /progenyof($target)/ { self->began = 1; }
@@ -15,6 +16,7 @@ def run_model(machine, seed, arguments):
     """Returns ktally's reports, and the workload's own books."""
     steps = 600 if machine.is_guest else 4000
     reports = machine.run(f"""
+        {WITH_TRACEFS if machine.name == "7" else ""}
         ktally {arguments} -f json -- "$(command -v model)" {seed} {steps} books.json
     """).reports()
     books = json.loads(machine.read("books.json"))
@@ -35,9 +37,12 @@ def seeds(machine):
     return range(1, 2 if machine.is_guest else 6)
 
 
+@pytest.mark.only("host", "5.10", "6.1", "6.12", "7")
 def test_the_calls_of_a_random_family_equal_its_own_count_and_fit_in_its_lives(machine):
+    # Linux 7 skips its hooks while ktally is preempted in reading the threads for an interval.
+    intervals = "" if machine.name == "7" else "-i 50ms"
     for seed in seeds(machine):
-        rows, books = run_model(machine, seed, "syscalls --by tid -i 50ms")
+        rows, books = run_model(machine, seed, f"syscalls --by tid {intervals}")
 
         counts, untimed, times = Counter(), Counter(), Counter()
         for row in rows:

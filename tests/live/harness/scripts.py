@@ -7,3 +7,6 @@ OWN = "--comm <name>"
 
 on_host = pytest.mark.only("host")
 on_oldest_too = pytest.mark.only("host", "5.10")
+
+# For guests.
+WITH_TRACEFS = 'mount -t tracefs none /sys/kernel/tracing; at_exit "umount /sys/kernel/tracing"\n'
