@@ -99,8 +99,9 @@ def test_bpf_programs_that_come_and_go_keep_their_own_samples(machine):
 @pytest.mark.only("5.10", "6.1")
 def test_bpf_programs_keep_their_names_beside_a_newer_listener(guest):
     # These kernels lengthen the older listener's records, over whatever its ring held before.
+    # The two programs may get one address, so only the pid keeps a row from spanning both.
     report = guest.run("""
-        start_ktally -e cpu-clock:k -F 199 --comm bpf_spin --by func -f json
+        start_ktally -e cpu-clock:k -F 199 --comm bpf_spin --by pid,func -f json
         ktally -v -e cpu-clock -F 1 -o /dev/null 2>$TMPDIR/newer & newer=$!
         await grep -qs "sampling has begun" $TMPDIR/newer
         kill -STOP $ktally
