@@ -349,6 +349,16 @@ bool user_is_trusted(uid_t user);
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *contents);
 /* The number that a /proc or /sys file holds, or `fallback`. */
 long long file_number(const char *path, long long fallback);
+
+enum {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_THREADS = 20,
+	STAT_START_TIME = 22,
+	STAT_PROCESSOR = 39,
+};
+
 /* The text of /proc/PID/stat from a field on, or "". They are numbered as in proc(5), from 3. */
 const char *stat_field(const char *stat, unsigned int number);
 /* Adds the pids in /proc, or the tids in /proc/PID/task. */

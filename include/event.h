@@ -7,6 +7,8 @@
 
 #include <linux/perf_event.h>
 
+#define TRACEFS "/sys/kernel/tracing"
+
 #define DEFAULT_FREQUENCY 997 /* a prime, so that it does not beat with periodic work */
 
 #define MAX_SAMPLE_RATE_FILE "/proc/sys/kernel/perf_event_max_sample_rate"

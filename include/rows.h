@@ -58,15 +58,12 @@ struct schema {
 };
 
 const struct key_info *key_info(enum key_kind kind);
-/* Appends "stack,pid" to the schema. */
-MUST_CHECK struct error *schema_parse(const char *list, struct schema *schema);
 
 typedef uint32_t key_set;
 #define KEY_BIT(kind) ((key_set)1 << (kind))
 #define ALL_KEYS UINT32_MAX
-/* The same, but for a name that is no key, it suggests only these. */
-MUST_CHECK struct error *schema_parse_advising(const char *list, key_set advised,
-					       struct schema *schema);
+/* Appends "stack,pid" to the schema. For a name that is no key, it suggests only `advised`. */
+MUST_CHECK struct error *schema_parse(const char *list, key_set advised, struct schema *schema);
 /* Which key is at a position of a path: it leads from user code into the kernel, never back. */
 size_t schema_path_key(const struct schema *schema, int position);
 bool schema_equal(const struct schema *a, const struct schema *b);

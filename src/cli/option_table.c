@@ -78,7 +78,7 @@ SETTER(add_ids)
 
 SETTER(add_keys)
 {
-	return schema_parse_advising(value, command_keys(options->command), &options->keys);
+	return schema_parse(value, command_keys(options->command), &options->keys);
 }
 
 SETTER(add_condition)

@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define STAT_STATE 3
-#define STAT_PARENT 4
-#define STAT_THREADS 20
-
 struct process {
 	uint64_t pid, parent;
 };

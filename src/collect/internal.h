@@ -185,8 +185,6 @@ void hooks_warn_of_skips(struct collector *collector);
 
 /* ---- classic.c: system calls where raw tracepoints miss some ---- */
 
-#define TRACEFS "/sys/kernel/tracing"
-
 bool classic_is_better(const struct kt_plan *plan);
 MUST_CHECK struct error *classic_attach(struct collector *collector,
 					const struct bpf_program *program, const char *tracepoint);

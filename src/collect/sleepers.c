@@ -14,9 +14,6 @@
 #include "ktally.skel.h"
 
 #define PF_KTHREAD 0x200000
-#define STAT_STATE 3
-#define STAT_FLAGS 9
-#define STAT_PROCESSOR 39
 #define MOST_TRIES 4
 
 struct task {

@@ -9,8 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define STAT_STATE 3
-
 static bool task_exists(int id)
 {
 	return !kill(id, 0) || errno == EPERM;

@@ -11,7 +11,7 @@
 #define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 /* The kernel copies a raw tracepoint's name into a buffer of 128 bytes. */
 #define LONGEST_HOOK 127
-#define TRACEFS_EVENTS "/sys/kernel/tracing/events"
+#define TRACEFS_EVENTS TRACEFS "/events"
 #define ANY_SUBSYSTEM "tracepoint"
 
 static bool is_made_of(const char *text, const char *letters)

@@ -107,7 +107,7 @@ static struct error *add_key(struct schema *schema, const char *name, key_set ad
 	return unknown_key(name, advised);
 }
 
-struct error *schema_parse_advising(const char *list, key_set advised, struct schema *schema)
+struct error *schema_parse(const char *list, key_set advised, struct schema *schema)
 {
 	AUTO_FREE char *copy = text_copy(list);
 
@@ -116,9 +116,4 @@ struct error *schema_parse_advising(const char *list, key_set advised, struct sc
 		TRY(add_key(schema, strsep(&rest, ","), advised));
 	}
 	return NULL;
-}
-
-struct error *schema_parse(const char *list, struct schema *schema)
-{
-	return schema_parse_advising(list, ALL_KEYS, schema);
 }

@@ -21,6 +21,13 @@ static int overlong_key(const struct table_spec *spec)
 		       -1;
 }
 
+static const struct stack *trim_stack(struct profile *profile, const struct stack *stack,
+				      size_t depth)
+{
+	return profile_stack(profile, stack->frames,
+			     stack_length_at_depth(stack, depth) ?: stack->depth);
+}
+
 static void trim_table(struct copier *copier, const struct table *from)
 {
 	struct table *to = profile_add_table(copier->to, &from->spec);
@@ -30,15 +37,11 @@ static void trim_table(struct copier *copier, const struct table *from)
 	vec_for_each(row, &from->rows) {
 		union cell key[MAX_KEYS];
 
-		for (size_t i = 0; i < from->spec.schema.count; i++) {
-			size_t length;
-
+		for (size_t i = 0; i < from->spec.schema.count; i++)
 			key[i] = copy_cell(copier, from->spec.schema.kinds[i], (*row)->key[i]);
-			if ((int)i == position && (length = stack_length_at_depth(
-							   key[i].stack, from->spec.key_depths[i])))
-				key[i].stack =
-					profile_stack(copier->to, key[i].stack->frames, length);
-		}
+		if (position >= 0)
+			key[position].stack = trim_stack(copier->to, key[position].stack,
+							 from->spec.key_depths[position]);
 		table_add(to, key, &(*row)->totals);
 	}
 }

@@ -13,7 +13,6 @@
 #define LARGEST_STATUS (1 << 20)
 #define LONGEST_NAME 1024
 #define MOST_OVERLAPS 32
-#define STAT_START_TIME 22
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
 
 static const char *read_proc(int pid, const char *name, struct buffer *text)

@@ -54,7 +54,7 @@ static void use_keys(struct desk *desk, const char *event, const char *keys)
 {
 	struct table_spec spec = { .event = event };
 
-	assert_ok(schema_parse(keys, &spec.schema));
+	assert_ok(schema_parse(keys, ALL_KEYS, &spec.schema));
 	desk->table = profile_add_table(desk->profile, &spec);
 }
 

@@ -11,7 +11,7 @@ static struct table *add_table(struct profile *profile, const char *keys)
 {
 	struct table_spec spec = { .event = "cycles" };
 
-	assert_ok(schema_parse(keys, &spec.schema));
+	assert_ok(schema_parse(keys, ALL_KEYS, &spec.schema));
 	return profile_add_table(profile, &spec);
 }
 

@@ -13,7 +13,7 @@ static struct table *add_table(struct profile *profile, const char *event, const
 {
 	struct table_spec spec = { .event = event, .frequency = 997 };
 
-	assert_ok(schema_parse(keys, &spec.schema));
+	assert_ok(schema_parse(keys, ALL_KEYS, &spec.schema));
 	return profile_add_table(profile, &spec);
 }
 
