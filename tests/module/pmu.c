@@ -90,14 +90,17 @@ static int report_ibs(struct perf_event *event, struct perf_sample_data *data, s
 	return overflow(event, data, &of_op);
 }
 
+/* A real interrupt would have come when the period ended, not a whole step later. */
+static s64 until_interrupt(struct perf_event *event, s64 step)
+{
+	return min_t(s64, step, local64_read(&event->hw.period_left) + event->hw.last_period / 4);
+}
+
 static void advance(struct perf_event *event, s64 amount, struct pt_regs *regs)
 {
 	struct hw_perf_event *hw = &event->hw;
 	struct perf_sample_data data;
 
-	/* A real interrupt would have come when the period ended, not a whole step later. */
-	if (is_sampling_event(event))
-		amount = min_t(s64, amount, local64_read(&hw->period_left) + hw->last_period / 4);
 	local64_add(amount, &event->count);
 	if (!is_sampling_event(event) || local64_sub_return(amount, &hw->period_left) > 0)
 		return;
@@ -120,20 +123,35 @@ static bool is_halted(struct pt_regs *regs)
 	return is_idle_task(current) && ((const u8 *)regs->ip)[-1] == HLT;
 }
 
+static struct perf_event *if_counting(struct perf_event *event, struct pt_regs *regs)
+{
+	return event && !event->hw.state && !is_excluded(&event->attr, regs) ? event : NULL;
+}
+
 static int on_nmi(unsigned int type, struct pt_regs *regs)
 {
 	struct core *core = this_cpu_ptr(&cores);
-	u64 now = sched_clock(), amount = min_t(u64, now - core->last_ns, LONGEST_STEP_NS);
+	u64 now = sched_clock();
+	s64 step = min_t(u64, now - core->last_ns, LONGEST_STEP_NS), shortest = step;
 	int i;
 
 	core->last_ns = now;
 	if (READ_ONCE(core->is_disabled) || is_halted(regs))
 		return NMI_HANDLED;
 	for (i = 0; i < ARRAY_SIZE(core->counters); i++) {
-		struct perf_event *event = READ_ONCE(core->counters[i]);
+		struct perf_event *event = if_counting(READ_ONCE(core->counters[i]), regs);
 
-		if (event && !event->hw.state && !is_excluded(&event->attr, regs))
-			advance(event, amount, regs);
+		if (event && is_sampling_event(event)) {
+			shortest = min(shortest, until_interrupt(event, step));
+			advance(event, until_interrupt(event, step), regs);
+		}
+	}
+	/* Counters that only count are oracles, so they must see the cycles that the others saw. */
+	for (i = 0; i < ARRAY_SIZE(core->counters); i++) {
+		struct perf_event *event = if_counting(READ_ONCE(core->counters[i]), regs);
+
+		if (event && !is_sampling_event(event))
+			advance(event, shortest, regs);
 	}
 	return NMI_HANDLED;
 }

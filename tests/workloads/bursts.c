@@ -6,6 +6,7 @@
  */
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -112,6 +113,19 @@ static double count_of(int counter)
 	return (double)count;
 }
 
+/*
+ * Each CPU has its own period, which overshoots when the quick events first reach it. After a late
+ * move, one period could outlast the run, and leave the last slow events without a sample.
+ */
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	must(!sched_setaffinity(0, sizeof(cpus), &cpus), "sched_setaffinity");
+}
+
 int main(int argc, char **argv)
 {
 	int kernel, user;
@@ -120,6 +134,7 @@ int main(int argc, char **argv)
 	if (argc != 4)
 		errx(2, "usage: bursts faults|cycles SLOW_MS FAST_MS");
 	faults = !strcmp(argv[1], "faults");
+	stay_on_this_cpu();
 	dev_zero = open("/dev/zero", O_RDONLY);
 	kernel = open_counter(faults, true);
 	user = open_counter(faults, false);
