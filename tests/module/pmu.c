@@ -11,6 +11,7 @@
  */
 #include <linux/io.h>
 #include <linux/kprobes.h>
+#include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/sched/clock.h>
@@ -118,9 +119,11 @@ static bool is_excluded(const struct perf_event_attr *attr, struct pt_regs *regs
 	return user_mode(regs) ? attr->exclude_user : attr->exclude_kernel;
 }
 
+/* The idle task also runs modules, and nothing is mapped before a module's first byte. */
 static bool is_halted(struct pt_regs *regs)
 {
-	return is_idle_task(current) && ((const u8 *)regs->ip)[-1] == HLT;
+	return is_idle_task(current) && offset_in_page(regs->ip) &&
+	       ((const u8 *)regs->ip)[-1] == HLT;
 }
 
 static struct perf_event *if_counting(struct perf_event *event, struct pt_regs *regs)
