@@ -88,7 +88,7 @@ def check_bursts(machine, event, rate, load):
 
 @pytest.mark.parametrize("rate", [99, 997])
 def test_slow_faults_in_the_kernel_do_not_outweigh_quick_ones_in_user_mode(host, rate):
-    report, exact = check_bursts(host, "page-faults", rate, "faults 4000 2000")
+    report, exact = check_bursts(host, "page-faults", rate, "faults 80000 500000")
 
     assert percent(report["user"], report["kernel"]) < exact - 2 * POINTS, "it was not bursty"
 
@@ -96,4 +96,4 @@ def test_slow_faults_in_the_kernel_do_not_outweigh_quick_ones_in_user_mode(host,
 @pytest.mark.only(*image.NMI_SERIES)
 @pytest.mark.parametrize("rate", [99, 997])
 def test_brief_cycles_in_the_kernel_do_not_outweigh_steady_ones_in_user_mode(guest, rate):
-    check_bursts(guest, "cycles", rate, "cycles 4000 4000")
+    check_bursts(guest, "cycles", rate, "cycles 1000000000 4000000000")

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * bursts faults|cycles SLOW_MS FAST_MS: events whose rate changes, which makes the kernel change
- * the period. They come slowly, in kernel mode; quickly, in user mode; and slowly again. Meanwhile
- * its name is "bursting". Prints the part of them that was in the kernel, by counters of its own.
+ * bursts faults|cycles SLOW QUICK: events whose rate changes, which makes the kernel change the
+ * period. Half of SLOW events come slowly, in kernel mode; QUICK ones quickly, in user mode; then
+ * the other half. Meanwhile its name is "bursting". It goes by counters of its own, so a busy
+ * machine does not change the mix, and prints the part of the events that was in the kernel.
  */
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -20,10 +21,24 @@
 #define PAGES_AT_ONCE 256
 #define NS_FOR_A_SLOW_FAULT 50000
 #define NS_FOR_A_QUICK_FAULT 4000
-#define US_OF_READING 1000
+#define CYCLES_OF_READING 1000000
 #define US_BETWEEN_READS 3000
 
-static int dev_zero;
+static int dev_zero, kernel_counter, user_counter;
+
+static long count_of(int counter)
+{
+	__u64 count;
+
+	must(read(counter, &count, sizeof(count)) == sizeof(count), "read");
+	return (long)count;
+}
+
+static void repeat(void (*step)(void), int counter, long events)
+{
+	for (long end = count_of(counter) + events; count_of(counter) < end;)
+		step();
+}
 
 static long now_ns(void)
 {
@@ -69,12 +84,16 @@ static void fault_in_user_mode(void)
 	spin_until(end);
 }
 
-static void run_in_kernel(void)
+static void read_zeroes(void)
 {
 	static char buffer[1 << 18];
 
-	for (long end = now_ns() + US_OF_READING * 1000L; now_ns() < end;)
-		must(read(dev_zero, buffer, sizeof(buffer)) > 0, "read");
+	must(read(dev_zero, buffer, sizeof(buffer)) > 0, "read");
+}
+
+static void run_in_kernel(void)
+{
+	repeat(read_zeroes, kernel_counter, CYCLES_OF_READING);
 	must(!usleep(US_BETWEEN_READS), "usleep");
 }
 
@@ -82,12 +101,6 @@ static void run_in_user_mode(void)
 {
 	for (volatile long i = 0; i < 3000000; i++)
 		;
-}
-
-static void repeat(void (*step)(void), long ms)
-{
-	for (long end = now_ns() + ms * 1000000; now_ns() < end;)
-		step();
 }
 
 static int open_counter(bool of_faults, bool in_kernel)
@@ -105,14 +118,6 @@ static int open_counter(bool of_faults, bool in_kernel)
 	return fd;
 }
 
-static double count_of(int counter)
-{
-	__u64 count;
-
-	must(read(counter, &count, sizeof(count)) == sizeof(count), "read");
-	return (double)count;
-}
-
 /*
  * Each CPU has its own period, which overshoots when the quick events first reach it. After a late
  * move, one period could outlast the run, and leave the last slow events without a sample.
@@ -128,21 +133,22 @@ static void stay_on_this_cpu(void)
 
 int main(int argc, char **argv)
 {
-	int kernel, user;
+	long in_kernel;
 	bool faults;
 
 	if (argc != 4)
-		errx(2, "usage: bursts faults|cycles SLOW_MS FAST_MS");
+		errx(2, "usage: bursts faults|cycles SLOW QUICK");
 	faults = !strcmp(argv[1], "faults");
 	stay_on_this_cpu();
 	dev_zero = open("/dev/zero", O_RDONLY);
-	kernel = open_counter(faults, true);
-	user = open_counter(faults, false);
+	kernel_counter = open_counter(faults, true);
+	user_counter = open_counter(faults, false);
 	prctl(PR_SET_NAME, "bursting");
-	repeat(faults ? fault_in_kernel : run_in_kernel, number(argv[2]) / 2);
-	repeat(faults ? fault_in_user_mode : run_in_user_mode, number(argv[3]));
-	repeat(faults ? fault_in_kernel : run_in_kernel, number(argv[2]) / 2);
+	repeat(faults ? fault_in_kernel : run_in_kernel, kernel_counter, number(argv[2]) / 2);
+	repeat(faults ? fault_in_user_mode : run_in_user_mode, user_counter, number(argv[3]));
+	repeat(faults ? fault_in_kernel : run_in_kernel, kernel_counter, number(argv[2]) / 2);
 	prctl(PR_SET_NAME, "bursts");
-	printf("%.4f\n", count_of(kernel) / (count_of(kernel) + count_of(user)));
+	in_kernel = count_of(kernel_counter);
+	printf("%.4f\n", (double)in_kernel / (double)(in_kernel + count_of(user_counter)));
 	return 0;
 }
