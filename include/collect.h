@@ -56,6 +56,10 @@ MUST_CHECK struct error *collector_drain(struct collector *collector);
 void collector_read_news(struct collector *collector);
 /* Stops counting. One more drain then leaves nothing behind. */
 void collector_stop(struct collector *collector);
+
+/* The time that is counted, by the monotonic clock. Until the collector stops, its end is now. */
+uint64_t collector_start_ns(const struct collector *collector);
+uint64_t collector_end_ns(const struct collector *collector);
 /* Fires the query's END, if it has one. It comes after collector_stop(). */
 MUST_CHECK struct error *collector_fire_end(struct collector *collector);
 /*

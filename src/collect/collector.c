@@ -126,6 +126,16 @@ void collector_stop(struct collector *collector)
 	tables_relax(collector);
 }
 
+uint64_t collector_start_ns(const struct collector *collector)
+{
+	return collector->bpf->bss->shared.start_ns;
+}
+
+uint64_t collector_end_ns(const struct collector *collector)
+{
+	return collector->stop_ns ?: clock_monotonic_ns();
+}
+
 struct error *collector_fire_end(struct collector *collector)
 {
 	return fire_alone(collector, collector->plan.wire.end_probe);

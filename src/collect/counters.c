@@ -135,7 +135,7 @@ void counters_measure(struct collector *collector, struct lane *lane, struct acc
 
 	/* Counters first: a sample that lands between the two readings is then never a gap. */
 	vec_for_each(counter, &lane->counters)
-		add_reading(counter, collector->stop_ns ?: clock_monotonic_ns(), coverage);
+		add_reading(counter, collector_end_ns(collector), coverage);
 	accounts->firings = counter_advance(&lane->firings, &lane->wire->firings);
 	if (event->kind != EVENT_COUNTER) {
 		measure_hook(collector, lane, accounts);

@@ -59,7 +59,7 @@ static void settle_absence(struct collector *collector, const struct kt_thread *
 static void settle_call(struct collector *collector, const struct kt_thread *thread,
 			struct raw_row row)
 {
-	struct time_span run = { collector->bpf->bss->shared.start_ns, row.when.last_ns };
+	struct time_span run = { collector_start_ns(collector), row.when.last_ns };
 	int64_t latency = MAX(1, part_within(run, thread->call_start_ns, UINT64_MAX));
 	uint64_t bucket = kt_round_down(latency, KT_LATENCY_FINE_BITS);
 	uint64_t left_ns = thread->off_since_ns ?: UINT64_MAX;
@@ -124,7 +124,7 @@ struct error *threads_settle(struct collector *collector)
 	keys = mem_resize(NULL, count, sizeof(*keys));
 	values = mem_resize(NULL, count, size);
 	/* All at once: a thread that comes back before it is read loses its part of the window. */
-	window.last_ns = collector->stop_ns ?: clock_monotonic_ns();
+	window.last_ns = collector_end_ns(collector);
 	__atomic_store_n(&shared->settled_ns, window.last_ns, __ATOMIC_SEQ_CST);
 	failure = bpf_map_lookup_batch(bpf_map__fd(map), NULL, &cursor, keys, values, &count, NULL);
 	if (failure && failure != -ENOENT) /* ENOENT marks the end, and comes with the entries */

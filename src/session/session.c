@@ -86,9 +86,11 @@ void session_free(struct session *session)
 
 struct error *session_start(struct session *session)
 {
-	session->profile->origin.start_ns = clock_wall_ns();
-	session->interval_start_ns = clock_monotonic_ns();
-	return collector_start(session->collector);
+	TRY(collector_start(session->collector));
+	session->interval_start_ns = collector_start_ns(session->collector);
+	session->profile->origin.start_ns =
+		clock_wall_ns() - (clock_monotonic_ns() - session->interval_start_ns);
+	return NULL;
 }
 
 int session_fd(const struct session *session)
@@ -104,7 +106,7 @@ struct error *session_serve(struct session *session)
 
 struct error *session_update(struct session *session)
 {
-	uint64_t now = clock_monotonic_ns();
+	uint64_t now = collector_end_ns(session->collector);
 
 	session->profile->origin.duration_ns = now - session->interval_start_ns;
 	session->cgroups.is_fresh = false;

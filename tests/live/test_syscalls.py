@@ -94,7 +94,7 @@ def test_a_call_that_was_blocked_before_the_run_began_is_included(machine):
     (row,) = report.rows
     assert row["key"] == {"execname": "calls", "syscall": "clock_nanosleep"}
     assert row["calls"] == 1
-    assert row["blocked_ns"] == pytest.approx(report["duration_ns"], rel=0.1)
+    assert row["blocked_ns"] == report["duration_ns"] >= 0.3e9
 
 
 def test_32_bit_calls_have_their_own_names_and_unknown_calls_their_numbers(machine):
