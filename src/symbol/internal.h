@@ -47,7 +47,7 @@ enum ownership {
 void timeline_note(struct timeline *timeline, const struct code_event *event);
 enum ownership timeline_find(const struct timeline *timeline, uint64_t address,
 			     struct time_span when, struct tenure **owner);
-bool timeline_forget(struct timeline *timeline, uint64_t gone_before_ns); /* whether it did */
+void timeline_forget(struct timeline *timeline, uint64_t gone_before_ns);
 void timeline_release(struct timeline *timeline);
 
 /* ---- kernel.c: the code that is in the kernel now ---- */
@@ -63,6 +63,8 @@ struct live_kernel {
 
 void live_kernel_open(struct live_kernel *kernel, const struct symbolizer_options *options);
 void live_kernel_close(struct live_kernel *kernel);
+/* The code that began at this address has gone, so our copy of kallsyms must not name it. */
+void live_kernel_forget(struct live_kernel *kernel, const struct image *image, uint64_t start);
 /* Reads what printk's "%pS" or "%pB" gave for the address. The symbol points into the text. */
 bool parse_kernel_name(char *text, uint64_t address, struct symbol *symbol);
 /* The symbol's texts are valid until the next call. */

@@ -60,6 +60,21 @@ void live_kernel_close(struct live_kernel *kernel)
 	buffer_release(&kernel->answer);
 }
 
+/* BPF programs can go many times a second: too often to read all of kallsyms again for each. */
+void live_kernel_forget(struct live_kernel *kernel, const struct image *image, uint64_t start)
+{
+	struct symtab *symtab = &kernel->kallsyms;
+	struct symbol *gone = symtab_below(symtab, start);
+
+	if (image->kind == IMAGE_MODULE) {
+		kernel->kallsyms_is_stale = true;
+	} else if (gone && gone->address == start && !text_compare(gone->module, image->name)) {
+		size_t after = --symtab->symbols.len - (size_t)(gone - symtab->symbols.at);
+
+		memmove(gone, gone + 1, after * sizeof(*gone));
+	}
+}
+
 /* "name+0x1c/0x40", then " [module]" or " [module buildid]". A bare number means no name. */
 bool parse_kernel_name(char *text, uint64_t address, struct symbol *symbol)
 {

@@ -71,6 +71,7 @@ static bool has_finished_init(const struct symbolizer *symbolizer, const char *m
 void symbolizer_forget(struct symbolizer *symbolizer, uint64_t before_ns)
 {
 	struct timeline *timeline = &symbolizer->timeline;
+	uint64_t gone_before_ns = before_ns - LAST_BREATH_NS;
 
 	vec_for_each(each, &timeline->tenures) {
 		struct tenure *tenure = *each;
@@ -80,9 +81,10 @@ void symbolizer_forget(struct symbolizer *symbolizer, uint64_t before_ns)
 			tenure->until_ns = clock_monotonic_ns();
 			timeline->changes++;
 		}
+		if (tenure->until_ns < gone_before_ns)
+			live_kernel_forget(&symbolizer->kernel, &tenure->image, tenure->start);
 	}
-	if (timeline_forget(timeline, before_ns - LAST_BREATH_NS))
-		symbolizer->kernel.kallsyms_is_stale = true;
+	timeline_forget(timeline, gone_before_ns);
 }
 
 static const struct image *running_image(struct symbolizer *symbolizer, const char *module)

@@ -91,9 +91,9 @@ static void note_unload(struct timeline *timeline, const struct code_event *even
 		add_tenure(timeline, event, timeline->unreported_ns)->until_ns = event->time_ns;
 }
 
-bool timeline_forget(struct timeline *timeline, uint64_t gone_before_ns)
+void timeline_forget(struct timeline *timeline, uint64_t gone_before_ns)
 {
-	size_t kept = 0, before = timeline->tenures.len;
+	size_t kept = 0;
 
 	vec_for_each(tenure, &timeline->tenures) {
 		if ((*tenure)->until_ns < gone_before_ns ||
@@ -103,7 +103,6 @@ bool timeline_forget(struct timeline *timeline, uint64_t gone_before_ns)
 			timeline->tenures.at[kept++] = *tenure;
 	}
 	timeline->tenures.len = kept;
-	return kept < before;
 }
 
 void timeline_note(struct timeline *timeline, const struct code_event *event)

@@ -156,6 +156,41 @@ TEST(an_answer_without_a_sound_name_leaves_a_number)
 		assert_named(*state, answers[i], CHAIN(0xffffffffd0000000), "ffffffffd0000000");
 }
 
+static const char *name_at(struct symbolizer *symbolizer, uint64_t address)
+{
+	struct time_span when = { 2 * NS_PER_S, 2 * NS_PER_S };
+
+	return symbolizer_kernel_frame(symbolizer, address, false, when)->function ?: "no name";
+}
+
+TEST(a_bpf_program_that_has_gone_loses_its_name_without_a_new_read_of_kallsyms)
+{
+	struct sandbox *sandbox = *state;
+	AUTO(profile_guard) struct profile *profile = profile_new(&(struct origin){});
+	struct symbolizer *symbolizer;
+
+	sandbox_write(sandbox, "/proc/kallsyms",
+		      "ffffffffc0100000 t before\t[bpf]\n"
+		      "ffffffffc0100100 t gone\t[bpf]\n"
+		      "ffffffffc0100200 t after\t[bpf]\n");
+	symbolizer = symbolizer_new(&(struct symbolizer_options){ .root = sandbox->root });
+	symbolizer_use_profile(symbolizer, profile);
+	sandbox_write(sandbox, "/proc/kallsyms", "ffffffffc0100000 t read_again\t[bpf]\n");
+	symbolizer_note(symbolizer, &(struct code_event){ .change = CODE_UNLOADED,
+							  .time_ns = NS_PER_MS,
+							  .image.kind = IMAGE_GENERATED,
+							  .image.name = "bpf",
+							  .start = 0xffffffffc0100100,
+							  .size = 0x100,
+							  .has_all_symbols = true });
+	symbolizer_forget(symbolizer, NS_PER_S);
+
+	assert_string_equal(name_at(symbolizer, 0xffffffffc0100008), "before");
+	assert_string_equal(name_at(symbolizer, 0xffffffffc0100108), "no name");
+	assert_string_equal(name_at(symbolizer, 0xffffffffc0100208), "after");
+	symbolizer_free(symbolizer);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -170,6 +205,8 @@ int main(void)
 		SANDBOX_TEST(the_kernel_names_frames_even_when_addresses_are_hidden),
 		SANDBOX_TEST(the_kernels_answer_gives_the_module),
 		SANDBOX_TEST(an_answer_without_a_sound_name_leaves_a_number),
+		SANDBOX_TEST(
+			a_bpf_program_that_has_gone_loses_its_name_without_a_new_read_of_kallsyms),
 	};
 
 	return cmocka_run_group_tests_name("symbolizer", tests, NULL, NULL);
