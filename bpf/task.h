@@ -111,8 +111,8 @@ enum kinship {
 	FAMILY,
 };
 
-#define PLAN_CLIMBS                                                 \
-	((plan.filter.keeper_pid && plan.filter.follow_children) || \
+#define PLAN_CLIMBS                                                    \
+	((plan.filter.subreaper_pid && plan.filter.follow_children) || \
 	 plan.used_ops >> KT_OP_PROGENY_OF & 1)
 #define CLIMB_STRIDE 64 /* its square is the most ancestors that can be checked */
 
@@ -148,7 +148,7 @@ static __always_inline long kinship_with(__s64 ancestor)
 	return (long)task;
 }
 
-/* The keeper adopts the command's orphans, so it stays an ancestor of them all, daemons too. */
+/* The subreaper adopts the command's orphans, so it stays an ancestor of them all, daemons too. */
 static __always_inline bool current_is_descendant(struct kt_lane *lane)
 {
 	__u64 task = bpf_get_current_task(), ids = bpf_get_current_pid_tgid();
@@ -156,7 +156,7 @@ static __always_inline bool current_is_descendant(struct kt_lane *lane)
 
 	if ((judged & ~1ULL) == task && lane->judged_ids == ids)
 		return judged & 1;
-	kinship = kinship_with(plan.filter.keeper_pid);
+	kinship = kinship_with(plan.filter.subreaper_pid);
 	if (kinship > FAMILY) {
 		lane->lost[KT_LOST_TOO_DEEP]++;
 		return false;
@@ -166,7 +166,7 @@ static __always_inline bool current_is_descendant(struct kt_lane *lane)
 	return kinship;
 }
 
-/* For D. Like flags, it knows $target's orphans: by the keeper, or by their marks. */
+/* For D. Like flags, it knows $target's orphans: by the subreaper, or by their marks. */
 static __always_inline long current_progeny_of(__s64 ancestor)
 {
 	int pid = current_pid();
@@ -175,7 +175,7 @@ static __always_inline long current_progeny_of(__s64 ancestor)
 				bit_test(&process_bits, pid)))
 		return FAMILY;
 	if (plan.filter.command_pid && ancestor == plan.filter.command_pid)
-		ancestor = plan.filter.keeper_pid;
+		ancestor = plan.filter.subreaper_pid;
 	return kinship_with(ancestor);
 }
 

@@ -263,13 +263,13 @@ static inline const char *plural(uint64_t count)
 #define ANSI_YELLOW "\033[33m"
 
 /* Finds the candidate that a misspelt word most likely meant. */
-struct speller {
+struct suggestion {
 	const char *word;
 	const char *nearest; /* NULL until a candidate is offered */
 	size_t distance;
 };
 
-void speller_offer(struct speller *speller, const char *candidate);
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 
 /* Each takes the whole text or refuses it, with a usage error. */
 MUST_CHECK struct error *parse_number(const char *text, uint64_t min, uint64_t max,

@@ -3,7 +3,7 @@
 #ifndef KTALLY_COLLECT_H
 #define KTALLY_COLLECT_H
 
-#include "query.h"
+#include "target.h"
 
 /* One row of one CPU's table. It is valid until the sink returns. */
 struct raw_row {
@@ -53,7 +53,7 @@ MUST_CHECK struct error *collector_serve(struct collector *collector);
 /* Drains everything counted so far, while the counting goes on. */
 MUST_CHECK struct error *collector_drain(struct collector *collector);
 /* Delivers pending code events. The drains do that too. It may be called from the sink's `row`. */
-void collector_read_news(struct collector *collector);
+void collector_read_sideband(struct collector *collector);
 /* Stops counting. One more drain then leaves nothing behind. */
 void collector_stop(struct collector *collector);
 
@@ -71,7 +71,7 @@ MUST_CHECK struct error *collector_settle(struct collector *collector);
 /* What KT_ACTION_RECORD and KT_ACTION_STOP sent, in order. A row is valid until the next call. */
 bool collector_has_records(const struct collector *collector);
 bool collector_next_record(struct collector *collector, struct raw_row *row, unsigned int *cpu);
-struct mishaps collector_mishaps(const struct collector *collector);
+struct runtime_errors collector_runtime_errors(const struct collector *collector);
 
 /* In bytes: its maps, programs and perf buffers; and the most that this process has held. */
 uint64_t collector_kernel_memory(const struct collector *collector);
@@ -95,62 +95,5 @@ MUST_CHECK struct error *check_btf(void);
 bool is_locked_down(void); /* so that BPF cannot read kernel memory */
 /* A /proc of another pid namespace lists numbers that mean other processes here. */
 bool proc_is_ours(void);
-
-/* ---- Names for cgroup ids ---- */
-
-struct cgroup_names {
-	struct hashset paths;
-	struct arena arena;
-	bool is_fresh; /* while set, an unknown id is not worth another walk of the tree */
-};
-
-const char *cgroup_name(struct cgroup_names *names, uint64_t id);
-void cgroup_names_release(struct cgroup_names *names);
-
-/* ---- The command ---- */
-
-struct child {
-	int pid; /* 0 when there is none */
-	int keeper; /* the pid of its parent */
-	int gate; /* a socket: a byte lets the child exec, and its errno comes back */
-	int news; /* a socket, readable when child_poll() has something to learn */
-	int output; /* a pipe that never blocks, with what it would write to a terminal; or -1 */
-	const char *name;
-	bool has_exited, was_outlived; /* the latter by a descendant */
-	int status; /* as a shell would report it */
-};
-
-/*
- * Forks a child that waits. Call it before changing any signal or limit, so that the command
- * inherits the user's. If ktally dies before child_run(), the child leaves without running.
- * With `is_off_terminal`, it can neither read the terminal nor write to it.
- */
-MUST_CHECK struct error *child_prepare(struct child *child, char *const *argv, const char *user,
-				       bool is_off_terminal);
-/* On failure, child->status is 126 or 127. */
-MUST_CHECK struct error *child_run(struct child *child);
-/* Updates what is known of its exit. Returns whether the command or a descendant still lives. */
-bool child_poll(struct child *child);
-/* Ends the command and, like Ctrl-C, whichever descendants have not made daemons of themselves. */
-void child_terminate(struct child *child);
-/* Leaves whatever still runs to itself. */
-void child_release(struct child *child);
-
-/* ---- Processes and threads that were already running ---- */
-
-/* Adds the living descendants, but for this process and its own. */
-void family_find(const number_list *ancestors, number_list *descendants);
-
-struct watch {
-	VEC(int) pidfds;
-	number_list tids;
-};
-
-/* Fails if one of the target's pids or tids does not exist. */
-MUST_CHECK struct error *watch_open(struct watch *watch, const struct target *target);
-/* A descriptor that is readable when the next process exits, or -1. Threads have none. */
-int watch_fd(const struct watch *watch);
-bool watch_has_survivors(struct watch *watch);
-void watch_release(struct watch *watch);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef KTALLY_DEBUGINFO_H
 #define KTALLY_DEBUGINFO_H
 
-#include "symbol.h"
+#include "ksym.h"
 
 /* ---- One ELF file ---- */
 
@@ -185,7 +185,7 @@ struct profile *profile_add_lines(const struct profile *from, struct debuginfo *
 /* ---- Code that is mentioned in text ---- */
 
 /* An address, or a function and an offset. Whatever was not said is 0 or NULL. */
-struct mention {
+struct symref {
 	uint64_t address;
 	const char *function, *module, *build_id;
 	uint32_t offset, size;
@@ -193,12 +193,12 @@ struct mention {
 	bool is_in_text; /* rather than given by itself */
 };
 
-typedef VEC(struct mention) mention_list;
+typedef VEC(struct symref) symref_list;
 
 /* Takes "ffffffff81234567", "func", "mod`func+1c" and "func+0x1c/0x40 [mod]". */
-bool mention_parse(const char *word, struct arena *arena, struct mention *mention);
+bool symref_parse(const char *word, struct arena *arena, struct symref *symref);
 /* Appends those in a line of a call trace, or of any other text. */
-void mentions_find(const char *line, struct arena *arena, mention_list *mentions);
+void symrefs_find(const char *line, struct arena *arena, symref_list *symrefs);
 
 /* What the lines of a text have shown so far. Zeroed, it is ready for the first. */
 struct trace {
@@ -206,8 +206,8 @@ struct trace {
 	bool is_at_first_frame;
 };
 
-/* For each line in turn, with just its mentions. Tells a first frame that repeats the pc. */
-void trace_follow(struct trace *trace, const char *line, mention_list *mentions);
+/* For each line in turn, with just its references. Tells a first frame that repeats the pc. */
+void trace_follow(struct trace *trace, const char *line, symref_list *symrefs);
 
 struct resolver;
 
@@ -217,10 +217,10 @@ MUST_CHECK struct error *resolver_new(const char *kallsyms, struct debuginfo *de
 void resolver_free(struct resolver *resolver);
 DEFINE_GUARD(resolver)
 /* Appends a frame for each function that could be meant, or fails if there is none. */
-MUST_CHECK struct error *resolver_find(struct resolver *resolver, const struct mention *mention,
+MUST_CHECK struct error *resolver_find(struct resolver *resolver, const struct symref *symref,
 				       frame_list *frames);
-/* As debuginfo_lines(), but gives none if the mention shows that it came from another build. */
-void resolver_lines(struct resolver *resolver, const struct mention *mention,
+/* As debuginfo_lines(), but gives none if the reference shows that it came from another build. */
+void resolver_lines(struct resolver *resolver, const struct symref *symref,
 		    const struct frame *frame, source_chain *chain);
 
 #endif

@@ -52,7 +52,7 @@ struct clause {
 struct target {
 	number_list pids, tids;
 	int command_pid; /* selected from its exec on */
-	int keeper_pid; /* its parent, who adopts its orphans and has no other children */
+	int subreaper_pid; /* its parent, who adopts its orphans and has no other children */
 	int progenitor; /* it selects nothing, but KT_OP_PROGENY_OF must know its orphans too */
 	bool follows_children;
 	bool has_descendants; /* those that the pids already have */
@@ -79,7 +79,7 @@ struct query {
 };
 
 /* What went wrong while a query ran, other than to its counts. */
-struct mishaps {
+struct runtime_errors {
 	uint64_t faults; /* divisions by zero */
 	const struct statement
 		*last_faulty; /* the first of its clause, for a fault in a predicate */
@@ -105,7 +105,7 @@ const struct expr *expr_choose(struct query *query, const struct expr *condition
 /* NULL if this build knows no name for the id. */
 const char *syscall_name(int64_t id);
 /* The name, or else the number. */
-void syscall_spell(int64_t id, struct buffer *text);
+void syscall_format(int64_t id, struct buffer *text);
 /* Returns the number of a new, empty set, or -1 if there are too many. */
 int query_new_syscall_set(struct query *query);
 /* Adds the calls that match a name, a glob or a number, and returns how many there are. */

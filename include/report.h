@@ -78,9 +78,9 @@ struct target_traits {
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
 		      struct target_traits target, const struct log *log);
 
-void report_spell_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
+void format_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
 /* Any cell but a stack, safe to show on a terminal. */
-void report_spell_cell(struct buffer *text, enum key_kind kind, union cell cell);
+void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell);
 
 /* ---- The parts of DTrace's layout, which a D program prints as it goes ---- */
 

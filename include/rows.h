@@ -178,7 +178,7 @@ struct table_spec {
 /* What tells a table from the others of its profile, and a key from the others of its table. */
 const char *spec_title(const struct table_spec *spec);
 const char *spec_key_name(const struct table_spec *spec, size_t position);
-void spec_spell_keys(const struct table_spec *spec, struct buffer *text); /* "stack,pid" */
+void spec_format_keys(const struct table_spec *spec, struct buffer *text); /* "stack,pid" */
 
 struct table {
 	struct table_spec spec;

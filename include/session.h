@@ -54,6 +54,6 @@ bool session_has_records(const struct session *session);
 bool session_next_record(struct session *session, struct record *record);
 /* After session_stop(). BEGIN fires in session_start(). */
 MUST_CHECK struct error *session_fire_end(struct session *session);
-struct mishaps session_mishaps(const struct session *session);
+struct runtime_errors session_runtime_errors(const struct session *session);
 
 #endif

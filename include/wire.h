@@ -165,7 +165,7 @@ struct kt_filter {
 	__u8 follow_children;
 	__u8 keeps_others;
 	__u8 is_on; /* some task or CPU is left out */
-	__s32 command_pid, keeper_pid;
+	__s32 command_pid, subreaper_pid;
 	__s32 progenitor; /* process_bits marks its family, without selecting them */
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u64 comm[KT_COMM_SIZE / 8];

@@ -83,7 +83,7 @@ static void add_accounts(const struct table *table, const struct hotspots *hotsp
 
 struct outcome {
 	size_t tables, listings; /* the tables are those that give addresses */
-	struct speller speller;
+	struct suggestion suggestion;
 };
 
 static void annotate_table(struct annotator *annotator, const struct table *table,
@@ -99,7 +99,7 @@ static void annotate_table(struct annotator *annotator, const struct table *tabl
 	if (!listings.len && annotator->options->function) {
 		list_functions(annotator, &hotspots, true, &listings);
 		vec_for_each(hotspot, &hotspots.functions)
-			speller_offer(&outcome->speller, (*hotspot)->frame->function);
+			suggestion_offer(&outcome->suggestion, (*hotspot)->frame->function);
 	}
 	vec_sort(&listings, heavier_first);
 	add_accounts(table, &hotspots, &listings, text);
@@ -109,20 +109,20 @@ static void annotate_table(struct annotator *annotator, const struct table *tabl
 	outcome->listings += listings.len;
 }
 
-static struct error *not_sampled(const struct profile *profile, const struct speller *speller)
+static struct error *not_sampled(const struct profile *profile, const struct suggestion *suggestion)
 {
-	struct error *error = error_new("no sample was in '%s'", speller->word);
+	struct error *error = error_new("no sample was in '%s'", suggestion->word);
 
 	vec_for_each(frame, &profile->frames) {
-		if (is_named(speller->word, (*frame)->image, (*frame)->function))
+		if (is_named(suggestion->word, (*frame)->image, (*frame)->function))
 			return error_remedy(error,
 					    "It is only a caller. To see what it called, use "
 					    "ktally report --focus.");
 	}
-	if (!speller->nearest)
+	if (!suggestion->nearest)
 		return error;
 	return error_remedy(error, "Did you mean '%s'? ktally report --by func lists them all.",
-			    speller->nearest);
+			    suggestion->nearest);
 }
 
 struct error *annotate_profile(const struct profile *profile, struct debuginfo *debuginfo,
@@ -130,7 +130,7 @@ struct error *annotate_profile(const struct profile *profile, struct debuginfo *
 {
 	struct annotator annotator = { profile, debuginfo, options,
 				       .sources = { .folders = &options->source_dirs } };
-	struct outcome outcome = { .speller = { .word = options->function } };
+	struct outcome outcome = { .suggestion = { .word = options->function } };
 
 	TRY(sources_check_folders(&options->source_dirs));
 	vec_for_each(table, &profile->tables) {
@@ -145,6 +145,6 @@ struct error *annotate_profile(const struct profile *profile, struct debuginfo *
 			"Record it with -o FILE.ktally, and --by stack (the default) or "
 			"--by addr.");
 	if (options->function && !outcome.listings)
-		return not_sampled(profile, &outcome.speller);
+		return not_sampled(profile, &outcome.suggestion);
 	return NULL;
 }

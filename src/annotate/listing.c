@@ -79,7 +79,7 @@ static size_t size_of_unknown(const struct listing *listing, const struct functi
 	return end - offset;
 }
 
-static void spell_unknown(struct buffer *text, const uint8_t *bytes, size_t size)
+static void format_unknown(struct buffer *text, const uint8_t *bytes, size_t size)
 {
 	buffer_puts(text, "(not decoded)");
 	for (size_t i = 0; i < MIN(size, BYTES_SHOWN); i++)
@@ -103,7 +103,7 @@ static size_t list_instructions(struct annotator *annotator, struct listing *lis
 		size = disassemble(annotator->disassembler, offset, &text);
 		if (!size) {
 			size = size_of_unknown(listing, code, offset);
-			spell_unknown(&text, code->bytes + offset, size);
+			format_unknown(&text, code->bytes + offset, size);
 		}
 		entry = add_entry(annotator, listing, offset, offset, text.text);
 		for (; next < hotspot->hits.len && hotspot->hits.at[next]->offset < offset + size;

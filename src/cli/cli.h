@@ -157,7 +157,7 @@ struct run {
 	bool has_watch; /* the run ends when what it watches has exited */
 	int signal_fd;
 	uint64_t start_ns, end_ns, next_interval_ns, next_update_ns;
-	bool has_input, was_cut_short, awaits_descendants, mentioned_descendants;
+	bool has_input, was_cut_short, awaits_descendants, announced_descendants;
 };
 
 enum run_step {

@@ -22,7 +22,7 @@ static char *unguessable_name(void)
 	return text_format(".ktally-%016" PRIx64, random);
 }
 
-static struct error *open_nameless(struct draft *draft, unsigned int mode, int *fd)
+static struct error *open_nameless(struct atomic_file *draft, unsigned int mode, int *fd)
 {
 	int folder = draft->place.folder;
 
@@ -41,7 +41,7 @@ static struct error *open_nameless(struct draft *draft, unsigned int mode, int *
 	return destination_failure(errno, draft->path);
 }
 
-static struct error *open_stream(struct draft *draft, int *fd)
+static struct error *open_stream(struct atomic_file *draft, int *fd)
 {
 	const struct stat *found = &draft->place.status;
 	bool is_descriptor = S_ISLNK(found->st_mode);
@@ -62,11 +62,11 @@ static struct error *open_stream(struct draft *draft, int *fd)
 	return NULL;
 }
 
-struct error *draft_open(struct draft *draft, const char *path, unsigned int mode)
+struct error *atomic_file_open(struct atomic_file *draft, const char *path, unsigned int mode)
 {
 	AUTO_CLOSE int fd = -1;
 
-	*draft = (struct draft){ .path = path };
+	*draft = (struct atomic_file){ .path = path };
 	TRY(destination_find(&draft->place, path));
 	/* A device, a pipe, or /dev/stdout: something to write to, not to replace. */
 	draft->is_stream = draft->place.exists && !S_ISREG(draft->place.status.st_mode);
@@ -78,7 +78,7 @@ struct error *draft_open(struct draft *draft, const char *path, unsigned int mod
 	return NULL;
 }
 
-static int give_name(struct draft *draft)
+static int give_name(struct atomic_file *draft)
 {
 	int folder = draft->place.folder;
 
@@ -98,7 +98,7 @@ static int give_name(struct draft *draft)
 	return 0;
 }
 
-struct error *draft_flush(struct draft *draft)
+struct error *atomic_file_flush(struct atomic_file *draft)
 {
 	if (fflush(draft->file) || ferror(draft->file)) {
 		struct error *error = destination_failure(errno ?: EIO, draft->path);
@@ -112,9 +112,9 @@ struct error *draft_flush(struct draft *draft)
 	return NULL;
 }
 
-struct error *draft_publish(struct draft *draft)
+struct error *atomic_file_publish(struct atomic_file *draft)
 {
-	TRY(draft_flush(draft));
+	TRY(atomic_file_flush(draft));
 	if (draft->is_stream)
 		return NULL;
 	if (!draft->is_published && give_name(draft))
@@ -124,7 +124,7 @@ struct error *draft_publish(struct draft *draft)
 	return NULL;
 }
 
-void draft_close(struct draft *draft)
+void atomic_file_close(struct atomic_file *draft)
 {
 	guard_fclose(&draft->file);
 	if (draft->temporary)

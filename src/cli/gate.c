@@ -160,7 +160,7 @@ static void announce(const struct gate *gate, size_t place, double figure, uint6
 
 	if (start_ns && (gate->options->interval_ns || gate->previous.list.len)) {
 		buffer_puts(&when, " in the interval from ");
-		report_spell_time(&when, start_ns);
+		format_time(&when, start_ns);
 	}
 	log_say(gate->log, LOG_WARNING, "--fail-if %s holds: it is %.*f%s for %s%s",
 		condition->text, condition->is_share ? 2 : 0, figure,

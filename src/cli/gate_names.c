@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Warnings for a condition whose name is nobody's. */
 #include "gate.h"
-#include "symbol.h"
+#include "ksym.h"
 
 #include <string.h>
 
@@ -22,7 +22,7 @@ void check_syscall_name(const struct condition *condition, const struct log *log
 
 static const char *nearest_name(const struct condition *condition, const struct symtab *symtab)
 {
-	struct speller speller = { .word = condition->name };
+	struct suggestion suggestion = { .word = condition->name };
 	size_t length = strlen(condition->name);
 	const char *last = NULL;
 
@@ -32,10 +32,10 @@ static const char *nearest_name(const struct condition *condition, const struct 
 
 		if (name && name != last && strlen(name) + SPELLING_SLACK >= length &&
 		    strlen(name) <= length + SPELLING_SLACK)
-			speller_offer(&speller, name);
+			suggestion_offer(&suggestion, name);
 		last = name;
 	}
-	return speller.nearest;
+	return suggestion.nearest;
 }
 
 void check_code_name(const struct condition *condition, bool is_of_this_kernel,

@@ -16,19 +16,19 @@ struct parser {
 static struct error *unknown_option(const struct options *options, const char *word, size_t length)
 {
 	AUTO_FREE char *name = text_copy_part(word, length);
-	struct speller speller = { .word = name + strspn(name, "-") };
+	struct suggestion suggestion = { .word = name + strspn(name, "-") };
 	const struct option_spec *spec;
 
 	for (size_t i = 0; (spec = option_at(i)); i++) {
 		if (spec->name && spec->commands & options->command->bit)
-			speller_offer(&speller, spec->name);
+			suggestion_offer(&suggestion, spec->name);
 	}
 	if (length == 2)
 		return error_remedy(
 			error_usage("unknown option '%s'", name),
 			"`ktally --help` lists the options. A command to run goes after --.");
 	return error_remedy(error_usage("unknown option '%s'", name), "Did you mean '--%s'?",
-			    speller.nearest);
+			    suggestion.nearest);
 }
 
 /* An option can have a row for each command. Returns this command's, if it has one. */

@@ -4,7 +4,7 @@
 #define KTALLY_CLI_OPTIONS_H
 
 #include "condition.h"
-#include "lang.h"
+#include "drun.h"
 #include "report.h"
 
 /* ---- options.c and option_table.c ---- */

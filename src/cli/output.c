@@ -87,10 +87,10 @@ static bool can_be_replaced(const struct output *output)
 
 static struct error *open_draft(struct output *output)
 {
-	draft_close(&output->draft);
+	atomic_file_close(&output->draft);
 	output->options.is_continued = false;
-	return draft_open(&output->draft, output->path,
-			  output->format->is_capture ? PRIVATE_MODE : REPORT_MODE);
+	return atomic_file_open(&output->draft, output->path,
+				output->format->is_capture ? PRIVATE_MODE : REPORT_MODE);
 }
 
 static struct error *open_output(struct output *output)
@@ -138,7 +138,7 @@ struct error *flush_stdout(void)
 
 static struct error *publish_file(struct output *output)
 {
-	TRY(draft_publish(&output->draft));
+	TRY(atomic_file_publish(&output->draft));
 	return can_be_replaced(output) ?
 		       rotation_note(&output->rotation, output->path, fileno(output->draft.file)) :
 		       NULL;
@@ -149,7 +149,7 @@ static struct error *publish(const output_list *outputs, struct output *output)
 	output->has_report = true;
 	if (!output->path)
 		return flush_stdout();
-	return outputs->holds_back ? draft_flush(&output->draft) : publish_file(output);
+	return outputs->holds_back ? atomic_file_flush(&output->draft) : publish_file(output);
 }
 
 /* Closes the output if it failed. One full disk must not cost the reports that go elsewhere. */
@@ -323,7 +323,7 @@ void outputs_checkpoint(output_list *outputs, const struct profile *profile, con
 		error = rotate(outputs, output, profile->origin.start_ns);
 		plain.path = output->path;
 		error = error ?: open_draft(&plain) ?: write_whole(outputs, &plain, profile, false);
-		draft_close(&plain.draft);
+		atomic_file_close(&plain.draft);
 		if (error && !outputs->checkpoint_has_failed)
 			log_say(log, LOG_WARNING, "%s; trying again later", error->cause);
 		outputs->checkpoint_has_failed |= error != NULL;
@@ -377,7 +377,7 @@ int outputs_reader_fd(const output_list *outputs)
 void outputs_release(output_list *outputs)
 {
 	vec_for_each(output, &outputs->list) {
-		draft_close(&output->draft);
+		atomic_file_close(&output->draft);
 		rotation_release(&output->rotation);
 		merge_release(&output->merge);
 		profiles_release(&output->intervals);

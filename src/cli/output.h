@@ -21,7 +21,7 @@ MUST_CHECK struct error *destination_find(struct destination *destination, const
 void destination_release(struct destination *destination);
 MUST_CHECK struct error *destination_failure(int number, const char *path);
 
-struct draft {
+struct atomic_file {
 	FILE *file;
 	const char *path; /* for messages */
 	struct destination place;
@@ -30,12 +30,14 @@ struct draft {
 	long whole_size; /* at the last publication */
 };
 
-/* Leaves `path` as it is. Call draft_close() even if this fails. */
-MUST_CHECK struct error *draft_open(struct draft *draft, const char *path, unsigned int mode);
-MUST_CHECK struct error *draft_flush(struct draft *draft); /* says whether all was written */
+/* Leaves `path` as it is. Call atomic_file_close() even if this fails. */
+MUST_CHECK struct error *atomic_file_open(struct atomic_file *draft, const char *path,
+					  unsigned int mode);
+MUST_CHECK struct error *
+atomic_file_flush(struct atomic_file *draft); /* says whether all was written */
 /* Makes what has been written visible at `path`. More can be written and published after it. */
-MUST_CHECK struct error *draft_publish(struct draft *draft);
-void draft_close(struct draft *draft);
+MUST_CHECK struct error *atomic_file_publish(struct atomic_file *draft);
+void atomic_file_close(struct atomic_file *draft);
 
 /* ---- rotation.c: a name with the time in it, and the files that it has made ---- */
 
@@ -63,7 +65,7 @@ struct output {
 	struct rotation rotation;
 	const struct format *format;
 	struct report_options options;
-	struct draft draft;
+	struct atomic_file draft;
 	bool is_closed; /* a write failed, or its reader has gone */
 	bool takes_text; /* what a D program prints, instead of profiles */
 	bool has_report;

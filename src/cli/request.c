@@ -8,12 +8,12 @@
 
 static struct error *refuse_operand(const char *word)
 {
-	struct speller speller = { .word = word };
+	struct suggestion suggestion = { .word = word };
 	const struct command *command;
 
 	for (size_t i = 1; (command = command_at(i)); i++)
-		speller_offer(&speller, command->name);
-	if (speller.nearest && !strcmp(speller.nearest, word))
+		suggestion_offer(&suggestion, command->name);
+	if (suggestion.nearest && !strcmp(suggestion.nearest, word))
 		return error_remedy(error_usage("the command '%s' must come first", word),
 				    "Write: ktally %s [OPTIONS]. A program to run goes after --.",
 				    word);
@@ -23,10 +23,10 @@ static struct error *refuse_operand(const char *word)
 	if (!strcmp(word, "help") || !strcmp(word, "version"))
 		return error_remedy(error_usage("unknown command '%s'", word), "Try: ktally --%s",
 				    word);
-	if (speller.nearest && speller.distance <= 4 && strlen(word) > 3)
+	if (suggestion.nearest && suggestion.distance <= 4 && strlen(word) > 3)
 		return error_remedy(error_usage("unknown command '%s'", word),
 				    "Did you mean 'ktally %s'? A program to run goes after --.",
-				    speller.nearest);
+				    suggestion.nearest);
 	return error_remedy(error_usage("unexpected argument '%s'", word),
 			    "A program to run goes after --, as in: ktally -- %s", word);
 }

@@ -21,10 +21,10 @@ struct resolution {
 	struct resolver *resolver;
 	frame_list frames;
 	source_chain chain;
-	mention_list mentions;
+	symref_list symrefs;
 	struct trace trace;
 	struct buffer text;
-	bool follows_interruption, mentioned_failure;
+	bool follows_interruption, explained_failure;
 };
 
 static void resolution_release(struct resolution *resolution)
@@ -34,7 +34,7 @@ static void resolution_release(struct resolution *resolution)
 	debuginfo_free(resolution->debuginfo);
 	vec_release(&resolution->frames);
 	vec_release(&resolution->chain);
-	vec_release(&resolution->mentions);
+	vec_release(&resolution->symrefs);
 	buffer_release(&resolution->text);
 }
 
@@ -86,12 +86,12 @@ static void add_json(struct buffer *json, const struct frame *frame, const sourc
 	buffer_puts(json, "]}");
 }
 
-static void print_frame(struct resolution *resolution, const struct mention *mention,
+static void print_frame(struct resolution *resolution, const struct symref *symref,
 			const struct frame *frame)
 {
 	struct buffer *text = &resolution->text;
 
-	resolver_lines(resolution->resolver, mention, frame, &resolution->chain);
+	resolver_lines(resolution->resolver, symref, frame, &resolution->chain);
 	buffer_truncate(text, 0);
 	if (resolution->is_json) {
 		add_json(text, frame, &resolution->chain);
@@ -104,39 +104,39 @@ static void print_frame(struct resolution *resolution, const struct mention *men
 
 static struct error *resolve_arguments(struct resolution *resolution, int *status)
 {
-	vec_for_each(mention, &resolution->mentions) {
+	vec_for_each(symref, &resolution->symrefs) {
 		AUTO(error_guard) struct error *error = NULL;
 
 		resolution->frames.len = 0;
-		error = resolver_find(resolution->resolver, mention, &resolution->frames);
+		error = resolver_find(resolution->resolver, symref, &resolution->frames);
 		if (error) {
 			TRY(flush_stdout());
 			console_error(resolution->console, error);
 			*status = STATUS_FAILED;
 		}
 		vec_for_each(frame, &resolution->frames)
-			print_frame(resolution, mention, *frame);
+			print_frame(resolution, symref, *frame);
 	}
 	return flush_stdout();
 }
 
 /* A register dump is full of addresses that are not code, so one notice does for them all. */
-static const struct frame *find_one(struct resolution *resolution, const struct mention *mention)
+static const struct frame *find_one(struct resolution *resolution, const struct symref *symref)
 {
 	AUTO(error_guard) struct error *error = NULL;
 
 	resolution->frames.len = 0;
-	error = resolver_find(resolution->resolver, mention, &resolution->frames);
+	error = resolver_find(resolution->resolver, symref, &resolution->frames);
 	if (!error && resolution->frames.len == 1)
 		return resolution->frames.at[0];
 	if (!error)
 		error = error_remedy(
-			error_new("more than one function is named %s", mention->function),
+			error_new("more than one function is named %s", symref->function),
 			"Give it as an argument to see them all.");
-	if (!resolution->mentioned_failure)
+	if (!resolution->explained_failure)
 		log_say(&resolution->console->log, LOG_NOTICE,
 			"not everything can be resolved: %s. %s", error->cause, error->remedy);
-	resolution->mentioned_failure = true;
+	resolution->explained_failure = true;
 	return NULL;
 }
 
@@ -146,23 +146,23 @@ static void annotate(struct resolution *resolution, const char *line, struct buf
 	bool was_interrupted = resolution->follows_interruption;
 
 	resolution->follows_interruption = false;
-	resolution->mentions.len = 0;
-	mentions_find(line, &arena, &resolution->mentions);
-	trace_follow(&resolution->trace, line, &resolution->mentions);
-	vec_for_each(mention, &resolution->mentions) {
+	resolution->symrefs.len = 0;
+	symrefs_find(line, &arena, &resolution->symrefs);
+	trace_follow(&resolution->trace, line, &resolution->symrefs);
+	vec_for_each(symref, &resolution->symrefs) {
 		const struct frame *frame;
 
-		mention->is_return &= !was_interrupted;
-		frame = find_one(resolution, mention);
+		symref->is_return &= !was_interrupted;
+		frame = find_one(resolution, symref);
 		if (!frame)
 			continue;
 		resolution->follows_interruption = frame_is_interruption(frame);
 		if (resolution->is_json) {
-			print_frame(resolution, mention, frame);
+			print_frame(resolution, symref, frame);
 			continue;
 		}
-		resolver_lines(resolution->resolver, mention, frame, &resolution->chain);
-		if (!mention->function) {
+		resolver_lines(resolution->resolver, symref, frame, &resolution->chain);
+		if (!symref->function) {
 			buffer_puts(note, "  ");
 			add_name(note, frame);
 		} else if (resolution->chain.len) {
@@ -203,7 +203,7 @@ static struct error *resolve_input(struct resolution *resolution)
 	}
 }
 
-static struct error *parse_arguments(struct options *options, mention_list *mentions)
+static struct error *parse_arguments(struct options *options, symref_list *symrefs)
 {
 	const text_list *words = &options->operands;
 
@@ -215,7 +215,7 @@ static struct error *parse_arguments(struct options *options, mention_list *ment
 			text_format("%s%s", words->at[i], has_module ? words->at[i + 1] : "");
 
 		i += has_module;
-		if (!mention_parse(word, &options->arena, vec_push(mentions, (struct mention){})))
+		if (!symref_parse(word, &options->arena, vec_push(symrefs, (struct symref){})))
 			return error_remedy(
 				error_usage("'%s' is neither an address nor FUNCTION+OFFSET", word),
 				"Both are in hex. Any other text goes on standard input.");
@@ -230,7 +230,7 @@ struct error *resolve_run(struct options *options, struct console *console, int 
 	struct utsname system;
 
 	TRY(choose_text_or_json(options, &resolution.is_json));
-	TRY(parse_arguments(options, &resolution.mentions));
+	TRY(parse_arguments(options, &resolution.symrefs));
 	if (!options->kallsyms && !uname(&system))
 		origin =
 			(struct origin){ .kernel = system.release, .architecture = system.machine };

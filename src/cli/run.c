@@ -11,7 +11,7 @@
 #define THREAD_CHECK_NS (50 * NS_PER_MS)
 
 /* A server's first process often does nothing but wait for its workers. */
-static void mention_omitted_descendants(struct target *target, const struct log *log)
+static void announce_omitted_descendants(struct target *target, const struct log *log)
 {
 	number_list omitted = {};
 
@@ -33,14 +33,14 @@ struct error *run_open(struct run *run)
 	TRY(watch_open(&run->watch, target));
 	run->has_watch |= target->pids.len || target->tids.len;
 	if (target->pids.len && target->follows_children && !target->has_descendants)
-		mention_omitted_descendants(target, &run->console->log);
+		announce_omitted_descendants(target, &run->console->log);
 	if (options->child_argv.len && !run->child.pid) {
 		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
 				  run->owns_terminal));
 		/* With -a, -p or -t, the command only says for how long. */
 		if (!options->whole_system && !target->pids.len && !target->tids.len) {
 			target->command_pid = run->child.pid;
-			target->keeper_pid = run->child.keeper;
+			target->subreaper_pid = run->child.subreaper;
 		}
 	}
 	TRY(signals_catch(&run->signal_fd));
@@ -89,7 +89,7 @@ static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd
 		{ .fd = run->signal_fd, .events = POLLIN },
 		{ .fd = watch_fd(&run->watch), .events = POLLIN },
 		{ .fd = extra_fd, .events = POLLIN },
-		{ .fd = run->child.pid ? run->child.news : -1, .events = POLLIN },
+		{ .fd = run->child.pid ? run->child.status_fd : -1, .events = POLLIN },
 		{ .fd = run->outputs ? outputs_reader_fd(run->outputs) : -1 },
 	};
 	uint64_t now = clock_monotonic_ns();
@@ -152,11 +152,11 @@ static enum run_step next_step(struct run *run, uint64_t now)
 	return run->has_input || session_has_records(run->session) ? RUN_INPUT : RUN_WAIT;
 }
 
-static void mention_descendants(struct run *run)
+static void announce_descendants(struct run *run)
 {
-	if (!run->awaits_descendants || run->mentioned_descendants)
+	if (!run->awaits_descendants || run->announced_descendants)
 		return;
-	run->mentioned_descendants = true;
+	run->announced_descendants = true;
 	log_say(&run->console->log, LOG_NOTICE,
 		"%s has exited, but its descendants live on: sampling them until they exit, or Ctrl-C",
 		run->child.name);
@@ -173,7 +173,7 @@ struct error *run_next(struct run *run, int input_fd, enum run_step *step)
 		return NULL;
 	if (*step == RUN_END)
 		return session_stop(run->session);
-	mention_descendants(run);
+	announce_descendants(run);
 	run->next_update_ns = clock_monotonic_ns() + UPDATE_NS;
 	return *step == RUN_UPDATE ? session_update(run->session) : session_settle(run->session);
 }

@@ -103,7 +103,7 @@ static struct error *run_until_exit(struct driver *driver)
 static struct error *finish(struct driver *driver)
 {
 	struct run *run = &driver->run;
-	struct mishaps mishaps;
+	struct runtime_errors errors;
 
 	run_end_command(run);
 	TRY(session_fire_end(run->session));
@@ -114,8 +114,8 @@ static struct error *finish(struct driver *driver)
 	TRY(show_tables(driver, true));
 	TRY(outputs_finish(&driver->outputs));
 
-	mishaps = session_mishaps(run->session);
-	script_report_mishaps(driver->script, &mishaps);
+	errors = session_runtime_errors(run->session);
+	script_report_runtime_errors(driver->script, &errors);
 	print_shortfalls(&driver->ledger, &run->query, &run->console->log);
 	return NULL;
 }

@@ -103,7 +103,7 @@ struct error *script_choose_target(struct run *run, struct script_request *reque
 		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
 				  false));
 		target->command_pid = run->child.pid;
-		target->keeper_pid = run->child.keeper;
+		target->subreaper_pid = run->child.subreaper;
 		target->keeps_others = true;
 	}
 	target->progenitor = options->pids.len ? (int)options->pids.at[0] : 0;

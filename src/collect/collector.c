@@ -154,7 +154,7 @@ int collector_fd(const struct collector *collector)
 struct error *collector_serve(struct collector *collector)
 {
 	news_acknowledge(&collector->news);
-	collector_read_news(collector);
+	collector_read_sideband(collector);
 	hotplug_read(collector);
 	vec_for_each(lane, &collector->lanes) {
 		if (lane_is_filling(collector, lane))
@@ -173,7 +173,7 @@ struct error *collector_drain(struct collector *collector)
 {
 	vec_for_each(lane, &collector->lanes)
 		TRY(lane_drain(collector, lane));
-	collector_read_news(collector);
+	collector_read_sideband(collector);
 	guests_measure(collector);
 	vec_for_each(lane, &collector->lanes)
 		lane_deliver_accounts(collector, lane);

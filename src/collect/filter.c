@@ -24,7 +24,7 @@ void filter_compile(const struct target *target, struct kt_filter *filter)
 	*filter = (struct kt_filter){
 		.by_process = target->pids.len > 0,
 		.command_pid = target->command_pid,
-		.keeper_pid = target->keeper_pid,
+		.subreaper_pid = target->subreaper_pid,
 		.by_thread = target->tids.len > 0,
 		.by_cgroup = target->cgroup != NULL,
 		.by_comm = target->comm != NULL,

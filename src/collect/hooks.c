@@ -196,7 +196,7 @@ struct error *hooks_fire(struct collector *collector, const struct lane *lane)
 	if (failure)
 		return error_system(-failure, "cannot run %s",
 				    collector->query->probes.at[lane->probe]->name);
-	collector_read_news(collector);
+	collector_read_sideband(collector);
 	return NULL;
 }
 
@@ -237,9 +237,9 @@ void hooks_warn_of_skips(struct collector *collector)
 		  for_calls },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(hooks) && !collector->mentioned_skips; i++) {
-		collector->mentioned_skips = skips_of(hooks[i].program);
-		if (collector->mentioned_skips)
+	for (size_t i = 0; i < ARRAY_SIZE(hooks) && !collector->announced_skips; i++) {
+		collector->announced_skips = skips_of(hooks[i].program);
+		if (collector->announced_skips)
 			log_say(collector->log, LOG_WARNING,
 				"%s: the kernel skipped a hook while a task was preempted in BPF; %s",
 				hooks[i].effect, hooks[i].remedy);

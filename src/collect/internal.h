@@ -146,7 +146,7 @@ struct collector {
 	int hotplug;
 	int64_t suspended_ns;
 	uint64_t missed[KT_MAX_PROBES];
-	bool mentioned_skips;
+	bool announced_skips;
 	bool omits_guests[KT_MAX_PROBES]; /* without having been asked to */
 	long long rate_limit, first_rate_limit; /* kernel.perf_event_max_sample_rate */
 
@@ -222,20 +222,6 @@ void sleepers_enter(struct collector *collector);
 const uint64_t *sleeper_describe(const struct collector *collector, uint64_t number,
 				 struct raw_row *row);
 
-/* ---- keeper.c ---- */
-
-/*
- * Makes this process the keeper, and returns in its one child. The keeper sends on `news` that
- * child's pid (or a negative errno), then its ending, and leaves when the whole family has. If the
- * other end of `news` shuts first, it ends them.
- */
-void keeper_fork(int news, int commands_own /* a descriptor for the keeper to close */);
-
-struct ending {
-	int status; /* as a shell would report it */
-	int leaves_descendants;
-};
-
 /* ---- btf.c ---- */
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -305,22 +291,12 @@ void process_news_note_gap(struct process_news *news, uint64_t since_ns);
 void process_news_deliver(struct collector *collector, uint64_t horizon_ns);
 void process_news_close(struct process_news *news);
 
-/* ---- filter.c and cgroup.c ---- */
+/* ---- filter.c ---- */
 
 void filter_compile(const struct target *target, struct kt_filter *filter);
 MUST_CHECK struct error *filter_install(struct collector *collector);
 /* Whether the ids select all of a process; or else, one thread. */
 bool filter_has_process(const struct collector *collector, int pid);
 bool filter_has_thread(const struct collector *collector, int tid);
-MUST_CHECK struct error *cgroup_open(const char *path, int *fd);
-/* Finds a task's cgroup from its /proc/PID/cgroup. Returns whether that is under `top`, if given. */
-bool cgroup_locate(const char *membership, const char *top, uint64_t *id);
-
-/* ---- account.c ---- */
-
-struct passwd;
-
-MUST_CHECK struct error *account_find(const char *name_or_uid, const struct passwd **user);
-bool account_become(const struct passwd *user); /* sets errno if it fails */
 
 #endif

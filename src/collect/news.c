@@ -50,7 +50,7 @@ struct error *news_resume_cpu(struct collector *collector, unsigned int cpu)
 	struct sideband *sideband = news_sideband(&collector->news, cpu);
 
 	if (sideband) {
-		collector_read_news(collector);
+		collector_read_sideband(collector);
 		sideband_close(sideband);
 	} else {
 		sideband = vec_push(&collector->news.sidebands, (struct sideband){ .cpu = cpu });
@@ -111,7 +111,7 @@ static int earlier_first(const void *first, const void *second)
 	return COMPARE(a->is_init, b->is_init);
 }
 
-void collector_read_news(struct collector *collector)
+void collector_read_sideband(struct collector *collector)
 {
 	/* Later records wait: an unload or an exec could be read now, and what led to it next time. */
 	uint64_t horizon_ns = clock_monotonic_ns();

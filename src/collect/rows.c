@@ -104,16 +104,16 @@ bool collector_next_record(struct collector *collector, struct raw_row *row, uns
 	return true;
 }
 
-struct mishaps collector_mishaps(const struct collector *collector)
+struct runtime_errors collector_runtime_errors(const struct collector *collector)
 {
 	const struct kt_shared *shared = &collector->bpf->bss->shared;
-	struct mishaps mishaps = {
+	struct runtime_errors errors = {
 		.faults = shared->faults,
 		.last_faulty =
 			collector->plan.actions[shared->faulty_action % KT_MAX_ACTIONS].statement,
 		.dropped_records = shared->dropped_records,
 	};
 
-	memcpy(mishaps.lost, collector->unclaimed.lost, sizeof(mishaps.lost));
-	return mishaps;
+	memcpy(errors.lost, collector->unclaimed.lost, sizeof(errors.lost));
+	return errors;
 }

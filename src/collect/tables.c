@@ -173,7 +173,7 @@ struct error *lane_drain(struct collector *collector, struct lane *lane)
 	TRY(await_release(collector, lane, full));
 
 	if (table->rows)
-		collector_read_news(collector);
+		collector_read_sideband(collector);
 	deliver_table(collector, table);
 	memset(table, 0, collector->plan.wire.geometry.rows_start);
 	return NULL;

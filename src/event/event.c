@@ -80,18 +80,18 @@ static struct error *unknown_event(const struct pmus *pmus, const char *name)
 {
 	AUTO(catalog_release) struct catalog catalog = {};
 	AUTO(error_guard) struct error *no_vendor = vendor_check();
-	struct speller speller = { .word = name };
+	struct suggestion suggestion = { .word = name };
 
 	catalog_add_common(&catalog);
 	pmu_aliases_list(pmus, &catalog);
 	if (pmus->cores)
 		vendor_events_list(&catalog);
 	vec_for_each(entry, &catalog.entries)
-		speller_offer(&speller, entry->name);
+		suggestion_offer(&suggestion, entry->name);
 	return error_remedy(error_usage("unknown event '%s'%s%s", name, no_vendor ? "; " : "",
 					no_vendor ? no_vendor->cause : ""),
 			    "Did you mean '%s'? `ktally list` shows the events that work here.",
-			    speller.nearest);
+			    suggestion.nearest);
 }
 
 static void add_tlb_misses(const struct pmus *pmus, bool has_fetches, struct event *event)

@@ -190,7 +190,7 @@ void tracepoints_list(const char *root, bool wants_all, struct catalog *catalog)
 struct error *event_explain_tracepoint(const struct event *event, int number)
 {
 	AUTO(arena_release) struct arena arena = {};
-	struct speller speller = { .word = event->hook };
+	struct suggestion suggestion = { .word = event->hook };
 	AUTO_BUFFER struct buffer subsystem = {};
 	text_list names = {};
 	struct error *error;
@@ -200,13 +200,13 @@ struct error *event_explain_tracepoint(const struct event *event, int number)
 			error_system(number, "cannot attach to %s", event->name));
 	tracepoint_names("", &arena, &names);
 	vec_for_each(name, &names)
-		speller_offer(&speller, *name);
+		suggestion_offer(&suggestion, *name);
 	vec_release(&names);
 	error = error_usage("unknown event '%s': this kernel has no such tracepoint", event->name);
-	if (!speller.nearest)
+	if (!suggestion.nearest)
 		return error_remedy(error, "`ktally list` shows the events that it has.");
-	find_subsystem("", speller.nearest, &subsystem);
+	find_subsystem("", suggestion.nearest, &subsystem);
 	return error_remedy(error,
 			    "Did you mean '%s:%s'? A module's tracepoints need the module loaded.",
-			    subsystem.len ? subsystem.text : ANY_SUBSYSTEM, speller.nearest);
+			    subsystem.len ? subsystem.text : ANY_SUBSYSTEM, suggestion.nearest);
 }

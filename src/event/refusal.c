@@ -77,14 +77,14 @@ static void add_nearest_working(struct buffer *text, const char *wanted)
 	generic_events_list(&catalog);
 	pmu_aliases_list(&pmus, &catalog);
 	vec_for_each(entry, &catalog.entries) {
-		struct speller speller = { .word = wanted };
+		struct suggestion suggestion = { .word = wanted };
 		bool is_kin = strcasestr(wanted, "tlb") && strcasestr(entry->name, "tlb");
 
-		speller_offer(&speller, entry->name);
+		suggestion_offer(&suggestion, entry->name);
 		if (entry->group != GROUP_SOFTWARE && strcmp(entry->name, wanted) != 0)
 			vec_push(&candidates,
 				 (struct candidate){ entry->name,
-						     speller.distance + (is_kin ? 0 : UINT8_MAX),
+						     suggestion.distance + (is_kin ? 0 : UINT8_MAX),
 						     candidates.len });
 	}
 	vec_sort(&candidates, nearer_first);

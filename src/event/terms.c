@@ -63,18 +63,18 @@ static struct error *unknown_term(const struct pmu *pmu, const char *term)
 {
 	AUTO(arena_release) struct arena arena = {};
 	struct error *error = error_usage("%s has no term or event '%s'", pmu->name, term);
-	struct speller speller = { .word = term };
+	struct suggestion suggestion = { .word = term };
 	text_list names = {};
 
 	if (!strcmp(term, "period") || !strcmp(term, "freq"))
 		return error_remedy(error, "Set the rate with --period or -F.");
 	pmu_names(pmu, "format", &arena, &names);
 	pmu_names(pmu, "events", &arena, &names);
-	speller_offer(&speller, "config");
+	suggestion_offer(&suggestion, "config");
 	vec_for_each(name, &names)
-		speller_offer(&speller, *name);
+		suggestion_offer(&suggestion, *name);
 	vec_release(&names);
-	return error_remedy(error, "Did you mean '%s'?", speller.nearest);
+	return error_remedy(error, "Did you mean '%s'?", suggestion.nearest);
 }
 
 /* A term without a value is 1. */

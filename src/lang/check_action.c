@@ -125,7 +125,7 @@ static void check_printf(struct script *script, const struct script_clause *clau
 
 static bool check_named(struct script *script, struct node *node)
 {
-	struct speller speller = { .word = node->text };
+	struct suggestion suggestion = { .word = node->text };
 
 	if (node->kind != NODE_AGGREGATION || node->count) {
 		refuse(script, node->start, "Write its name alone, such as @ or @calls.",
@@ -136,10 +136,10 @@ static bool check_named(struct script *script, struct node *node)
 	if (node->aggregation)
 		return true;
 	vec_for_each(aggregation, &script->aggregations)
-		speller_offer(&speller, (*aggregation)->name);
+		suggestion_offer(&suggestion, (*aggregation)->name);
 	refuse(script, node->at,
-	       speller.nearest ? script_text(script, "Did you mean %s?", speller.nearest) :
-				 "Feed it in some clause: @name[key] = count();",
+	       suggestion.nearest ? script_text(script, "Did you mean %s?", suggestion.nearest) :
+				    "Feed it in some clause: @name[key] = count();",
 	       "nothing is ever counted in %s", node->text);
 	return false;
 }

@@ -220,7 +220,7 @@ static void open_line(struct consumer *consumer, struct line *line, const struct
 		return;
 	if (action->ends_with_syscall) {
 		syscall = record->cells[record->statement->schema.count - 1].number;
-		syscall_spell(syscall, &name);
+		syscall_format(syscall, &name);
 	}
 	buffer_printf(&name, ":%s", consumer->script->probes[action->probe].name);
 	dtrace_add_firing(&line->text, record->cpu,

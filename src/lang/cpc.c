@@ -76,18 +76,18 @@ static struct error *parse_in_mode(const char *root, const char *name, const str
 static struct error *find_event(const char *root, const char *name, const struct mode *mode,
 				struct event **event)
 {
-	struct speller speller = { .word = name };
+	struct suggestion suggestion = { .word = name };
 	AUTO_FREE char *dashed = text_copy(name);
 
 	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
 		if (!strcasecmp(name, aliases[i].name))
 			return parse_in_mode(root, aliases[i].event, mode, event);
-		speller_offer(&speller, aliases[i].name);
+		suggestion_offer(&suggestion, aliases[i].name);
 	}
 	if (text_starts(name, "PAPI_"))
 		return error_remedy(error_new("Linux has no generic event for %s", name),
 				    "Did you mean %s? `ktally -ln cpc:::` lists what works here.",
-				    speller.nearest);
+				    suggestion.nearest);
 	for (char *at = dashed; (at = strchr(at, '_'));)
 		*at = '-';
 	if (!error_discard(parse_in_mode(root, dashed, mode, event)))
@@ -96,7 +96,7 @@ static struct error *find_event(const char *root, const char *name, const struct
 }
 
 /* "0x1-cmask_0x2" is ",umask=0x1,cmask=0x2" in the terms of sysfs. */
-static struct error *spell_terms(char *attributes, struct buffer *terms, uint64_t *umask)
+static struct error *format_terms(char *attributes, struct buffer *terms, uint64_t *umask)
 {
 	while (attributes) {
 		char *attribute = strsep(&attributes, "-"), *cut = strrchr(attribute, '_');
@@ -128,7 +128,7 @@ static struct error *find_amended(const char *root, const char *name, const stru
 	const struct event_source *source;
 	uint64_t umask = 0;
 
-	TRY(spell_terms(attributes, &terms, &umask));
+	TRY(format_terms(attributes, &terms, &umask));
 	/* libpfm4 refuses some events unless they come with a mask. */
 	masked = text_format("%s:%#" PRIx64, name, umask);
 	unknown = find_event(root, name, mode, &plain);

@@ -21,7 +21,7 @@ static bool continues_character(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
-void spell_place(const struct script *script, const char *at, struct buffer *text)
+void format_place(const struct script *script, const char *at, struct buffer *text)
 {
 	const struct source *source = source_of(script, at);
 	size_t line = 1, column = 1;
@@ -73,7 +73,7 @@ bool refuse_for(struct script *script, const char *at, struct error *error)
 	script->error = error;
 	if (!at)
 		return true;
-	spell_place(script, at, &place);
+	format_place(script, at, &place);
 	add_excerpt(&remedy, source_of(script, at), at);
 	if (error->remedy)
 		buffer_printf(&remedy, "\n%s", error->remedy);

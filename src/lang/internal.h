@@ -13,7 +13,7 @@
 #ifndef KTALLY_LANG_INTERNAL_H
 #define KTALLY_LANG_INTERNAL_H
 
-#include "lang.h"
+#include "drun.h"
 #include "report.h"
 #include "tree.h"
 
@@ -75,7 +75,7 @@ void refuse(struct script *script, const char *at, const char *remedy, const cha
 	PRINTF_LIKE(4);
 /* The same for an error from elsewhere, which it takes. Returns whether there was one. */
 bool refuse_for(struct script *script, const char *at, struct error *error);
-void spell_place(const struct script *script, const char *at, struct buffer *text);
+void format_place(const struct script *script, const char *at, struct buffer *text);
 
 /* ---- lexer.c and macros.c ---- */
 
@@ -142,7 +142,7 @@ bool constant_find(const char *name, int64_t *value);
 /* Refuses a word of D that is out of scope, and returns whether this was one. */
 bool refuse_if_unsupported(struct script *script, const char *at, const char *name, bool is_call);
 void refuse_unknown_function(struct script *script, const char *at, const char *name);
-void offer_builtins(struct speller *speller);
+void offer_builtins(struct suggestion *suggestion);
 
 /* ---- probes.c and cpc.c ---- */
 

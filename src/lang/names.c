@@ -209,18 +209,18 @@ bool refuse_if_unsupported(struct script *script, const char *at, const char *na
 
 void refuse_unknown_function(struct script *script, const char *at, const char *name)
 {
-	struct speller speller = { .word = strcmp(name, "hist") ? name : "quantize" };
+	struct suggestion suggestion = { .word = strcmp(name, "hist") ? name : "quantize" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
-		speller_offer(&speller, functions[i].name);
-	refuse(script, at, script_text(script, "Did you mean %s()?", speller.nearest),
+		suggestion_offer(&suggestion, functions[i].name);
+	refuse(script, at, script_text(script, "Did you mean %s()?", suggestion.nearest),
 	       "unknown function '%s'", name);
 }
 
-void offer_builtins(struct speller *speller)
+void offer_builtins(struct suggestion *suggestion)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(builtins); i++)
-		speller_offer(speller, builtins[i].name);
-	if (!strcmp(speller->word, "comm"))
-		*speller = (struct speller){ speller->word, "execname", 0 };
+		suggestion_offer(suggestion, builtins[i].name);
+	if (!strcmp(suggestion->word, "comm"))
+		*suggestion = (struct suggestion){ suggestion->word, "execname", 0 };
 }

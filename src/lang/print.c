@@ -78,7 +78,7 @@ static void add_cell(struct buffer *text, const struct conversion *conversion,
 	} else if (kind == KEY_TEXT && cell.text && conversion->letter == 's') {
 		add_padded(text, conversion, cell.text);
 	} else {
-		report_spell_cell(&name, kind, cell);
+		format_full_cell(&name, kind, cell);
 		add_padded(text, conversion, buffer_text(&name));
 	}
 }

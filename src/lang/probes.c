@@ -236,10 +236,10 @@ static void refuse_unmatched(struct script *script, const struct description *de
 	static const char *const providers[] = { "", "profile", "dtrace", "syscall", "cpc", NULL };
 	static const char *const names[] = { "BEGIN", "END", "profile-997", "tick-1s" };
 	const char *provider = description->provider, *at = description->at;
-	struct speller speller = { .word = description->name };
+	struct suggestion suggestion = { .word = description->name };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		speller_offer(&speller, names[i]);
+		suggestion_offer(&suggestion, names[i]);
 	if (!text_is_one_of(provider, providers) && !is_of_syscalls(description))
 		refuse(script, at, instead_of(provider), "the %s provider is not supported",
 		       text_starts(provider, "pid") ? "pid" : provider);
@@ -257,7 +257,7 @@ static void refuse_unmatched(struct script *script, const struct description *de
 		       strstr(description->text, "syscall") || *description->function ?
 			       "A system call's probes are syscall::NAME:entry and syscall::NAME:return." :
 			       script_text(script, "Did you mean '%s'? ktally -l lists the probes.",
-					   speller.nearest),
+					   suggestion.nearest),
 		       "'%s' does not match any probe", description->text);
 }
 

@@ -110,28 +110,28 @@ void script_announce(const struct script *script)
 	}
 }
 
-void script_report_mishaps(const struct script *script, const struct mishaps *mishaps)
+void script_report_runtime_errors(const struct script *script, const struct runtime_errors *errors)
 {
 	const struct log *log = script->request.log;
 	AUTO_BUFFER struct buffer place = {};
 
-	if (mishaps->faults) {
-		const struct action *action = mishaps->last_faulty->owner;
+	if (errors->faults) {
+		const struct action *action = errors->last_faulty->owner;
 
-		spell_place(script, action->at, &place);
+		format_place(script, action->at, &place);
 		log_say(log, LOG_WARNING,
 			"%" PRIu64 " error%s: division by zero, last at %s; each ended its clause",
-			mishaps->faults, plural(mishaps->faults), place.text);
+			errors->faults, plural(errors->faults), place.text);
 	}
-	if (mishaps->dropped_records)
+	if (errors->dropped_records)
 		log_say(log, LOG_WARNING,
 			"%" PRIu64 " drop%s: actions came faster than they could be printed; "
 			"narrow the predicate, or aggregate instead",
-			mishaps->dropped_records, plural(mishaps->dropped_records));
+			errors->dropped_records, plural(errors->dropped_records));
 	for (enum loss loss = 0; loss < LOSS_KINDS; loss++) {
-		if (mishaps->lost[loss])
+		if (errors->lost[loss])
 			log_say(log, LOG_WARNING, "%" PRIu64 " firing%s lost because %s; %s",
-				mishaps->lost[loss], plural(mishaps->lost[loss]),
+				errors->lost[loss], plural(errors->lost[loss]),
 				loss_info(loss)->cause, loss_info(loss)->remedy);
 	}
 }

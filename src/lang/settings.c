@@ -55,7 +55,7 @@ static struct error *store(const struct setting *setting, void *member, const ch
 void apply_setting(struct script *script, const char *at, const char *text)
 {
 	AUTO_FREE char *name = text_copy(text);
-	struct speller speller = { .word = name };
+	struct suggestion suggestion = { .word = name };
 	char *value = name;
 
 	strsep(&value, "=");
@@ -63,7 +63,7 @@ void apply_setting(struct script *script, const char *at, const char *text)
 	     known++) {
 		struct error *error;
 
-		speller_offer(&speller, known->name);
+		suggestion_offer(&suggestion, known->name);
 		if (strcmp(name, known->name) != 0)
 			continue;
 		error = store(known, (char *)&script->settings + known->member, value);
@@ -74,12 +74,12 @@ void apply_setting(struct script *script, const char *at, const char *text)
 	if (text_is_one_of(name, needless))
 		return;
 	for (const char *const *other = needless; *other; other++)
-		speller_offer(&speller, *other);
+		suggestion_offer(&suggestion, *other);
 	if (text_is_one_of(name, unsupported))
 		refuse(script, at, strcmp(name, "cpu") ? "Leave it out." : "Choose CPUs with -C.",
 		       "the option %s is not supported", name);
 	else
-		refuse(script, at, script_text(script, "Did you mean '%s'?", speller.nearest),
+		refuse(script, at, script_text(script, "Did you mean '%s'?", suggestion.nearest),
 		       "unknown option '%s'", name);
 }
 

@@ -115,22 +115,22 @@ void variables_place(struct script *script)
 
 void refuse_unknown_variable(struct script *script, const struct node *node)
 {
-	struct speller speller = { .word = node->text };
+	struct suggestion suggestion = { .word = node->text };
 	const char *prefix = "",
 		   *remedy = "Assign it a value in some clause. A string needs \"quotes\".";
 
 	if (node->scope == SCOPE_GLOBAL)
-		offer_builtins(&speller);
+		offer_builtins(&suggestion);
 	vec_for_each(variable, &script->variables) {
-		speller_offer(&speller, (*variable)->name);
-		if (speller.nearest == (*variable)->name)
+		suggestion_offer(&suggestion, (*variable)->name);
+		if (suggestion.nearest == (*variable)->name)
 			prefix = scopes[(*variable)->scope].prefix;
 	}
 	if (node->scope == SCOPE_GLOBAL && function_find(node->text))
 		remedy = script_text(script, "It is a function: write %s%s.", node->text,
 				     function_find(node->text)->usage);
-	else if (speller.nearest && speller.distance <= MIN(4, strlen(node->text)))
-		remedy = script_text(script, "Did you mean '%s%s'?", prefix, speller.nearest);
+	else if (suggestion.nearest && suggestion.distance <= MIN(4, strlen(node->text)))
+		remedy = script_text(script, "Did you mean '%s%s'?", prefix, suggestion.nearest);
 	refuse(script, node->at, remedy, "unknown variable '%s%s'", scopes[node->scope].prefix,
 	       node->text);
 }

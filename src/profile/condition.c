@@ -49,18 +49,18 @@ static struct error *parse_subject(struct condition *condition, char *word)
 	const char *colon = strchr(word, ':');
 	size_t length = colon ? (size_t)(colon + 1 - word) : strlen(word);
 	AUTO_FREE char *kind = text_copy_part(word, length);
-	struct speller speller = { .word = kind };
+	struct suggestion suggestion = { .word = kind };
 
 	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
 		condition->subject = i;
 		if (!strcmp(kind, subjects[i]))
 			return colon ? parse_name(condition, word + length) : NULL;
-		speller_offer(&speller, subjects[i]);
+		suggestion_offer(&suggestion, subjects[i]);
 	}
 	return error_remedy(error_usage("'%s' is not something to compare", kind),
 			    "Did you mean '%s'? There are kernel, user, lost, samples, func:NAME, "
 			    "mod:NAME and syscall:NAME.",
-			    speller.nearest);
+			    suggestion.nearest);
 }
 
 static struct error *parse_limit(struct condition *condition, const char *word)

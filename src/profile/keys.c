@@ -33,7 +33,7 @@ static const struct key_info keys[KEY_KINDS] = {
 	[KEY_TEXT] = { "text", .type = CELL_TEXT },
 };
 
-/* What perf and bpftrace call the same things: too far for the speller to guess. */
+/* What perf and bpftrace call the same things: too far for the suggestion to guess. */
 static const struct {
 	const char *name;
 	enum key_kind kind;
@@ -51,22 +51,22 @@ const struct key_info *key_info(enum key_kind kind)
 
 static struct error *unknown_key(const char *name, key_set advised)
 {
-	struct speller speller = { .word = name };
+	struct suggestion suggestion = { .word = name };
 	AUTO_BUFFER struct buffer all = {};
 
 	for (size_t i = 0; keys[i].help; i++) {
 		if (!(advised & KEY_BIT(i)))
 			continue;
-		speller_offer(&speller, keys[i].name);
+		suggestion_offer(&suggestion, keys[i].name);
 		buffer_printf(&all, "%s%s", all.len ? ", " : "", keys[i].name);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(foreign_names); i++) {
 		if (!strcmp(name, foreign_names[i].name) &&
 		    advised & KEY_BIT(foreign_names[i].kind))
-			speller.nearest = keys[foreign_names[i].kind].name;
+			suggestion.nearest = keys[foreign_names[i].kind].name;
 	}
 	return error_remedy(error_usage("unknown key '%s'", name),
-			    "Did you mean '%s'? The keys are %s.", speller.nearest, all.text);
+			    "Did you mean '%s'? The keys are %s.", suggestion.nearest, all.text);
 }
 
 int schema_find(const struct schema *schema, enum key_kind kind)

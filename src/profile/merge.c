@@ -54,8 +54,8 @@ static struct error *check_alike(const struct table_spec *a, const struct table_
 	if (a->shows_idle != b->shows_idle)
 		return error_remedy(error_new("only one of it and what came before it has --idle"),
 				    "Report them one at a time.");
-	spec_spell_keys(a, &first);
-	spec_spell_keys(b, &second);
+	spec_format_keys(a, &first);
+	spec_format_keys(b, &second);
 	if (schema_equal(&a->schema, &b->schema) &&
 	    !strcmp(buffer_text(&first), buffer_text(&second)))
 		return check_depths(a, b);

@@ -39,7 +39,7 @@ static struct error *not_recorded(const struct table *table, enum key_kind missi
 			error_new("these system calls were not split by %s",
 				  key_info(missing)->name),
 			"Record again with ktally syscalls --by, or for functions and stacks, with plain ktally.");
-	spec_spell_keys(recorded, &keys);
+	spec_format_keys(recorded, &keys);
 	for (enum key_kind kind = 0; key_info(kind)->help; kind++) {
 		if (source_of(&recorded->schema, kind) >= 0)
 			buffer_printf(&choices, "%s%s", choices.len ? ", " : "",

@@ -46,7 +46,7 @@ const char *spec_key_name(const struct table_spec *spec, size_t position)
 	return spec->key_names[position] ?: key_info(spec->schema.kinds[position])->name;
 }
 
-void spec_spell_keys(const struct table_spec *spec, struct buffer *text)
+void spec_format_keys(const struct table_spec *spec, struct buffer *text)
 {
 	for (size_t i = 0; i < spec->schema.count; i++)
 		buffer_printf(text, "%s%s", i ? "," : "", spec_key_name(spec, i));

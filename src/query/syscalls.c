@@ -16,7 +16,7 @@ const char *syscall_name(int64_t id)
 	return id >= 0 && id < KT_SYSCALL_IDS ? names[id] : NULL;
 }
 
-void syscall_spell(int64_t id, struct buffer *text)
+void syscall_format(int64_t id, struct buffer *text)
 {
 	if (syscall_name(id))
 		buffer_puts(text, syscall_name(id));
@@ -58,13 +58,13 @@ size_t syscall_set_add(uint32_t *sets, unsigned int set, const char *pattern)
 
 const char *syscall_nearest(const char *name)
 {
-	struct speller speller = { .word = name };
+	struct suggestion suggestion = { .word = name };
 
 	for (size_t id = 0; id < KT_SYSCALL_32; id++) {
 		if (names[id])
-			speller_offer(&speller, names[id]);
+			suggestion_offer(&suggestion, names[id]);
 	}
-	return speller.nearest;
+	return suggestion.nearest;
 }
 
 struct error *query_want_syscalls(struct query *query, const char *list)

@@ -71,7 +71,7 @@ static void add_call(struct json_writer *writer, const struct calls *calls, cons
 	add_key(writer, calls, call->key);
 	json_add_number(json, "calls", call->calls);
 	json_add_number(json, "errors", call->errors);
-	spell_errno(&error, call->commonest_errno);
+	format_errno(&error, call->commonest_errno);
 	json_add_text(json, "errno", error.text);
 	json_add_number(json, "oncpu_ns", call->on_cpu_ns);
 	json_add_number(json, "blocked_ns", call->blocked_ns);

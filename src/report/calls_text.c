@@ -25,7 +25,7 @@ static void add_duration(struct grid *grid, int64_t ns, bool is_known)
 	struct buffer *cell = grid_cell(grid, ALIGN_RIGHT);
 
 	if (is_known)
-		spell_duration(cell, ns);
+		format_duration(cell, ns);
 }
 
 static void add_count(struct grid *grid, uint64_t count)
@@ -44,7 +44,7 @@ static double part_of(const struct totals *part, const struct totals *whole)
 static void add_leaf(struct screen *screen, struct buffer *text, const struct frame *frame,
 		     enum frame_style style)
 {
-	spell_frame(text, frame, style);
+	format_frame(text, frame, style);
 	if (!calls_is_blind_spot(&screen->calls, frame))
 		return;
 	buffer_puts(text, BLIND_SPOT_MARK);
@@ -73,10 +73,11 @@ static void add_call(struct screen *screen, const struct call *call)
 	struct grid *grid = &screen->grid;
 
 	for (size_t i = 0; i < schema->count; i++)
-		spell_cell(grid_cell(grid, ALIGN_LEFT), schema->kinds[i], call->key[i], STYLE_FULL);
+		format_cell(grid_cell(grid, ALIGN_LEFT), schema->kinds[i], call->key[i],
+			    STYLE_FULL);
 	add_count(grid, call->calls);
 	add_count(grid, call->errors);
-	spell_errno(grid_cell(grid, ALIGN_LEFT), call->commonest_errno);
+	format_errno(grid_cell(grid, ALIGN_LEFT), call->commonest_errno);
 	add_duration(grid, call->on_cpu_ns, call->on_cpu_ns);
 	add_duration(grid, call->blocked_ns, call->blocked_ns);
 	add_duration(grid, call->median_ns, call->max_ns);
@@ -138,22 +139,22 @@ static void add_times(struct screen *screen, const struct origin *origin, bool i
 	struct buffer *text = &screen->text;
 
 	if (is_interval) {
-		report_spell_time(text, origin->start_ns);
+		format_time(text, origin->start_ns);
 		buffer_puts(text, "  ");
 	}
 	buffer_puts(text, "real ");
-	spell_duration(text, origin->duration_ns);
+	format_duration(text, origin->duration_ns);
 	buffer_puts(text, "   user ");
-	spell_duration(text, calls->user_ns);
+	format_duration(text, calls->user_ns);
 	buffer_puts(text, "   system ");
-	spell_duration(text, calls->system_ns);
+	format_duration(text, calls->system_ns);
 	if (calls->system_ns)
 		buffer_printf(text, " (%.0f%% of CPU time)",
 			      100 * (double)calls->system_ns /
 				      ((double)calls->system_ns + (double)calls->user_ns));
 	if (calls->tracing_ns) {
 		buffer_puts(text, ", of which tracing ");
-		spell_duration(text, calls->tracing_ns);
+		format_duration(text, calls->tracing_ns);
 	}
 	buffer_puts(text, "\n\n");
 }
@@ -164,7 +165,7 @@ static void add_title(struct screen *screen, const struct call *call, const char
 
 	buffer_putc(&screen->text, '\n');
 	for (size_t i = 0; i < schema->count; i++) {
-		spell_cell(&screen->text, schema->kinds[i], call->key[i], STYLE_FULL);
+		format_cell(&screen->text, schema->kinds[i], call->key[i], STYLE_FULL);
 		buffer_puts(&screen->text, i + 1 < schema->count ? " " : ": ");
 	}
 	buffer_printf(&screen->text, "%s\n", what);
@@ -215,7 +216,7 @@ static void add_stacks(struct screen *screen, const struct call *call, enum call
 		for (size_t j = 0; j < stack->depth; j++) {
 			buffer_printf(&screen->text, "%10s", "");
 			if (j)
-				spell_frame(&screen->text, stack->frames[j], STYLE_FULL);
+				format_frame(&screen->text, stack->frames[j], STYLE_FULL);
 			else
 				add_leaf(screen, &screen->text, stack->frames[j], STYLE_FULL);
 			buffer_putc(&screen->text, '\n');

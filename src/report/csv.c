@@ -38,13 +38,13 @@ static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
 	AUTO_BUFFER struct buffer text = {};
 
 	if (type == CELL_NUMBER) {
-		spell_cell(line, kind, cell, STYLE_BARE);
+		format_cell(line, kind, cell, STYLE_BARE);
 		return;
 	}
 	if (type == CELL_STACK)
-		spell_joined(&text, cell.stack, SIZE_MAX, DETAIL_OFFSET);
+		format_joined(&text, cell.stack, SIZE_MAX, DETAIL_OFFSET);
 	else
-		spell_cell(&text, kind, cell, STYLE_BARE);
+		format_cell(&text, kind, cell, STYLE_BARE);
 	csv_add_text(line, buffer_text(&text));
 }
 
@@ -127,7 +127,7 @@ static void write_table(struct sheet *sheet, const struct table *table, size_t t
 	sheet->table = table;
 	buffer_truncate(&sheet->when_and_what, 0);
 	if (origin->start_ns)
-		report_spell_time(&sheet->when_and_what, origin->start_ns);
+		format_time(&sheet->when_and_what, origin->start_ns);
 	buffer_printf(&sheet->when_and_what, ",%" PRIu64 ",", origin->duration_ns);
 	csv_add_name(&sheet->when_and_what, spec_title(&table->spec));
 

@@ -27,7 +27,7 @@ static void add_title(struct sheet *sheet, enum basis basis)
 	sheet->decimals = MAX(totals[SIDE_OLD], totals[SIDE_NEW]) * sheet->factor < 50 ? 3 : 1;
 }
 
-static void spell_ratio(struct buffer *text, const struct change *change)
+static void format_ratio(struct buffer *text, const struct change *change)
 {
 	if (change->values[SIDE_OLD] > 0 && change->values[SIDE_NEW] > 0)
 		buffer_printf(text, "%+.0f%%",
@@ -38,7 +38,7 @@ static void spell_ratio(struct buffer *text, const struct change *change)
 		buffer_puts(text, "new");
 }
 
-static void spell_trend(const struct sheet *sheet, struct buffer *text, enum trend trend)
+static void format_trend(const struct sheet *sheet, struct buffer *text, enum trend trend)
 {
 	static const char *const colors[] = { ANSI_BOLD ANSI_RED, ANSI_BOLD ANSI_GREEN,
 					      ANSI_FAINT };
@@ -57,9 +57,9 @@ static void add_figures(struct sheet *sheet, const struct change *change, bool h
 			      change->values[side] * sheet->factor);
 	buffer_printf(grid_cell(grid, ALIGN_RIGHT), "%+.*f", sheet->decimals,
 		      change_size(change) * sheet->factor);
-	spell_ratio(grid_cell(grid, ALIGN_RIGHT), change);
+	format_ratio(grid_cell(grid, ALIGN_RIGHT), change);
 	if (has_trend)
-		spell_trend(sheet, grid_cell(grid, ALIGN_LEFT), change->trend);
+		format_trend(sheet, grid_cell(grid, ALIGN_LEFT), change->trend);
 	grid_end_row(grid);
 }
 
@@ -67,7 +67,7 @@ static void add_frames(struct sheet *sheet, const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->depth; i++) {
 		buffer_printf(&sheet->text, "%*s", FRAME_INDENT, "");
-		spell_frame(&sheet->text, stack->frames[i], STYLE_FULL);
+		format_frame(&sheet->text, stack->frames[i], STYLE_FULL);
 		buffer_putc(&sheet->text, '\n');
 	}
 }
@@ -91,7 +91,7 @@ static void add_stacked(struct sheet *sheet, const struct change *change, const 
 		buffer_printf(&sheet->text, "%*s", FRAME_INDENT, "");
 		buffer_add_printable(&sheet->text, spec_key_name(sheet->spec, i));
 		buffer_puts(&sheet->text, ": ");
-		spell_cell(&sheet->text, schema->kinds[i], change->row->key[i], STYLE_FULL);
+		format_cell(&sheet->text, schema->kinds[i], change->row->key[i], STYLE_FULL);
 		buffer_putc(&sheet->text, '\n');
 	}
 }
@@ -112,7 +112,7 @@ static void add_change(struct sheet *sheet, const struct change *change, const c
 		if (label)
 			buffer_puts(cell, i ? "" : label);
 		else
-			spell_cell(cell, schema->kinds[i], change->row->key[i], STYLE_FULL);
+			format_cell(cell, schema->kinds[i], change->row->key[i], STYLE_FULL);
 	}
 	add_figures(sheet, change, has_trend);
 }

@@ -29,7 +29,7 @@ void dtrace_add_stack(struct buffer *text, const struct stack *stack,
 		if (!layout->marks_user_mode && frame_is_marker(frame, MARKER_USER))
 			continue;
 		buffer_printf(text, "%*s", (int)layout->indent, "");
-		spell_frame(text, frame, STYLE_FULL);
+		format_frame(text, frame, STYLE_FULL);
 		buffer_putc(text, '\n');
 	}
 }
@@ -69,7 +69,7 @@ void dtrace_add_key(struct buffer *text, enum key_kind kind, unsigned int size, 
 		/* The numbers that flags can ask for are all ids of 32 bits. */
 		buffer_printf(text, " %*" PRId64, widths[size ? MIN(size, 8) : 4], cell.number);
 	} else {
-		report_spell_cell(&name, kind, cell);
+		format_full_cell(&name, kind, cell);
 		if (type == CELL_TEXT && cell.text && strcmp(cell.text, buffer_text(&name)) != 0)
 			add_dump(text, cell.text);
 		else

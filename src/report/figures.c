@@ -65,7 +65,7 @@ static double estimate(const struct table *table, const struct totals *totals)
 	return (double)totals->sum * scale;
 }
 
-static char *spell_rate(const struct figures *figures, size_t index, const struct totals *totals)
+static char *format_rate(const struct figures *figures, size_t index, const struct totals *totals)
 {
 	double cycles = estimate(figures->tables[figures->cycles], &totals[figures->cycles]);
 
@@ -127,7 +127,7 @@ static void add_samples(const struct figures *figures, size_t index, const struc
 	AUTO_BUFFER struct buffer amount = {};
 
 	if (table->spec.measure == MEASURE_TIME)
-		spell_duration(&amount, value);
+		format_duration(&amount, value);
 	else
 		buffer_printf(&amount, "%" PRId64, value);
 	buffer_printf(text, "%s%s%*s", figures->color ? ANSI_BOLD : "",
@@ -142,7 +142,8 @@ void figures_add_columns(const struct figures *figures, const struct totals *tot
 {
 	for (size_t i = 0; i < figures->count; i++) {
 		const struct table *table = figures->tables[i];
-		AUTO_FREE char *rate = has_rate(figures, i) ? spell_rate(figures, i, totals) : NULL;
+		AUTO_FREE char *rate =
+			has_rate(figures, i) ? format_rate(figures, i, totals) : NULL;
 
 		add_samples(figures, i, &totals[i], samples_width(figures, i), text);
 		if (has_estimate(table))
@@ -159,7 +160,8 @@ void figures_add_labelled(const struct figures *figures, const struct totals *to
 {
 	for (size_t i = 0; i < figures->count; i++) {
 		const struct table *table = figures->tables[i];
-		AUTO_FREE char *rate = has_rate(figures, i) ? spell_rate(figures, i, totals) : NULL;
+		AUTO_FREE char *rate =
+			has_rate(figures, i) ? format_rate(figures, i, totals) : NULL;
 
 		buffer_puts(text, i ? "  |  " : "");
 		add_samples(figures, i, &totals[i], i ? 0 : STACK_SAMPLES_WIDTH, text);

@@ -44,7 +44,7 @@ const char *hue_name(enum hue hue)
 	return names[hue];
 }
 
-void spell_origin(struct buffer *text, const struct origin *origin)
+void format_origin(struct buffer *text, const struct origin *origin)
 {
 	if (!origin->start_ns)
 		return;
@@ -54,11 +54,11 @@ void spell_origin(struct buffer *text, const struct origin *origin)
 	buffer_putc(text, ' ');
 	buffer_add_printable(text, origin->architecture ?: "");
 	buffer_puts(text, " · ");
-	report_spell_time(text, origin->start_ns);
+	format_time(text, origin->start_ns);
 }
 
-void spell_summary(struct buffer *text, const struct table_spec *spec,
-		   const struct accounts *accounts, uint64_t duration_ns)
+void format_summary(struct buffer *text, const struct table_spec *spec,
+		    const struct accounts *accounts, uint64_t duration_ns)
 {
 	if (!strcmp(spec->event, FOLDED_EVENT))
 		buffer_puts(text, "Folded stacks, which do not say what was sampled or lost");

@@ -21,9 +21,9 @@ enum hue {
 
 enum hue hue_of(const struct label *label);
 const char *hue_name(enum hue hue);
-void spell_origin(struct buffer *text, const struct origin *origin); /* host, kernel and time */
-void spell_summary(struct buffer *text, const struct table_spec *spec,
-		   const struct accounts *accounts, uint64_t duration_ns);
+void format_origin(struct buffer *text, const struct origin *origin); /* host, kernel and time */
+void format_summary(struct buffer *text, const struct table_spec *spec,
+		    const struct accounts *accounts, uint64_t duration_ns);
 bool adds_up(enum measure measure); /* only such a table can be drawn */
 
 struct notes {

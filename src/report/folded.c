@@ -6,11 +6,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void spell_function(struct buffer *text, const struct frame *frame)
+static void format_function(struct buffer *text, const struct frame *frame)
 {
 	struct frame function = frame_reduce(frame, DETAIL_LINE);
 
-	spell_frame(text, &function, STYLE_BARE);
+	format_frame(text, &function, STYLE_BARE);
 	name_fold(text, 0);
 	if (frame->flags & FRAME_INLINED)
 		buffer_puts(text, FOLDED_INLINED_MARK);
@@ -37,7 +37,7 @@ static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
 {
 	size_t start = line->len;
 
-	spell_cell(line, kind, cell, STYLE_BARE);
+	format_cell(line, kind, cell, STYLE_BARE);
 	name_fold(line, start);
 	if (line->len == start)
 		buffer_puts(line, "[empty]");
@@ -73,7 +73,7 @@ static void fold_row(struct buffer *line, struct frame_texts *frames, const stru
 static const struct table *fold_table(struct profile *lines, const struct table *table)
 {
 	struct table_spec spec = table->spec;
-	AUTO(frame_texts_release) struct frame_texts frames = { .spell = spell_function };
+	AUTO(frame_texts_release) struct frame_texts frames = { .spell = format_function };
 	AUTO_BUFFER struct buffer line = {};
 	struct table *folded;
 

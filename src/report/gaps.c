@@ -59,7 +59,7 @@ static void explain_guests(const struct table_spec *spec, const struct accounts 
 
 	if (!accounts->coverage.guest_ns)
 		return;
-	spell_duration(&time, accounts->coverage.guest_ns);
+	format_duration(&time, accounts->coverage.guest_ns);
 	log_say(log, LOG_WARNING,
 		"%s leaves out the %s that the CPUs spent in virtual machines; a counter with GH "
 		"and no p counts that too, as in -e cycles:GH, and H means the host alone",

@@ -94,7 +94,7 @@ static void sum_up(const struct page *page, const struct page_event *event, size
 			duration_ns += page->intervals[i]->origin.duration_ns;
 		}
 	}
-	spell_summary(summary, event->spec, &accounts, duration_ns);
+	format_summary(summary, event->spec, &accounts, duration_ns);
 	notes_add(notes, event->spec, &accounts, in_rows);
 }
 
@@ -166,10 +166,10 @@ static void write_origin(struct page *page)
 	AUTO_BUFFER struct buffer where = {}, command = {};
 	struct buffer *json = &page->json;
 
-	spell_origin(&where, page->origin);
+	format_origin(&where, page->origin);
 	if (page->diff) {
 		buffer_puts(&where, where.len ? " → " : "");
-		spell_origin(&where, &page->intervals[SIDE_NEW]->origin);
+		format_origin(&where, &page->intervals[SIDE_NEW]->origin);
 	} else {
 		buffer_add_printable(&command, page->origin->command_line ?: "");
 	}

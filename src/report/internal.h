@@ -40,16 +40,16 @@ enum frame_style {
 	STYLE_BARE, /* read_zero+0x49, but ext4`ext4_read+0x12 */
 };
 
-void spell_frame(struct buffer *text, const struct frame *frame, enum frame_style style);
+void format_frame(struct buffer *text, const struct frame *frame, enum frame_style style);
 /* The innermost `depth` frames, root first, with a ';' between frames and nowhere else. */
-void spell_joined(struct buffer *text, const struct stack *stack, size_t depth,
-		  enum frame_detail detail);
+void format_joined(struct buffer *text, const struct stack *stack, size_t depth,
+		   enum frame_detail detail);
 /* Any cell but a stack. */
-void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style);
-void spell_label(struct buffer *text, const struct label *label);
-void spell_duration(struct buffer *text, uint64_t ns);
+void format_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style);
+void format_label(struct buffer *text, const struct label *label);
+void format_duration(struct buffer *text, uint64_t ns);
 
-void spell_errno(struct buffer *text, int number); /* nothing for 0 */
+void format_errno(struct buffer *text, int number); /* nothing for 0 */
 
 /* Spells each frame once, however many stacks it is in. */
 struct frame_texts {

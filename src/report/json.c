@@ -95,7 +95,7 @@ static void add_frame_name(struct buffer *json, const struct frame *frame)
 	AUTO_BUFFER struct buffer name = {};
 
 	if (frame->image || frame->function || frame->address)
-		spell_frame(&name, frame, STYLE_BARE);
+		format_frame(&name, frame, STYLE_BARE);
 	json_string(json, name.text);
 }
 
@@ -152,7 +152,7 @@ void json_add_origin(struct buffer *json, const struct origin *origin)
 	AUTO_BUFFER struct buffer start = {};
 
 	if (origin->start_ns)
-		report_spell_time(&start, origin->start_ns);
+		format_time(&start, origin->start_ns);
 	json_add_text(json, "host", origin->host);
 	json_add_text(json, "kernel_release", origin->kernel);
 	json_add_text(json, "start", start.text);

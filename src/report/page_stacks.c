@@ -193,7 +193,7 @@ static void write_labels(const struct page_stacks *all, struct buffer *json)
 	vec_for_each(label, &all->labels.all) {
 		AUTO_BUFFER struct buffer name = {};
 
-		spell_label(&name, *label);
+		format_label(&name, *label);
 		buffer_puts(json, (*label)->id ? ",[" : "[");
 		json_string(json, name.text);
 		buffer_printf(json, ",\"%s\",\"%s\"]", hue_name(hue_of(*label)), aside(*label));

@@ -60,7 +60,7 @@ static uint64_t function_id(struct writer *writer, const struct frame *frame)
 	AUTO_MESSAGE name = {}, message = {};
 	uint64_t key[2], id;
 
-	spell_frame(&name, &function, STYLE_BARE);
+	format_frame(&name, &function, STYLE_BARE);
 	key[0] = string_id(writer, name.text);
 	key[1] = string_id(writer, frame->file);
 	if (!numbering_add(&writer->functions, key, sizeof(key), &id))
@@ -141,10 +141,10 @@ static void add_marker(struct writer *writer, struct buffer *ids, const char *la
 	proto_put_varint(ids, id);
 }
 
-static const char *spell_key(struct buffer *text, enum key_kind kind, union cell cell)
+static const char *format_key(struct buffer *text, enum key_kind kind, union cell cell)
 {
 	buffer_truncate(text, 0);
-	spell_cell(text, kind, cell, STYLE_BARE);
+	format_cell(text, kind, cell, STYLE_BARE);
 	return text->len ? text->text : "[empty]";
 }
 
@@ -193,7 +193,7 @@ static void add_locations(struct writer *writer, struct buffer *ids, const struc
 	add_code(writer, ids, schema, row);
 	for (size_t i = ids->len ? 0 : schema->count; i--;) {
 		if (key_info(schema->kinds[i])->type != CELL_STACK)
-			add_marker(writer, ids, spell_key(&text, schema->kinds[i], row->key[i]));
+			add_marker(writer, ids, format_key(&text, schema->kinds[i], row->key[i]));
 	}
 	if (!ids->len)
 		add_marker(writer, ids, MARKER_NONE);
@@ -217,7 +217,7 @@ static void add_labels(struct writer *writer, struct buffer *sample, const struc
 			proto_put_number(&label, LABEL_UNIT,
 					 string_id(writer, spec_key_name(spec, i)));
 		} else {
-			const char *value = spell_key(&text, schema->kinds[i], row->key[i]);
+			const char *value = format_key(&text, schema->kinds[i], row->key[i]);
 
 			proto_put_number(&label, LABEL_TEXT, string_id(writer, value));
 		}

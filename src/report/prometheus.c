@@ -102,9 +102,9 @@ static char *labels_of(const struct table_spec *spec, size_t keys, const union c
 		if (!key)
 			buffer_puts(&value, MARKER_OTHER);
 		else if (key_info(kind)->type == CELL_STACK)
-			spell_joined(&value, key[i].stack, FRAMES_IN_LABEL, DETAIL_FUNCTION);
+			format_joined(&value, key[i].stack, FRAMES_IN_LABEL, DETAIL_FUNCTION);
 		else
-			spell_cell(&value, kind, key[i], STYLE_BARE);
+			format_cell(&value, kind, key[i], STYLE_BARE);
 		add_label(&labels, is_plain ? name : numbered, buffer_text(&value));
 	}
 	return buffer_take(&labels);

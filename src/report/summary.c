@@ -50,7 +50,7 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 		buffer_add_printable(text, spec->event);
 	}
 	buffer_puts(text, " in ");
-	spell_duration(text, duration_ns);
+	format_duration(text, duration_ns);
 	buffer_puts(text, ": ");
 	if (placed && spec->measure == MEASURE_SAMPLES) {
 		add_share(text, weights.kernel, placed, "kernel");
@@ -64,7 +64,7 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 		buffer_printf(text, ", %.*f%% coverage", coverage < WHOLE_COVERAGE, 100 * coverage);
 	if (accounts->coverage.guest_ns) {
 		buffer_puts(text, ", without ");
-		spell_duration(text, accounts->coverage.guest_ns);
+		format_duration(text, accounts->coverage.guest_ns);
 		buffer_puts(text, " in guests");
 	}
 }

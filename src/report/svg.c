@@ -124,7 +124,7 @@ static void add_frame(struct picture *picture, const struct table *table, const 
 
 	picture->has_hue[hue] = true;
 	if (node->label)
-		spell_label(&name, node->label);
+		format_label(&name, node->label);
 	else
 		buffer_puts(&name, "all");
 	buffer_puts(svg, "<g><title>");
@@ -208,7 +208,8 @@ static void add_event(struct picture *picture, const struct table *table,
 	AUTO(notes_release) struct notes notes = {};
 	AUTO_BUFFER struct buffer summary = {};
 
-	spell_summary(&summary, &table->spec, &table->accounts, table->profile->origin.duration_ns);
+	format_summary(&summary, &table->spec, &table->accounts,
+		       table->profile->origin.duration_ns);
 	add_words(picture, summary.text, " font-weight=\"bold\"");
 	notes_add(&notes, &table->spec, &table->accounts, table->totals.count);
 	vec_for_each(note, &notes.sentences)
@@ -249,7 +250,7 @@ void svg_write(FILE *out, const struct profile *profile, const struct report_opt
 	vec_for_each(table, &profile->tables)
 		add_event(&picture, *table, options);
 	add_legend(&picture);
-	spell_origin(&origin, &profile->origin);
+	format_origin(&origin, &profile->origin);
 	add_words(&picture, buffer_text(&origin), " opacity=\"0.7\"");
 	picture.y += MARGIN + (origin.len ? 0 : ROW_HEIGHT);
 

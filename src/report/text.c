@@ -20,10 +20,10 @@ struct page {
 	struct buffer text, cell, last_figures;
 };
 
-static void spell_stack_line(struct buffer *text, const struct frame *frame)
+static void format_stack_line(struct buffer *text, const struct frame *frame)
 {
 	buffer_printf(text, "%*s", FRAME_INDENT, "");
-	spell_frame(text, frame, STYLE_FULL);
+	format_frame(text, frame, STYLE_FULL);
 	buffer_putc(text, '\n');
 }
 
@@ -39,7 +39,7 @@ static const char *cell_text(struct page *page, const struct row *row, size_t co
 
 	buffer_truncate(&page->cell, 0);
 	if (row)
-		spell_cell(&page->cell, kind, row->key[column], STYLE_FULL);
+		format_cell(&page->cell, kind, row->key[column], STYLE_FULL);
 	else
 		buffer_add_printable(&page->cell, spec_key_name(&page->table->spec, column));
 	return buffer_text(&page->cell);
@@ -234,7 +234,7 @@ static void add_title(struct page *page, const struct table *table)
 	const struct profile *profile = table->profile;
 
 	if (page->options->is_interval) {
-		report_spell_time(&page->text, profile->origin.start_ns);
+		format_time(&page->text, profile->origin.start_ns);
 		buffer_puts(&page->text, "  ");
 	} else if (profile->tables.len == 1) {
 		return;
@@ -252,7 +252,7 @@ static void write_page(FILE *out, const struct table *order, struct table *const
 			     .totals = totals,
 			     .last_totals = totals + count,
 			     .options = options,
-			     .frames.spell = spell_stack_line };
+			     .frames.spell = format_stack_line };
 	uint64_t samples = 0;
 
 	figures_init(&page.figures, tables, count, options->color);

@@ -183,7 +183,7 @@ static void add_title(struct buffer *text, const struct table *table, bool is_in
 	const struct profile *profile = table->profile;
 
 	if (is_interval) {
-		report_spell_time(text, profile->origin.start_ns);
+		format_time(text, profile->origin.start_ns);
 		buffer_puts(text, "  ");
 	}
 	if (table->spec.name)

@@ -3,9 +3,9 @@
 #define KTALLY_SESSION_INTERNAL_H
 
 #include "collect.h"
-#include "process.h"
+#include "usym.h"
 #include "session.h"
-#include "symbol.h"
+#include "ksym.h"
 
 struct user_code {
 	struct processes *processes;

@@ -180,7 +180,7 @@ static const char *syscall_text(const struct sample *sample, int64_t id, struct 
 	const char *text = instead_of_call(sample, id) ?: syscall_name(id);
 
 	if (!text)
-		syscall_spell(id, scratch);
+		syscall_format(id, scratch);
 	return text ?: scratch->text;
 }
 

@@ -16,9 +16,9 @@ static const char *name_in_kernel(void *collector, uint64_t address)
 	return collector_name(collector, address);
 }
 
-static void read_news(void *collector)
+static void read_sideband(void *collector)
 {
-	collector_read_news(collector);
+	collector_read_sideband(collector);
 }
 
 static void note_code(void *context, const struct code_event *event)
@@ -44,9 +44,10 @@ struct error *session_open(const struct query *query, const char *command_line,
 	AUTO(session_guard) struct session *session = NEW(struct session);
 	struct collect_sink sink = { session_add_row, add_accounts, note_code, user_note_process,
 				     session };
-	struct symbolizer_options names = {
-		.root = "", .bpf_size = jit_function_size, .read_news = read_news, .log = log
-	};
+	struct symbolizer_options names = { .root = "",
+					    .bpf_size = jit_function_size,
+					    .read_sideband = read_sideband,
+					    .log = log };
 	struct utsname system;
 
 	session->query = query;
@@ -118,7 +119,7 @@ struct error *session_update(struct session *session)
 
 struct error *session_settle(struct session *session)
 {
-	collector_read_news(session->collector);
+	collector_read_sideband(session->collector);
 	TRY(collector_settle(session->collector));
 	TRY(session_update(session));
 	user_explain_cuts(&session->user);
@@ -142,9 +143,9 @@ bool session_has_records(const struct session *session)
 	return collector_has_records(session->collector);
 }
 
-struct mishaps session_mishaps(const struct session *session)
+struct runtime_errors session_runtime_errors(const struct session *session)
 {
-	return collector_mishaps(session->collector);
+	return collector_runtime_errors(session->collector);
 }
 
 void session_observe(struct session *session, row_observer_fn *observer, void *context)

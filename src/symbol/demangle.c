@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* C++ and Rust names, by libiberty. */
-#include "process.h"
+#include "usym.h"
 
 #include <setjmp.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef KTALLY_SYMBOL_INTERNAL_H
 #define KTALLY_SYMBOL_INTERNAL_H
 
-#include "symbol.h"
+#include "ksym.h"
 
 /* ---- symtab.c ---- */
 

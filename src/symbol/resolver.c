@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From a mention to frames, for the running kernel or for another machine's symbol table. */
+/* From a reference to frames, for the running kernel or for another machine's symbol table. */
 #include "debug.h"
 #include "internal.h"
 
@@ -15,7 +15,7 @@ struct named {
 };
 
 struct known_image {
-	const char *name, *mentioned_id;
+	const char *name, *given_id;
 	const struct image *image;
 	bool is_listed; /* in the symbol table */
 	bool gets_no_lines; /* and the log has been told why */
@@ -150,11 +150,11 @@ static const struct image *image_named(struct resolver *resolver, const char *na
 {
 	struct known_image image = {
 		.name = profile_text(resolver->profile, name ?: "vmlinux"),
-		.mentioned_id = profile_text(resolver->profile, id),
+		.given_id = profile_text(resolver->profile, id),
 	};
 
 	vec_for_each(known, &resolver->images) {
-		if (known->name == image.name && known->mentioned_id == image.mentioned_id)
+		if (known->name == image.name && known->given_id == image.given_id)
 			return known->image;
 	}
 	image.image = identify(resolver, image.name, id);
@@ -172,35 +172,35 @@ static struct known_image *known_as(struct resolver *resolver, const struct imag
 }
 
 static const struct frame *frame_in(struct resolver *resolver, const struct symbol *symbol,
-				    uint32_t offset, const struct mention *mention)
+				    uint32_t offset, const struct symref *symref)
 {
 	struct frame frame = {
 		.address = symbol->address ? symbol->address + offset : 0,
-		.image = image_named(resolver, symbol->module, mention->build_id),
+		.image = image_named(resolver, symbol->module, symref->build_id),
 		.function = symbol->name,
 		.offset = offset,
 		.size = symbol->size,
-		.flags = FRAME_HAS_OFFSET | (mention->is_return ? FRAME_RETURN : 0),
+		.flags = FRAME_HAS_OFFSET | (symref->is_return ? FRAME_RETURN : 0),
 	};
 
 	return profile_frame(resolver->profile, &frame);
 }
 
-static struct error *find_address(struct resolver *resolver, const struct mention *mention,
+static struct error *find_address(struct resolver *resolver, const struct symref *symref,
 				  frame_list *frames)
 {
 	const struct symbol *symbol =
-		symtab_find(&resolver->symtab, mention->address - mention->is_return);
+		symtab_find(&resolver->symtab, symref->address - symref->is_return);
 	const struct error *error = resolver->symtab_error;
 
 	if (error)
 		return error_remedy(error_new("%s", error->cause), "%s",
 				    error->remedy ?: "Give a symbol table with --kallsyms.");
 	if (!symbol)
-		return error_remedy(error_new("0x%" PRIx64 " is in no function", mention->address),
+		return error_remedy(error_new("0x%" PRIx64 " is in no function", symref->address),
 				    "Addresses change at each boot: give --kallsyms a copy of "
 				    "/proc/kallsyms from the same one.");
-	vec_push(frames, frame_in(resolver, symbol, mention->address - symbol->address, mention));
+	vec_push(frames, frame_in(resolver, symbol, symref->address - symbol->address, symref));
 	return NULL;
 }
 
@@ -211,29 +211,29 @@ static bool may_reach(const struct symbol *symbol, uint32_t offset)
 	       (symbol->module && (symbol->address + symbol->size) % SMALLEST_PAGE == 0);
 }
 
-static bool could_mean(const struct mention *mention, const struct symbol *symbol, bool is_alone)
+static bool could_mean(const struct symref *symref, const struct symbol *symbol, bool is_alone)
 {
-	if (mention->module && strcmp(mention->module, symbol->module ?: "vmlinux") != 0)
+	if (symref->module && strcmp(symref->module, symbol->module ?: "vmlinux") != 0)
 		return false;
-	if (!mention->size)
-		return mention->offset < symbol->size;
-	return mention->size == symbol->size || (is_alone && may_reach(symbol, mention->offset));
+	if (!symref->size)
+		return symref->offset < symbol->size;
+	return symref->size == symbol->size || (is_alone && may_reach(symbol, symref->offset));
 }
 
 /* Returns how many functions of the table could be meant. `frames` may be NULL. */
-static size_t find_listed(struct resolver *resolver, const struct mention *mention,
+static size_t find_listed(struct resolver *resolver, const struct symref *symref,
 			  frame_list *frames)
 {
-	const struct named *first = first_named(resolver, mention->function);
+	const struct named *first = first_named(resolver, symref->function);
 	size_t count = 0;
 
 	for (const struct named *named = first; named; named = named->namesake) {
-		if (!could_mean(mention, &named->symbol, !first->namesake))
+		if (!could_mean(symref, &named->symbol, !first->namesake))
 			continue;
 		count++;
 		if (frames)
 			vec_push(frames,
-				 frame_in(resolver, &named->symbol, mention->offset, mention));
+				 frame_in(resolver, &named->symbol, symref->offset, symref));
 	}
 	return count;
 }
@@ -273,54 +273,54 @@ static bool is_in_debug_file(struct resolver *resolver, const struct frame *fram
 }
 
 /* A trace is taken at its word about code that nothing here describes. */
-static bool is_beyond_checking(struct resolver *resolver, const struct mention *mention,
+static bool is_beyond_checking(struct resolver *resolver, const struct symref *symref,
 			       const struct frame *frame)
 {
-	return mention->is_in_text && mention->size && !file_of(resolver, frame) &&
-	       (mention->build_id || !known_as(resolver, frame->image)->is_listed);
+	return symref->is_in_text && symref->size && !file_of(resolver, frame) &&
+	       (symref->build_id || !known_as(resolver, frame->image)->is_listed);
 }
 
-static struct error *no_such_function(const struct mention *mention)
+static struct error *no_such_function(const struct symref *symref)
 {
 	return error_remedy(
 		error_new("%s has no function %s that reaches offset 0x%" PRIx32,
-			  mention->module ?: "the kernel", mention->function, mention->offset),
+			  symref->module ?: "the kernel", symref->function, symref->offset),
 		"Offsets are in hex. For another kernel, give its table to --kallsyms. For a module "
 		"that is not loaded, write MODULE`FUNCTION+OFFSET and give its file to --debuginfo.");
 }
 
 /* The table has nothing for a module that is not loaded, and no address for another build. */
-static struct error *find_unlisted(struct resolver *resolver, const struct mention *mention,
+static struct error *find_unlisted(struct resolver *resolver, const struct symref *symref,
 				   frame_list *frames)
 {
-	const struct symbol unlisted = { .name = mention->function,
-					 .module = mention->module,
-					 .size = mention->size };
-	const struct frame *frame = frame_in(resolver, &unlisted, mention->offset, mention);
+	const struct symbol unlisted = { .name = symref->function,
+					 .module = symref->module,
+					 .size = symref->size };
+	const struct frame *frame = frame_in(resolver, &unlisted, symref->offset, symref);
 
-	if (is_in_debug_file(resolver, frame) || is_beyond_checking(resolver, mention, frame) ||
-	    find_listed(resolver, mention, NULL)) {
+	if (is_in_debug_file(resolver, frame) || is_beyond_checking(resolver, symref, frame) ||
+	    find_listed(resolver, symref, NULL)) {
 		vec_push(frames, frame);
 		return NULL;
 	}
-	check_build(resolver, frame, mention->size);
-	return resolver->symtab_error ? find_address(resolver, mention, frames) :
-					no_such_function(mention);
+	check_build(resolver, frame, symref->size);
+	return resolver->symtab_error ? find_address(resolver, symref, frames) :
+					no_such_function(symref);
 }
 
-struct error *resolver_find(struct resolver *resolver, const struct mention *mention,
+struct error *resolver_find(struct resolver *resolver, const struct symref *symref,
 			    frame_list *frames)
 {
-	if (!mention->function)
-		return find_address(resolver, mention, frames);
-	if (mention->size && mention->offset > mention->size)
+	if (!symref->function)
+		return find_address(resolver, symref, frames);
+	if (symref->size && symref->offset > symref->size)
 		return error_remedy(error_new("offset 0x%" PRIx32
 					      " is beyond %s, whose size is given as 0x%" PRIx32,
-					      mention->offset, mention->function, mention->size),
+					      symref->offset, symref->function, symref->size),
 				    "The form is FUNCTION+OFFSET/SIZE, both in hex.");
-	if (!mention->build_id && find_listed(resolver, mention, frames))
+	if (!symref->build_id && find_listed(resolver, symref, frames))
 		return NULL;
-	return find_unlisted(resolver, mention, frames);
+	return find_unlisted(resolver, symref, frames);
 }
 
 /* A function that every kernel has once, from which debug_file_locate() learns the slide. */
@@ -329,13 +329,13 @@ static void add_landmark(struct resolver *resolver)
 	resolver->has_landmark = true;
 	vec_for_each(symbol, &resolver->symtab.symbols) {
 		if (!symbol->module && !strcmp(symbol->name, "schedule")) {
-			frame_in(resolver, symbol, 0, &(struct mention){});
+			frame_in(resolver, symbol, 0, &(struct symref){});
 			return;
 		}
 	}
 }
 
-void resolver_lines(struct resolver *resolver, const struct mention *mention,
+void resolver_lines(struct resolver *resolver, const struct symref *symref,
 		    const struct frame *frame, source_chain *chain)
 {
 	const struct log *log = resolver->debuginfo->options.log;
@@ -353,7 +353,7 @@ void resolver_lines(struct resolver *resolver, const struct mention *mention,
 			image->name);
 		known_as(resolver, image)->gets_no_lines = true;
 	}
-	check_build(resolver, frame, mention->size);
+	check_build(resolver, frame, symref->size);
 	if (!known_as(resolver, image)->gets_no_lines)
 		debuginfo_lines(resolver->debuginfo, resolver->profile, frame, chain);
 }

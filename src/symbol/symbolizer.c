@@ -179,8 +179,8 @@ static void name_frame(struct symbolizer *symbolizer, struct frame frame, struct
 	known->is_permanent = frame.image && frame.image->kind == IMAGE_KERNEL;
 	if (!known->is_permanent) {
 		/* After asking, not before: the kernel announces a change before it makes it. */
-		if (options->read_news)
-			options->read_news(options->context);
+		if (options->read_sideband)
+			options->read_sideband(options->context);
 		check_against_timeline(symbolizer, when, &frame, known);
 	}
 	if (symbolizer->kernel.hides_addresses)

@@ -5,7 +5,7 @@
 
 #include "debug.h"
 #include "internal.h"
-#include "process.h"
+#include "usym.h"
 
 /* ---- cfi.c ---- */
 

@@ -12,7 +12,7 @@ FUZZ_OBJS := $(FUZZ_SRCS:%.c=$(FUZZ)/%.o) $(PROTO_STEMS:=.o)
 FUZZ_CFLAGS = $(CFLAGS) $(SANITIZE) -gline-tables-only
 FUZZ_TRACING = -fsanitize=fuzzer-no-link
 # Their loops would take most of the time, and lead nowhere new.
-$(addprefix $(FUZZ)/src/base/,speller.o hashset.o memory.o): FUZZ_TRACING =
+$(addprefix $(FUZZ)/src/base/,suggest.o hashset.o memory.o): FUZZ_TRACING =
 
 .PHONY: fuzz
 

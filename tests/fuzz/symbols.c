@@ -36,25 +36,25 @@ TARGET(resolve)
 	AUTO(profile_guard) struct profile *profile = profile_new(&(struct origin){});
 	AUTO(resolver_guard) struct resolver *resolver = NULL;
 	AUTO_SOURCE_CHAIN source_chain chain = {};
-	mention_list mentions = {};
+	symref_list symrefs = {};
 	frame_list frames = {};
-	struct mention whole;
+	struct symref whole;
 
 	assert_ok(resolver_new(NULL, debuginfo, profile, &resolver));
-	if (mention_parse(text, &profile->arena, &whole))
-		vec_push(&mentions, whole);
+	if (symref_parse(text, &profile->arena, &whole))
+		vec_push(&symrefs, whole);
 	while (text)
-		mentions_find(strsep(&text, "\n"), &profile->arena, &mentions);
-	vec_for_each(mention, &mentions) {
+		symrefs_find(strsep(&text, "\n"), &profile->arena, &symrefs);
+	vec_for_each(symref, &symrefs) {
 		frames.len = 0;
-		error_discard(resolver_find(resolver, mention, &frames));
+		error_discard(resolver_find(resolver, symref, &frames));
 		vec_for_each(frame, &frames) {
 			assert_true((*frame)->image && (*frame)->function);
-			resolver_lines(resolver, mention, *frame, &chain);
+			resolver_lines(resolver, symref, *frame, &chain);
 		}
 	}
 	vec_release(&frames);
-	vec_release(&mentions);
+	vec_release(&symrefs);
 }
 
 /* The same bytes as ELF notes, as depmod's index, and as a stack in the words of "%pS". */

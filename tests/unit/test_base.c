@@ -118,14 +118,14 @@ static const char *nearest_to(const char *word)
 	static const char *const words[] = {
 		"depth", "duration", "func", "max-stacks", "pid", "tid"
 	};
-	struct speller speller = { .word = word };
+	struct suggestion suggestion = { .word = word };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		speller_offer(&speller, words[i]);
-	return speller.nearest;
+		suggestion_offer(&suggestion, words[i]);
+	return suggestion.nearest;
 }
 
-TEST(the_speller_sees_through_slips_and_abbreviations)
+TEST(suggestions_see_through_slips_and_abbreviations)
 {
 	AUTO_FREE char *very_long = text_format("duration%05000d", 0);
 
@@ -255,7 +255,7 @@ int main(void)
 		cmocka_unit_test(malformed_cpu_lists_are_refused),
 		SANDBOX_TEST(a_sysfs_cpu_list_may_be_empty_and_is_not_the_users_fault),
 		SANDBOX_TEST(files_are_read_up_to_a_limit),
-		cmocka_unit_test(the_speller_sees_through_slips_and_abbreviations),
+		cmocka_unit_test(suggestions_see_through_slips_and_abbreviations),
 		cmocka_unit_test(printable_text_keeps_letters_and_escapes_controls),
 		cmocka_unit_test(printable_text_escapes_what_is_not_utf8),
 		cmocka_unit_test(any_bytes_become_utf8_without_controls),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "support.h"
-#include "symbol.h"
+#include "ksym.h"
 
 #define AUTO_SYMTAB AUTO(symtab_release) struct symtab
 

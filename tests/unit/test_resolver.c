@@ -4,15 +4,15 @@
 
 #include <inttypes.h>
 
-static void spell(struct buffer *text, const struct mention *mention)
+static void spell(struct buffer *text, const struct symref *symref)
 {
-	if (mention->function)
-		buffer_printf(text, "%s`%s+%x/%x", mention->module ?: "", mention->function,
-			      mention->offset, mention->size);
+	if (symref->function)
+		buffer_printf(text, "%s`%s+%x/%x", symref->module ?: "", symref->function,
+			      symref->offset, symref->size);
 	else
-		buffer_printf(text, "%" PRIx64, mention->address);
-	buffer_printf(text, "%s%s;", mention->is_return ? " return" : "",
-		      mention->build_id ? " id" : "");
+		buffer_printf(text, "%" PRIx64, symref->address);
+	buffer_printf(text, "%s%s;", symref->is_return ? " return" : "",
+		      symref->build_id ? " id" : "");
 }
 
 TEST(arguments_are_read_however_they_are_spelt)
@@ -37,10 +37,10 @@ TEST(arguments_are_read_however_they_are_spelt)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO(arena_release) struct arena arena = {};
 		AUTO_BUFFER struct buffer text = {};
-		struct mention mention;
+		struct symref symref;
 
-		if (mention_parse(cases[i][0], &arena, &mention))
-			spell(&text, &mention);
+		if (symref_parse(cases[i][0], &arena, &symref))
+			spell(&text, &symref);
 		assert_string_equal(buffer_text(&text), cases[i][1]);
 	}
 }
@@ -67,12 +67,12 @@ TEST(call_traces_give_return_addresses_except_for_the_instruction_itself)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO(arena_release) struct arena arena = {};
 		AUTO_BUFFER struct buffer text = {};
-		mention_list mentions = {};
+		symref_list symrefs = {};
 
-		mentions_find(cases[i][0], &arena, &mentions);
-		vec_for_each(mention, &mentions)
-			spell(&text, mention);
-		vec_release(&mentions);
+		symrefs_find(cases[i][0], &arena, &symrefs);
+		vec_for_each(symref, &symrefs)
+			spell(&text, symref);
+		vec_release(&symrefs);
 		assert_string_equal(buffer_text(&text), cases[i][1]);
 	}
 }
@@ -83,14 +83,14 @@ TEST(any_text_can_be_searched)
 
 	for (int round = 0; round < 20000; round++) {
 		AUTO(arena_release) struct arena arena = {};
-		mention_list mentions = {};
+		symref_list symrefs = {};
 		char line[40];
 
 		random_text(&seed, round % 2 ? "f0x+/`[] <.\033" : NULL, line, sizeof(line));
-		mentions_find(line, &arena, &mentions);
-		vec_for_each(mention, &mentions)
-			assert_true(mention->address || strstr(line, mention->function));
-		vec_release(&mentions);
+		symrefs_find(line, &arena, &symrefs);
+		vec_for_each(symref, &symrefs)
+			assert_true(symref->address || strstr(line, symref->function));
+		vec_release(&symrefs);
 	}
 }
 
@@ -99,14 +99,14 @@ static const char *resolve(struct bench *bench, const char *word)
 {
 	AUTO(resolver_guard) struct resolver *resolver = NULL;
 	frame_list frames = {};
-	struct mention mention;
+	struct symref symref;
 
 	assert_ok(resolver_new(bench_path(bench, "/map"), bench->debuginfo, bench->profile,
 			       &resolver));
-	assert_true(mention_parse(word, &bench->arena, &mention));
-	assert_ok(resolver_find(resolver, &mention, &frames));
+	assert_true(symref_parse(word, &bench->arena, &symref));
+	assert_ok(resolver_find(resolver, &symref, &frames));
 	vec_for_each(frame, &frames)
-		resolver_lines(resolver, &mention, *frame, &bench->chain);
+		resolver_lines(resolver, &symref, *frame, &bench->chain);
 	vec_release(&frames);
 	return bench_spell_chain(bench);
 }

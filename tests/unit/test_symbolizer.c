@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "support.h"
-#include "symbol.h"
+#include "ksym.h"
 
 #include <inttypes.h>
 #include <linux/perf_event.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Code that comes and goes: a frame has the name of its time, or says that it is uncertain. */
 #include "support.h"
-#include "symbol.h"
+#include "ksym.h"
 
 #define PLACE 0xffffffffc0001000
 #define MS(count) ((count)*NS_PER_MS)

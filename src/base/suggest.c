@@ -44,14 +44,14 @@ static bool abbreviates(const char *a, const char *b)
 	return shorter >= 3 && !strncasecmp(a, b, shorter);
 }
 
-void speller_offer(struct speller *speller, const char *candidate)
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
-	size_t distance = EDIT_COST * count_edits(speller->word, candidate);
+	size_t distance = EDIT_COST * count_edits(suggestion->word, candidate);
 
-	if (abbreviates(speller->word, candidate))
+	if (abbreviates(suggestion->word, candidate))
 		distance = MIN(distance, EDIT_COST + 1);
-	if (!speller->nearest || distance < speller->distance) {
-		speller->nearest = candidate;
-		speller->distance = distance;
+	if (!suggestion->nearest || distance < suggestion->distance) {
+		suggestion->nearest = candidate;
+		suggestion->distance = distance;
 	}
 }

@@ -9,13 +9,13 @@
 
 #define FIRST_RESTART 512 /* ERESTARTSYS, which no header for user space has */
 
-static void spell_line(struct buffer *text, const struct frame *frame)
+static void format_line(struct buffer *text, const struct frame *frame)
 {
 	buffer_add_printable(text, frame->file);
 	buffer_printf(text, ":%" PRIu32, frame->line);
 }
 
-void spell_frame(struct buffer *text, const struct frame *frame, enum frame_style style)
+void format_frame(struct buffer *text, const struct frame *frame, enum frame_style style)
 {
 	const struct image *image = frame->image;
 	bool has_place = frame->function || frame->address;
@@ -37,33 +37,33 @@ void spell_frame(struct buffer *text, const struct frame *frame, enum frame_styl
 		buffer_puts(text, MARKER_UNCERTAIN);
 	if (frame->file) {
 		buffer_putc(text, ' ');
-		spell_line(text, frame);
+		format_line(text, frame);
 	}
 	if (frame->flags & FRAME_INLINED && style == STYLE_FULL)
 		buffer_puts(text, " [inlined]");
 }
 
-void spell_joined(struct buffer *text, const struct stack *stack, size_t depth,
-		  enum frame_detail detail)
+void format_joined(struct buffer *text, const struct stack *stack, size_t depth,
+		   enum frame_detail detail)
 {
 	for (depth = MIN(depth, stack->depth); depth--;) {
 		struct frame frame = frame_reduce(stack->frames[depth], detail);
 		size_t start = text->len;
 
-		spell_frame(text, &frame, STYLE_BARE);
+		format_frame(text, &frame, STYLE_BARE);
 		name_hide_separators(text, start);
 		buffer_puts(text, depth ? ";" : "");
 	}
 }
 
-void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style)
+void format_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style)
 {
 	enum cell_type type = key_info(kind)->type;
 
 	if (kind == KEY_LINE && style == STYLE_BARE && cell.frame->file)
-		spell_line(text, cell.frame);
+		format_line(text, cell.frame);
 	else if (type == CELL_FRAME)
-		spell_frame(text, cell.frame, style);
+		format_frame(text, cell.frame, style);
 	else if (type == CELL_TEXT)
 		buffer_add_printable(text, cell.text ?: MARKER_UNKNOWN);
 	else if ((kind == KEY_PID || kind == KEY_TID) && cell.number == ID_OUTSIDE)
@@ -72,7 +72,7 @@ void spell_cell(struct buffer *text, enum key_kind kind, union cell cell, enum f
 		buffer_printf(text, "%" PRId64, cell.number);
 }
 
-void spell_label(struct buffer *text, const struct label *label)
+void format_label(struct buffer *text, const struct label *label)
 {
 	const struct key_info *key = key_info(label->kind);
 	size_t start = text->len;
@@ -80,17 +80,17 @@ void spell_label(struct buffer *text, const struct label *label)
 	/* A bare number says nothing where there is no heading. */
 	if (key->type == CELL_NUMBER && label->kind != KEY_NUMBER)
 		buffer_printf(text, "%s ", key->name);
-	spell_cell(text, label->kind, label->cell, STYLE_BARE);
+	format_cell(text, label->kind, label->cell, STYLE_BARE);
 	if (text->len == start)
 		buffer_puts(text, "[empty]");
 }
 
-void report_spell_cell(struct buffer *text, enum key_kind kind, union cell cell)
+void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell)
 {
-	spell_cell(text, kind, cell, STYLE_FULL);
+	format_cell(text, kind, cell, STYLE_FULL);
 }
 
-void report_spell_time(struct buffer *text, uint64_t wall_ns)
+void format_time(struct buffer *text, uint64_t wall_ns)
 {
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);
 	struct tm calendar;
@@ -100,7 +100,7 @@ void report_spell_time(struct buffer *text, uint64_t wall_ns)
 	buffer_printf(text, "%s.%03uZ", date, (unsigned int)(wall_ns % NS_PER_S / NS_PER_MS));
 }
 
-void spell_duration(struct buffer *text, uint64_t ns)
+void format_duration(struct buffer *text, uint64_t ns)
 {
 	static const struct {
 		const char *name;
@@ -121,7 +121,7 @@ void spell_duration(struct buffer *text, uint64_t ns)
 
 void report_label(struct buffer *text, const struct label *label)
 {
-	spell_label(text, label);
+	format_label(text, label);
 	if (label->kind == KEY_FUNC && label->cell.frame->flags & FRAME_INLINED)
 		buffer_puts(text, " [inlined]");
 }
@@ -129,12 +129,12 @@ void report_label(struct buffer *text, const struct label *label)
 void report_amount(struct buffer *text, const struct totals *totals, enum measure measure)
 {
 	if (measure == MEASURE_TIME)
-		spell_duration(text, totals->sum);
+		format_duration(text, totals->sum);
 	else
 		buffer_printf(text, "%" PRId64, totals_value(totals, measure));
 }
 
-void spell_errno(struct buffer *text, int number)
+void format_errno(struct buffer *text, int number)
 {
 	/* The kernel's own, for a call that a signal interrupted. */
 	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",

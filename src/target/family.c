@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Who descends from whom, by /proc. Not every kernel lists a task's children there. */
-#include "collect.h"
+#include "target.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -18,18 +18,18 @@
 #define TOO_MANY_PROCESSES "Raise `ulimit -u`, or pids.max of ktally's cgroup."
 
 /* Reports a negative errno if it could not change user, and a positive one if exec failed. */
-static __attribute__((noreturn)) void be_child(int gate, char *const *argv,
+static __attribute__((noreturn)) void be_child(int start_fd, char *const *argv,
 					       const struct passwd *user)
 {
-	int failure = user && !account_become(user) ? -errno : 0;
+	int failure = user && !passwd_become(user) ? -errno : 0;
 	char go;
 
-	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+	if (TEMP_FAILURE_RETRY(read(start_fd, &go, 1)) == 1) {
 		if (!failure) {
 			execvp(argv[0], argv);
 			failure = errno;
 		}
-		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
+		send(start_fd, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
 	_exit(STATUS_NOT_FOUND);
 }
@@ -54,22 +54,22 @@ static struct error *fork_failure(int number, const char *name)
 	return number == EAGAIN ? error_remedy(error, TOO_MANY_PROCESSES) : error;
 }
 
-static struct error *start_keeper(struct child *child, char *const *argv, const struct passwd *user,
-				  bool is_off_terminal)
+static struct error *start_subreaper(struct child *child, char *const *argv,
+				     const struct passwd *user, bool is_off_terminal)
 {
 	AUTO_CLOSE int far_output = -1;
-	AUTO_CLOSE int far_gate = -1;
-	AUTO_CLOSE int far_news = -1;
+	AUTO_CLOSE int far_start = -1;
+	AUTO_CLOSE int far_status = -1;
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_system(errno, "cannot start %s", argv[0]);
-	child->gate = ends[0];
-	far_gate = ends[1];
+	child->start_fd = ends[0];
+	far_start = ends[1];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_system(errno, "cannot start %s", argv[0]);
-	child->news = ends[0];
-	far_news = ends[1];
+	child->status_fd = ends[0];
+	far_status = ends[1];
 	if (is_off_terminal) {
 		if (pipe2(ends, O_CLOEXEC))
 			return error_system(errno, "cannot start %s", argv[0]);
@@ -78,16 +78,16 @@ static struct error *start_keeper(struct child *child, char *const *argv, const 
 		fcntl(child->output, F_SETFL, O_NONBLOCK);
 	}
 
-	child->keeper = fork();
-	if (child->keeper)
-		return child->keeper < 0 ? fork_failure(errno, argv[0]) : NULL;
-	close(child->gate);
-	close(child->news);
+	child->subreaper = fork();
+	if (child->subreaper)
+		return child->subreaper < 0 ? fork_failure(errno, argv[0]) : NULL;
+	close(child->start_fd);
+	close(child->status_fd);
 	guard_close(&child->output);
 	if (is_off_terminal)
 		leave_terminal(far_output);
-	keeper_fork(far_news, far_gate);
-	be_child(far_gate, argv, user);
+	subreaper_fork(far_status, far_start);
+	be_child(far_start, argv, user);
 }
 
 struct error *child_prepare(struct child *child, char *const *argv, const char *user_name,
@@ -96,11 +96,11 @@ struct error *child_prepare(struct child *child, char *const *argv, const char *
 	const struct passwd *user = NULL;
 	int pid = -ECHILD;
 
-	*child = (struct child){ .gate = -1, .news = -1, .output = -1, .name = argv[0] };
+	*child = (struct child){ .start_fd = -1, .status_fd = -1, .output = -1, .name = argv[0] };
 	if (user_name)
-		TRY(account_find(user_name, &user));
-	TRY(start_keeper(child, argv, user, is_off_terminal));
-	TEMP_FAILURE_RETRY(recv(child->news, &pid, sizeof(pid), MSG_WAITALL));
+		TRY(passwd_find(user_name, &user));
+	TRY(start_subreaper(child, argv, user, is_off_terminal));
+	TEMP_FAILURE_RETRY(recv(child->status_fd, &pid, sizeof(pid), MSG_WAITALL));
 	if (pid < 0)
 		return fork_failure(-pid, argv[0]);
 	child->pid = pid;
@@ -112,12 +112,12 @@ void child_release(struct child *child)
 	if (!child->name)
 		return;
 	/* First, or it would take the closing of its socket as the word to end the command. */
-	if (child->keeper > 0) {
-		kill(child->keeper, SIGKILL);
-		TEMP_FAILURE_RETRY(waitpid(child->keeper, NULL, 0));
+	if (child->subreaper > 0) {
+		kill(child->subreaper, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(child->subreaper, NULL, 0));
 	}
-	guard_close(&child->gate);
-	guard_close(&child->news);
+	guard_close(&child->start_fd);
+	guard_close(&child->status_fd);
 	guard_close(&child->output);
 	*child = (struct child){};
 }
@@ -139,9 +139,9 @@ struct error *child_run(struct child *child)
 	int failure = 0;
 
 	/* If it was killed while it waited, child_poll() will find that out. */
-	if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1)
-		TEMP_FAILURE_RETRY(recv(child->gate, &failure, sizeof(failure), MSG_WAITALL));
-	guard_close(&child->gate);
+	if (send(child->start_fd, "", 1, MSG_NOSIGNAL) == 1)
+		TEMP_FAILURE_RETRY(recv(child->start_fd, &failure, sizeof(failure), MSG_WAITALL));
+	guard_close(&child->start_fd);
 	if (!failure)
 		return NULL;
 
@@ -159,7 +159,7 @@ bool child_poll(struct child *child)
 	struct ending ending;
 	ssize_t size;
 
-	while ((size = recv(child->news, &ending, sizeof(ending), MSG_DONTWAIT)) > 0) {
+	while ((size = recv(child->status_fd, &ending, sizeof(ending), MSG_DONTWAIT)) > 0) {
 		child->has_exited = true;
 		child->was_outlived = ending.leaves_descendants;
 		child->status = ending.status;
@@ -169,12 +169,12 @@ bool child_poll(struct child *child)
 
 void child_terminate(struct child *child)
 {
-	struct pollfd news = { .fd = child->news, .events = POLLIN };
+	struct pollfd ended = { .fd = child->status_fd, .events = POLLIN };
 
 	if (!child->pid)
 		return;
-	guard_close(&child->gate);
-	shutdown(child->news, SHUT_WR);
+	guard_close(&child->start_fd);
+	shutdown(child->status_fd, SHUT_WR);
 	while (child_poll(child))
-		poll(&news, 1, -1);
+		poll(&ended, 1, -1);
 }

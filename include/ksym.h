@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* From addresses to names. An unknown name beats a wrong one. */
-#ifndef KTALLY_SYMBOL_H
-#define KTALLY_SYMBOL_H
+#ifndef KTALLY_KSYM_H
+#define KTALLY_KSYM_H
 
 #include "profile.h"
 
@@ -37,7 +37,7 @@ struct symbolizer_options {
 	const char *root; /* put before paths in /proc and /sys: "" except in tests */
 	kernel_namer_fn *namer; /* NULL to read /proc/kallsyms instead */
 	uint64_t (*bpf_size)(uint64_t start); /* 0 if it does not know */
-	void (*read_news)(void *context); /* passes any pending events to symbolizer_note() */
+	void (*read_sideband)(void *context); /* passes any pending events to symbolizer_note() */
 	void *context;
 	const struct log *log;
 };

@@ -36,19 +36,19 @@ const struct format *format_at(size_t index)
 
 struct error *format_by_name(const char *name, const struct format **format)
 {
-	struct speller speller = { .word = name };
+	struct suggestion suggestion = { .word = name };
 	AUTO_BUFFER struct buffer all = {};
 
 	for (size_t i = 0; (*format = format_at(i)); i++) {
 		if (!strcmp(name, (*format)->name))
 			return NULL;
-		speller_offer(&speller, (*format)->name);
+		suggestion_offer(&suggestion, (*format)->name);
 		buffer_printf(&all, "%s%s", i ? ", " : "", (*format)->name);
 	}
 	if (strstr(name, "flame"))
-		speller.nearest = "html";
+		suggestion.nearest = "html";
 	return error_remedy(error_usage("unknown format '%s'", name),
-			    "Did you mean '%s'? The formats are %s.", speller.nearest, all.text);
+			    "Did you mean '%s'? The formats are %s.", suggestion.nearest, all.text);
 }
 
 struct error *format_by_ending(const char *path, const struct format **format)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The symbol module's part for user code: what processes had mapped when, and their frames. */
-#ifndef KTALLY_PROCESS_H
-#define KTALLY_PROCESS_H
+#ifndef KTALLY_USYM_H
+#define KTALLY_USYM_H
 
 #include "profile.h"
 

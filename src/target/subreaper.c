@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The command's parent. It adopts the command's orphans, so "the command's family" is exactly "the
- * keeper's descendants". ktally cannot be the keeper itself: a shell that execs it may leave it
- * other children. And as a process apart, the keeper can end the command if ktally is killed.
+ * subreaper's descendants". ktally cannot be the subreaper itself: a shell that execs it may leave it
+ * other children. And as a process apart, the subreaper can end the command if ktally is killed.
  */
 #include "internal.h"
 
@@ -17,34 +17,34 @@
 
 #define GRACE_NS NS_PER_S /* between SIGTERM and SIGKILL */
 
-struct keeper {
-	int news;
+struct subreaper {
+	int status_fd;
 	int command; /* 0 once it has exited */
 };
 
 /* Returns whether any of the family is left. */
-static bool reap(struct keeper *keeper)
+static bool reap(struct subreaper *subreaper)
 {
 	struct ending ending = { .status = -1 };
 	int pid, status;
 
 	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
-		if (pid != keeper->command)
+		if (pid != subreaper->command)
 			continue;
 		ending.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-		keeper->command = 0;
+		subreaper->command = 0;
 	}
 	/* The kernel hands over a process's orphans before it lets that process be reaped. */
 	ending.leaves_descendants = pid == 0;
 	if (ending.status >= 0)
-		send(keeper->news, &ending, sizeof(ending), MSG_NOSIGNAL);
+		send(subreaper->status_fd, &ending, sizeof(ending), MSG_NOSIGNAL);
 	return ending.leaves_descendants;
 }
 
 /* Like Ctrl-C, it spares daemons. Returns how many there were; signal 0 only counts them. */
-static size_t signal_family(const struct keeper *keeper, int signal)
+static size_t signal_family(const struct subreaper *subreaper, int signal)
 {
-	size_t count = keeper->command && !kill(keeper->command, signal);
+	size_t count = subreaper->command && !kill(subreaper->command, signal);
 	uint64_t self = getpid();
 	number_list family = {};
 
@@ -52,7 +52,7 @@ static size_t signal_family(const struct keeper *keeper, int signal)
 	vec_for_each(each, &family) {
 		int pid = (int)*each;
 
-		if (pid != keeper->command && getsid(pid) == getsid(0))
+		if (pid != subreaper->command && getsid(pid) == getsid(0))
 			count += !kill(pid, signal);
 	}
 	vec_release(&family);
@@ -60,12 +60,12 @@ static size_t signal_family(const struct keeper *keeper, int signal)
 }
 
 /* Returns whether they have gone. SIGKILL is repeated, for those that were forking as it came. */
-static bool end_family(struct keeper *keeper, int signal)
+static bool end_family(struct subreaper *subreaper, int signal)
 {
 	uint64_t deadline = clock_monotonic_ns() + GRACE_NS;
 
-	signal_family(keeper, signal);
-	while (reap(keeper) && signal_family(keeper, signal == SIGKILL ? SIGKILL : 0)) {
+	signal_family(subreaper, signal);
+	while (reap(subreaper) && signal_family(subreaper, signal == SIGKILL ? SIGKILL : 0)) {
 		if (clock_monotonic_ns() > deadline)
 			return false;
 		usleep(2000);
@@ -73,18 +73,18 @@ static bool end_family(struct keeper *keeper, int signal)
 	return true;
 }
 
-static __attribute__((noreturn)) void keep(struct keeper *keeper, int exits)
+static __attribute__((noreturn)) void keep(struct subreaper *subreaper, int exits)
 {
-	struct pollfd fds[] = { { .fd = keeper->news, .events = POLLIN },
+	struct pollfd fds[] = { { .fd = subreaper->status_fd, .events = POLLIN },
 				{ .fd = exits, .events = POLLIN } };
 	struct signalfd_siginfo ignored;
 
 	prctl(PR_SET_NAME, "ktally-keeper");
-	while (reap(keeper)) {
+	while (reap(subreaper)) {
 		poll(fds, ARRAY_SIZE(fds), -1);
 		if (fds[0].revents) {
-			if (!end_family(keeper, SIGTERM))
-				end_family(keeper, SIGKILL);
+			if (!end_family(subreaper, SIGTERM))
+				end_family(subreaper, SIGKILL);
 			break;
 		}
 		if (read(exits, &ignored, sizeof(ignored)) < 0)
@@ -93,10 +93,10 @@ static __attribute__((noreturn)) void keep(struct keeper *keeper, int exits)
 	_exit(0);
 }
 
-void keeper_fork(int news, int commands_own)
+void subreaper_fork(int status_fd, int commands_own)
 {
 	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
-	struct keeper keeper = { .news = news };
+	struct subreaper subreaper = { .status_fd = status_fd };
 	sigset_t all, users;
 	int exits;
 
@@ -106,14 +106,14 @@ void keeper_fork(int news, int commands_own)
 	sigemptyset(&all);
 	sigaddset(&all, SIGCHLD);
 	exits = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-	keeper.command = exits < 0 ? -1 : fork();
-	if (!keeper.command) {
+	subreaper.command = exits < 0 ? -1 : fork();
+	if (!subreaper.command) {
 		signal(SIGCHLD, on_child);
 		sigprocmask(SIG_SETMASK, &users, NULL);
 		return;
 	}
-	send(news, &(int){ keeper.command < 0 ? -errno : keeper.command }, sizeof(int),
+	send(status_fd, &(int){ subreaper.command < 0 ? -errno : subreaper.command }, sizeof(int),
 	     MSG_NOSIGNAL);
 	close(commands_own);
-	keep(&keeper, exits);
+	keep(&subreaper, exits);
 }

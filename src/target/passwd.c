@@ -61,7 +61,7 @@ static bool join_groups(const struct passwd *user)
 
 #endif
 
-struct error *account_find(const char *name, const struct passwd **user)
+struct error *passwd_find(const char *name, const struct passwd **user)
 {
 	uint64_t uid;
 
@@ -73,7 +73,7 @@ struct error *account_find(const char *name, const struct passwd **user)
 	return NULL;
 }
 
-bool account_become(const struct passwd *user)
+bool passwd_become(const struct passwd *user)
 {
 	return join_groups(user) && !setgid(user->pw_gid) && !setuid(user->pw_uid) &&
 	       !setenv("HOME", user->pw_dir, 1) && !setenv("USER", user->pw_name, 1) &&

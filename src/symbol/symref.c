@@ -49,7 +49,7 @@ static const char *take_name(const char **text, const char *letters, struct aren
 }
 
 /* " [ext4]", or " [ext4 BUILD_ID]" from a kernel with CONFIG_STACKTRACE_BUILD_ID. */
-static void take_module(const char **text, struct arena *arena, struct mention *mention)
+static void take_module(const char **text, struct arena *arena, struct symref *symref)
 {
 	const char *rest = *text + strspn(*text, " \t"), *module, *id = NULL;
 
@@ -59,8 +59,8 @@ static void take_module(const char **text, struct arena *arena, struct mention *
 	if (*rest == ' ' && strspn(++rest, HEX_DIGITS) >= SHORTEST_BUILD_ID)
 		id = take_name(&rest, HEX_DIGITS, arena);
 	if (module && *rest == ']') {
-		mention->module = module;
-		mention->build_id = id;
+		symref->module = module;
+		symref->build_id = id;
 		*text = rest + 1;
 	}
 }
@@ -80,45 +80,44 @@ static bool take_pc_mark(const char **text)
 }
 
 /* Returns whether there was an offset. This one always moves past the name. */
-static bool take_function(const char **text, struct arena *arena, struct mention *mention)
+static bool take_function(const char **text, struct arena *arena, struct symref *symref)
 {
 	bool has_offset;
 
-	*mention = (struct mention){ .function = take_name(text, NAME_LETTERS ".", arena) };
+	*symref = (struct symref){ .function = take_name(text, NAME_LETTERS ".", arena) };
 	if (**text == '`') {
 		++*text;
-		mention->module = mention->function;
-		mention->function = take_name(text, NAME_LETTERS ".", arena);
+		symref->module = symref->function;
+		symref->function = take_name(text, NAME_LETTERS ".", arena);
 	}
-	if (!mention->function || isdigit((unsigned char)*mention->function)) {
-		mention->function = NULL;
+	if (!symref->function || isdigit((unsigned char)*symref->function)) {
+		symref->function = NULL;
 		return false;
 	}
-	has_offset = take_hex_after(text, '+', &mention->offset);
+	has_offset = take_hex_after(text, '+', &symref->offset);
 	if (has_offset)
-		take_hex_after(text, '/', &mention->size);
-	take_module(text, arena, mention);
+		take_hex_after(text, '/', &symref->size);
+	take_module(text, arena, symref);
 	/* The kernel gives a size, and names the module if there is one. */
-	if (mention->size && !mention->module)
-		mention->module = "vmlinux";
+	if (symref->size && !symref->module)
+		symref->module = "vmlinux";
 	return has_offset;
 }
 
-bool mention_parse(const char *word, struct arena *arena, struct mention *mention)
+bool symref_parse(const char *word, struct arena *arena, struct symref *symref)
 {
 	const char *rest = word += strspn(word, " \t[<");
 
-	*mention = (struct mention){};
+	*symref = (struct symref){};
 	/* "add" and "dec" could be functions. */
-	if (take_hex(&rest, UINT64_MAX, &mention->address) &&
+	if (take_hex(&rest, UINT64_MAX, &symref->address) &&
 	    (isdigit((unsigned char)*word) || rest - word >= 8) && !rest[strspn(rest, " \t\r>]")])
 		return true;
 	rest = word;
-	take_function(&rest, arena, mention);
+	take_function(&rest, arena, symref);
 	/* Only the return from a call that ends a function lies at its size. */
-	mention->is_return =
-		!take_pc_mark(&rest) && mention->size && mention->offset == mention->size;
-	return mention->function && !rest[strspn(rest, " \t\r")];
+	symref->is_return = !take_pc_mark(&rest) && symref->size && symref->offset == symref->size;
+	return symref->function && !rest[strspn(rest, " \t\r")];
 }
 
 /* The lines of an oops that give the instruction itself, on each architecture. */
@@ -150,48 +149,48 @@ static bool begins_word(const char *line, const char *at)
 	return strchr(NAME_LETTERS, *at);
 }
 
-void mentions_find(const char *line, struct arena *arena, mention_list *mentions)
+void symrefs_find(const char *line, struct arena *arena, symref_list *symrefs)
 {
 	bool is_call = !is_about_instruction(line), has_name = false;
-	size_t first = mentions->len;
+	size_t first = symrefs->len;
 
 	for (const char *at = line; *at;) {
 		bool is_bracketed = at > line && at[-1] == '<';
-		struct mention mention = {};
+		struct symref symref = {};
 		const char *rest = at;
 
 		if (!begins_word(line, at)) {
 			at = skip_filler(at);
-		} else if (take_hex(&rest, UINT64_MAX, &mention.address) &&
-			   (int64_t)mention.address < 0) {
+		} else if (take_hex(&rest, UINT64_MAX, &symref.address) &&
+			   (int64_t)symref.address < 0) {
 			at = rest;
-			mention.is_return = is_call && is_bracketed;
+			symref.is_return = is_call && is_bracketed;
 			if (!has_name)
-				vec_push(mentions, mention);
-		} else if (take_function(&at, arena, &mention)) {
+				vec_push(symrefs, symref);
+		} else if (take_function(&at, arena, &symref)) {
 			/* A name outlasts a reboot, so the addresses beside it are passed over. */
 			if (!has_name)
-				mentions->len = first;
+				symrefs->len = first;
 			has_name = true;
-			mention.is_in_text = true;
-			mention.is_return =
-				!take_pc_mark(&at) && is_call && mention.size && mention.offset;
-			vec_push(mentions, mention);
+			symref.is_in_text = true;
+			symref.is_return =
+				!take_pc_mark(&at) && is_call && symref.size && symref.offset;
+			vec_push(symrefs, symref);
 		}
 	}
 }
 
-static uint64_t hash_place(const struct mention *mention)
+static uint64_t hash_place(const struct symref *symref)
 {
-	return hash_mix(hash_text(mention->function) ^ mention->address, mention->offset);
+	return hash_mix(hash_text(symref->function) ^ symref->address, symref->offset);
 }
 
 /* riscv, and arm64 before it had "(P)", begin the trace of an oops with the pc, unmarked. */
-void trace_follow(struct trace *trace, const char *line, mention_list *mentions)
+void trace_follow(struct trace *trace, const char *line, symref_list *symrefs)
 {
-	struct mention *first = mentions->at;
+	struct symref *first = symrefs->at;
 
-	if (!mentions->len) {
+	if (!symrefs->len) {
 		trace->is_at_first_frame |= strcasestr(line, "Call trace:") != NULL;
 		return;
 	}

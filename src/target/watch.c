@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Checks that the processes and threads asked for exist, and notices when they are gone. */
-#include "collect.h"
+#include "target.h"
 
 #include <errno.h>
 #include <poll.h>
