@@ -65,7 +65,7 @@ $(BUILD)/libbpf-used: FORCE
 
 $(OBJS) $(GENERATED) $(BUILD)/generated/page.h: | $(BUILD)/libbpf-used
 
-$(BUILD)/bpf/ktally.bpf.o: $(wildcard bpf/*) include/wire.h vmlinux.h $(BUILD)/libbpf-used
+$(BUILD)/bpf/ktally.bpf.o: $(wildcard bpf/*) include/ops.h include/wire.h vmlinux.h $(BUILD)/libbpf-used
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@.full bpf/ktally.bpf.c
 	$(BPFTOOL) gen object $@ $@.full # drops DWARF, keeps BTF

@@ -53,7 +53,7 @@ $(FILL_OBJS): $(BUILD)/%.o: %.c
 
 # These keep their places under DOCDIR, so that their links work.
 DOCUMENTS = README.md LICENSE $(shell find docs examples -type f) \
-	src/profile/capture.proto tests/module/spin.c
+	src/capture/capture.proto tests/module/spin.c
 
 install: all manual
 	install -D -m 755 $(BUILD)/ktally "$(DESTDIR)$(BINDIR)/ktally"

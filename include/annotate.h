@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A profile's hottest functions as source and disassembly, with the samples beside them. */
+/* Source lines beside code: a profile's hottest functions, or the frames in a kernel log. */
 #ifndef KTALLY_ANNOTATE_H
 #define KTALLY_ANNOTATE_H
 
@@ -31,5 +31,30 @@ void quoter_free(struct quoter *quoter);
 /* Appends the line of `frame`, which is `real` or inlined into it; or nothing. */
 void quoter_add_line(struct quoter *quoter, const struct profile *profile, const struct frame *real,
 		     const struct frame *frame, struct buffer *text);
+
+/* Puts names and lines to symbol references, as text or as JSON lines. */
+struct resolution {
+	/* Filled in by the caller. */
+	const struct log *log;
+	bool is_json;
+
+	struct profile *profile;
+	struct resolver *resolver;
+	frame_list frames;
+	source_chain chain;
+	symref_list symrefs;
+	struct trace trace;
+	bool follows_interruption, explained_failure;
+};
+
+/* For the running kernel if `kallsyms` is NULL. Call resolution_release() even if this fails. */
+MUST_CHECK struct error *resolution_open(struct resolution *resolution, const char *kallsyms,
+					 struct debuginfo *debuginfo);
+void resolution_release(struct resolution *resolution);
+/* Appends a line for each function that could be meant, or fails if there is none. */
+MUST_CHECK struct error *resolve_symref(struct resolution *resolution, const struct symref *symref,
+					struct buffer *text);
+/* Appends the reader's line with notes on its frames; or in JSON, a line for each frame. */
+void resolve_line(struct resolution *resolution, struct line_reader *reader, struct buffer *text);
 
 #endif

@@ -30,6 +30,18 @@
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
 
+/* Sums can hold anything that a D program or a capture put there. */
+static inline int64_t add_wrapping(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+/* count * weight / samples, without overflow on the way. */
+static inline uint64_t pro_rata(uint64_t count, uint64_t weight, uint64_t samples)
+{
+	return samples ? (uint64_t)((unsigned __int128)count * weight / samples) : count;
+}
+
 /* Scope guards: `AUTO_FREE char *path = ...` is freed on every way out of the block. */
 #define AUTO(release) __attribute__((cleanup(release)))
 #define AUTO_FREE AUTO(guard_free)
@@ -262,6 +274,8 @@ static inline const char *plural(uint64_t count)
 #define ANSI_GREEN "\033[32m"
 #define ANSI_YELLOW "\033[33m"
 
+void format_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
+
 /* Finds the candidate that a misspelt word most likely meant. */
 struct suggestion {
 	const char *word;
@@ -277,6 +291,40 @@ MUST_CHECK struct error *parse_number(const char *text, uint64_t min, uint64_t m
 MUST_CHECK struct error *parse_duration(const char *text, uint64_t *ns);
 /* ISO 8601 with a zone, as in 2025-03-01T14:30:05.250Z or 2025-03-01T15:30+01:00. */
 MUST_CHECK struct error *parse_date(const char *text, uint64_t *wall_ns);
+
+/* ---- JSON. A value's name is NULL in an array. ---- */
+
+#define JSON_SCHEMA 1
+
+/* The caller sets `text`, and may write it out and empty it at any time. */
+struct json {
+	struct buffer *text;
+	bool wants_new_line; /* before the next value */
+	bool has_sibling;
+	unsigned int packed_depth;
+	uint64_t objects; /* a bit for each open container, the innermost lowest */
+};
+
+enum json_container {
+	JSON_OBJECT,
+	JSON_ARRAY,
+	JSON_PACKED_ARRAY, /* no blanks, however deep */
+};
+
+void json_open(struct json *json, const char *name, enum json_container container);
+void json_close(struct json *json);
+/* An object on a line of its own, which begins with the schema's version. */
+void json_open_line(struct json *json);
+void json_close_line(struct json *json);
+void json_text(struct json *json, const char *name, const char *text); /* NULL is null */
+void json_number(struct json *json, const char *name, uint64_t number);
+void json_signed(struct json *json, const char *name, int64_t number);
+void json_bool(struct json *json, const char *name, bool value);
+void json_known(struct json *json, const char *name, uint64_t number, bool is_known); /* or null */
+/* In hex, as a string, since most readers hold numbers in 53 bits. 0 is null. */
+void json_address(struct json *json, const char *name, uint64_t address);
+/* For any other value, which the caller appends to the buffer. */
+struct buffer *json_value(struct json *json, const char *name);
 
 /* ---- Names in a stack that is joined by ';'. Each runs from `from` to the buffer's end. ---- */
 

@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The profile module's view of a run of `ktally syscalls`: its tables, joined call by call.
+ * A run of `ktally syscalls`: its tables, joined call by call. Each has the keys of --by, and then:
  *
- * Such a profile has these tables, in this order, each with the keys of --by first. The last two
- * are there only when the run was narrowed to some calls.
+ *   ROLE_CALL_TIMES      syscall, errno, bucket   exact counts; the sum is time on the CPU, the
+ *                                                 second sum time blocked, the extremes latencies
+ *   ROLE_CALL_FUNCTIONS  syscall, func            samples of the clock
+ *   ROLE_CALL_STACKS     syscall, stack           the same, only with --syscall
+ *   ROLE_CALL_SITES      syscall, ustack          exact counts, only with --syscall
  *
- *   exact counts and times   syscall, errno, bucket
- *   samples of the clock     syscall, func
- *   samples of the clock     syscall, stack
- *   exact counts             syscall, ustack
- *
- * Where cycles could be sampled, each table of the clock comes again, of cycles, after all those.
+ * Where cycles could be sampled, ROLE_CYCLE_FUNCTIONS and ROLE_CYCLE_STACKS repeat the clock's.
  * The clock then gives only times, since it cannot see into code that runs with interrupts off.
  */
 #ifndef KTALLY_CALLS_H
@@ -59,16 +57,15 @@ struct calls {
 	struct arena arena;
 };
 
-bool profile_has_calls(const struct profile *profile);
-/* Among that many tables, the place of the one to show: that of cycles, if there is one. */
-size_t calls_best_table(size_t table_count, enum calls_table which);
-size_t calls_count_without_cycles(size_t table_count);
+/* Among tables with these roles, the one to show: that of cycles, if there is one. */
+enum table_role calls_best_role(role_set roles, enum calls_table which);
 /* Whether a function's samples may be those of the code before it, which had interrupts off. */
 bool calls_is_blind_spot(const struct calls *calls, const struct frame *frame);
 /* The result points into the profile. */
 void calls_summarize(const struct profile *profile, struct calls *calls);
 void calls_release(struct calls *calls);
-void call_add(struct call *sum, const struct call *more); /* counts and times only */
+/* Sums the counts and times of all but the first `top` (0 for all) into one call with no key. */
+void calls_keep_top(struct calls *calls, call_list *list, size_t top);
 /* For formats with no view of their own: one table of time, by call and by state. */
 struct profile *calls_flatten(const struct profile *profile);
 

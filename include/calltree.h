@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The profile module's view of a table as a tree, for flame graphs and call trees.
- *
- * Each row is a path: its keys in order, a stack being one level for each frame, outermost first.
- * A stack's frames count as their functions, and an inlined function keeps a level of its own.
+ * A table as a tree, for flame graphs and call trees: its rows' paths, merged. A stack's frames
+ * count as their functions, and an inlined function keeps a level of its own.
  */
 #ifndef KTALLY_CALLTREE_H
 #define KTALLY_CALLTREE_H
@@ -24,18 +22,14 @@ struct labels {
 	const struct profile *source; /* of the last row seen */
 	VEC(const struct label *) by_frame; /* by the id of a frame of `source` */
 	struct hashset index;
+	struct path path;
 };
 
-struct step {
-	const struct label *label;
-	const struct frame *frame; /* as the row has it, with its line; NULL for other keys */
-};
-
-typedef VEC(struct step) step_list;
-
-/* Replaces `path`, which is never left empty. The table must outlive `labels`. */
-void labels_of_row(struct labels *labels, const struct table *table, const struct row *row,
-		   step_list *path);
+/* The path of a row, or a marker's one step. It is never empty, and lasts until the next call. */
+const struct path *labels_path(struct labels *labels, const struct table *table,
+			       const struct ranked_row *row);
+/* The label of one of its steps. The table must outlive `labels`. */
+const struct label *label_of(struct labels *labels, const struct step *step);
 const struct label *labels_marker(struct labels *labels, const char *marker);
 void labels_release(struct labels *labels);
 
@@ -61,11 +55,9 @@ struct call_tree {
 	struct arena arena;
 };
 
-void call_tree_build(struct call_tree *tree, const struct table *table,
-		     enum tree_direction direction);
 /* Of the heaviest `top` rows, or all for 0. The rest are one child of the root, MARKER_OTHER. */
-void call_tree_build_top(struct call_tree *tree, const struct table *table,
-			 enum tree_direction direction, size_t top);
+void call_tree_build(struct call_tree *tree, const struct table *table,
+		     enum tree_direction direction, size_t top);
 /* For each label, by its id, the rows that have it anywhere in their path. The caller frees it. */
 struct totals *call_tree_totals_by_label(const struct call_tree *tree);
 void call_tree_release(struct call_tree *tree);

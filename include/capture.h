@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The profile module's files: captures, which hold profiles whole, and other tools' folded stacks. */
+/* Files that hold profiles: captures, which hold them whole, and other tools' folded stacks. */
 #ifndef KTALLY_CAPTURE_H
 #define KTALLY_CAPTURE_H
 
 #include "profile.h"
 
 #define CAPTURE_VERSION 1
-#define FOLDED_EVENT "folded" /* folded stacks do not say what they count */
 
 /* How a profile was reported when it was recorded, so that it can be reported alike. */
 struct capture_notes {

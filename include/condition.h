@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The profile module's conditions, such as "func:read_zero>10%": parsed, measured and judged. */
+/* Conditions, such as "func:read_zero>10%": parsed, measured and judged. */
 #ifndef KTALLY_CONDITION_H
 #define KTALLY_CONDITION_H
 
@@ -25,6 +25,8 @@ struct condition {
 	double limit; /* a percentage, or a count of samples */
 };
 
+typedef VEC(struct condition) condition_list;
+
 /* The text must outlive the condition. */
 MUST_CHECK struct error *condition_parse(const char *text, struct arena *arena,
 					 struct condition *condition);
@@ -32,9 +34,8 @@ MUST_CHECK struct error *condition_parse(const char *text, struct arena *arena,
 bool condition_names(const struct condition *condition, const char *module, const char *function);
 /* The key that settles it for any row, or KEY_KINDS if the accounts do. */
 enum key_kind condition_key(const struct condition *condition);
-/* `ktally syscalls` has that many tables, of calls and of samples. A condition is about some. */
-bool condition_is_about(const struct condition *condition, size_t table_count, size_t table);
-size_t condition_table_of_code(size_t table_count); /* the one for func: and mod: */
+/* Whether it is about one table of a profile with these roles: of `ktally syscalls`, only some. */
+bool condition_is_about(const struct condition *condition, role_set roles, enum table_role role);
 
 /* What one table says about one condition. Measurements of intervals add up. */
 struct measurement {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The profile module's comparison of two profiles: what grew, what shrank, and what is noise. */
+/* A comparison of two profiles: what grew, what shrank, and what is noise. */
 #ifndef KTALLY_DIFF_H
 #define KTALLY_DIFF_H
 

@@ -44,12 +44,22 @@ void profiles_release(profile_list *profiles); /* frees them too */
 const char *profile_text(struct profile *profile, const char *text); /* NULL stays NULL */
 const struct image *profile_image(struct profile *profile, const struct image *image); /* too */
 const struct frame *profile_frame(struct profile *profile, const struct frame *frame);
+/* The same, less what no report shows of its image: two builds of a module are one name. */
+const struct frame *profile_shown_frame(struct profile *profile, struct frame frame);
 const struct frame *profile_marker(struct profile *profile, const char *label);
 /* Here the frames must be the profile's own already. */
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  size_t depth);
 struct table *profile_add_table(struct profile *profile, const struct table_spec *spec);
-void profile_keep_tables(struct profile *profile, size_t count); /* the first so many */
+void profile_drop_tables(struct profile *profile, role_set roles);
+const struct table *profile_table(const struct profile *profile,
+				  enum table_role role); /* or NULL */
+role_set profile_roles(const struct profile *profile);
+
+static inline bool profile_has_calls(const struct profile *profile)
+{
+	return roles_have_calls(profile_roles(profile));
+}
 
 /* ---- Transforms. Each makes a new profile, and merges the rows that become equal. ---- */
 
@@ -76,6 +86,8 @@ struct profile *profile_copy(const struct profile *from);
 struct profile *profile_trim(const struct profile *from);
 /* Named frames lose the addresses that one boot gave them. Build ids and offsets remain. */
 struct profile *profile_by_name(const struct profile *from);
+/* Names alone, as two builds share them: no inlined frames; offsets and lines where a key is one. */
+struct table *profile_add_by_name(struct profile *to, const struct table *from);
 /* Each key must have been recorded, follow from one that was, or be `host`. */
 MUST_CHECK struct error *profile_regroup(const struct profile *from, const struct schema *keys,
 					 struct profile **to);
@@ -111,10 +123,15 @@ struct merge {
 	} hosts, kernels, architectures;
 };
 
+/* For each table of `b`, puts the position of its like in `a`; or says how the two differ. */
+MUST_CHECK struct error *pair_tables(const struct profile *a, const struct profile *b,
+				     size_t *positions);
 /* Refuses other events or keys than the sum's. Across boots, call profile_by_name() first. */
 MUST_CHECK struct error *merge_add(struct merge *merge, const struct profile *more);
 /* The same, but takes the profile over, which saves copying the first. */
 MUST_CHECK struct error *merge_take(struct merge *merge, struct profile *more);
+/* The same as merge_add(), but for the rows: it keeps the accounts of a long run in little room. */
+MUST_CHECK struct error *merge_accounts(struct merge *merge, const struct profile *more);
 void merge_release(struct merge *merge);
 
 #endif

@@ -117,6 +117,7 @@ MUST_CHECK struct error *query_want_syscalls(struct query *query, const char *li
 /* ---- What flags ask for ---- */
 
 struct sampling {
+	enum table_role role; /* 0 for the one that the event implies */
 	struct schema schema;
 	unsigned int depth; /* 0 for whole stacks */
 	bool shows_idle;
@@ -133,11 +134,9 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 MUST_CHECK struct error *query_add_hidden_key(struct query *query, size_t aggregation,
 					      enum key_kind kind);
 
-/*
- * Adds the exact account of every call that returns on an EVENT_SYSCALL_RETURN probe, which must
- * have no earlier clause. Its keys are `by`, syscall, errno and the latency's bucket. Its sum is
- * time on the CPU, its second sum time blocked, and its extremes are those of the latency.
- */
-void query_add_call_timing(struct query *query, size_t probe, const struct schema *by);
+/* Adds the tables of `ktally syscalls`, which calls.h describes. With 0, each takes its default. */
+MUST_CHECK struct error *query_add_calls(struct query *query, const struct schema *by,
+					 uint64_t frequency, unsigned int depth,
+					 const struct log *log);
 
 #endif

@@ -48,6 +48,7 @@ struct format {
 	/* Intervals cannot be appended. A file is rewritten as they come; a pipe waits for the last. */
 	bool is_document;
 	bool is_snapshot; /* in a file, each interval replaces the one before */
+	bool is_tree; /* so it can be reversed */
 	bool is_binary; /* so not for a terminal */
 	bool is_capture; /* private, raw, and saved now and then */
 };
@@ -78,7 +79,11 @@ struct target_traits {
 void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
 		      struct target_traits target, const struct log *log);
 
-void format_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
+void report_all_gaps(const struct profile *profile, const struct log *log);
+/* Each table's summary and gaps. Given the `target` of a live run, also why a table is empty. */
+void report_accounts(const struct profile *profile, const char *prefix,
+		     const struct target_traits *target, const struct log *log);
+
 /* Any cell but a stack, safe to show on a terminal. */
 void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell);
 
@@ -117,7 +122,5 @@ struct branch_art {
 const struct branch_art *report_branch_art(bool is_utf8);
 void report_label(struct buffer *text, const struct label *label);
 void report_amount(struct buffer *text, const struct totals *totals, enum measure measure);
-
-void json_string(struct buffer *json, const char *text); /* NULL is null */
 
 #endif

@@ -1,85 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Keys, the tables of rows that they tell apart, and the accounts of what is in no row. */
+/* Tables of rows, and the accounts of what is in no row. */
 #ifndef KTALLY_ROWS_H
 #define KTALLY_ROWS_H
 
-#include "frame.h"
-
-/* ---- Keys ---- */
-
-enum key_kind {
-	KEY_STACK,
-	KEY_USTACK,
-	KEY_FUNC,
-	KEY_CALLER,
-	KEY_LINE,
-	KEY_ADDR,
-	KEY_MOD,
-	KEY_SYSCALL,
-	KEY_CONTEXT,
-	KEY_STATE,
-	KEY_EXECNAME,
-	KEY_PID,
-	KEY_TID,
-	KEY_UID,
-	KEY_CPU,
-	KEY_CGROUP,
-	KEY_HOST,
-	/* These have no `help`: --by does not offer them. */
-	KEY_UFUNC,
-	KEY_UADDR,
-	KEY_UMOD,
-	KEY_ERRNO,
-	KEY_BUCKET, /* the lower edge of a histogram's bucket */
-	KEY_NUMBER,
-	KEY_TEXT,
-	KEY_KINDS,
-};
-
-enum cell_type {
-	CELL_NUMBER,
-	CELL_TEXT,
-	CELL_FRAME,
-	CELL_STACK,
-};
-
-struct key_info {
-	const char *name;
-	enum cell_type type;
-	enum frame_detail detail; /* of its frames */
-	const char *help;
-};
-
-#define MAX_KEYS 16
-
-struct schema {
-	size_t count;
-	enum key_kind kinds[MAX_KEYS];
-};
-
-const struct key_info *key_info(enum key_kind kind);
-
-typedef uint32_t key_set;
-#define KEY_BIT(kind) ((key_set)1 << (kind))
-#define ALL_KEYS UINT32_MAX
-/* Appends "stack,pid" to the schema. For a name that is no key, it suggests only `advised`. */
-MUST_CHECK struct error *schema_parse(const char *list, key_set advised, struct schema *schema);
-/* Which key is at a position of a path: it leads from user code into the kernel, never back. */
-size_t schema_path_key(const struct schema *schema, int position);
-bool schema_equal(const struct schema *a, const struct schema *b);
-/* The position of the first key of this kind, or -1. */
-int schema_find(const struct schema *schema, enum key_kind kind);
-
-#define ID_OUTSIDE (-1) /* the pid or tid of a task that ktally's pid namespace cannot see */
-
-union cell {
-	int64_t number;
-	const char *text;
-	const struct frame *frame;
-	const struct stack *stack;
-};
-
-/* ---- Tables ---- */
+#include "keys.h"
 
 struct totals {
 	uint64_t count; /* samples */
@@ -150,8 +74,41 @@ enum measure {
 	MEASURE_HISTOGRAM, /* the sum; the last key is a KEY_BUCKET */
 };
 
-/* NULL past the last. Captures hold the names of measures, keys and losses, so none may change. */
+/* What a table is for. */
+enum table_role {
+	ROLE_EVENT, /* an event's samples, or anything else with no layout of its own */
+	ROLE_OFF_CPU, /* time off the CPU: its kernel stacks begin in the scheduler */
+	ROLE_FOLDED, /* another tool's stacks, which have no accounts */
+	ROLE_AGGREGATION, /* of a D program */
+	/* The tables of `ktally syscalls`. calls.h gives their keys. */
+	ROLE_CALL_TIMES,
+	ROLE_CALL_FUNCTIONS,
+	ROLE_CALL_STACKS,
+	ROLE_CALL_SITES,
+	ROLE_CYCLE_FUNCTIONS,
+	ROLE_CYCLE_STACKS,
+};
+
+typedef unsigned int role_set;
+#define ROLE_BIT(role) ((role_set)1 << (role))
+#define CYCLE_ROLES (ROLE_BIT(ROLE_CYCLE_FUNCTIONS) | ROLE_BIT(ROLE_CYCLE_STACKS))
+
+/* Whether a profile with such tables is a whole report of `ktally syscalls`. */
+static inline bool roles_have_calls(role_set roles)
+{
+	return roles & ROLE_BIT(ROLE_CALL_TIMES) && roles & ROLE_BIT(ROLE_CALL_FUNCTIONS);
+}
+
+/* Of a row's weight: see totals_weight(). */
+enum weight_unit {
+	UNIT_COUNT,
+	UNIT_NANOSECONDS,
+};
+
+/* NULL past the last. Captures hold these names and those of losses, so none may change. */
 const char *measure_name(enum measure measure);
+const char *role_name(enum table_role role);
+bool measure_adds_up(enum measure measure); /* extremes and averages do not */
 
 /* With a step of 0, powers of two. Otherwise `low - 1` and `high` stand for all that is beyond. */
 struct buckets {
@@ -160,15 +117,16 @@ struct buckets {
 
 /* What a table counts. */
 struct table_spec {
+	enum table_role role;
 	const char *event;
 	enum measure measure;
+	enum weight_unit unit;
 	struct schema schema;
-	bool is_clock; /* periods are nanoseconds */
 	bool shows_idle; /* the idle loop's samples are in the rows */
 	uint8_t key_depths[MAX_KEYS]; /* the most frames that a stack kept, or 0 for all */
 	uint64_t frequency, period; /* one of them is 0; both, if the rate is unknown or mixed */
 
-	/* The rest is for D's aggregations, and is zero in other tables. */
+	/* The rest is for ROLE_AGGREGATION, and is zero in other tables. */
 	const char *name; /* "@" or "@bytes" */
 	const char *key_names[MAX_KEYS]; /* NULL for the name of the key's kind */
 	uint8_t key_sizes[MAX_KEYS]; /* of a number's type, in bytes: it sets a column's width */
@@ -196,6 +154,8 @@ uint64_t table_lost(const struct table *table);
 uint64_t table_samples(const struct table *table); /* rows and losses */
 void totals_add(struct totals *sum, const struct totals *more);
 int64_t totals_value(const struct totals *totals, enum measure measure);
+/* The events or the time that samples stand for; in other tables, the value. */
+int64_t totals_weight(const struct totals *totals, enum measure measure);
 void accounts_add(struct accounts *sum, const struct accounts *more);
 uint64_t accounts_lost(const struct accounts *accounts);
 uint64_t accounts_samples(const struct accounts *accounts, const struct table_spec *spec);
@@ -205,6 +165,8 @@ double coverage_ratio(const struct coverage *coverage);
 /* What the modes' shares go by: periods, or in a table that has none, counts. */
 struct modes accounts_weights(const struct accounts *accounts, const struct table_spec *spec);
 struct totals table_losses(const struct table *table); /* the row MARKER_LOST */
+/* That row's one figure, in formats that give no estimates: what is known to be lost. */
+uint64_t table_lost_value(const struct table *table);
 double table_weight(const struct table *table); /* of rows and losses */
 /* The part of that which `totals` makes up: 0 to 1. */
 double table_share(const struct table *table, const struct totals *totals);
@@ -214,17 +176,82 @@ double table_share(const struct table *table, const struct totals *totals);
  */
 void table_apportion(struct table *table);
 
-/* The heaviest rows of a table, heaviest first, ties in key order. */
-struct ranking {
-	VEC(const struct row *) rows;
-	size_t other_rows; /* how many were left out */
-	struct totals other; /* and their sum */
+/* A row as reports list it: one of the table's, or MARKER_OTHER or MARKER_LOST, which have no key. */
+struct ranked_row {
+	const union cell *key;
+	const char *marker;
+	struct totals totals;
+	bool is_lost;
 };
 
-void table_rank(const struct table *table, size_t top /* 0 for all */, struct ranking *ranking);
+/* The heaviest rows, heaviest first and ties in key order; then the sum of the rest; then losses. */
+struct ranking {
+	VEC(const struct row *) rows;
+	struct ranked_row sums[2];
+	size_t count; /* of the rows and the sums */
+};
+
+struct ranking table_rank(const struct table *table, size_t top /* 0 for all */);
+/* Returns false past the last. */
+bool ranking_row(const struct ranking *ranking, size_t index, struct ranked_row *row);
 void ranking_release(struct ranking *ranking);
+
+/* Steps through a ranking, as in: table_for_each_ranked(at, table, 0) use(&at.row); */
+struct rank_cursor {
+	struct ranking ranking;
+	size_t next;
+	struct ranked_row row;
+};
+
+static inline void rank_cursor_release(struct rank_cursor *cursor)
+{
+	ranking_release(&cursor->ranking);
+}
+
+#define table_for_each_ranked(at, table, top)                                                      \
+	for (AUTO(rank_cursor_release) struct rank_cursor at = { .ranking =                        \
+									 table_rank(table, top) }; \
+	     ranking_row(&(at).ranking, (at).next++, &(at).row);)
+
 int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
 int cell_compare(enum cell_type type, union cell a, union cell b);
+
+/* ---- The code that a row is about ---- */
+
+/* Some frames of one row, leaf first. */
+struct row_frames {
+	const struct frame *const *at;
+	size_t depth;
+};
+
+/* Those of one key: a stack's, or a single one. A position of -1 has none. */
+struct row_frames row_frames(const struct schema *schema, const union cell *key, int position);
+/* Leaves off the frames that are the same in every row: in time off the CPU, the scheduler's. */
+struct row_frames frames_from_leaf(struct row_frames kernel_stack, enum table_role role);
+/*
+ * The frame that a key such as func or caller takes from a kernel stack, in a live run and from a
+ * capture alike. Where the stack ends too soon, it is MARKER_CUT or MARKER_NONE.
+ */
+struct frame frame_for_key(struct row_frames kernel_stack, enum table_role role, enum key_kind kind,
+			   bool may_be_cut);
+/* The instruction that a row was at, the kernel's if it has one; or NULL if no key tells. */
+const struct frame *row_leaf(const struct table_spec *spec, const union cell *key);
+bool schema_has_leaves(const struct schema *schema);
+
+/* One level of a path: a key's value, or one frame of a stack. */
+struct step {
+	enum key_kind kind;
+	union cell cell;
+};
+
+/* A row's keys in order, each stack from its outermost frame, and user code before the kernel's. */
+struct path {
+	VEC(struct step) steps;
+	size_t leaf; /* the step that was running, which is not the last in --by stack,pid */
+};
+
+/* Replaces the path. It is empty only if the row has nothing but empty stacks. */
+void row_path(const struct schema *schema, const union cell *key, struct path *path);
 
 /* ---- Tables as D sees them ---- */
 

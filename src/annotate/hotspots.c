@@ -2,50 +2,13 @@
 /* Which instruction each row was at, and which functions those add up to. */
 #include "internal.h"
 
-/* In order of preference. A sample in user mode has only a marker in the kernel's keys. */
-static const enum key_kind address_keys[] = { KEY_ADDR, KEY_STACK, KEY_LINE, KEY_UADDR,
-					      KEY_USTACK };
-
 bool table_has_addresses(const struct table *table)
 {
 	enum measure measure = table->spec.measure;
 
-	if (measure != MEASURE_SAMPLES && measure != MEASURE_TIME && measure != MEASURE_COUNT)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(address_keys); i++) {
-		if (schema_find(&table->spec.schema, address_keys[i]) >= 0)
-			return true;
-	}
-	return false;
-}
-
-/* A wait belongs to the call that led to the scheduler. */
-static const struct frame *leaf_of_stack(const struct stack *stack, bool is_wait)
-{
-	size_t i = is_wait ? context_scheduler_depth(stack->frames, stack->depth) : 0;
-
-	while (i < stack->depth && stack->frames[i]->flags & FRAME_INLINED)
-		i++;
-	return i < stack->depth ? stack->frames[i] : NULL;
-}
-
-static const struct frame *leaf_of_row(const struct table *table, const struct row *row)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(address_keys); i++) {
-		enum key_kind kind = address_keys[i];
-		int position = schema_find(&table->spec.schema, kind);
-		bool is_wait = kind == KEY_STACK && table->spec.measure == MEASURE_TIME;
-		const struct frame *leaf;
-
-		if (position < 0)
-			continue;
-		leaf = key_info(kind)->type == CELL_STACK ?
-			       leaf_of_stack(row->key[position].stack, is_wait) :
-			       row->key[position].frame;
-		if (leaf && !(leaf->flags & FRAME_MARKER))
-			return leaf;
-	}
-	return NULL;
+	return (measure == MEASURE_SAMPLES || measure == MEASURE_TIME ||
+		measure == MEASURE_COUNT) &&
+	       schema_has_leaves(&table->spec.schema);
 }
 
 /* Not by address, so that one build's samples add up across loads, boots and hosts. */
@@ -111,7 +74,7 @@ void hotspots_find(const struct table *table, struct hotspots *hotspots)
 
 	hotspots->weight = has_periods ? table_weight(table) : (double)table_samples(table);
 	vec_for_each(row, &table->rows) {
-		const struct frame *leaf = leaf_of_row(table, *row);
+		const struct frame *leaf = row_leaf(&table->spec, (*row)->key);
 		const struct totals *totals = &(*row)->totals;
 		bool is_named = leaf && leaf->function && !(leaf->flags & FRAME_UNCERTAIN);
 		struct hit *hit;

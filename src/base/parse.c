@@ -129,3 +129,13 @@ bool cpu_list_has(const cpu_list *cpus, unsigned int cpu)
 {
 	return cpus->len && bsearch(&cpu, cpus->at, cpus->len, sizeof(cpu), compare_cpus);
 }
+
+void format_time(struct buffer *text, uint64_t wall_ns)
+{
+	time_t seconds = (time_t)(wall_ns / NS_PER_S);
+	struct tm calendar;
+	char date[32];
+
+	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &calendar));
+	buffer_printf(text, "%s.%03uZ", date, (unsigned int)(wall_ns % NS_PER_S / NS_PER_MS));
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The command line: options, the terminal, signals, files and exit statuses. */
+/* The command line: options, signals, exit statuses, and the wiring of each command. */
 #ifndef KTALLY_CLI_H
 #define KTALLY_CLI_H
 
@@ -7,6 +7,8 @@
 #include "capture.h"
 #include "collect.h"
 #include "debuginfo.h"
+#include "fail_if.h"
+#include "options.h"
 #include "output.h"
 #include "session.h"
 
@@ -14,7 +16,6 @@ enum exit_status {
 	STATUS_OK = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
-	STATUS_HELD = 3, /* a condition of --fail-if did */
 };
 
 /* ---- console.c: standard error ---- */
@@ -49,23 +50,29 @@ void signals_spare_outputs(const struct options *options);
 /* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
 void signals_on_death(void (*last_act)(void));
 
-/* ---- choices.c: the keys and formats of each command ---- */
+/* ---- outputs.c, conditions.c and request.c: from options to what the modules take ---- */
 
-key_set command_keys(const struct command *command);
-/* As format_by_name() and format_by_ending(), but among the formats that the command writes. */
+/* As format_by_name(), but among the formats that the command writes. */
 MUST_CHECK struct error *command_format_by_name(const struct command *command, const char *name,
 						const struct format **format);
-MUST_CHECK struct error *command_format_by_ending(const struct command *command, const char *path,
-						  const struct format **format);
+/* Checks that each can be written, but changes no file. */
+MUST_CHECK struct error *outputs_from_options(output_list *outputs, const struct options *options,
+					      struct debuginfo *debuginfo, const struct log *log);
+
+struct fail_if fail_if_from_options(const struct options *options, const struct log *log);
+/* Has the kernel tell rows apart by what the conditions need, too. */
+MUST_CHECK struct error *query_add_keys_of_conditions(struct query *query,
+						      const condition_list *conditions);
+
+MUST_CHECK struct error *query_from_options(struct query *query, const struct options *options,
+					    const struct log *log);
+size_t event_name_length(const char *list); /* of the first in a list */
 
 /* ---- lines.c: source lines ---- */
 
 MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
 						struct console *console,
 						struct debuginfo **debuginfo);
-/* Lets the outputs, which must be open, show the text of source lines. */
-MUST_CHECK struct error *outputs_quote_source(output_list *outputs, const struct options *options,
-					      struct debuginfo *debuginfo);
 /* A copy of the profile with the lines and names that the options ask for, or NULL if none do. */
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo);
@@ -85,12 +92,10 @@ MUST_CHECK struct error *input_load(const char *path, const struct options *opti
 MUST_CHECK struct error *input_range_is_empty(void);
 const char *input_name(const char *path);
 
-/* ---- view.c, report.c and diff.c ---- */
-
-struct gate;
+/* ---- view.c: what the options make of a recorded profile ---- */
 
 struct view {
-	struct gate *gate; /* sees the rows before they are regrouped; may be NULL */
+	struct fail_if *fail_if; /* sees the rows before they are regrouped; may be NULL */
 	const struct options *options;
 	const struct log *log;
 	struct selection selection;
@@ -110,59 +115,34 @@ MUST_CHECK struct error *view_apply_for_sum(struct view *view, struct profile **
 void view_explain(const struct view *view); /* says how much was left out */
 void view_release(struct view *view);
 
-MUST_CHECK struct error *diff_run(struct options *options, struct console *console, int *status);
-MUST_CHECK struct error *report_run(struct options *options, struct console *console, int *status);
-
-/* ---- annotate.c ---- */
-
-MUST_CHECK struct error *annotate_run(struct options *options, struct console *console,
-				      int *status);
-
-/* ---- resolve.c, doctor.c and checkup.c ---- */
-
-MUST_CHECK struct error *resolve_run(struct options *options, struct console *console, int *status);
-MUST_CHECK struct error *doctor_run(struct options *options, struct console *console, int *status);
-
-enum verdict {
-	VERDICT_OK,
-	VERDICT_UNKNOWN,
-	VERDICT_LIMITED,
-	VERDICT_BROKEN, /* nothing can be sampled */
-};
-
-struct finding {
-	const char *name;
-	enum verdict verdict;
-	struct buffer detail, fix;
-};
-
-typedef VEC(struct finding) finding_list;
-
-void examine_machine(finding_list *findings);
-
-/* ---- run.c: a live run, whoever asked for it ---- */
+/* ---- run.c: the one loop of every live command ---- */
 
 struct run {
-	/* Filled in by the caller. */
+	/* Filled in by the front end. */
 	const struct options *options;
 	struct console *console;
 	struct query query;
-	const output_list *outputs; /* the run ends when they have no reader; may be NULL */
-	struct debuginfo *debuginfo; /* names stripped programs; may be NULL */
-	bool owns_terminal; /* so the command is kept off it */
+	bool owns_terminal; /* so it has no outputs, and the command is kept off the terminal */
+	int input_fd; /* from RUN_OPENED on, one more descriptor to wait on */
 
+	output_list outputs; /* the run ends when they have no reader */
+	struct debuginfo *debuginfo;
 	struct session *session;
+	struct merge accounts; /* of the intervals so far */
 	struct child child;
 	struct watch watch;
 	bool has_watch; /* the run ends when what it watches has exited */
 	int signal_fd;
+	int status; /* to exit with; run_loop() sets it if the command cannot be run */
 	uint64_t start_ns, end_ns, next_interval_ns, next_update_ns;
 	bool has_input, was_cut_short, awaits_descendants, announced_descendants;
 };
 
 enum run_step {
-	RUN_WAIT, /* never returned */
-	RUN_INPUT, /* the caller's descriptor is readable, or the session has records */
+	RUN_WAIT, /* never passed on */
+	RUN_OPENED, /* all is set up, but nothing is counted yet, and the command waits */
+	RUN_STARTED,
+	RUN_INPUT, /* `input_fd` is readable, or the session has records */
 	/* For the rest, the session's profile has just been brought up to date. */
 	RUN_UPDATE,
 	RUN_REPORT, /* the user wants to see it */
@@ -170,59 +150,32 @@ enum run_step {
 	RUN_END,
 };
 
-/*
- * The command does not run until run_start(). If the caller has prepared it already, the target is
- * left as it is. Call run_close() even if this fails.
- */
-MUST_CHECK struct error *run_open(struct run *run);
-MUST_CHECK struct error *run_start(struct run *run);
-/* Keeps the samples flowing until there is something for the caller to do. */
-MUST_CHECK struct error *run_next(struct run *run, int input_fd /* or -1 */, enum run_step *step);
+typedef struct error *run_step_fn(void *context, enum run_step step);
+
+/* Forks the command, if there is one. run_loop() does this unless the front end needs its pid. */
+MUST_CHECK struct error *run_prepare_command(struct run *run, bool is_target);
+/* Runs the query, and has the front end take each step. Call run_close() even if this fails. */
+MUST_CHECK struct error *run_loop(struct run *run, run_step_fn *take_step, void *context);
+void run_account(struct run *run, const struct profile *profile);
+struct profile *run_take_interval(struct run *run); /* and accounts for it */
+MUST_CHECK struct error *run_report(struct run *run, const struct profile *profile);
 /* Ends the command if the run ended first. Returns the status to pass on. */
 int run_end_command(struct run *run);
+struct target_traits run_traits(const struct run *run);
+void run_summarize(const struct run *run);
 void run_close(struct run *run);
 
-/* ---- script.c and script_request.c: D ---- */
+/* ---- script_request.c: D ---- */
 
 bool options_want_script(const struct options *options);
 MUST_CHECK struct error *script_request_from_options(struct script_request *request,
 						     struct options *options,
 						     const struct log *log);
 MUST_CHECK struct error *script_choose_target(struct run *run, struct script_request *request);
-MUST_CHECK struct error *script_run(struct options *options, struct console *console, int *status);
 
-/* ---- list.c and top.c ---- */
+/* ---- The commands ---- */
 
-MUST_CHECK struct error *top_run(struct options *options, struct console *console, int *status);
-MUST_CHECK struct error *list_run(struct options *options, struct console *console, int *status);
-
-/* ---- request.c, sample.c and summary.c: plain ktally ---- */
-
-MUST_CHECK struct error *query_from_options(struct query *query, const struct options *options,
-					    const struct log *log);
-/* Its two parts that commands other than plain ktally use. */
-MUST_CHECK struct error *query_target_from_options(struct query *query,
-						   const struct options *options,
-						   const struct log *log);
-MUST_CHECK struct error *query_for_syscalls(struct query *query, const struct options *options,
-					    const struct log *log);
-size_t event_name_length(const char *list); /* of the first in a list */
-MUST_CHECK struct error *sample_run(struct options *options, struct console *console, int *status);
-
-/* The accounts of a whole run, kept while its intervals come and go. */
-struct ledger {
-	VEC(struct accounts) accounts; /* for each aggregation */
-	uint64_t duration_ns;
-};
-
-struct target_traits traits_of(const struct target *target);
-void ledger_add(struct ledger *ledger, const struct profile *profile);
-void print_summary(const struct ledger *ledger, const struct query *query, const struct log *log);
-void print_cost(const struct session *session, const struct log *log);
-/* The warnings alone: what was lost or never sampled. */
-void print_shortfalls(const struct ledger *ledger, const struct query *query,
-		      const struct log *log);
-void print_recorded_summary(const struct profile *profile, const char *prefix,
-			    const struct log *log);
+command_fn sample_run, script_run, top_run, report_run, diff_run, annotate_run;
+command_fn list_run, resolve_run, doctor_run;
 
 #endif

@@ -72,8 +72,7 @@ struct error *diff_run(struct options *options, struct console *console, int *st
 	TRY(view_open(&differ.view, options, console));
 	TRY(check_operands(&options->operands));
 	TRY(parse_basis(options->basis, &basis));
-	TRY(outputs_open(&differ.outputs, options, &console->log));
-	TRY(outputs_quote_source(&differ.outputs, options, differ.view.debuginfo));
+	TRY(outputs_from_options(&differ.outputs, options, differ.view.debuginfo, &console->log));
 	TRY(load_side(&differ, SIDE_OLD));
 	TRY(load_side(&differ, SIDE_NEW));
 
@@ -85,8 +84,8 @@ struct error *diff_run(struct options *options, struct console *console, int *st
 	if (error)
 		return error_prefix(error, "%s", input_name(options->operands.at[SIDE_NEW]));
 	TRY(outputs_write_diff(&differ.outputs, &differ.diff));
-	print_recorded_summary(before, "old: ", &console->log);
-	print_recorded_summary(after, "new: ", &console->log);
+	report_accounts(before, "old: ", NULL, &console->log);
+	report_accounts(after, "new: ", NULL, &console->log);
 	view_explain(&differ.view);
 	return NULL;
 }

@@ -1,134 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* ktally doctor: what works on this machine, or where a module's lines were looked for. */
+/* ktally doctor and ktally list. */
+#include "doctor.h"
 #include "cli.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-static const char *const verdict_names[] = {
-	[VERDICT_OK] = "ok",
-	[VERDICT_UNKNOWN] = "unknown",
-	[VERDICT_LIMITED] = "limited",
-	[VERDICT_BROKEN] = "broken",
-};
-
-static void findings_release(finding_list *findings)
-{
-	vec_for_each(finding, findings) {
-		buffer_release(&finding->detail);
-		buffer_release(&finding->fix);
-	}
-	vec_release(findings);
-}
-
-/* `before` is what opens the object, or a comma. */
-static void add_member(struct buffer *json, const char *before, const char *name, const char *text)
-{
-	buffer_printf(json, "%s\"%s\": ", before, name);
-	json_string(json, text);
-}
-
-static void add_line(struct buffer *text, const char *label, const char *rest)
-{
-	buffer_puts(text, label);
-	buffer_add_printable(text, rest);
-	buffer_putc(text, '\n');
-}
-
-static void add_sentence(struct buffer *text, const char *clause)
-{
-	buffer_printf(text, "%c%s.", toupper((unsigned char)*clause), clause + 1);
-}
-
-static void write_findings(struct buffer *text, const finding_list *findings)
-{
-	vec_for_each(finding, findings) {
-		buffer_printf(text, "%-8s %-20s", verdict_names[finding->verdict], finding->name);
-		add_line(text, " ", buffer_text(&finding->detail));
-		if (finding->fix.len) {
-			buffer_printf(text, "%29s", "fix:");
-			add_line(text, " ", finding->fix.text);
-		}
-	}
-}
-
-static void write_findings_json(struct buffer *json, const finding_list *findings)
-{
-	buffer_puts(json, "{\"schema\": 1, \"checks\": [");
-	vec_for_each(finding, findings) {
-		add_member(json, finding == findings->at ? "{" : ", {", "name", finding->name);
-		add_member(json, ", ", "status", verdict_names[finding->verdict]);
-		add_member(json, ", ", "detail", finding->detail.text);
-		add_member(json, ", ", "fix", finding->fix.len ? finding->fix.text : NULL);
-		buffer_putc(json, '}');
-	}
-	buffer_puts(json, "]}\n");
-}
-
-/* Returns whether ktally can sample here. */
-static bool report_machine(struct buffer *text, const struct debug_search *kernel, bool is_json)
-{
-	AUTO(findings_release) finding_list findings = {};
-	struct finding *lines;
-	bool can_sample = true;
-
-	examine_machine(&findings);
-	lines = vec_push(&findings, (struct finding){ .name = "kernel_debuginfo" });
-	buffer_puts(&lines->detail, kernel->file ? debug_file_path(kernel->file) : kernel->reason);
-	if (!kernel->file) {
-		lines->verdict = VERDICT_LIMITED;
-		add_sentence(&lines->fix, kernel->remedy);
-	}
-	(is_json ? write_findings_json : write_findings)(text, &findings);
-	vec_for_each(finding, &findings)
-		can_sample &= finding->verdict != VERDICT_BROKEN;
-	return can_sample;
-}
-
-static void write_search(struct buffer *text, const struct image *image,
-			 const struct debug_search *search)
-{
-	AUTO_BUFFER struct buffer fix = {};
-
-	buffer_add_printable(text, image->name);
-	add_line(text, ": build id ", image->build_id ?: "unknown");
-	vec_for_each(attempt, &search->attempts) {
-		buffer_printf(text, "  %-20s", debug_outcome_name(attempt->outcome));
-		add_line(text, " ", attempt->path);
-		if (attempt->detail) {
-			buffer_printf(text, "%22s", "");
-			add_line(text, " ", attempt->detail);
-		}
-	}
-	if (search->file) {
-		add_line(text, "Lines come from ", debug_file_path(search->file));
-		return;
-	}
-	add_line(text, "No lines: ", search->reason);
-	add_sentence(&fix, search->remedy);
-	add_line(text, "", fix.text);
-}
-
-static void write_search_json(struct buffer *json, const struct image *image,
-			      const struct debug_search *search)
-{
-	add_member(json, "{\"schema\": 1, ", "module", image->name);
-	add_member(json, ", ", "build_id", image->build_id);
-	add_member(json, ", ", "file", search->file ? debug_file_path(search->file) : NULL);
-	add_member(json, ", ", "reason", search->reason);
-	add_member(json, ", ", "fix", search->remedy);
-	buffer_puts(json, ", \"tried\": [");
-	vec_for_each(attempt, &search->attempts) {
-		add_member(json, attempt == search->attempts.at ? "{" : ", {", "path",
-			   attempt->path);
-		add_member(json, ", ", "outcome", debug_outcome_name(attempt->outcome));
-		add_member(json, ", ", "detail", attempt->detail);
-		buffer_putc(json, '}');
-	}
-	buffer_puts(json, "]}\n");
-}
 
 /* Takes "my-driver", "my_driver" or "build/my-driver.ko.xz". A file is also searched. */
 static struct error *find_image(struct options *options, const char *word, const struct log *log,
@@ -174,9 +51,44 @@ struct error *doctor_run(struct options *options, struct console *console, int *
 	uname(&system);
 	search = debuginfo_search(debuginfo, &origin, &image);
 	if (module)
-		(is_json ? write_search_json : write_search)(&text, &image, search);
-	is_well = module ? search->file != NULL : report_machine(&text, search, is_json);
+		doctor_print_search(&text, &image, search, is_json);
+	is_well = module ? search->file != NULL : doctor_print_machine(&text, search, is_json);
 	fputs(buffer_text(&text), stdout);
 	*status = is_well ? STATUS_OK : STATUS_FAILED;
 	return flush_stdout();
+}
+
+static void warn_without_vendor_events(const struct log *log)
+{
+	AUTO(error_guard) struct error *error = vendor_check();
+
+	if (error)
+		log_say(log, LOG_WARNING, "%s", error->cause);
+}
+
+struct error *list_run(struct options *options, struct console *console, int *status)
+{
+	const char *pattern = options->operands.len ? options->operands.at[0] : NULL;
+	AUTO(catalog_release) struct catalog catalog = {};
+	AUTO_BUFFER struct buffer text = {};
+	bool is_json = options->format && !strcmp(options->format->name, "json");
+
+	if (options->operands.len > 1 || options->child_argv.len)
+		return error_remedy(error_usage("list takes one pattern, and no command"),
+				    "Quote a pattern that has wildcards: ktally list 'sched*'");
+	TRY(catalog_read(&catalog, pattern));
+	doctor_print_events(&text, &catalog, is_json);
+	fputs(buffer_text(&text), stdout);
+	TRY(flush_stdout());
+
+	if (pattern && !catalog.no_hardware)
+		warn_without_vendor_events(&console->log);
+	if (!pattern && !is_json)
+		log_say(&console->log, LOG_NOTICE,
+			"a pattern also searches every tracepoint and the vendor's events: "
+			"ktally list tlb");
+	else if (pattern && !catalog.entries.len)
+		log_say(&console->log, LOG_NOTICE, "no event that works here matches '%s'",
+			pattern);
+	return NULL;
 }

@@ -22,23 +22,6 @@ struct error *debuginfo_from_options(const struct options *options, struct conso
 	return debuginfo_new(&wanted, debuginfo);
 }
 
-static void read_source(void *quoter, const struct profile *profile, const struct frame *real,
-			const struct frame *frame, struct buffer *text)
-{
-	quoter_add_line(quoter, profile, real, frame, text);
-}
-
-struct error *outputs_quote_source(output_list *outputs, const struct options *options,
-				   struct debuginfo *debuginfo)
-{
-	TRY(quoter_new(debuginfo, &options->source_dirs, &outputs->quoter));
-	vec_for_each(output, &outputs->list) {
-		output->options.read_source = read_source;
-		output->options.source_context = outputs->quoter;
-	}
-	return NULL;
-}
-
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo)
 {

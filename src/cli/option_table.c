@@ -78,7 +78,10 @@ SETTER(add_ids)
 
 SETTER(add_keys)
 {
-	return schema_parse(value, command_keys(options->command), &options->keys);
+	return schema_parse(value,
+			    options->command->bit == IN_SYSCALLS ? keys_with(TRAIT_SPLITS_CALLS) :
+								   ALL_KEYS,
+			    &options->keys);
 }
 
 SETTER(add_condition)

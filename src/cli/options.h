@@ -49,7 +49,7 @@ struct options {
 	uint64_t top;
 	bool is_reversed;
 	uint64_t keep;
-	VEC(struct condition) conditions;
+	condition_list conditions;
 
 	text_list focus, ignore;
 	struct moment from, to;
@@ -83,12 +83,14 @@ enum command_bit {
 
 struct console;
 
+/* Sets *status only where that is not STATUS_OK, or the error's own. */
+typedef struct error *command_fn(struct options *options, struct console *console, int *status);
+
 struct command {
 	const char *name; /* NULL for plain ktally */
 	enum command_bit bit;
 	const char *synopsis, *help;
-	/* Sets *status only where that is not STATUS_OK, or the error's own. */
-	struct error *(*run)(struct options *options, struct console *console, int *status);
+	command_fn *run;
 };
 
 struct option_spec {

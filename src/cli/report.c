@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* ktally report: prints captures again, regrouped, cut by time or added up. */
-#include "gate.h"
+#include "cli.h"
 
 #include <stdlib.h>
 
@@ -15,14 +15,15 @@ struct reporter {
 	const struct options *options;
 	struct view view;
 	output_list outputs;
-	struct gate gate;
+	struct fail_if fail_if;
 	bool is_replay; /* each interval of one file is passed on as it comes */
 	bool has_lines;
 	size_t runs;
 	uint64_t first_start_ns;
 	VEC(struct period *) periods;
 	struct hashset periods_by_number;
-	struct merge ledger; /* every profile's accounts, without its rows */
+	struct merge
+		accounts; /* of every profile, so it finds one that does not go with the others */
 	struct error *write_error;
 };
 
@@ -35,21 +36,11 @@ static void reporter_release(struct reporter *reporter)
 	}
 	vec_release(&reporter->periods);
 	hashset_release(&reporter->periods_by_number);
-	merge_release(&reporter->ledger);
+	merge_release(&reporter->accounts);
 	outputs_release(&reporter->outputs);
-	gate_release(&reporter->gate);
+	fail_if_release(&reporter->fail_if);
 	view_release(&reporter->view);
 	error_free(reporter->write_error);
-}
-
-/* This is also what finds a profile that does not go with the others, in whatever period. */
-static struct error *enter_in_ledger(struct reporter *reporter, const struct profile *profile)
-{
-	struct profile *accounts = profile_new(&profile->origin);
-
-	vec_for_each(table, &profile->tables)
-		profile_add_table(accounts, &(*table)->spec)->accounts = (*table)->accounts;
-	return merge_take(&reporter->ledger, accounts);
 }
 
 static struct period *period_of(struct reporter *reporter, const struct origin *origin)
@@ -78,7 +69,7 @@ static void write_report(struct reporter *reporter, const struct profile *profil
 		output->options.is_interval |= reporter->is_replay;
 		output->options.shows_lines |= reporter->has_lines;
 	}
-	error = outputs_write_with_lines(&reporter->outputs, profile, lined);
+	error = outputs_write(&reporter->outputs, profile, lined);
 	if (reporter->write_error)
 		error_free(error);
 	else
@@ -90,10 +81,10 @@ static struct error *replay(struct reporter *reporter, struct profile **profile)
 	AUTO(profile_guard) struct profile *lined = NULL;
 
 	TRY(view_apply(&reporter->view, profile));
-	TRY(enter_in_ledger(reporter, *profile));
+	TRY(merge_accounts(&reporter->accounts, *profile));
 	lined = lines_if_wanted(*profile, reporter->options, reporter->view.debuginfo);
 	write_report(reporter, *profile, lined);
-	gate_judge(&reporter->gate, &reporter->gate.fresh);
+	fail_if_judge(&reporter->fail_if, &reporter->fail_if.fresh);
 	return NULL;
 }
 
@@ -116,9 +107,9 @@ static struct error *take_profile(void *context, struct profile *given,
 	if (reporter->is_replay)
 		return replay(reporter, &profile);
 	TRY(view_apply_for_sum(&reporter->view, &profile, !is_alone));
-	TRY(enter_in_ledger(reporter, profile));
+	TRY(merge_accounts(&reporter->accounts, profile));
 	period = period_of(reporter, &profile->origin);
-	evidence_move(&period->evidence, &reporter->gate.fresh);
+	evidence_move(&period->evidence, &reporter->fail_if.fresh);
 	return merge_take(&period->merge, TAKE(profile));
 }
 
@@ -139,18 +130,17 @@ static void write_periods(struct reporter *reporter)
 		struct profile *named = was_concatenated ? profile_by_name(sum) : NULL;
 
 		write_report(reporter, named ?: sum, NULL);
-		gate_judge(&reporter->gate, &(*period)->evidence);
+		fail_if_judge(&reporter->fail_if, &(*period)->evidence);
 	}
 }
 
 static void explain(const struct reporter *reporter, const struct log *log)
 {
-	const struct profile *ledger = reporter->ledger.sum;
+	const struct profile *all = reporter->accounts.sum;
 
-	if (reporter->runs > 1 && ledger->origin.host)
-		log_say(log, LOG_NOTICE, "%zu captures from %s", reporter->runs,
-			ledger->origin.host);
-	print_recorded_summary(ledger, "", log);
+	if (reporter->runs > 1 && all->origin.host)
+		log_say(log, LOG_NOTICE, "%zu captures from %s", reporter->runs, all->origin.host);
+	report_accounts(all, "", NULL, log);
 	view_explain(&reporter->view);
 }
 
@@ -163,10 +153,10 @@ struct error *report_run(struct options *options, struct console *console, int *
 	if (!options->operands.len)
 		vec_push(&options->operands, "-");
 	TRY(view_open(&reporter.view, options, console));
-	gate_open(&reporter.gate, options, &console->log);
-	reporter.view.gate = &reporter.gate;
-	TRY(outputs_open(&reporter.outputs, options, &console->log));
-	TRY(outputs_quote_source(&reporter.outputs, options, reporter.view.debuginfo));
+	reporter.fail_if = fail_if_from_options(options, &console->log);
+	reporter.view.fail_if = &reporter.fail_if;
+	TRY(outputs_from_options(&reporter.outputs, options, reporter.view.debuginfo,
+				 &console->log));
 	reporter.outputs.holds_back = true;
 	vec_for_each(path, &options->operands)
 		TRY(input_read(*path, options, &console->log, take_profile, &reporter));
@@ -176,6 +166,6 @@ struct error *report_run(struct options *options, struct console *console, int *
 	TRY(outputs_finish(&reporter.outputs));
 	TRY(TAKE(reporter.write_error));
 	explain(&reporter, &console->log);
-	*status = gate_finish(&reporter.gate);
+	*status = (int)fail_if_finish(&reporter.fail_if);
 	return NULL;
 }

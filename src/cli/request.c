@@ -130,8 +130,8 @@ static struct error *add_event_list(struct query *query, const char *list,
 	}
 }
 
-struct error *query_target_from_options(struct query *query, const struct options *options,
-					const struct log *log)
+static struct error *query_target_from_options(struct query *query, const struct options *options,
+					       const struct log *log)
 {
 	TRY(check_combinations(options));
 	add_target(&query->target, options, log);
@@ -139,6 +139,35 @@ struct error *query_target_from_options(struct query *query, const struct option
 	vec_for_each(list, &options->syscalls)
 		TRY(query_want_syscalls(query, *list));
 	return NULL;
+}
+
+static struct error *refuse_key_of_calls(enum key_kind kind)
+{
+	AUTO_BUFFER struct buffer keys = {};
+	char *last;
+
+	keys_format(keys_with(TRAIT_SPLITS_CALLS) & ~KEY_BIT(KEY_SYSCALL), &keys);
+	last = strrchr(keys.text, ',');
+	return error_remedy(error_usage("system calls cannot be split by %s", key_info(kind)->name),
+			    "Use %.*s or%s. For stacks, add --syscall NAME.",
+			    (int)(last - keys.text), keys.text, last + 1);
+}
+
+static struct error *query_for_syscalls(struct query *query, const struct options *options,
+					const struct log *log)
+{
+	struct schema by = {};
+
+	for (size_t i = 0; i < options->keys.count; i++) {
+		enum key_kind kind = options->keys.kinds[i];
+
+		if (!(key_info(kind)->traits & TRAIT_SPLITS_CALLS))
+			return refuse_key_of_calls(kind);
+		if (kind != KEY_SYSCALL) /* it is always a key */
+			by.kinds[by.count++] = kind;
+	}
+	TRY(query_target_from_options(query, options, log));
+	return query_add_calls(query, &by, options->frequency, options->depth, log);
 }
 
 struct error *query_from_options(struct query *query, const struct options *options,

@@ -25,24 +25,38 @@ static void announce_omitted_descendants(struct target *target, const struct log
 	vec_release(&omitted);
 }
 
-struct error *run_open(struct run *run)
+struct error *run_prepare_command(struct run *run, bool is_target)
+{
+	const struct options *options = run->options;
+
+	if (!options->child_argv.len || run->child.pid)
+		return NULL;
+	TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
+			  run->owns_terminal));
+	if (is_target) {
+		run->query.target.command_pid = run->child.pid;
+		run->query.target.subreaper_pid = run->child.subreaper;
+	}
+	return NULL;
+}
+
+static struct error *open_run(struct run *run)
 {
 	const struct options *options = run->options;
 	struct target *target = &run->query.target;
 
+	if (!run->owns_terminal) {
+		TRY(debuginfo_from_options(options, run->console, &run->debuginfo));
+		TRY(outputs_from_options(&run->outputs, options, run->debuginfo,
+					 &run->console->log));
+	}
 	TRY(watch_open(&run->watch, target));
 	run->has_watch |= target->pids.len || target->tids.len;
 	if (target->pids.len && target->follows_children && !target->has_descendants)
 		announce_omitted_descendants(target, &run->console->log);
-	if (options->child_argv.len && !run->child.pid) {
-		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
-				  run->owns_terminal));
-		/* With -a, -p or -t, the command only says for how long. */
-		if (!options->whole_system && !target->pids.len && !target->tids.len) {
-			target->command_pid = run->child.pid;
-			target->subreaper_pid = run->child.subreaper;
-		}
-	}
+	/* With -a, -p or -t, the command only says for how long. */
+	TRY(run_prepare_command(run,
+				!options->whole_system && !target->pids.len && !target->tids.len));
 	TRY(signals_catch(&run->signal_fd));
 	return session_open(&run->query, options->command_line, run->debuginfo, &run->console->log,
 			    &run->session);
@@ -55,6 +69,11 @@ void run_close(struct run *run)
 	child_release(&run->child);
 	watch_release(&run->watch);
 	query_release(&run->query);
+	/* If one output ended the run by failing, the others still get their last intervals. */
+	error_free(outputs_finish(&run->outputs));
+	outputs_release(&run->outputs);
+	debuginfo_free(run->debuginfo);
+	merge_release(&run->accounts);
 }
 
 static bool command_is_over(struct run *run)
@@ -79,18 +98,18 @@ static bool targets_are_gone(struct run *run)
 
 static bool readers_are_gone(const struct run *run)
 {
-	return run->outputs && !outputs_have_reader(run->outputs);
+	return run->outputs.list.len && !outputs_have_reader(&run->outputs);
 }
 
-static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd)
+static struct error *wait_until(struct run *run, uint64_t deadline)
 {
 	struct pollfd fds[] = {
 		{ .fd = session_fd(run->session), .events = POLLIN },
 		{ .fd = run->signal_fd, .events = POLLIN },
 		{ .fd = watch_fd(&run->watch), .events = POLLIN },
-		{ .fd = extra_fd, .events = POLLIN },
+		{ .fd = run->input_fd, .events = POLLIN },
 		{ .fd = run->child.pid ? run->child.status_fd : -1, .events = POLLIN },
-		{ .fd = run->outputs ? outputs_reader_fd(run->outputs) : -1 },
+		{ .fd = outputs_reader_fd(&run->outputs) },
 	};
 	uint64_t now = clock_monotonic_ns();
 	uint64_t ns = deadline > now ? deadline - now : 0;
@@ -105,9 +124,10 @@ static struct error *wait_until(struct run *run, uint64_t deadline, int extra_fd
 	return fds[0].revents ? session_serve(run->session) : NULL;
 }
 
-struct error *run_start(struct run *run)
+static struct error *start(struct run *run)
 {
 	const struct options *options = run->options;
+	struct error *error;
 	uint64_t now;
 
 	TRY(session_start(run->session));
@@ -119,7 +139,9 @@ struct error *run_start(struct run *run)
 	log_say(&run->console->log, LOG_DETAIL, "sampling has begun");
 	if (!run->child.pid || signals_peek_end())
 		return NULL;
-	return child_run(&run->child);
+	error = child_run(&run->child);
+	run->status = error ? run->child.status : STATUS_OK;
+	return error;
 }
 
 /* Intervals keep to their grid. After a stall, the ones that were missed become one long one. */
@@ -162,13 +184,13 @@ static void announce_descendants(struct run *run)
 		run->child.name);
 }
 
-struct error *run_next(struct run *run, int input_fd, enum run_step *step)
+/* Keeps the samples flowing until there is something for the front end to do. */
+static struct error *await_step(struct run *run, enum run_step *step)
 {
 	run->has_input = false;
 	while ((*step = next_step(run, clock_monotonic_ns())) == RUN_WAIT)
 		TRY(wait_until(run,
-			       MIN(run->end_ns, MIN(run->next_interval_ns, run->next_update_ns)),
-			       input_fd));
+			       MIN(run->end_ns, MIN(run->next_interval_ns, run->next_update_ns))));
 	if (*step == RUN_INPUT)
 		return NULL;
 	if (*step == RUN_END)
@@ -176,6 +198,58 @@ struct error *run_next(struct run *run, int input_fd, enum run_step *step)
 	announce_descendants(run);
 	run->next_update_ns = clock_monotonic_ns() + UPDATE_NS;
 	return *step == RUN_UPDATE ? session_update(run->session) : session_settle(run->session);
+}
+
+struct error *run_loop(struct run *run, run_step_fn *take_step, void *context)
+{
+	enum run_step step;
+
+	run->input_fd = -1;
+	TRY(open_run(run));
+	TRY(take_step(context, RUN_OPENED));
+	TRY(start(run));
+	TRY(take_step(context, RUN_STARTED));
+	do {
+		TRY(await_step(run, &step));
+		TRY(take_step(context, step));
+	} while (step != RUN_END);
+	return NULL;
+}
+
+struct profile *run_take_interval(struct run *run)
+{
+	struct profile *interval = session_take_profile(run->session);
+
+	run_account(run, interval);
+	return interval;
+}
+
+/* The profiles of one session always add up. */
+void run_account(struct run *run, const struct profile *profile)
+{
+	error_free(merge_accounts(&run->accounts, profile));
+}
+
+struct error *run_report(struct run *run, const struct profile *profile)
+{
+	AUTO(profile_guard)
+	struct profile *lined = lines_if_wanted(profile, run->options, run->debuginfo);
+
+	console_status(run->console, NULL);
+	return outputs_write(&run->outputs, profile, lined);
+}
+
+struct target_traits run_traits(const struct run *run)
+{
+	return (struct target_traits){ run->query.target.comm != NULL,
+				       run->query.target.omits_descendants };
+}
+
+void run_summarize(const struct run *run)
+{
+	struct target_traits target = run_traits(run);
+
+	report_accounts(run->accounts.sum, "", &target, &run->console->log);
 }
 
 int run_end_command(struct run *run)

@@ -1,26 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* Plain ktally: sample, aggregate, print. */
-#include "gate.h"
+/* Plain ktally and `ktally syscalls`: sample, aggregate, print. */
+#include "cli.h"
 
 #include <inttypes.h>
+#include <time.h>
+
+#define MEBIBYTE 1048576.0
 
 struct sampler {
 	struct run run;
-	output_list outputs;
-	struct ledger ledger;
-	struct gate gate;
+	struct fail_if fail_if;
 };
-
-static void sampler_release(struct sampler *sampler)
-{
-	run_close(&sampler->run);
-	/* If one output ended the run by failing, the others still get their last intervals. */
-	error_free(outputs_finish(&sampler->outputs));
-	outputs_release(&sampler->outputs);
-	debuginfo_free(sampler->run.debuginfo);
-	vec_release(&sampler->ledger.accounts);
-	gate_release(&sampler->gate);
-}
 
 static void show_status(struct run *run)
 {
@@ -41,82 +31,77 @@ static void show_status(struct run *run)
 	console_status(run->console, line.text);
 }
 
-static struct error *write_report(struct sampler *sampler, const struct profile *profile)
+/* The BPF programs run in the time of whichever task they interrupt, so that is not in here. */
+static void print_cost(const struct session *session, const struct log *log)
 {
-	AUTO(profile_guard)
-	struct profile *lined =
-		lines_if_wanted(profile, sampler->run.options, sampler->run.debuginfo);
-
-	console_status(sampler->run.console, NULL);
-	return outputs_write_with_lines(&sampler->outputs, profile, lined);
+	if (log->level < LOG_NOTICE)
+		return;
+	log_say(log, LOG_NOTICE,
+		"own cost: %.0f ms of CPU, %.1f MiB of memory at most, %.1f MiB in the kernel",
+		1000.0 * (double)clock() / CLOCKS_PER_SEC, (double)own_peak_memory() / MEBIBYTE,
+		(double)session_kernel_memory(session) / MEBIBYTE);
 }
 
 static struct error *end_interval(struct sampler *sampler)
 {
-	AUTO(profile_guard) struct profile *profile = session_take_profile(sampler->run.session);
+	AUTO(profile_guard) struct profile *profile = run_take_interval(&sampler->run);
 
-	ledger_add(&sampler->ledger, profile);
-	TRY(write_report(sampler, profile));
-	gate_add_accounts(&sampler->gate, profile);
-	gate_judge(&sampler->gate, &sampler->gate.fresh);
+	TRY(run_report(&sampler->run, profile));
+	fail_if_add_accounts(&sampler->fail_if, profile);
+	fail_if_judge(&sampler->fail_if, &sampler->fail_if.fresh);
 	return NULL;
 }
 
-static struct error *sample_until_end(struct sampler *sampler)
+static struct error *finish(struct sampler *sampler)
 {
 	struct run *run = &sampler->run;
-	enum run_step step;
+	int command_status = run_end_command(run), outcome;
 
+	TRY(end_interval(sampler));
+	TRY(outputs_finish(&run->outputs));
+	print_cost(run->session, &run->console->log);
+	run_summarize(run);
+	outcome = (int)fail_if_finish(&sampler->fail_if);
+	run->status = command_status ?: outcome;
+	return NULL;
+}
+
+static struct error *take_step(void *context, enum run_step step)
+{
+	struct sampler *sampler = context;
+	struct run *run = &sampler->run;
+
+	if (step == RUN_OPENED && run->options->conditions.len)
+		session_observe(run->session, fail_if_add_row, &sampler->fail_if);
 	/* A command that ends within the second has the terminal to itself. */
-	if (!run->child.pid)
+	if (step == RUN_OPENED || (step == RUN_STARTED && run->child.pid))
+		return NULL;
+	if (step == RUN_END)
+		return finish(sampler);
+	/* In a series, no sample may be reported twice: SIGUSR1 ends the interval early. */
+	if (step == RUN_INTERVAL || (step == RUN_REPORT && run->options->interval_ns))
+		TRY(end_interval(sampler));
+	else if (step == RUN_REPORT)
+		TRY(run_report(run, session_profile(run->session)));
+	else
 		show_status(run);
-	for (;;) {
-		TRY(run_next(run, -1, &step));
-		if (step == RUN_END)
-			return NULL;
-		/* In a series, no sample may be reported twice: SIGUSR1 ends the interval early. */
-		if (step == RUN_INTERVAL || (step == RUN_REPORT && run->options->interval_ns))
-			TRY(end_interval(sampler));
-		else if (step == RUN_REPORT)
-			TRY(write_report(sampler, session_profile(run->session)));
-		else
-			show_status(run);
-		outputs_checkpoint(&sampler->outputs, session_profile(run->session),
-				   &run->console->log);
-	}
+	outputs_checkpoint(&run->outputs, session_profile(run->session), &run->console->log);
+	return NULL;
 }
 
 struct error *sample_run(struct options *options, struct console *console, int *status)
 {
-	AUTO(sampler_release)
-	struct sampler sampler = {
-		.run = { .options = options, .console = console, .outputs = &sampler.outputs },
-	};
+	struct sampler sampler = { .run = { .options = options, .console = console } };
 	struct run *run = &sampler.run;
-	struct error *error;
-	int command_status, gate_status;
+	struct error *error = query_from_options(&run->query, options, &console->log);
 
-	TRY(query_from_options(&run->query, options, &console->log));
-	gate_open(&sampler.gate, options, &console->log);
-	TRY(gate_widen(&sampler.gate, &run->query));
-	TRY(debuginfo_from_options(options, console, &run->debuginfo));
-	TRY(outputs_open(&sampler.outputs, options, &console->log));
-	TRY(outputs_quote_source(&sampler.outputs, options, run->debuginfo));
-	TRY(run_open(run));
-	gate_observe(&sampler.gate, run->session);
-	error = run_start(run);
-	if (error) {
-		*status = run->child.status;
-		return error;
+	if (!error) {
+		sampler.fail_if = fail_if_from_options(options, &console->log);
+		error = query_add_keys_of_conditions(&run->query, &options->conditions) ?:
+				run_loop(run, take_step, &sampler);
 	}
-	TRY(sample_until_end(&sampler));
-
-	command_status = run_end_command(run);
-	TRY(end_interval(&sampler));
-	TRY(outputs_finish(&sampler.outputs));
-	print_cost(run->session, &console->log);
-	print_summary(&sampler.ledger, &run->query, &console->log);
-	gate_status = gate_finish(&sampler.gate);
-	*status = command_status ?: gate_status;
-	return NULL;
+	*status = run->status;
+	run_close(run);
+	fail_if_release(&sampler.fail_if);
+	return error;
 }

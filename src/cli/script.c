@@ -8,8 +8,6 @@ struct driver {
 	struct script *script;
 	struct consumer *consumer;
 	struct printout printout;
-	output_list outputs;
-	struct ledger ledger;
 };
 
 static void driver_release(struct driver *driver)
@@ -19,14 +17,11 @@ static void driver_release(struct driver *driver)
 	script_free(driver->script);
 	vec_release(&driver->request.sources);
 	buffer_release(&driver->printout.text);
-	debuginfo_free(driver->run.debuginfo);
-	outputs_release(&driver->outputs);
-	vec_release(&driver->ledger.accounts);
 }
 
 static void account(void *context, const struct profile *profile)
 {
-	ledger_add(&((struct driver *)context)->ledger, profile);
+	run_account(&((struct driver *)context)->run, profile);
 }
 
 static struct profile *add_lines(void *context, const struct profile *profile)
@@ -36,22 +31,12 @@ static struct profile *add_lines(void *context, const struct profile *profile)
 	return lines_if_wanted(profile, driver->run.options, driver->run.debuginfo);
 }
 
-/* A folder that is missing costs the page its source, but must not stop a runbook. */
-static void quote_source(struct driver *driver)
-{
-	struct run *run = &driver->run;
-	AUTO(error_guard)
-	struct error *error = outputs_quote_source(&driver->outputs, run->options, run->debuginfo);
-
-	if (error)
-		log_say(&run->console->log, LOG_WARNING, "%s; check --source-dir", error->cause);
-}
-
 static void start_consumer(struct driver *driver)
 {
 	struct consumer_hooks hooks = { account, add_lines, .context = driver };
 
-	vec_for_each(output, &driver->outputs.list) {
+	script_announce(driver->script);
+	vec_for_each(output, &driver->run.outputs.list) {
 		hooks.wants_layout |= output->takes_text;
 		hooks.wants_tables |= !output->takes_text;
 	}
@@ -62,7 +47,7 @@ static void start_consumer(struct driver *driver)
 static struct error *show_text(struct driver *driver)
 {
 	struct buffer *text = &driver->printout.text;
-	struct error *error = text->len ? outputs_write_text(&driver->outputs, text) : NULL;
+	struct error *error = text->len ? outputs_write_text(&driver->run.outputs, text) : NULL;
 
 	buffer_truncate(text, 0);
 	return error;
@@ -71,33 +56,12 @@ static struct error *show_text(struct driver *driver)
 static struct error *show_tables(struct driver *driver, bool is_last)
 {
 	AUTO(profile_guard) struct profile *tables = consumer_take_report(driver->consumer);
-	AUTO(profile_guard) struct profile *lined = tables ? add_lines(driver, tables) : NULL;
 
 	if (!tables)
 		return NULL;
-	vec_for_each(output, &driver->outputs.list)
+	vec_for_each(output, &driver->run.outputs.list)
 		output->options.is_interval |= !is_last;
-	return outputs_write_with_lines(&driver->outputs, tables, lined);
-}
-
-static struct error *run_until_exit(struct driver *driver)
-{
-	struct run *run = &driver->run;
-	enum run_step step;
-
-	for (;;) {
-		TRY(run_next(run, -1, &step));
-		if (step == RUN_END)
-			return NULL;
-		TRY(consumer_read(driver->consumer));
-		if (!driver->printout.has_exited && (step == RUN_INTERVAL || step == RUN_REPORT))
-			consumer_print_rest(driver->consumer, run->options->interval_ns);
-		TRY(show_text(driver));
-		if (!driver->printout.has_exited)
-			TRY(show_tables(driver, false));
-		if (driver->printout.has_exited)
-			run->end_ns = 0;
-	}
+	return run_report(&driver->run, tables);
 }
 
 static struct error *finish(struct driver *driver)
@@ -112,12 +76,33 @@ static struct error *finish(struct driver *driver)
 	consumer_print_rest(driver->consumer, false);
 	TRY(show_text(driver));
 	TRY(show_tables(driver, true));
-	TRY(outputs_finish(&driver->outputs));
+	TRY(outputs_finish(&driver->run.outputs));
 
 	errors = session_runtime_errors(run->session);
 	script_report_runtime_errors(driver->script, &errors);
-	print_shortfalls(&driver->ledger, &run->query, &run->console->log);
+	if (run->accounts.sum)
+		report_all_gaps(run->accounts.sum, &run->console->log);
 	return NULL;
+}
+
+static struct error *take_step(void *context, enum run_step step)
+{
+	struct driver *driver = context;
+
+	if (step == RUN_OPENED)
+		start_consumer(driver);
+	if (step == RUN_OPENED || step == RUN_STARTED)
+		return NULL;
+	if (step == RUN_END)
+		return finish(driver);
+	TRY(consumer_read(driver->consumer));
+	if (driver->printout.has_exited) {
+		driver->run.end_ns = 0;
+		return show_text(driver);
+	}
+	if (step == RUN_INTERVAL || step == RUN_REPORT)
+		consumer_print_rest(driver->consumer, driver->run.options->interval_ns);
+	return show_text(driver) ?: show_tables(driver, false);
 }
 
 static struct error *list_probes(const struct script_request *request)
@@ -133,8 +118,7 @@ struct error *script_run(struct options *options, struct console *console, int *
 {
 	AUTO(driver_release)
 	struct driver driver = {
-		.run = { .options = options, .console = console, .outputs = &driver.outputs },
-		.outputs.is_for_script = true,
+		.run = { .options = options, .console = console, .outputs.is_for_script = true },
 	};
 	struct run *run = &driver.run;
 
@@ -143,15 +127,7 @@ struct error *script_run(struct options *options, struct console *console, int *
 		return list_probes(&driver.request);
 	TRY(script_choose_target(run, &driver.request));
 	TRY(script_compile(&driver.request, &run->query, &driver.script));
-	TRY(debuginfo_from_options(options, console, &run->debuginfo));
-	TRY(outputs_open(&driver.outputs, options, &console->log));
-	quote_source(&driver);
-	TRY(run_open(run));
-	script_announce(driver.script);
-	start_consumer(&driver);
-	TRY(run_start(run));
-	TRY(run_until_exit(&driver));
-	TRY(finish(&driver));
+	TRY(run_loop(run, take_step, &driver));
 	*status = driver.printout.status;
 	return NULL;
 }

@@ -99,13 +99,8 @@ struct error *script_choose_target(struct run *run, struct script_request *reque
 
 	TRY(watch_open(&run->watch, &(struct target){ .pids = options->pids }));
 	run->has_watch = options->pids.len;
-	if (options->child_argv.len) {
-		TRY(child_prepare(&run->child, (char *const *)options->child_argv.at, options->user,
-				  false));
-		target->command_pid = run->child.pid;
-		target->subreaper_pid = run->child.subreaper;
-		target->keeps_others = true;
-	}
+	TRY(run_prepare_command(run, true));
+	target->keeps_others = run->child.pid != 0;
 	target->progenitor = options->pids.len ? (int)options->pids.at[0] : 0;
 	request->target = options->pids.len ? (int)options->pids.at[0] : run->child.pid;
 	return NULL;

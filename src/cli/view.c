@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the options make of a recorded profile: its events, its rows, its keys and its lines. */
-#include "calls.h"
-#include "gate.h"
+#include "cli.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -62,7 +61,7 @@ static void note_missing_rows(struct view *view, const struct profile *profile)
 	vec_for_each(table, &profile->tables) {
 		uint64_t taken = accounts_samples(&(*table)->accounts, &(*table)->spec);
 
-		if (!(*table)->spec.name && taken > table_samples(*table))
+		if ((*table)->spec.role != ROLE_AGGREGATION && taken > table_samples(*table))
 			view->samples_missing += taken - table_samples(*table);
 	}
 }
@@ -92,8 +91,8 @@ struct error *view_apply(struct view *view, struct profile **profile)
 		TRY(profile_select(*profile, &view->selection, &next));
 		replace(profile, next);
 	}
-	if (view->gate)
-		gate_add_recorded(view->gate, *profile);
+	if (view->fail_if)
+		fail_if_add_recorded(view->fail_if, *profile);
 	if (options->keys.count) {
 		TRY(profile_regroup(*profile, &options->keys, &next));
 		replace(profile, next);

@@ -140,6 +140,7 @@ void declare_aggregation(struct script *script, const struct aggregation *aggreg
 	const struct lowering lowering = { script, script->query, &any };
 	const struct node *call = aggregation->first->operands[1];
 	struct table_spec spec = {
+		.role = ROLE_AGGREGATION,
 		.event = "",
 		.name = aggregation->name,
 		.measure = call->function->measure,

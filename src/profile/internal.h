@@ -2,19 +2,11 @@
 #ifndef KTALLY_PROFILE_INTERNAL_H
 #define KTALLY_PROFILE_INTERNAL_H
 
-#include "capture.h"
+#include "profile.h"
 
-/* Sums can hold anything that a D program or a capture put there. */
-static inline int64_t add_wrapping(int64_t a, int64_t b)
-{
-	return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-/* ---- table.c and weights.c ---- */
+/* ---- table.c ---- */
 
 void table_empty(struct table *table); /* its rows stay valid, and its accounts as they are */
-/* Fills in accounts.weights, as well as the rows allow. */
-void table_infer_weights(struct table *table);
 
 /* ---- rewrite.c: cells from one profile to another ---- */
 
@@ -46,26 +38,5 @@ void copier_release(struct copier *copier);
 
 /* How many of its frames make the first `depth` that are not inlined; or 0 if it has fewer. */
 size_t stack_length_at_depth(const struct stack *stack, size_t depth);
-
-/* ---- merge.c ---- */
-
-/* For each table of `b`, puts the position of its like in `a`; or says how the two differ. */
-MUST_CHECK struct error *pair_tables(const struct profile *a, const struct profile *b,
-				     size_t *positions);
-
-/* ---- record_write.c and record_read.c: a profile as a protobuf message ---- */
-
-const char *image_kind_name(enum image_kind kind); /* NULL past the last */
-
-void record_encode(const struct profile *profile, const struct capture_notes *notes,
-		   struct buffer *bytes);
-MUST_CHECK struct error *record_decode(const struct buffer *bytes, struct capture_notes *notes,
-				       struct profile **profile);
-
-/* ---- unfold.c ---- */
-
-/* `head` is what has been read from `in` already. */
-MUST_CHECK struct error *unfold(FILE *in, const char *name, const struct buffer *head,
-				struct profile **profile);
 
 #endif

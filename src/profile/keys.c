@@ -1,72 +1,103 @@
 // SPDX-License-Identifier: MIT
-#include "profile.h"
+/* The descriptors of keys, and lists of keys. */
+#include "keys.h"
 
 #include <string.h>
 
+#define KERNEL_LEAF (TRAIT_KERNEL_CODE | TRAIT_LEAF)
+#define USER_LEAF (TRAIT_USER_CODE | TRAIT_LEAF)
+#define TASK_ID (TRAIT_TASK_ID | TRAIT_SPLITS_CALLS)
+#define FROM_STACK KEY_BIT(KEY_STACK)
+#define FROM_ADDRESS (FROM_STACK | KEY_BIT(KEY_ADDR))
+#define FROM_LINE (FROM_ADDRESS | KEY_BIT(KEY_LINE))
+
+/* clang-format off */
 static const struct key_info keys[KEY_KINDS] = {
-	[KEY_STACK] = { "stack", CELL_STACK, DETAIL_ADDRESS, "the kernel stack" },
-	[KEY_USTACK] = { "ustack", CELL_STACK, DETAIL_ADDRESS, "the user stack" },
-	[KEY_FUNC] = { "func", CELL_FRAME, DETAIL_FUNCTION,
-		       "the kernel function that was running" },
-	[KEY_CALLER] = { "caller", CELL_FRAME, DETAIL_FUNCTION, "the function that called it" },
-	[KEY_LINE] = { "line", CELL_FRAME, DETAIL_ADDRESS, "the source line" },
-	[KEY_ADDR] = { "addr", CELL_FRAME, DETAIL_ADDRESS, "the exact instruction" },
-	[KEY_MOD] = { "mod", CELL_FRAME, DETAIL_IMAGE, "vmlinux, or the module" },
-	[KEY_SYSCALL] = { "syscall", CELL_TEXT,
-			  .help = "the system call, or what ran instead of one" },
-	[KEY_CONTEXT] = { "context", CELL_TEXT, .help = "task, softirq, hardirq or idle" },
-	[KEY_STATE] = { "state", CELL_TEXT,
-			.help = "running, sleeping, or runnable: waiting for a CPU" },
-	[KEY_EXECNAME] = { "execname", CELL_TEXT, .help = "the task's name" },
-	[KEY_PID] = { "pid", CELL_NUMBER, .help = "the process" },
-	[KEY_TID] = { "tid", CELL_NUMBER, .help = "the thread" },
-	[KEY_UID] = { "uid", CELL_NUMBER, .help = "the real user id" },
-	[KEY_CPU] = { "cpu", CELL_NUMBER, .help = "the CPU" },
-	[KEY_CGROUP] = { "cgroup", CELL_TEXT, .help = "the version 2 cgroup" },
-	[KEY_HOST] = { "host", CELL_TEXT, .help = "the machine, for captures from several" },
-	[KEY_UFUNC] = { "ufunc", CELL_FRAME, .detail = DETAIL_FUNCTION },
-	[KEY_UADDR] = { "uaddr", CELL_FRAME, .detail = DETAIL_ADDRESS },
-	[KEY_UMOD] = { "umod", CELL_FRAME, .detail = DETAIL_IMAGE },
-	[KEY_ERRNO] = { "errno", .type = CELL_NUMBER },
+	[KEY_STACK] = { "stack", "the kernel stack",
+		CELL_STACK, KERNEL_LEAF, .detail = DETAIL_ADDRESS, .rank = 5, .aliases = { "kstack" } },
+	[KEY_USTACK] = { "ustack", "the user stack",
+		CELL_STACK, USER_LEAF, .detail = DETAIL_ADDRESS, .rank = 5 },
+	[KEY_FUNC] = { "func", "the kernel function that was running",
+		CELL_FRAME, KERNEL_LEAF, .detail = DETAIL_FUNCTION, .rank = 2,
+		.follows_from = FROM_LINE, .aliases = { "sym", "symbol" } },
+	[KEY_CALLER] = { "caller", "the function that called it",
+		CELL_FRAME, TRAIT_KERNEL_CODE, .detail = DETAIL_FUNCTION, .rank = 1,
+		.follows_from = FROM_STACK },
+	[KEY_LINE] = { "line", "the source line",
+		CELL_FRAME, KERNEL_LEAF, .detail = DETAIL_ADDRESS, .rank = 3,
+		.follows_from = FROM_ADDRESS },
+	[KEY_ADDR] = { "addr", "the exact instruction",
+		CELL_FRAME, KERNEL_LEAF | TRAIT_ADDRESS, .detail = DETAIL_ADDRESS, .rank = 4,
+		.follows_from = FROM_STACK, .aliases = { "ip" } },
+	[KEY_MOD] = { "mod", "vmlinux, or the module",
+		CELL_FRAME, TRAIT_KERNEL_CODE, .detail = DETAIL_IMAGE,
+		.follows_from = FROM_LINE | KEY_BIT(KEY_FUNC), .aliases = { "dso" } },
+	[KEY_SYSCALL] = { "syscall", "the system call, or what ran instead of one",
+		CELL_TEXT, TRAIT_SPLITS_CALLS, KT_OP_SYSCALL },
+	[KEY_CONTEXT] = { "context", "task, softirq, hardirq or idle", CELL_TEXT },
+	[KEY_STATE] = { "state", "running, sleeping, or runnable: waiting for a CPU", CELL_TEXT },
+	[KEY_EXECNAME] = { "execname", "the task's name",
+		CELL_TEXT, TRAIT_SPLITS_CALLS, KT_OP_COMM, .aliases = { "comm", "command", "exe" } },
+	[KEY_PID] = { "pid", "the process", CELL_NUMBER, TASK_ID, KT_OP_PID, .aliases = { "process" } },
+	[KEY_TID] = { "tid", "the thread", CELL_NUMBER, TASK_ID, KT_OP_TID, .aliases = { "thread" } },
+	[KEY_UID] = { "uid", "the real user id",
+		CELL_NUMBER, TRAIT_SPLITS_CALLS, KT_OP_UID, .aliases = { "user" } },
+	[KEY_CPU] = { "cpu", "the CPU", CELL_NUMBER, TRAIT_SPLITS_CALLS, KT_OP_CPU },
+	[KEY_CGROUP] = { "cgroup", "the version 2 cgroup", CELL_TEXT, TRAIT_SPLITS_CALLS, KT_OP_CGROUP },
+	[KEY_HOST] = { "host", "the machine, for captures from several", CELL_TEXT },
+
+	[KEY_UFUNC] = { "ufunc", NULL, CELL_FRAME, USER_LEAF, .detail = DETAIL_FUNCTION, .rank = 2 },
+	[KEY_UADDR] = { "uaddr", NULL,
+		CELL_FRAME, USER_LEAF | TRAIT_ADDRESS, .detail = DETAIL_ADDRESS, .rank = 4 },
+	[KEY_UMOD] = { "umod", NULL, CELL_FRAME, TRAIT_USER_CODE, .detail = DETAIL_IMAGE },
+	[KEY_ERRNO] = { "errno", NULL, CELL_NUMBER, .op = KT_OP_ERRNO },
 	[KEY_BUCKET] = { "bucket", .type = CELL_NUMBER },
 	[KEY_NUMBER] = { "number", .type = CELL_NUMBER },
 	[KEY_TEXT] = { "text", .type = CELL_TEXT },
 };
-
-/* What perf and bpftrace call the same things: too far for the suggestion to guess. */
-static const struct {
-	const char *name;
-	enum key_kind kind;
-} foreign_names[] = {
-	{ "comm", KEY_EXECNAME }, { "command", KEY_EXECNAME }, { "exe", KEY_EXECNAME },
-	{ "process", KEY_PID },	  { "thread", KEY_TID },       { "user", KEY_UID },
-	{ "sym", KEY_FUNC },	  { "symbol", KEY_FUNC },      { "dso", KEY_MOD },
-	{ "ip", KEY_ADDR },	  { "kstack", KEY_STACK },
-};
+/* clang-format on */
 
 const struct key_info *key_info(enum key_kind kind)
 {
 	return &keys[kind];
 }
 
+key_set keys_with(unsigned int traits)
+{
+	key_set set = 0;
+
+	for (enum key_kind kind = 0; kind < KEY_KINDS; kind++)
+		set |= keys[kind].traits & traits ? KEY_BIT(kind) : 0;
+	return set;
+}
+
+void keys_format(key_set set, struct buffer *text)
+{
+	size_t start = text->len;
+
+	for (enum key_kind kind = 0; keys[kind].help; kind++) {
+		if (set & KEY_BIT(kind))
+			buffer_printf(text, "%s%s", text->len > start ? ", " : "", keys[kind].name);
+	}
+}
+
 static struct error *unknown_key(const char *name, key_set advised)
 {
 	struct suggestion suggestion = { .word = name };
 	AUTO_BUFFER struct buffer all = {};
+	const char *meant = NULL;
 
-	for (size_t i = 0; keys[i].help; i++) {
-		if (!(advised & KEY_BIT(i)))
+	for (enum key_kind kind = 0; keys[kind].help; kind++) {
+		if (!(advised & KEY_BIT(kind)))
 			continue;
-		suggestion_offer(&suggestion, keys[i].name);
-		buffer_printf(&all, "%s%s", all.len ? ", " : "", keys[i].name);
+		suggestion_offer(&suggestion, keys[kind].name);
+		if (text_is_one_of(name, keys[kind].aliases))
+			meant = keys[kind].name;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(foreign_names); i++) {
-		if (!strcmp(name, foreign_names[i].name) &&
-		    advised & KEY_BIT(foreign_names[i].kind))
-			suggestion.nearest = keys[foreign_names[i].kind].name;
-	}
+	keys_format(advised, &all);
 	return error_remedy(error_usage("unknown key '%s'", name),
-			    "Did you mean '%s'? The keys are %s.", suggestion.nearest, all.text);
+			    "Did you mean '%s'? The keys are %s.", meant ?: suggestion.nearest,
+			    all.text);
 }
 
 int schema_find(const struct schema *schema, enum key_kind kind)
@@ -83,13 +114,25 @@ bool schema_equal(const struct schema *a, const struct schema *b)
 	return a->count == b->count && !memcmp(a->kinds, b->kinds, a->count * sizeof(*a->kinds));
 }
 
-size_t schema_path_key(const struct schema *schema, int position)
+int schema_find_best(const struct schema *schema, key_set among)
 {
-	int kernel = schema_find(schema, KEY_STACK), user = schema_find(schema, KEY_USTACK);
+	int best = -1;
 
-	if (kernel < 0 || user < kernel)
-		return position;
-	return position == kernel ? user : position == user ? kernel : position;
+	for (size_t i = 0; i < schema->count; i++) {
+		if (among & KEY_BIT(schema->kinds[i]) &&
+		    (best < 0 || keys[schema->kinds[i]].rank > keys[schema->kinds[best]].rank))
+			best = (int)i;
+	}
+	return best;
+}
+
+bool schema_has_stack(const struct schema *schema)
+{
+	for (size_t i = 0; i < schema->count; i++) {
+		if (keys[schema->kinds[i]].type == CELL_STACK)
+			return true;
+	}
+	return false;
 }
 
 static struct error *add_key(struct schema *schema, const char *name, key_set advised)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Adds profiles up: the intervals of a run, or the runs of many hosts. */
-#include "calls.h"
-#include "capture.h"
 #include "internal.h"
 
 #include <string.h>
@@ -30,7 +28,7 @@ static struct error *different_events(const struct profile *a, const struct prof
 		return error_remedy(
 			error_new("only one of it and what came before it has --syscall"),
 			"Report them one at a time.");
-	if (!strcmp(first, FOLDED_EVENT) || !strcmp(second, FOLDED_EVENT))
+	if (profile_roles(a) == ROLE_BIT(ROLE_FOLDED) || profile_roles(b) == ROLE_BIT(ROLE_FOLDED))
 		remedy = "Fold the capture first, with: ktally report FILE -o FILE.folded";
 	return error_remedy(
 		error_new("it counts %s, but what came before it counts %s", second, first), "%s",
@@ -160,29 +158,23 @@ static struct error *add_tables(struct merge *merge, const struct profile *more)
 	return NULL;
 }
 
-/* System calls from machines with and without a PMU add up, by the clock that both have. */
-static void keep_common_tables(struct profile *sum, struct profile *view_of_more)
-{
-	size_t plain = calls_count_without_cycles(sum->tables.len);
-
-	if (sum->tables.len == view_of_more->tables.len || !profile_has_calls(sum) ||
-	    !profile_has_calls(view_of_more) ||
-	    calls_count_without_cycles(view_of_more->tables.len) != plain)
-		return;
-	view_of_more->tables.len = plain;
-	profile_keep_tables(sum, plain);
-}
-
 struct error *merge_add(struct merge *merge, const struct profile *more)
 {
-	struct profile view = *more;
+	AUTO(profile_guard) struct profile *common = NULL;
+	role_set differences;
 
 	if (!merge->sum) {
 		begin_sum(merge, profile_copy(more));
 		return NULL;
 	}
-	keep_common_tables(merge->sum, &view);
-	return add_tables(merge, &view);
+	/* System calls from machines with and without a PMU add up, by the clock that both have. */
+	differences = profile_roles(merge->sum) ^ profile_roles(more);
+	if (differences && !(differences & ~CYCLE_ROLES) && profile_has_calls(more)) {
+		more = common = profile_copy(more);
+		profile_drop_tables(common, CYCLE_ROLES);
+		profile_drop_tables(merge->sum, CYCLE_ROLES);
+	}
+	return add_tables(merge, more);
 }
 
 struct error *merge_take(struct merge *merge, struct profile *more)
@@ -195,6 +187,15 @@ struct error *merge_take(struct merge *merge, struct profile *more)
 	return NULL;
 }
 
+struct error *merge_accounts(struct merge *merge, const struct profile *more)
+{
+	struct profile *accounts = profile_new(&more->origin);
+
+	vec_for_each(table, &more->tables)
+		profile_add_table(accounts, &(*table)->spec)->accounts = (*table)->accounts;
+	return merge_take(merge, accounts);
+}
+
 void merge_release(struct merge *merge)
 {
 	profile_free(merge->sum);
@@ -202,25 +203,4 @@ void merge_release(struct merge *merge)
 	hashset_release(&merge->kernels.all);
 	hashset_release(&merge->architectures.all);
 	*merge = (struct merge){};
-}
-
-static void forget_placement(void *context, const struct frame *frame, struct profile *to,
-			     frame_list *out)
-{
-	struct frame named = *frame;
-	struct image image;
-
-	/* User code has its file's addresses, which no boot changes. */
-	if (frame->function && frame->image && frame->image->kind != IMAGE_USER) {
-		image = *frame->image;
-		image.section_count = 0;
-		named.image = &image;
-		named.address = 0;
-	}
-	vec_push(out, profile_frame(to, &named));
-}
-
-struct profile *profile_by_name(const struct profile *from)
-{
-	return profile_rewrite(from, forget_placement, NULL);
 }

@@ -17,21 +17,44 @@ struct profile *profile_new(const struct origin *origin)
 	return profile;
 }
 
-void profile_keep_tables(struct profile *profile, size_t count)
+void profile_drop_tables(struct profile *profile, role_set roles)
 {
-	while (profile->tables.len > count) {
-		struct table *table = profile->tables.at[--profile->tables.len];
+	size_t kept = 0;
 
-		vec_release(&table->rows);
-		hashset_release(&table->index);
+	vec_for_each(table, &profile->tables) {
+		if (roles & ROLE_BIT((*table)->spec.role)) {
+			vec_release(&(*table)->rows);
+			hashset_release(&(*table)->index);
+		} else {
+			profile->tables.at[kept++] = *table;
+		}
 	}
+	profile->tables.len = kept;
+}
+
+const struct table *profile_table(const struct profile *profile, enum table_role role)
+{
+	vec_for_each(table, &profile->tables) {
+		if ((*table)->spec.role == role)
+			return *table;
+	}
+	return NULL;
+}
+
+role_set profile_roles(const struct profile *profile)
+{
+	role_set roles = 0;
+
+	vec_for_each(table, &profile->tables)
+		roles |= ROLE_BIT((*table)->spec.role);
+	return roles;
 }
 
 void profile_free(struct profile *profile)
 {
 	if (!profile)
 		return;
-	profile_keep_tables(profile, 0);
+	profile_drop_tables(profile, ~0U);
 	vec_release(&profile->tables);
 	vec_release(&profile->frames);
 	vec_release(&profile->images);

@@ -64,16 +64,36 @@ static int heavier_first(const void *first, const void *second, void *table)
 	return table_compare_keys(table, a, b);
 }
 
-void table_rank(const struct table *table, size_t top, struct ranking *ranking)
+struct ranking table_rank(const struct table *table, size_t top)
 {
-	*ranking = (struct ranking){};
+	struct ranked_row other = { .marker = MARKER_OTHER };
+	struct ranking ranking = {};
+	size_t sums = 0;
+
 	vec_for_each(row, &table->rows)
-		vec_push(&ranking->rows, *row);
-	if (ranking->rows.len)
-		qsort_r(ranking->rows.at, ranking->rows.len, sizeof(const struct row *),
+		vec_push(&ranking.rows, *row);
+	if (ranking.rows.len)
+		qsort_r(ranking.rows.at, ranking.rows.len, sizeof(const struct row *),
 			heavier_first, (void *)table);
-	for (; top && ranking->rows.len > top; ranking->other_rows++)
-		totals_add(&ranking->other, &ranking->rows.at[--ranking->rows.len]->totals);
+	while (top && ranking.rows.len > top)
+		totals_add(&other.totals, &ranking.rows.at[--ranking.rows.len]->totals);
+	if (ranking.rows.len < table->rows.len)
+		ranking.sums[sums++] = other;
+	if (table_lost(table))
+		ranking.sums[sums++] =
+			(struct ranked_row){ NULL, MARKER_LOST, table_losses(table), true };
+	ranking.count = ranking.rows.len + sums;
+	return ranking;
+}
+
+bool ranking_row(const struct ranking *ranking, size_t index, struct ranked_row *row)
+{
+	if (index < ranking->rows.len)
+		*row = (struct ranked_row){ ranking->rows.at[index]->key,
+					    .totals = ranking->rows.at[index]->totals };
+	else if (index < ranking->count)
+		*row = ranking->sums[index - ranking->rows.len];
+	return index < ranking->count;
 }
 
 void ranking_release(struct ranking *ranking)

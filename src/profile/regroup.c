@@ -1,31 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Other keys for the same samples: fewer of them, or ones that follow from those recorded. */
-#include "calls.h"
 #include "internal.h"
 
-#include <string.h>
-
 #define FROM_ORIGIN MAX_KEYS
-
-/* Where a key can come from, if it was not recorded itself. The first match is the best. */
-static const struct {
-	enum key_kind kind, source;
-} derivations[] = {
-	{ KEY_FUNC, KEY_STACK },   { KEY_FUNC, KEY_ADDR },  { KEY_FUNC, KEY_LINE },
-	{ KEY_CALLER, KEY_STACK }, { KEY_LINE, KEY_STACK }, { KEY_LINE, KEY_ADDR },
-	{ KEY_ADDR, KEY_STACK },   { KEY_MOD, KEY_STACK },  { KEY_MOD, KEY_ADDR },
-	{ KEY_MOD, KEY_LINE },	   { KEY_MOD, KEY_FUNC },
-};
 
 /* The position of the recorded key that gives this one, FROM_ORIGIN, or -1. */
 static int source_of(const struct schema *recorded, enum key_kind kind)
 {
 	int position = schema_find(recorded, kind);
 
-	for (size_t i = 0; position < 0 && i < ARRAY_SIZE(derivations); i++) {
-		if (derivations[i].kind == kind)
-			position = schema_find(recorded, derivations[i].source);
-	}
+	if (position < 0)
+		position = schema_find_best(recorded, key_info(kind)->follows_from);
 	return position < 0 && kind == KEY_HOST ? FROM_ORIGIN : position;
 }
 
@@ -33,6 +18,7 @@ static struct error *not_recorded(const struct table *table, enum key_kind missi
 {
 	const struct table_spec *recorded = &table->spec;
 	AUTO_BUFFER struct buffer keys = {}, choices = {};
+	key_set available = 0;
 
 	if (profile_has_calls(table->profile))
 		return error_remedy(
@@ -40,46 +26,13 @@ static struct error *not_recorded(const struct table *table, enum key_kind missi
 				  key_info(missing)->name),
 			"Record again with ktally syscalls --by, or for functions and stacks, with plain ktally.");
 	spec_format_keys(recorded, &keys);
-	for (enum key_kind kind = 0; key_info(kind)->help; kind++) {
-		if (source_of(&recorded->schema, kind) >= 0)
-			buffer_printf(&choices, "%s%s", choices.len ? ", " : "",
-				      key_info(kind)->name);
-	}
+	for (enum key_kind kind = 0; kind < KEY_KINDS; kind++)
+		available |= source_of(&recorded->schema, kind) >= 0 ? KEY_BIT(kind) : 0;
+	keys_format(available, &choices);
 	return error_remedy(error_new("the key '%s' was not recorded, and does not follow from %s",
 				      key_info(missing)->name, buffer_text(&keys)),
 			    "Choose among %s; or record again, with %s added to --by.",
 			    buffer_text(&choices), key_info(missing)->name);
-}
-
-/* The position of the function that a frame was inlined into, or its own. */
-static size_t real_position(const struct stack *stack, size_t position)
-{
-	while (position + 1 < stack->depth && stack->frames[position]->flags & FRAME_INLINED)
-		position++;
-	return position;
-}
-
-/* The same frame as a live run would pick, whether or not the stack has inlined frames. */
-static struct frame pick_frame(const struct stack *stack, enum key_kind kind, bool is_off_cpu,
-			       size_t most_kept)
-{
-	size_t first = is_off_cpu ? context_scheduler_depth(stack->frames, stack->depth) : 0;
-	size_t real = real_position(stack, first);
-	bool may_be_cut = stack_length_at_depth(stack, most_kept);
-	struct frame frame;
-
-	if (is_off_cpu && may_be_cut && frame_is_scheduler(stack->frames[real]))
-		real = stack->depth;
-	if (kind == KEY_CALLER && real < stack->depth &&
-	    !frame_is_outside_kernel(stack->frames[real]))
-		first = real = real_position(stack, real + 1);
-	if (real >= stack->depth)
-		return (struct frame){ .function = may_be_cut ? MARKER_CUT : MARKER_NONE,
-				       .flags = FRAME_MARKER };
-	frame = *stack->frames[kind == KEY_LINE ? first : real];
-	frame.file = stack->frames[first]->file;
-	frame.line = stack->frames[first]->line;
-	return frame;
 }
 
 struct regrouper {
@@ -102,8 +55,9 @@ static union cell derive_cell(struct regrouper *regrouper, const struct row *row
 	if (old->schema.kinds[source] == kind)
 		return copy_cell(&regrouper->copier, kind, row->key[source]);
 	if (old->schema.kinds[source] == KEY_STACK)
-		frame = pick_frame(row->key[source].stack, kind, old->measure == MEASURE_TIME,
-				   old->key_depths[source]);
+		frame = frame_for_key(
+			row_frames(&old->schema, row->key, source), old->role, kind,
+			stack_length_at_depth(row->key[source].stack, old->key_depths[source]));
 	else
 		frame = *row->key[source].frame;
 	frame = frame_reduce(&frame, key_info(kind)->detail);

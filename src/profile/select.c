@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Some of a profile's tables, and some of their rows. */
-#include "calls.h"
 #include "internal.h"
 
 #include <string.h>
@@ -111,7 +110,7 @@ static bool wants_table(const struct selection *selection, const struct profile 
 			const struct table *table)
 {
 	if (selection->events.len == 1 && !selection->splits_calls && profile_has_calls(profile) &&
-	    names_table(selection, profile->tables.at[CALLS_TIMES]))
+	    names_table(selection, profile_table(profile, ROLE_CALL_TIMES)))
 		return true;
 	return names_table(selection, table);
 }

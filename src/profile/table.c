@@ -36,6 +36,29 @@ const char *measure_name(enum measure measure)
 	return measure < ARRAY_SIZE(names) ? names[measure] : NULL;
 }
 
+const char *role_name(enum table_role role)
+{
+	static const char *const names[] = {
+		[ROLE_EVENT] = "event",
+		[ROLE_OFF_CPU] = "off_cpu",
+		[ROLE_FOLDED] = "folded",
+		[ROLE_AGGREGATION] = "aggregation",
+		[ROLE_CALL_TIMES] = "call_times",
+		[ROLE_CALL_FUNCTIONS] = "call_functions",
+		[ROLE_CALL_STACKS] = "call_stacks",
+		[ROLE_CALL_SITES] = "call_sites",
+		[ROLE_CYCLE_FUNCTIONS] = "cycle_functions",
+		[ROLE_CYCLE_STACKS] = "cycle_stacks",
+	};
+
+	return role < ARRAY_SIZE(names) ? names[role] : NULL;
+}
+
+bool measure_adds_up(enum measure measure)
+{
+	return measure != MEASURE_MIN && measure != MEASURE_MAX && measure != MEASURE_AVERAGE;
+}
+
 const char *spec_title(const struct table_spec *spec)
 {
 	return spec->name ?: spec->event;
@@ -79,6 +102,11 @@ int64_t totals_value(const struct totals *totals, enum measure measure)
 	default:
 		return (int64_t)totals->count;
 	}
+}
+
+int64_t totals_weight(const struct totals *totals, enum measure measure)
+{
+	return measure == MEASURE_SAMPLES ? totals->sum : totals_value(totals, measure);
 }
 
 void accounts_add(struct accounts *sum, const struct accounts *more)

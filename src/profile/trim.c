@@ -16,7 +16,7 @@ static int overlong_key(const struct table_spec *spec)
 {
 	int position = schema_find(&spec->schema, KEY_STACK);
 
-	return spec->measure == MEASURE_TIME && position >= 0 && spec->key_depths[position] ?
+	return spec->role == ROLE_OFF_CPU && position >= 0 && spec->key_depths[position] ?
 		       position :
 		       -1;
 }

@@ -5,12 +5,6 @@
  */
 #include "internal.h"
 
-/* count * weight / samples, without overflow on the way. */
-static uint64_t pro_rata(uint64_t count, uint64_t weight, uint64_t samples)
-{
-	return samples ? (uint64_t)((unsigned __int128)count * weight / samples) : count;
-}
-
 struct modes accounts_weights(const struct accounts *accounts, const struct table_spec *spec)
 {
 	return spec->measure == MEASURE_SAMPLES ? accounts->weights : accounts->samples;
@@ -29,6 +23,11 @@ struct totals table_losses(const struct table *table)
 		weight += pro_rata(lost - accounts->lost[LOSS_TABLE_FULL], table->totals.sum,
 				   table->totals.count);
 	return (struct totals){ .count = lost, .sum = (int64_t)weight };
+}
+
+uint64_t table_lost_value(const struct table *table)
+{
+	return table->spec.measure == MEASURE_TIME ? table->accounts.lost_sum : table_lost(table);
 }
 
 double table_weight(const struct table *table)
@@ -80,6 +79,7 @@ void table_apportion(struct table *table)
 		lost.count = MAX(1, rounded_part(samples, lost.sum, weight + lost.sum));
 	table->accounts = (struct accounts){ .lost[LOSS_TABLE_FULL] = lost.count };
 	table->spec.measure = MEASURE_COUNT;
+	table->spec.unit = UNIT_COUNT;
 	table_entries(table, &(struct entry_order){ .is_by_key = true }, &entries);
 	table_empty(table);
 	vec_for_each(row, &entries.rows) {
@@ -91,55 +91,4 @@ void table_apportion(struct table *table)
 		if (totals.count)
 			table_add(table, (*row)->key, &totals);
 	}
-}
-
-/* ---- Captures that have no weights by mode ---- */
-
-static bool is_in_user_mode(const struct table *table, const struct row *row)
-{
-	for (size_t i = 0; i < table->spec.schema.count; i++) {
-		enum key_kind kind = table->spec.schema.kinds[i];
-		union cell cell = row->key[i];
-
-		if (kind == KEY_SYSCALL)
-			return !text_compare(cell.text, MARKER_USER);
-		if (kind == KEY_STACK)
-			return cell.stack->depth && frame_is_outside_kernel(cell.stack->frames[0]);
-		if (kind >= KEY_FUNC && kind <= KEY_MOD)
-			return frame_is_outside_kernel(cell.frame);
-	}
-	return false;
-}
-
-/* For a table without rows, such as that of an interval which was idle throughout. */
-static struct totals usual_sample(const struct table *table)
-{
-	const struct table_spec *spec = &table->spec;
-	const struct accounts *accounts = &table->accounts;
-
-	if (spec->period)
-		return (struct totals){ .count = 1, .sum = (int64_t)spec->period };
-	if (spec->is_clock && spec->frequency)
-		return (struct totals){ .count = 1, .sum = (int64_t)(NS_PER_S / spec->frequency) };
-	return (struct totals){ .count = accounts->firings,
-				.sum = (int64_t)accounts->coverage.counter };
-}
-
-/* If the keys tell which rows were in user mode, those have their own weight. The rest is shared. */
-void table_infer_weights(struct table *table)
-{
-	const struct modes *samples = &table->accounts.samples;
-	struct totals user = {}, rest = {};
-
-	vec_for_each(row, &table->rows)
-		totals_add(is_in_user_mode(table, *row) ? &user : &rest, &(*row)->totals);
-	if (user.count != samples->user)
-		user = rest = table->totals;
-	if (!rest.count)
-		rest = user.count ? user : usual_sample(table);
-	table->accounts.weights = (struct modes){
-		.kernel = pro_rata(samples->kernel, rest.sum, rest.count),
-		.user = pro_rata(samples->user, user.sum, user.count),
-		.idle = pro_rata(samples->idle, rest.sum, rest.count),
-	};
 }

@@ -4,24 +4,14 @@
 
 static const struct expr *key_value(struct query *query, enum key_kind kind)
 {
-	static const enum kt_op ops[KEY_KINDS] = {
-		[KEY_SYSCALL] = KT_OP_SYSCALL, [KEY_EXECNAME] = KT_OP_COMM, [KEY_PID] = KT_OP_PID,
-		[KEY_TID] = KT_OP_TID,	       [KEY_UID] = KT_OP_UID,	    [KEY_CPU] = KT_OP_CPU,
-		[KEY_CGROUP] = KT_OP_CGROUP,   [KEY_ERRNO] = KT_OP_ERRNO,
-	};
-
-	return ops[kind] ? expr_leaf(query, ops[kind], 0) : NULL;
-}
-
-static enum measure measure_of(const struct event *event)
-{
-	return event->kind == EVENT_OFF_CPU ? MEASURE_TIME : MEASURE_SAMPLES;
+	return key_info(kind)->op ? expr_leaf(query, key_info(kind)->op, 0) : NULL;
 }
 
 struct statement *query_add_sampling(struct query *query, size_t probe,
 				     const struct sampling *sampling)
 {
 	const struct event *event = query->probes.at[probe];
+	bool is_off_cpu = event->kind == EVENT_OFF_CPU;
 	struct clause *clause = vec_push(&query->clauses, (struct clause){ .probe = probe });
 	struct statement statement = {
 		.kind = KT_ACTION_COUNT,
@@ -30,10 +20,11 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		.value = expr_leaf(query, KT_OP_WEIGHT, 0),
 	};
 	struct table_spec spec = {
+		.role = is_off_cpu ? ROLE_OFF_CPU : sampling->role,
 		.event = event->name,
-		.measure = measure_of(event),
+		.measure = is_off_cpu ? MEASURE_TIME : MEASURE_SAMPLES,
+		.unit = is_off_cpu || event->is_clock ? UNIT_NANOSECONDS : UNIT_COUNT,
 		.schema = sampling->schema,
-		.is_clock = event->is_clock,
 		.shows_idle = sampling->shows_idle,
 		.frequency = event->frequency,
 		.period = event->period,
@@ -77,22 +68,4 @@ struct error *query_add_hidden_key(struct query *query, size_t aggregation, enum
 		}
 	}
 	return NULL;
-}
-
-void query_add_call_timing(struct query *query, size_t probe, const struct schema *by)
-{
-	const struct expr *latency = expr_leaf(query, KT_OP_CALL_LATENCY, 0);
-	struct sampling sampling = { .schema = *by };
-	struct schema *schema = &sampling.schema;
-	struct statement *statement;
-
-	schema->kinds[schema->count++] = KEY_SYSCALL;
-	schema->kinds[schema->count++] = KEY_ERRNO;
-	schema->kinds[schema->count++] = KEY_BUCKET;
-	statement = query_add_sampling(query, probe, &sampling);
-	statement->keys[schema->count - 1].value = expr_leaf(query, KT_OP_CALL_BUCKET, 0);
-	statement->value = expr_leaf(query, KT_OP_CALL_ON_CPU, 0);
-	statement->second_value = expr_leaf(query, KT_OP_CALL_BLOCKED, 0);
-	statement->extreme = latency;
-	query->aggregations.at[statement->aggregation].measure = MEASURE_COUNT;
 }

@@ -69,12 +69,9 @@ static void add_functions(struct screen *screen, struct buffer *cell, const stru
 
 static void add_call(struct screen *screen, const struct call *call)
 {
-	const struct schema *schema = &screen->calls.schema;
 	struct grid *grid = &screen->grid;
 
-	for (size_t i = 0; i < schema->count; i++)
-		format_cell(grid_cell(grid, ALIGN_LEFT), schema->kinds[i], call->key[i],
-			    STYLE_FULL);
+	grid_add_keys(grid, &screen->calls.schema, call->key, MARKER_OTHER, false);
 	add_count(grid, call->calls);
 	add_count(grid, call->errors);
 	format_errno(grid_cell(grid, ALIGN_LEFT), call->commonest_errno);
@@ -87,30 +84,7 @@ static void add_call(struct screen *screen, const struct call *call)
 	grid_end_row(grid);
 }
 
-static void add_list(struct screen *screen, const call_list *list, size_t top)
-{
-	struct grid *grid = &screen->grid;
-	struct call other = {};
-
-	for (size_t i = 0; i < list->len; i++) {
-		if (!top || i < top)
-			add_call(screen, list->at[i]);
-		else
-			call_add(&other, list->at[i]);
-	}
-	if (!top || list->len <= top)
-		return;
-	for (size_t i = 0; i < screen->calls.schema.count; i++)
-		buffer_puts(grid_cell(grid, ALIGN_LEFT), i ? "" : MARKER_OTHER);
-	add_count(grid, other.calls);
-	add_count(grid, other.errors);
-	grid_cell(grid, ALIGN_LEFT);
-	add_duration(grid, other.on_cpu_ns, other.on_cpu_ns);
-	add_duration(grid, other.blocked_ns, other.blocked_ns);
-	grid_end_row(grid);
-}
-
-static void add_table(struct screen *screen, size_t top, uint64_t lost)
+static void add_table(struct screen *screen, uint64_t lost)
 {
 	static const char *const headings[] = { "calls",   "errors", "",    "on CPU",
 						"blocked", "median", "p99", "max" };
@@ -123,13 +97,15 @@ static void add_table(struct screen *screen, size_t top, uint64_t lost)
 		buffer_puts(grid_cell(grid, ALIGN_RIGHT), headings[i]);
 	buffer_puts(grid_cell(grid, ALIGN_LEFT), "CPU time goes to");
 	grid_end_row(grid);
-	add_list(screen, &screen->calls.calls, top);
-	for (size_t i = 0; lost && i < schema->count; i++)
-		buffer_puts(grid_cell(grid, ALIGN_LEFT), i ? "" : MARKER_LOST);
+	vec_for_each(call, &screen->calls.calls)
+		add_call(screen, *call);
+	if (lost)
+		grid_add_keys(grid, schema, NULL, MARKER_LOST, false);
 	add_count(grid, lost);
 	if (lost || screen->calls.outside.len)
 		grid_end_row(grid);
-	add_list(screen, &screen->calls.outside, top ? MAX(top / 3, 1) : 0);
+	vec_for_each(call, &screen->calls.outside)
+		add_call(screen, *call);
 	grid_write(grid, &screen->text);
 }
 
@@ -240,8 +216,10 @@ void calls_text_write(FILE *out, const struct profile *profile,
 	struct screen screen = {};
 
 	calls_summarize(shown, &screen.calls);
+	calls_keep_top(&screen.calls, &screen.calls.calls, top);
+	calls_keep_top(&screen.calls, &screen.calls.outside, top ? MAX(top / 3, 1) : 0);
 	add_times(&screen, &profile->origin, options->is_interval);
-	add_table(&screen, top, table_lost(profile->tables.at[CALLS_TIMES]));
+	add_table(&screen, table_lost(profile_table(profile, ROLE_CALL_TIMES)));
 	for (size_t i = 0;
 	     screen.calls.is_narrowed && i < MIN(screen.calls.calls.len, top ?: SIZE_MAX); i++) {
 		const struct call *call = screen.calls.calls.at[i];

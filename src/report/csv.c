@@ -99,61 +99,37 @@ void csv_add_key(struct buffer *line, const text_list *columns, const struct tab
 	buffer_putc(line, '\n');
 }
 
-struct sheet {
-	FILE *out;
-	text_list columns;
-	const struct table *table;
-	struct buffer when_and_what, line;
-};
-
-static void write_row(struct sheet *sheet, const struct totals *totals, const union cell *key,
-		      const char *label)
-{
-	enum measure measure = sheet->table->spec.measure;
-
-	buffer_printf(&sheet->line, "%" PRIu64 ",%" PRId64 ",%s", totals->count,
-		      measure == MEASURE_SAMPLES ? totals->sum : totals_value(totals, measure),
-		      sheet->when_and_what.text);
-	csv_add_key(&sheet->line, &sheet->columns, &sheet->table->spec, key, label);
-	flush_text(sheet->out, &sheet->line);
-}
-
-static void write_table(struct sheet *sheet, const struct table *table, size_t top)
+static void write_table(FILE *out, const text_list *columns, const struct table *table, size_t top)
 {
 	const struct origin *origin = &table->profile->origin;
-	struct totals lost = table_losses(table);
-	AUTO(ranking_release) struct ranking ranking = {};
+	AUTO_BUFFER struct buffer when_and_what = {}, line = {};
 
-	sheet->table = table;
-	buffer_truncate(&sheet->when_and_what, 0);
 	if (origin->start_ns)
-		format_time(&sheet->when_and_what, origin->start_ns);
-	buffer_printf(&sheet->when_and_what, ",%" PRIu64 ",", origin->duration_ns);
-	csv_add_name(&sheet->when_and_what, spec_title(&table->spec));
-
-	table_rank(table, top, &ranking);
-	vec_for_each(row, &ranking.rows)
-		write_row(sheet, &(*row)->totals, (*row)->key, NULL);
-	if (ranking.other_rows)
-		write_row(sheet, &ranking.other, NULL, MARKER_OTHER);
-	if (lost.count)
-		write_row(sheet, &lost, NULL, MARKER_LOST);
+		format_time(&when_and_what, origin->start_ns);
+	buffer_printf(&when_and_what, ",%" PRIu64 ",", origin->duration_ns);
+	csv_add_name(&when_and_what, spec_title(&table->spec));
+	table_for_each_ranked(at, table, top) {
+		buffer_printf(&line, "%" PRIu64 ",%" PRId64 ",%s", at.row.totals.count,
+			      totals_weight(&at.row.totals, table->spec.measure),
+			      when_and_what.text);
+		csv_add_key(&line, columns, &table->spec, at.row.key, at.row.marker);
+		flush_text(out, &line);
+	}
 }
 
 void csv_write(FILE *out, const struct profile *profile, const struct report_options *options)
 {
 	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_OFFSET);
-	struct sheet sheet = { .out = out };
+	AUTO_BUFFER struct buffer header = {};
+	text_list columns = {};
 
-	csv_find_columns(shown, &sheet.columns);
+	csv_find_columns(shown, &columns);
 	if (!options->is_continued) {
-		buffer_puts(&sheet.line, "count,weight,start,duration_ns,event");
-		csv_add_headings(&sheet.line, &sheet.columns);
-		flush_text(out, &sheet.line);
+		buffer_puts(&header, "count,weight,start,duration_ns,event");
+		csv_add_headings(&header, &columns);
+		flush_text(out, &header);
 	}
 	vec_for_each(table, &shown->tables)
-		write_table(&sheet, *table, top_or_all(options));
-	vec_release(&sheet.columns);
-	buffer_release(&sheet.when_and_what);
-	buffer_release(&sheet.line);
+		write_table(out, &columns, *table, top_or_all(options));
+	vec_release(&columns);
 }

@@ -6,63 +6,55 @@
 
 static const char *const side_names[SIDES] = { "old", "new" };
 
-/* Leaves the object open. */
-static void add_change(struct buffer *json, const struct change *change, bool has_trend)
+static void add_change(struct json *json, const struct change *change, bool has_trend)
 {
-	for (enum side side = 0; side < SIDES; side++)
-		buffer_printf(json,
-			      "%s\"%s\": {\"count\": %" PRIu64 ", \"weight\": %" PRId64
-			      ", \"value\": %.9g}",
-			      side ? ", " : "{", side_names[side], change->totals[side].count,
-			      change->totals[side].sum, change->values[side]);
-	buffer_printf(json, ", \"change\": %.9g", change_size(change));
-	if (has_trend)
-		buffer_printf(json, ", \"z\": %.2f, \"trend\": \"%s\"", change->z,
-			      trend_name(change->trend));
-	else
-		buffer_puts(json, ", \"other\": true");
-}
-
-static void add_json_row(struct json_writer *writer, const struct change *change)
-{
-	add_change(&writer->json, change, change->row);
-	buffer_puts(&writer->json, ", \"key\": ");
-	json_add_key(writer, &writer->table->spec.schema, change->row ? change->row->key : NULL);
-	buffer_putc(&writer->json, '}');
-}
-
-static void add_side(struct buffer *json, const struct diff *diff, const struct diff_table *table,
-		     enum side side)
-{
-	buffer_printf(json, ", \"%s\": {\"samples\": %" PRIu64, side_names[side],
-		      table_samples(table->tables[side]));
-	json_add_number(json, "lost", table_lost(table->tables[side]));
-	json_add_origin(json, &diff->profiles[side]->origin);
-	buffer_putc(json, '}');
+	for (enum side side = 0; side < SIDES; side++) {
+		json_open(json, side_names[side], JSON_OBJECT);
+		json_number(json, "count", change->totals[side].count);
+		json_signed(json, "weight", change->totals[side].sum);
+		buffer_printf(json_value(json, "value"), "%.9g", change->values[side]);
+		json_close(json);
+	}
+	buffer_printf(json_value(json, "change"), "%.9g", change_size(change));
+	if (has_trend) {
+		buffer_printf(json_value(json, "z"), "%.2f", change->z);
+		json_text(json, "trend", trend_name(change->trend));
+	} else {
+		json_bool(json, "other", true);
+	}
 }
 
 static void write_json(FILE *out, const struct diff *diff, const struct diff_table *table,
 		       const struct report_options *options)
 {
 	AUTO(changes_release) change_list shown = {};
-	struct json_writer writer;
-	struct buffer *json = &writer.json;
+	struct table_json writer;
+	struct json *json = &writer.json;
 
-	json_open(&writer, table->tables[SIDE_NEW], options);
-	json_add_text(json, "normalize", basis_name(diff->basis));
-	add_side(json, diff, table, SIDE_OLD);
-	add_side(json, diff, table, SIDE_NEW);
-	buffer_puts(json, ", \"total\": ");
+	table_json_open(&writer, table->tables[SIDE_NEW], options);
+	json_text(json, "normalize", basis_name(diff->basis));
+	for (enum side side = 0; side < SIDES; side++) {
+		json_open(json, side_names[side], JSON_OBJECT);
+		json_number(json, "samples", table_samples(table->tables[side]));
+		json_number(json, "lost", table_lost(table->tables[side]));
+		json_origin(json, &diff->profiles[side]->origin);
+		json_close(json);
+	}
+	json_open(json, "total", JSON_OBJECT);
 	add_change(json, &table->total, true);
-	buffer_puts(json, "}, \"rows\": [");
+	json_close(json);
+	json_open(json, "rows", JSON_ARRAY);
 	diff_top(table, top_or_all(options), &shown);
 	vec_for_each(change, &shown) {
-		buffer_puts(json, change == shown.at ? "" : ", ");
-		add_json_row(&writer, change);
-		flush_text(out, json);
+		json_open(json, NULL, JSON_OBJECT);
+		add_change(json, change, change->row);
+		table_json_key(&writer, writer.table->spec.schema.count,
+			       change->row ? change->row->key : NULL);
+		json_close(json);
+		flush_text(out, &writer.text);
 	}
-	buffer_putc(json, ']');
-	json_end(&writer, out);
+	json_close(json);
+	table_json_close(&writer, out);
 }
 
 void diff_json_write(FILE *out, const struct diff *diff, const struct report_options *options)

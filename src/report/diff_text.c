@@ -2,7 +2,7 @@
 /* A diff for people: what grew, then what shrank, then what is within the noise. */
 #include "internal.h"
 
-struct sheet {
+struct page {
 	const struct diff_table *table;
 	const struct table_spec *spec;
 	double factor; /* from a value to the unit shown */
@@ -12,19 +12,19 @@ struct sheet {
 	struct buffer text;
 };
 
-static void add_title(struct sheet *sheet, enum basis basis)
+static void add_title(struct page *page, enum basis basis)
 {
-	bool is_time = sheet->spec->is_clock || sheet->spec->measure == MEASURE_TIME;
-	const double *totals = sheet->table->total.values;
+	bool is_time = page->spec->unit == UNIT_NANOSECONDS;
+	const double *totals = page->table->total.values;
 
-	buffer_add_printable(&sheet->text, spec_title(sheet->spec));
+	buffer_add_printable(&page->text, spec_title(page->spec));
 	if (basis == BASIS_SHARE)
-		buffer_puts(&sheet->text, ", in percent of each profile\n");
+		buffer_puts(&page->text, ", in percent of each profile\n");
 	else
-		buffer_printf(&sheet->text, "%s%s\n", is_time ? ", in ms" : "",
+		buffer_printf(&page->text, "%s%s\n", is_time ? ", in ms" : "",
 			      basis == BASIS_TIME ? " a second" : " in all");
-	sheet->factor = basis == BASIS_SHARE ? 100 : is_time ? 1.0 / NS_PER_MS : 1;
-	sheet->decimals = MAX(totals[SIDE_OLD], totals[SIDE_NEW]) * sheet->factor < 50 ? 3 : 1;
+	page->factor = basis == BASIS_SHARE ? 100 : is_time ? 1.0 / NS_PER_MS : 1;
+	page->decimals = MAX(totals[SIDE_OLD], totals[SIDE_NEW]) * page->factor < 50 ? 3 : 1;
 }
 
 static void format_ratio(struct buffer *text, const struct change *change)
@@ -38,133 +38,114 @@ static void format_ratio(struct buffer *text, const struct change *change)
 		buffer_puts(text, "new");
 }
 
-static void format_trend(const struct sheet *sheet, struct buffer *text, enum trend trend)
+static void format_trend(const struct page *page, struct buffer *text, enum trend trend)
 {
 	static const char *const colors[] = { ANSI_BOLD ANSI_RED, ANSI_BOLD ANSI_GREEN,
 					      ANSI_FAINT };
 
-	buffer_printf(text, "%s%s%s", sheet->color ? colors[trend] : "", trend_name(trend),
-		      sheet->color ? ANSI_PLAIN : "");
+	buffer_printf(text, "%s%s%s", page->color ? colors[trend] : "", trend_name(trend),
+		      page->color ? ANSI_PLAIN : "");
 }
 
-static void add_figures(struct sheet *sheet, const struct change *change, bool has_trend)
+static void add_figures(struct page *page, const struct change *change, bool has_trend)
 {
-	struct grid *grid = &sheet->grid;
+	struct grid *grid = &page->grid;
 
 	for (enum side side = 0; side < SIDES; side++)
 		buffer_printf(grid_cell(grid, ALIGN_RIGHT), "%s%.*f",
-			      sheet->has_stack && side ? "->  " : "", sheet->decimals,
-			      change->values[side] * sheet->factor);
-	buffer_printf(grid_cell(grid, ALIGN_RIGHT), "%+.*f", sheet->decimals,
-		      change_size(change) * sheet->factor);
+			      page->has_stack && side ? "->  " : "", page->decimals,
+			      change->values[side] * page->factor);
+	buffer_printf(grid_cell(grid, ALIGN_RIGHT), "%+.*f", page->decimals,
+		      change_size(change) * page->factor);
 	format_ratio(grid_cell(grid, ALIGN_RIGHT), change);
 	if (has_trend)
-		format_trend(sheet, grid_cell(grid, ALIGN_LEFT), change->trend);
+		format_trend(page, grid_cell(grid, ALIGN_LEFT), change->trend);
 	grid_end_row(grid);
 }
 
-static void add_frames(struct sheet *sheet, const struct stack *stack)
+static void add_stacked_keys(struct page *page, const union cell *key)
 {
-	for (size_t i = 0; i < stack->depth; i++) {
-		buffer_printf(&sheet->text, "%*s", FRAME_INDENT, "");
-		format_frame(&sheet->text, stack->frames[i], STYLE_FULL);
-		buffer_putc(&sheet->text, '\n');
-	}
-}
+	const struct schema *schema = &page->spec->schema;
 
-/* The figures come first, so that the eye can run down them past the stacks. */
-static void add_stacked(struct sheet *sheet, const struct change *change, const char *label,
-			bool has_trend)
-{
-	const struct schema *schema = &sheet->spec->schema;
-
-	buffer_putc(&sheet->text, '\n');
-	add_figures(sheet, change, has_trend);
-	grid_write(&sheet->grid, &sheet->text);
-	if (label)
-		buffer_printf(&sheet->text, "%*s%s\n", FRAME_INDENT, "", label);
-	for (size_t i = 0; !label && i < schema->count; i++) {
+	for (size_t i = 0; i < schema->count; i++) {
 		if (key_info(schema->kinds[i])->type == CELL_STACK) {
-			add_frames(sheet, change->row->key[i].stack);
+			for (size_t depth = 0; depth < key[i].stack->depth; depth++)
+				format_stack_line(&page->text, key[i].stack->frames[depth]);
 			continue;
 		}
-		buffer_printf(&sheet->text, "%*s", FRAME_INDENT, "");
-		buffer_add_printable(&sheet->text, spec_key_name(sheet->spec, i));
-		buffer_puts(&sheet->text, ": ");
-		format_cell(&sheet->text, schema->kinds[i], change->row->key[i], STYLE_FULL);
-		buffer_putc(&sheet->text, '\n');
+		buffer_printf(&page->text, "%*s", FRAME_INDENT, "");
+		buffer_add_printable(&page->text, spec_key_name(page->spec, i));
+		buffer_puts(&page->text, ": ");
+		format_cell(&page->text, schema->kinds[i], key[i], STYLE_FULL);
+		buffer_putc(&page->text, '\n');
 	}
 }
 
 /* `label` stands for the key of a sum of rows. */
-static void add_change(struct sheet *sheet, const struct change *change, const char *label,
+static void add_change(struct page *page, const struct change *change, const char *label,
 		       bool has_trend)
 {
-	const struct schema *schema = &sheet->spec->schema;
+	const union cell *key = label ? NULL : change->row->key;
 
-	if (sheet->has_stack) {
-		add_stacked(sheet, change, label, has_trend);
+	if (!page->has_stack) {
+		grid_add_keys(&page->grid, &page->spec->schema, key, label, false);
+		add_figures(page, change, has_trend);
 		return;
 	}
-	for (size_t i = 0; i < schema->count; i++) {
-		struct buffer *cell = grid_cell(&sheet->grid, ALIGN_LEFT);
-
-		if (label)
-			buffer_puts(cell, i ? "" : label);
-		else
-			format_cell(cell, schema->kinds[i], change->row->key[i], STYLE_FULL);
-	}
-	add_figures(sheet, change, has_trend);
+	/* The figures come first, so that the eye can run down them past the stacks. */
+	buffer_putc(&page->text, '\n');
+	add_figures(page, change, has_trend);
+	grid_write(&page->grid, &page->text);
+	if (key)
+		add_stacked_keys(page, key);
+	else
+		buffer_printf(&page->text, "%*s%s\n", FRAME_INDENT, "", label);
 }
 
-static void add_headings(struct sheet *sheet)
+static void add_headings(struct page *page)
 {
 	static const char *const headings[] = { "old", "new", "change" };
 
-	buffer_putc(&sheet->text, '\n');
-	for (size_t i = 0; i < sheet->spec->schema.count; i++)
-		buffer_add_printable(grid_cell(&sheet->grid, ALIGN_LEFT),
-				     spec_key_name(sheet->spec, i));
+	buffer_putc(&page->text, '\n');
+	for (size_t i = 0; i < page->spec->schema.count; i++)
+		buffer_add_printable(grid_cell(&page->grid, ALIGN_LEFT),
+				     spec_key_name(page->spec, i));
 	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
-		buffer_puts(grid_cell(&sheet->grid, ALIGN_RIGHT), headings[i]);
-	grid_end_row(&sheet->grid);
+		buffer_puts(grid_cell(&page->grid, ALIGN_RIGHT), headings[i]);
+	grid_end_row(&page->grid);
 }
 
-static void add_verdict(struct sheet *sheet)
+static void add_verdict(struct page *page)
 {
 	size_t counts[TREND_NOISE + 1] = {};
 
-	vec_for_each(change, &sheet->table->changes)
+	vec_for_each(change, &page->table->changes)
 		counts[change->trend]++;
-	buffer_printf(&sheet->text, "\n%zu grew, %zu shrank, %zu within sampling noise\n",
+	buffer_printf(&page->text, "\n%zu grew, %zu shrank, %zu within sampling noise\n",
 		      counts[TREND_GREW], counts[TREND_SHRANK], counts[TREND_NOISE]);
 }
 
 static void write_table(FILE *out, const struct diff_table *table, enum basis basis,
 			const struct report_options *options)
 {
-	struct sheet sheet = { .table = table,
-			       .spec = &table->tables[SIDE_NEW]->spec,
-			       .color = options->color };
+	struct page page = { .table = table,
+			     .spec = &table->tables[SIDE_NEW]->spec,
+			     .color = options->color };
 	AUTO(changes_release) change_list shown = {};
-	size_t top = options->top;
 
-	for (size_t i = 0; i < sheet.spec->schema.count; i++)
-		sheet.has_stack |= key_info(sheet.spec->schema.kinds[i])->type == CELL_STACK;
-	if (top == TOP_DEFAULT)
-		top = sheet.has_stack ? SCREENFUL_OF_STACKS : SCREENFUL_OF_ROWS;
-	add_title(&sheet, basis);
-	if (!sheet.has_stack)
-		add_headings(&sheet);
-	diff_top(table, top, &shown);
+	page.has_stack = schema_has_stack(&page.spec->schema);
+	add_title(&page, basis);
+	if (!page.has_stack)
+		add_headings(&page);
+	diff_top(table, top_or_screenful(options, page.has_stack), &shown);
 	vec_for_each(change, &shown)
-		add_change(&sheet, change, change->row ? NULL : MARKER_OTHER, change->row);
-	if (basis != BASIS_SHARE && sheet.spec->schema.count)
-		add_change(&sheet, &table->total, "[total]", true);
-	grid_write(&sheet.grid, &sheet.text);
-	add_verdict(&sheet);
-	flush_text(out, &sheet.text);
-	buffer_release(&sheet.text);
+		add_change(&page, change, change->row ? NULL : MARKER_OTHER, change->row);
+	if (basis != BASIS_SHARE && page.spec->schema.count)
+		add_change(&page, &table->total, "[total]", true);
+	grid_write(&page.grid, &page.text);
+	add_verdict(&page);
+	flush_text(out, &page.text);
+	buffer_release(&page.text);
 }
 
 void diff_text_write(FILE *out, const struct diff *diff, const struct report_options *options)

@@ -85,17 +85,15 @@ static void add_label(struct buffer *text, const char *label)
 /* The layout has no titles, so a run of several events has the event as its first key. */
 static void add_event(struct buffer *text, const struct table *table)
 {
-	if (!table->spec.name && table->profile->tables.len > 1)
+	if (table->spec.role != ROLE_AGGREGATION && table->profile->tables.len > 1)
 		add_label(text, table->spec.event);
 }
 
 static void add_remainder(struct buffer *text, const struct table *table, const char *label,
 			  int64_t value, const struct dtrace_layout *layout)
 {
-	const struct schema *schema = &table->spec.schema;
-
 	add_event(text, table);
-	if (schema_find(schema, KEY_STACK) >= 0 || schema_find(schema, KEY_USTACK) >= 0)
+	if (schema_has_stack(&table->spec.schema))
 		buffer_printf(text, "\n%*s%s\n", (int)layout->indent, "", label);
 	else
 		add_label(text, label);
@@ -144,13 +142,10 @@ void dtrace_add_table(struct buffer *text, const struct table *table,
 {
 	AUTO(entries_release) struct entries entries = {};
 	AUTO(hashset_release) struct hashset hidden = {};
-	bool is_time = table->spec.measure == MEASURE_TIME;
 
 	/* As in DTrace, a script's drops go to standard error alone. */
-	if (table_lost(table) && !table->spec.name)
-		add_remainder(text, table, MARKER_LOST,
-			      (int64_t)(is_time ? table->accounts.lost_sum : table_lost(table)),
-			      layout);
+	if (table_lost(table) && table->spec.role != ROLE_AGGREGATION)
+		add_remainder(text, table, MARKER_LOST, (int64_t)table_lost_value(table), layout);
 	if (layout->top)
 		add_other(text, table, layout, &hidden);
 	table_entries(table, &layout->order, &entries);
@@ -164,7 +159,7 @@ void dtrace_write(FILE *out, const struct profile *profile, const struct report_
 {
 	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_OFFSET);
 	struct dtrace_layout layout = { .indent = DTRACE_INDENT, .top = top_or_all(options) };
-	bool is_of_script = shown->tables.len && shown->tables.at[0]->spec.name;
+	bool is_of_script = shown->tables.len && shown->tables.at[0]->spec.role == ROLE_AGGREGATION;
 	AUTO_BUFFER struct buffer text = {};
 
 	/* stackcollapse.pl skips three lines. In D, they come from a firing, or not at all. */
@@ -175,7 +170,7 @@ void dtrace_write(FILE *out, const struct profile *profile, const struct report_
 	}
 	buffer_putc(&text, '\n');
 	vec_for_each(table, &shown->tables) {
-		layout.marks_user_mode = !(*table)->spec.name;
+		layout.marks_user_mode = (*table)->spec.role != ROLE_AGGREGATION;
 		table_apportion(*table);
 		dtrace_add_table(&text, *table, &layout);
 	}

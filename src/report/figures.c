@@ -2,7 +2,6 @@
 /* The numbers of a row of text: samples, share and estimated events, for each event in turn. */
 #include "internal.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define SAMPLES_WIDTH 10
@@ -34,16 +33,9 @@ void figures_init(struct figures *figures, struct table *const *tables, size_t c
 /* Where each sample is one event, the estimate would only repeat the count. */
 static bool has_estimate(const struct table *table)
 {
-	return table->spec.measure == MEASURE_SAMPLES && !table->spec.is_clock &&
+	return table->spec.measure == MEASURE_SAMPLES && table->spec.unit == UNIT_COUNT &&
 	       (table->spec.frequency || table->spec.period > 1) &&
 	       (uint64_t)table->totals.sum != table->totals.count;
-}
-
-static bool has_share(const struct table *table)
-{
-	enum measure measure = table->spec.measure;
-
-	return measure != MEASURE_MIN && measure != MEASURE_MAX && measure != MEASURE_AVERAGE;
 }
 
 static bool has_rate(const struct figures *figures, size_t index)
@@ -51,7 +43,7 @@ static bool has_rate(const struct figures *figures, size_t index)
 	const struct table_spec *spec = &figures->tables[index]->spec;
 
 	return figures->cycles < figures->count && spec->measure == MEASURE_SAMPLES &&
-	       !spec->is_clock && !counts_cycles(spec->event);
+	       spec->unit == UNIT_COUNT && !counts_cycles(spec->event);
 }
 
 /* A counter that took turns with others saw only its part of the events. */
@@ -110,7 +102,7 @@ void figures_add_headings(const struct figures *figures, struct buffer *text)
 	for (size_t i = 0; i < figures->count; i++) {
 		buffer_printf(text, "%*s%*s", samples_width(figures, i),
 			      measure_name(figures->tables[i]->spec.measure), SHARE_WIDTH,
-			      has_share(figures->tables[i]) ? "share" : "");
+			      measure_adds_up(figures->tables[i]->spec.measure) ? "share" : "");
 		if (has_estimate(figures->tables[i]))
 			buffer_printf(text, "%*s", EVENTS_WIDTH, "events");
 		if (has_rate(figures, i))
@@ -123,16 +115,12 @@ static void add_samples(const struct figures *figures, size_t index, const struc
 			int width, struct buffer *text)
 {
 	const struct table *table = figures->tables[index];
-	int64_t value = totals_value(totals, table->spec.measure);
 	AUTO_BUFFER struct buffer amount = {};
 
-	if (table->spec.measure == MEASURE_TIME)
-		format_duration(&amount, value);
-	else
-		buffer_printf(&amount, "%" PRId64, value);
+	report_amount(&amount, totals, table->spec.measure);
 	buffer_printf(text, "%s%s%*s", figures->color ? ANSI_BOLD : "",
 		      width && amount.len >= (size_t)width ? " " : "", width, amount.text);
-	if (has_share(table))
+	if (measure_adds_up(table->spec.measure))
 		buffer_printf(text, " %5.1f%%", 100 * table_share(table, totals));
 	buffer_puts(text, figures->color ? ANSI_PLAIN : "");
 }

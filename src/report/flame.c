@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The words and colours of a flame graph, on the page and in the picture alike. */
 #include "flame.h"
-#include "capture.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
 enum hue hue_of(const struct label *label)
 {
@@ -60,15 +58,10 @@ void format_origin(struct buffer *text, const struct origin *origin)
 void format_summary(struct buffer *text, const struct table_spec *spec,
 		    const struct accounts *accounts, uint64_t duration_ns)
 {
-	if (!strcmp(spec->event, FOLDED_EVENT))
+	if (spec->role == ROLE_FOLDED)
 		buffer_puts(text, "Folded stacks, which do not say what was sampled or lost");
 	else
 		report_summary(text, spec, accounts, duration_ns);
-}
-
-bool adds_up(enum measure measure)
-{
-	return measure != MEASURE_MIN && measure != MEASURE_MAX && measure != MEASURE_AVERAGE;
 }
 
 static void add_sentence(void *context, enum log_level level, const char *message)
@@ -90,7 +83,7 @@ void notes_add(struct notes *notes, const struct table_spec *spec, const struct 
 	uint64_t samples = accounts_samples(accounts, spec);
 
 	report_gaps(spec, accounts, &log);
-	if (!in_rows && !strcmp(spec->event, FOLDED_EVENT))
+	if (!in_rows && spec->role == ROLE_FOLDED)
 		log_say(&log, LOG_WARNING,
 			"the input has no stacks, or --focus or --ignore kept none");
 	else if (!samples && !in_rows)
@@ -99,7 +92,7 @@ void notes_add(struct notes *notes, const struct table_spec *spec, const struct 
 		log_say(&log, LOG_WARNING,
 			"--focus or --ignore kept %" PRIu64 " of the %" PRIu64 " samples", in_rows,
 			samples);
-	else if (!adds_up(spec->measure))
+	else if (!measure_adds_up(spec->measure))
 		log_say(&log, LOG_WARNING,
 			"the frames of a graph add up, which %s() does not; use sum() or count()",
 			measure_name(spec->measure));

@@ -24,7 +24,6 @@ const char *hue_name(enum hue hue);
 void format_origin(struct buffer *text, const struct origin *origin); /* host, kernel and time */
 void format_summary(struct buffer *text, const struct table_spec *spec,
 		    const struct accounts *accounts, uint64_t duration_ns);
-bool adds_up(enum measure measure); /* only such a table can be drawn */
 
 struct notes {
 	text_list sentences;
@@ -44,7 +43,6 @@ struct page_stacks {
 	VEC(struct page_line *) lines;
 	VEC(struct page_stack *) stacks;
 	struct hashset place_index, line_index, stack_index;
-	step_list path;
 	VEC(uint32_t) scratch;
 	struct arena arena;
 };
@@ -56,12 +54,11 @@ struct page_stack {
 	const uint32_t *places;
 };
 
-const struct page_stack *page_stacks_add_row(struct page_stacks *all, const struct table *table,
-					     const struct row *row);
-const struct page_stack *page_stacks_add_marker(struct page_stacks *all, const char *marker);
+const struct page_stack *page_stacks_add(struct page_stacks *all, const struct table *table,
+					 const struct ranked_row *row);
 /* Adds the members "labels", "places", "lines" and "stacks". */
 void page_stacks_write(struct page_stacks *all, const struct report_options *options,
-		       struct buffer *json);
+		       struct json *json);
 void page_stacks_release(struct page_stacks *all);
 
 #endif

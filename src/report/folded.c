@@ -41,30 +41,21 @@ static void add_cell(struct buffer *line, enum key_kind kind, union cell cell)
 	name_fold(line, start);
 	if (line->len == start)
 		buffer_puts(line, "[empty]");
-	buffer_putc(line, ';');
 }
 
-static void fold_row(struct buffer *line, struct frame_texts *frames, const struct table *table,
-		     const struct row *row)
+static void fold_path(struct buffer *line, struct frame_texts *frames,
+		      const struct profile *profile, const struct path *path)
 {
 	buffer_truncate(line, 0);
-	for (size_t position = 0; position < table->spec.schema.count; position++) {
-		size_t i = schema_path_key(&table->spec.schema, (int)position);
-		enum key_kind kind = table->spec.schema.kinds[i];
-
-		if (key_info(kind)->type != CELL_STACK) {
-			add_cell(line, kind, row->key[i]);
-			continue;
-		}
-		for (size_t depth = row->key[i].stack->depth; depth--;) {
-			frame_texts_add(frames, table->profile, row->key[i].stack->frames[depth],
-					line);
+	vec_for_each(step, &path->steps) {
+		if (step > path->steps.at)
 			buffer_putc(line, ';');
-		}
+		if (key_info(step->kind)->type == CELL_STACK)
+			frame_texts_add(frames, profile, step->cell.frame, line);
+		else
+			add_cell(line, step->kind, step->cell);
 	}
-	if (line->len)
-		buffer_truncate(line, line->len - 1);
-	else
+	if (!path->steps.len)
 		buffer_puts(line, MARKER_NONE);
 	join_final_number(line);
 }
@@ -73,18 +64,21 @@ static void fold_row(struct buffer *line, struct frame_texts *frames, const stru
 static const struct table *fold_table(struct profile *lines, const struct table *table)
 {
 	struct table_spec spec = table->spec;
-	AUTO(frame_texts_release) struct frame_texts frames = { .spell = format_function };
+	AUTO(frame_texts_release) struct frame_texts frames = { .format = format_function };
 	AUTO_BUFFER struct buffer line = {};
+	struct path path = {};
 	struct table *folded;
 
 	spec.schema = (struct schema){ .count = 1, .kinds = { KEY_EXECNAME } };
 	folded = profile_add_table(lines, &spec);
 	folded->accounts = table->accounts;
 	vec_for_each(row, &table->rows) {
-		fold_row(&line, &frames, table, *row);
+		row_path(&table->spec.schema, (*row)->key, &path);
+		fold_path(&line, &frames, table->profile, &path);
 		table_add(folded, &(union cell){ .text = profile_text(lines, line.text) },
 			  &(*row)->totals);
 	}
+	vec_release(&path.steps);
 	table_apportion(folded);
 	return folded;
 }
@@ -92,20 +86,17 @@ static const struct table *fold_table(struct profile *lines, const struct table 
 static void write_table(FILE *out, const struct table *table, const char *prefix, size_t top)
 {
 	AUTO(profile_guard) struct profile *lines = profile_new(&table->profile->origin);
-	AUTO(ranking_release) struct ranking ranking = {};
 
 	table = fold_table(lines, table);
-	table_rank(table, top, &ranking);
-	vec_for_each(row, &ranking.rows)
-		fprintf(out, "%s%s %" PRId64 "\n", prefix, (*row)->key[0].text,
-			totals_value(&(*row)->totals, table->spec.measure));
-	if (ranking.other_rows)
-		fprintf(out, "%s" MARKER_OTHER " %" PRId64 "\n", prefix,
-			totals_value(&ranking.other, table->spec.measure));
-	if (table_lost(table))
-		fprintf(out, "%s" MARKER_LOST " %" PRIu64 "\n", prefix,
-			table->spec.measure == MEASURE_TIME ? table->accounts.lost_sum :
-							      table_lost(table));
+	table_for_each_ranked(at, table, top) {
+		if (at.row.is_lost)
+			fprintf(out, "%s" MARKER_LOST " %" PRIu64 "\n", prefix,
+				table_lost_value(table));
+		else
+			fprintf(out, "%s%s %" PRId64 "\n", prefix,
+				at.row.marker ?: at.row.key[0].text,
+				totals_value(&at.row.totals, table->spec.measure));
+	}
 }
 
 void folded_write(FILE *out, const struct profile *profile, const struct report_options *options)
@@ -114,9 +105,11 @@ void folded_write(FILE *out, const struct profile *profile, const struct report_
 		AUTO_BUFFER struct buffer prefix = {};
 
 		/* Counts of different events must never add up in one frame. */
-		if (profile->tables.len > 1)
+		if (profile->tables.len > 1) {
 			add_cell(&prefix, KEY_EXECNAME,
 				 (union cell){ .text = spec_title(&(*table)->spec) });
+			buffer_putc(&prefix, ';');
+		}
 		write_table(out, *table, buffer_text(&prefix), top_or_all(options));
 	}
 }

@@ -5,11 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define FIRST_RESTART 512 /* ERESTARTSYS, which no header for user space has */
 
-static void format_line(struct buffer *text, const struct frame *frame)
+void format_line(struct buffer *text, const struct frame *frame)
 {
 	buffer_add_printable(text, frame->file);
 	buffer_printf(text, ":%" PRIu32, frame->line);
@@ -43,6 +42,13 @@ void format_frame(struct buffer *text, const struct frame *frame, enum frame_sty
 		buffer_puts(text, " [inlined]");
 }
 
+void format_stack_line(struct buffer *text, const struct frame *frame)
+{
+	buffer_printf(text, "%*s", FRAME_INDENT, "");
+	format_frame(text, frame, STYLE_FULL);
+	buffer_putc(text, '\n');
+}
+
 void format_joined(struct buffer *text, const struct stack *stack, size_t depth,
 		   enum frame_detail detail)
 {
@@ -66,7 +72,7 @@ void format_cell(struct buffer *text, enum key_kind kind, union cell cell, enum 
 		format_frame(text, cell.frame, style);
 	else if (type == CELL_TEXT)
 		buffer_add_printable(text, cell.text ?: MARKER_UNKNOWN);
-	else if ((kind == KEY_PID || kind == KEY_TID) && cell.number == ID_OUTSIDE)
+	else if (cell_is_outside(kind, cell))
 		buffer_puts(text, "[outside]");
 	else
 		buffer_printf(text, "%" PRId64, cell.number);
@@ -88,16 +94,6 @@ void format_label(struct buffer *text, const struct label *label)
 void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell)
 {
 	format_cell(text, kind, cell, STYLE_FULL);
-}
-
-void format_time(struct buffer *text, uint64_t wall_ns)
-{
-	time_t seconds = (time_t)(wall_ns / NS_PER_S);
-	struct tm calendar;
-	char date[32];
-
-	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &calendar));
-	buffer_printf(text, "%s.%03uZ", date, (unsigned int)(wall_ns % NS_PER_S / NS_PER_MS));
 }
 
 void format_duration(struct buffer *text, uint64_t ns)
@@ -161,7 +157,7 @@ void frame_texts_add(struct frame_texts *texts, const struct profile *profile,
 	if (!known->text) {
 		AUTO_BUFFER struct buffer text = {};
 
-		texts->spell(&text, frame);
+		texts->format(&text, frame);
 		known->text = arena_text(&texts->arena, buffer_text(&text), text.len);
 		known->len = text.len;
 	}

@@ -33,9 +33,9 @@ static const char *main_gap(const struct table_spec *spec, const struct coverage
 		return "it throttled the event to sysctl kernel.perf_event_max_sample_rate; lower the rate";
 	if (multiplexed >= skipped)
 		return "the event had to share a counter; sample fewer events at once";
-	if (!spec->is_clock && spec->frequency)
+	if (spec->unit == UNIT_COUNT && spec->frequency)
 		return "a burst left it in a long period, or its samples landed in BPF hooks; try a fixed --period";
-	if (!spec->is_clock)
+	if (spec->unit == UNIT_COUNT)
 		return "it skips the samples that land in a BPF hook or in a call on a BPF map";
 	return "its interrupts came late, as on an overcommitted host, or landed in a BPF hook";
 }
@@ -88,8 +88,7 @@ void report_emptiness(const struct table_spec *spec, const struct accounts *acco
 			" taken: the target may leave its work to "
 			"the children that it already had; add --descendants",
 			accounts->firings);
-	else if (accounts->firings && schema_find(&spec->schema, KEY_ERRNO) >= 0 &&
-		 !target.is_by_name)
+	else if (accounts->firings && spec->role == ROLE_CALL_TIMES && !target.is_by_name)
 		log_say(log, LOG_WARNING,
 			"0 calls matched out of %" PRIu64
 			": the target made none, or was busy in one "

@@ -8,7 +8,6 @@
 #include "flame.h"
 #include "page.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 struct entry {
@@ -33,7 +32,7 @@ struct page {
 	const struct report_options *options;
 	VEC(struct page_event) events;
 	struct page_stacks stacks;
-	struct buffer json;
+	struct json json;
 };
 
 static struct page_event *event_for(struct page *page, const struct table *table, size_t interval)
@@ -50,34 +49,22 @@ static struct page_event *event_for(struct page *page, const struct table *table
 	return vec_push(&page->events, fresh);
 }
 
-static void add_entry(struct page_event *event, size_t interval, const struct page_stack *stack,
-		      struct totals totals)
-{
-	if (totals.sum < 0)
-		event->has_negatives = true;
-	else
-		vec_push(&event->entries, (struct entry){ interval, stack, totals });
-}
-
 static struct page_event *add_table(struct page *page, const struct table *table, size_t interval)
 {
 	struct page_event *event = event_for(page, table, interval);
-	struct page_stacks *stacks = &page->stacks;
-	AUTO(ranking_release) struct ranking ranking = {};
 
 	event->tables.at[interval] = table;
-	if (!adds_up(table->spec.measure))
+	if (!measure_adds_up(table->spec.measure))
 		return event;
-	table_rank(table, top_or_all(page->options), &ranking);
-	vec_for_each(row, &ranking.rows)
-		add_entry(event, interval, page_stacks_add_row(stacks, table, *row),
-			  (*row)->totals);
-	if (ranking.other_rows)
-		add_entry(event, interval, page_stacks_add_marker(stacks, MARKER_OTHER),
-			  ranking.other);
-	if (table_lost(table))
-		add_entry(event, interval, page_stacks_add_marker(stacks, MARKER_LOST),
-			  table_losses(table));
+	table_for_each_ranked(at, table, top_or_all(page->options)) {
+		struct entry entry = { interval, page_stacks_add(&page->stacks, table, &at.row),
+				       at.row.totals };
+
+		if (entry.totals.sum < 0)
+			event->has_negatives = true;
+		else
+			vec_push(&event->entries, entry);
+	}
 	return event;
 }
 
@@ -120,51 +107,61 @@ static void write_accounts(struct page *page, const struct page_event *event)
 	if (event->has_negatives)
 		vec_push(&notes.sentences,
 			 "Rows with a negative sum have no width, and are left out.");
-	json_add_text(&page->json, "summary", summary.text);
-	buffer_puts(&page->json, ", \"notes\": [");
-	vec_for_each(note, &notes.sentences) {
-		buffer_puts(&page->json, note == notes.sentences.at ? "" : ", ");
-		json_string(&page->json, *note);
+	json_text(&page->json, "summary", summary.text);
+	json_open(&page->json, "notes", JSON_ARRAY);
+	vec_for_each(note, &notes.sentences)
+		json_text(&page->json, NULL, *note);
+	json_close(&page->json);
+}
+
+static void write_rows(struct page *page, const struct page_event *event)
+{
+	struct json *json = &page->json;
+	size_t next = 0;
+
+	json_open(json, "rows", JSON_PACKED_ARRAY);
+	for (size_t i = 0; i < page->count; i++) {
+		json->wants_new_line = true;
+		json_open(json, NULL, JSON_ARRAY);
+		for (; next < event->entries.len && event->entries.at[next].interval == i; next++) {
+			const struct entry *entry = &event->entries.at[next];
+
+			json_number(json, NULL, entry->stack->id);
+			json_signed(json, NULL, totals_value(&entry->totals, event->spec->measure));
+			json_signed(json, NULL, entry->totals.sum);
+		}
+		json_close(json);
 	}
-	buffer_putc(&page->json, ']');
+	json_close(json);
 }
 
 static void write_event(struct page *page, const struct page_event *event)
 {
 	enum measure measure = event->spec->measure;
-	struct buffer *json = &page->json;
-	size_t next = 0;
+	struct json *json = &page->json;
 
-	buffer_puts(json, "\n{\"title\": ");
-	json_string(json, spec_title(event->spec));
-	json_add_text(json, "unit",
-		      measure == MEASURE_TIME	 ? "ns" :
-		      measure == MEASURE_SAMPLES ? "sample" :
-						   "");
+	json->wants_new_line = true;
+	json_open(json, NULL, JSON_OBJECT);
+	json_text(json, "title", spec_title(event->spec));
+	json_text(json, "unit",
+		  measure == MEASURE_TIME    ? "ns" :
+		  measure == MEASURE_SAMPLES ? "sample" :
+					       "");
 	write_accounts(page, event);
-	if (event->scales)
-		buffer_printf(json, ", \"scales\": [%.17g, %.17g]", event->scales[SIDE_OLD],
-			      event->scales[SIDE_NEW]);
-	buffer_puts(json, ", \"rows\": [");
-	for (size_t i = 0; i < page->count; i++) {
-		buffer_puts(json, i ? ",\n[" : "\n[");
-		for (size_t first = next;
-		     next < event->entries.len && event->entries.at[next].interval == i; next++) {
-			const struct entry *entry = &event->entries.at[next];
-
-			buffer_printf(json, "%s%" PRIu32 ",%" PRId64 ",%" PRId64,
-				      next == first ? "" : ",", entry->stack->id,
-				      totals_value(&entry->totals, measure), entry->totals.sum);
-		}
-		buffer_putc(json, ']');
+	if (event->scales) {
+		json_open(json, "scales", JSON_ARRAY);
+		for (enum side side = 0; side < SIDES; side++)
+			buffer_printf(json_value(json, NULL), "%.17g", event->scales[side]);
+		json_close(json);
 	}
-	buffer_puts(json, "]}");
+	write_rows(page, event);
+	json_close(json);
 }
 
 static void write_origin(struct page *page)
 {
 	AUTO_BUFFER struct buffer where = {}, command = {};
-	struct buffer *json = &page->json;
+	struct json *json = &page->json;
 
 	format_origin(&where, page->origin);
 	if (page->diff) {
@@ -173,15 +170,14 @@ static void write_origin(struct page *page)
 	} else {
 		buffer_add_printable(&command, page->origin->command_line ?: "");
 	}
-	buffer_printf(json, "{\"isComparison\": %s", page->diff ? "true" : "false");
-	buffer_printf(json, ", \"isBottomUp\": %s", page->options->is_reversed ? "true" : "false");
-	json_add_text(json, "origin", buffer_text(&where));
-	json_add_text(json, "command", buffer_text(&command));
-	buffer_puts(json, ", \"durations\": [");
+	json_bool(json, "isComparison", page->diff);
+	json_bool(json, "isBottomUp", page->options->is_reversed);
+	json_text(json, "origin", buffer_text(&where));
+	json_text(json, "command", buffer_text(&command));
+	json_open(json, "durations", JSON_PACKED_ARRAY);
 	for (size_t i = 0; i < page->count; i++)
-		buffer_printf(json, "%s%" PRIu64, i ? "," : "",
-			      page->intervals[i]->origin.duration_ns);
-	buffer_putc(json, ']');
+		json_number(json, NULL, page->intervals[i]->origin.duration_ns);
+	json_close(json);
 }
 
 /* Inside a script element only '<' is markup, and in JSON it can only be in a string. */
@@ -202,22 +198,25 @@ static void page_release(struct page *page)
 	}
 	vec_release(&page->events);
 	page_stacks_release(&page->stacks);
-	buffer_release(&page->json);
 }
 
 static void write_page(FILE *out, struct page *page)
 {
+	AUTO_BUFFER struct buffer text = {};
+
+	page->json.text = &text;
+	json_open(&page->json, NULL, JSON_OBJECT);
 	write_origin(page);
 	page_stacks_write(&page->stacks, page->options, &page->json);
-	buffer_puts(&page->json, ",\n\"events\": [");
-	vec_for_each(event, &page->events) {
-		buffer_puts(&page->json, event == page->events.at ? "" : ",");
+	page->json.wants_new_line = true;
+	json_open(&page->json, "events", JSON_ARRAY);
+	vec_for_each(event, &page->events)
 		write_event(page, event);
-	}
-	buffer_puts(&page->json, "]}\n");
+	json_close(&page->json);
+	json_close_line(&page->json);
 
 	fwrite(page_opening, 1, sizeof(page_opening), out);
-	write_embedded(out, page->json.text);
+	write_embedded(out, text.text);
 	fwrite(page_closing, 1, sizeof(page_closing), out);
 }
 

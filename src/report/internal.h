@@ -14,15 +14,14 @@ format_write_fn pprof_write;
 format_write_fn html_write, svg_write;
 void html_write_series(FILE *out, const struct series *series,
 		       const struct report_options *options);
-void html_write_diff(FILE *out, const struct diff *diff, const struct report_options *options);
 
 format_write_fn calls_text_write, calls_json_write;
 format_write_fn prometheus_write, prometheus_write_calls;
-format_write_fn csv_write, capture_write;
+format_write_fn csv_write;
 
 typedef void diff_write_fn(FILE *out, const struct diff *diff,
 			   const struct report_options *options);
-diff_write_fn diff_text_write, diff_json_write, diff_csv_write;
+diff_write_fn diff_text_write, diff_json_write, diff_csv_write, html_write_diff;
 
 #define SCREENFUL_OF_ROWS 20
 #define SCREENFUL_OF_STACKS 10
@@ -33,13 +32,21 @@ static inline size_t top_or_all(const struct report_options *options)
 	return options->top == TOP_DEFAULT ? 0 : options->top;
 }
 
-/* ---- spell.c: the words for things. All of it is safe to show on a terminal. ---- */
+static inline size_t top_or_screenful(const struct report_options *options, bool has_stack)
+{
+	if (options->top != TOP_DEFAULT)
+		return options->top;
+	return has_stack ? SCREENFUL_OF_STACKS : SCREENFUL_OF_ROWS;
+}
+
+/* ---- format.c: the words for things. All of it is safe to show on a terminal. ---- */
 
 enum frame_style {
 	STYLE_FULL, /* vmlinux`read_zero+0x49 */
 	STYLE_BARE, /* read_zero+0x49, but ext4`ext4_read+0x12 */
 };
 
+void format_line(struct buffer *text, const struct frame *frame); /* fs/read_write.c:12 */
 void format_frame(struct buffer *text, const struct frame *frame, enum frame_style style);
 /* The innermost `depth` frames, root first, with a ';' between frames and nowhere else. */
 void format_joined(struct buffer *text, const struct stack *stack, size_t depth,
@@ -49,11 +56,12 @@ void format_cell(struct buffer *text, enum key_kind kind, union cell cell, enum 
 void format_label(struct buffer *text, const struct label *label);
 void format_duration(struct buffer *text, uint64_t ns);
 
+void format_stack_line(struct buffer *text, const struct frame *frame);
 void format_errno(struct buffer *text, int number); /* nothing for 0 */
 
-/* Spells each frame once, however many stacks it is in. */
+/* Formats each frame once, however many stacks it is in. */
 struct frame_texts {
-	void (*spell)(struct buffer *text, const struct frame *frame);
+	void (*format)(struct buffer *text, const struct frame *frame);
 	struct frame_text {
 		const char *text;
 		size_t len;
@@ -70,26 +78,24 @@ void flush_text(FILE *out, struct buffer *text);
 
 /* ---- json.c ---- */
 
-struct json_writer {
+/* Writes one table's line. It points into itself, so it is never copied. */
+struct table_json {
+	struct json json;
+	struct buffer text;
 	const struct table *table;
 	struct frame_texts frames;
-	struct buffer json;
 };
 
-/* Opens the table's object, and adds all its members but the rows. */
-void json_begin(struct json_writer *writer, const struct table *table,
-		const struct report_options *options);
-/* The same, but adds only the schema and the event. */
-void json_open(struct json_writer *writer, const struct table *table,
-	       const struct report_options *options);
-void json_end(struct json_writer *writer, FILE *out);
-/* Members that are not their object's first. */
-void json_add_origin(struct buffer *json, const struct origin *origin);
-void json_add_text(struct buffer *json, const char *name, const char *text);
-void json_add_number(struct buffer *json, const char *name, uint64_t number);
-void json_add_cell(struct json_writer *writer, enum key_kind kind, union cell cell);
-/* A NULL key is that of the rows left out by --top. */
-void json_add_key(struct json_writer *writer, const struct schema *schema, const union cell *key);
+/* Opens the line's object, and adds what says which table it is. */
+void table_json_open(struct table_json *writer, const struct table *table,
+		     const struct report_options *options);
+void table_json_accounts(struct table_json *writer); /* with the origin */
+void table_json_cell(struct table_json *writer, const char *name, enum key_kind kind,
+		     union cell cell);
+/* The member "key", of the table's first `count` keys. A NULL key is that of MARKER_OTHER. */
+void table_json_key(struct table_json *writer, size_t count, const union cell *key);
+void table_json_close(struct table_json *writer, FILE *out);
+void json_origin(struct json *json, const struct origin *origin);
 
 /* ---- csv.c ---- */
 
@@ -106,23 +112,28 @@ void csv_add_key(struct buffer *line, const text_list *columns, const struct tab
 enum alignment {
 	ALIGN_LEFT,
 	ALIGN_RIGHT,
+	ALIGN_NONE, /* the rest of a line, its end included: laid out already */
 };
 
-struct grid_cell {
-	struct buffer text;
-	enum alignment alignment;
-	size_t row, column;
-};
-
+/* Zeroed, it is empty and ready. */
 struct grid {
-	VEC(struct grid_cell) cells;
-	size_t row, column;
+	size_t widest; /* a wider cell pushes its own row along; 0 for no limit */
+	struct buffer texts;
+	VEC(struct grid_cell {
+		size_t start;
+		uint16_t column;
+		uint8_t alignment;
+	}) cells;
+	size_t column, ended; /* the latter in cells */
 };
 
-/* The next cell's text, to be filled in before another is asked for. */
+/* The buffer to append the next cell's text to. ALIGN_NONE ends the row. */
 struct buffer *grid_cell(struct grid *grid, enum alignment alignment);
 void grid_end_row(struct grid *grid);
-/* Appends the rows that were ended, less any empty column, and empties the grid. */
+/* A row's keys; or if it has none, its marker and blanks. */
+void grid_add_keys(struct grid *grid, const struct schema *schema, const union cell *key,
+		   const char *marker, bool aligns_numbers);
+/* Appends the rows, less any empty column, and empties the grid. An unended row only takes room. */
 void grid_write(struct grid *grid, struct buffer *text);
 
 /* ---- figures.c: the numbers beside each row of text ---- */

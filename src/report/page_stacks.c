@@ -12,7 +12,6 @@
  */
 #include "flame.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define NO_LINE (-1)
@@ -58,16 +57,14 @@ static int32_t add_line(struct page_stacks *all, const struct frame *frame,
 	return line->id;
 }
 
-static uint32_t add_place(struct page_stacks *all, const struct step *step,
-			  const struct frame *real)
+static uint32_t add_place(struct page_stacks *all, const struct label *label, int32_t line)
 {
-	int32_t line = add_line(all, step->frame, real);
-	uint64_t key = (uint64_t)step->label->id << 32 | (uint32_t)line;
+	uint64_t key = (uint64_t)label->id << 32 | (uint32_t)line;
 	struct page_place *place = hashset_get(&all->place_index, key);
 
 	if (!place) {
 		place = ARENA_NEW(&all->arena, struct page_place);
-		*place = (struct page_place){ all->places.len, step->label->id, line };
+		*place = (struct page_place){ all->places.len, label->id, line };
 		hashset_put(&all->place_index, key, place);
 		vec_push(&all->places, place);
 	}
@@ -100,18 +97,24 @@ static bool same_stack(const void *item, const void *key)
 	return !compare_stacks(&item, &key);
 }
 
-static const struct page_stack *add_path(struct page_stacks *all, size_t running)
+const struct page_stack *page_stacks_add(struct page_stacks *all, const struct table *table,
+					 const struct ranked_row *row)
 {
-	struct page_stack wanted = { .running = running, .depth = all->path.len }, *stack;
-	size_t size = all->path.len * sizeof(*wanted.places);
+	const struct path *path = labels_path(&all->labels, table, row);
+	struct page_stack wanted = { .running = path->leaf, .depth = path->steps.len }, *stack;
+	size_t size = path->steps.len * sizeof(*wanted.places);
 	const struct frame *real = NULL;
 	uint64_t hash;
 
 	all->scratch.len = 0;
-	vec_for_each(step, &all->path) {
-		if (!real || !step->frame || !(step->frame->flags & FRAME_INLINED))
-			real = step->frame;
-		vec_push(&all->scratch, add_place(all, step, real));
+	vec_for_each(step, &path->steps) {
+		const struct label *label = label_of(&all->labels, step);
+		const struct frame *frame =
+			key_info(label->kind)->type == CELL_FRAME ? step->cell.frame : NULL;
+
+		if (!real || !frame || !(frame->flags & FRAME_INLINED))
+			real = frame;
+		vec_push(&all->scratch, add_place(all, label, add_line(all, frame, real)));
 	}
 	wanted.places = all->scratch.at;
 	hash = hash_bytes(wanted.places, size);
@@ -125,59 +128,6 @@ static const struct page_stack *add_path(struct page_stacks *all, size_t running
 	return stack;
 }
 
-/* How surely a key's last level is the code that was running. */
-static int nearness(enum key_kind kind, union cell cell)
-{
-	switch (kind) {
-	case KEY_STACK:
-		return cell.stack->depth && !frame_is_outside_kernel(cell.stack->frames[0]) ? 3 : 1;
-	case KEY_FUNC:
-	case KEY_LINE:
-	case KEY_ADDR:
-		return 3;
-	case KEY_USTACK:
-	case KEY_UFUNC:
-	case KEY_UADDR:
-		return 2;
-	default:
-		return 0;
-	}
-}
-
-/* That is not always the path's end: think of --by stack,pid. */
-static size_t running_level(const struct schema *schema, const struct row *row)
-{
-	size_t end = 0, running = 0;
-	int best = 0;
-
-	for (size_t position = 0; position < schema->count; position++) {
-		size_t i = schema_path_key(schema, (int)position);
-		enum key_kind kind = schema->kinds[i];
-		size_t levels = key_info(kind)->type == CELL_STACK ? row->key[i].stack->depth : 1;
-
-		end += levels;
-		if (levels && nearness(kind, row->key[i]) >= best) {
-			best = nearness(kind, row->key[i]);
-			running = end - 1;
-		}
-	}
-	return running;
-}
-
-const struct page_stack *page_stacks_add_row(struct page_stacks *all, const struct table *table,
-					     const struct row *row)
-{
-	labels_of_row(&all->labels, table, row, &all->path);
-	return add_path(all, running_level(&table->spec.schema, row));
-}
-
-const struct page_stack *page_stacks_add_marker(struct page_stacks *all, const char *marker)
-{
-	all->path.len = 0;
-	vec_push(&all->path, (struct step){ .label = labels_marker(&all->labels, marker) });
-	return add_path(all, 0);
-}
-
 static const char *aside(const struct label *label)
 {
 	if (hue_of(label) == HUE_INLINED)
@@ -187,64 +137,75 @@ static const char *aside(const struct label *label)
 	return "";
 }
 
-static void write_labels(const struct page_stacks *all, struct buffer *json)
+static void open_member(struct json *json, const char *name)
 {
-	buffer_puts(json, ",\n\"labels\": [");
+	json->wants_new_line = true;
+	json_open(json, name, JSON_PACKED_ARRAY);
+}
+
+static void write_labels(const struct page_stacks *all, struct json *json)
+{
+	open_member(json, "labels");
 	vec_for_each(label, &all->labels.all) {
 		AUTO_BUFFER struct buffer name = {};
 
 		format_label(&name, *label);
-		buffer_puts(json, (*label)->id ? ",[" : "[");
-		json_string(json, name.text);
-		buffer_printf(json, ",\"%s\",\"%s\"]", hue_name(hue_of(*label)), aside(*label));
+		json_open(json, NULL, JSON_ARRAY);
+		json_text(json, NULL, name.text);
+		json_text(json, NULL, hue_name(hue_of(*label)));
+		json_text(json, NULL, aside(*label));
+		json_close(json);
 	}
-	buffer_puts(json, "],\n\"places\": [");
-	vec_for_each(place, &all->places)
-		buffer_printf(json, "%s[%" PRIu32 ",%" PRId32 "]", (*place)->id ? "," : "",
-			      (*place)->label, (*place)->line);
-	buffer_putc(json, ']');
+	json_close(json);
+	open_member(json, "places");
+	vec_for_each(place, &all->places) {
+		json_open(json, NULL, JSON_ARRAY);
+		json_number(json, NULL, (*place)->label);
+		json_signed(json, NULL, (*place)->line);
+		json_close(json);
+	}
+	json_close(json);
 }
 
 static void write_lines(const struct page_stacks *all, const struct report_options *options,
-			struct buffer *json)
+			struct json *json)
 {
-	buffer_puts(json, ",\n\"lines\": [");
+	open_member(json, "lines");
 	vec_for_each(line, &all->lines) {
 		const struct frame *frame = (*line)->frame;
 		AUTO_BUFFER struct buffer where = {}, text = {};
 
-		buffer_add_printable(&where, frame->file);
-		buffer_printf(&where, ":%" PRIu32, frame->line);
+		format_line(&where, frame);
 		if (options->read_source)
 			options->read_source(options->source_context, (*line)->profile,
 					     (*line)->real, frame, &text);
-		buffer_puts(json, (*line)->id ? ",[" : "[");
-		json_string(json, where.text);
-		buffer_putc(json, ',');
-		json_string(json, text.text);
-		buffer_putc(json, ']');
+		json_open(json, NULL, JSON_ARRAY);
+		json_text(json, NULL, where.text);
+		json_text(json, NULL, text.text);
+		json_close(json);
 	}
-	buffer_putc(json, ']');
+	json_close(json);
 }
 
 void page_stacks_write(struct page_stacks *all, const struct report_options *options,
-		       struct buffer *json)
+		       struct json *json)
 {
 	write_labels(all, json);
 	write_lines(all, options, json);
 	vec_sort(&all->stacks, compare_stacks);
-	buffer_puts(json, ",\n\"stacks\": [");
+	open_member(json, "stacks");
 	for (size_t i = 0; i < all->stacks.len; i++) {
 		struct page_stack *stack = all->stacks.at[i];
 		uint32_t shared = i ? shared_depth(all->stacks.at[i - 1], stack) : 0;
 
 		stack->id = i;
-		buffer_printf(json, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu32, i ? "," : "", shared,
-			      stack->depth - shared, stack->running);
+		json_number(json, NULL, shared);
+		json_number(json, NULL, stack->depth - shared);
+		json_number(json, NULL, stack->running);
 		for (uint32_t level = shared; level < stack->depth; level++)
-			buffer_printf(json, ",%" PRIu32, stack->places[level]);
+			json_number(json, NULL, stack->places[level]);
 	}
-	buffer_putc(json, ']');
+	json_close(json);
 }
 
 void page_stacks_release(struct page_stacks *all)
@@ -256,7 +217,6 @@ void page_stacks_release(struct page_stacks *all)
 	hashset_release(&all->place_index);
 	hashset_release(&all->line_index);
 	hashset_release(&all->stack_index);
-	vec_release(&all->path);
 	vec_release(&all->scratch);
 	arena_release(&all->arena);
 }

@@ -32,6 +32,7 @@ struct mapping {
 
 struct writer {
 	const struct profile *profile;
+	key_set kernel_keys, user_keys;
 	struct gzip_writer gzip;
 	struct numbering strings, functions, locations;
 	VEC(struct mapping *) mappings;
@@ -148,59 +149,40 @@ static const char *format_key(struct buffer *text, enum key_kind kind, union cel
 	return text->len ? text->text : "[empty]";
 }
 
-/* The frames of the first of these keys that the table has. The list ends in KEY_KINDS. */
-static size_t find_frames(const struct schema *schema, const struct row *row,
-			  const enum key_kind *kinds, const struct frame *const **frames)
-{
-	for (; *kinds != KEY_KINDS; kinds++) {
-		int position = schema_find(schema, *kinds);
-		bool is_stack = key_info(*kinds)->type == CELL_STACK;
-
-		if (position < 0)
-			continue;
-		*frames = is_stack ? row->key[position].stack->frames : &row->key[position].frame;
-		return is_stack ? row->key[position].stack->depth : 1;
-	}
-	return 0;
-}
-
 static void add_code(struct writer *writer, struct buffer *ids, const struct schema *schema,
-		     const struct row *row)
+		     const union cell *key)
 {
-	static const enum key_kind kernel_keys[] = { KEY_STACK,	 KEY_ADDR, KEY_LINE, KEY_FUNC,
-						     KEY_CALLER, KEY_MOD,  KEY_KINDS };
-	static const enum key_kind user_keys[] = { KEY_USTACK, KEY_UADDR, KEY_UFUNC, KEY_UMOD,
-						   KEY_KINDS };
-	const struct frame *const *kernel = NULL, *const *user = NULL;
-	size_t kernel_depth = find_frames(schema, row, kernel_keys, &kernel);
-	size_t user_depth = find_frames(schema, row, user_keys, &user);
+	int best = schema_find_best(schema, writer->kernel_keys);
 	int caller = schema_find(schema, KEY_CALLER);
+	struct row_frames kernel = row_frames(schema, key, best);
+	struct row_frames user =
+		row_frames(schema, key, schema_find_best(schema, writer->user_keys));
+	bool is_in_kernel = kernel.depth && !frame_is_marker(kernel.at[0], MARKER_USER);
 
-	if (!user_depth || (kernel_depth && !frame_is_marker(*kernel, MARKER_USER)))
-		add_frames(writer, ids, kernel, kernel_depth);
-	if (ids->len && caller >= 0 && schema_find(schema, KEY_STACK) < 0 &&
-	    kernel != &row->key[caller].frame && !frame_is_marker(*kernel, MARKER_USER))
-		add_frames(writer, ids, &row->key[caller].frame, 1);
-	add_frames(writer, ids, user, user_depth);
+	if (!user.depth || is_in_kernel)
+		add_frames(writer, ids, kernel.at, kernel.depth);
+	if (is_in_kernel && caller >= 0 && caller != best && schema->kinds[best] != KEY_STACK)
+		add_frames(writer, ids, &key[caller].frame, 1);
+	add_frames(writer, ids, user.at, user.depth);
 }
 
 /* pprof shows no sample that has no location, so without code, the keys stand in for a stack. */
 static void add_locations(struct writer *writer, struct buffer *ids, const struct schema *schema,
-			  const struct row *row)
+			  const union cell *key)
 {
 	AUTO_BUFFER struct buffer text = {};
 
-	add_code(writer, ids, schema, row);
+	add_code(writer, ids, schema, key);
 	for (size_t i = ids->len ? 0 : schema->count; i--;) {
 		if (key_info(schema->kinds[i])->type != CELL_STACK)
-			add_marker(writer, ids, format_key(&text, schema->kinds[i], row->key[i]));
+			add_marker(writer, ids, format_key(&text, schema->kinds[i], key[i]));
 	}
 	if (!ids->len)
 		add_marker(writer, ids, MARKER_NONE);
 }
 
 static void add_labels(struct writer *writer, struct buffer *sample, const struct table_spec *spec,
-		       const struct row *row)
+		       const union cell *cells)
 {
 	const struct schema *schema = &spec->schema;
 	AUTO_MESSAGE label = {}, text = {};
@@ -212,12 +194,12 @@ static void add_labels(struct writer *writer, struct buffer *sample, const struc
 			continue;
 		proto_put_number(&label, LABEL_KEY, string_id(writer, spec_key_name(spec, i)));
 		if (key->type == CELL_NUMBER) {
-			proto_put_number(&label, LABEL_NUMBER, row->key[i].number);
+			proto_put_number(&label, LABEL_NUMBER, cells[i].number);
 			/* Without a unit, pprof drops a label of 0. */
 			proto_put_number(&label, LABEL_UNIT,
 					 string_id(writer, spec_key_name(spec, i)));
 		} else {
-			const char *value = format_key(&text, schema->kinds[i], row->key[i]);
+			const char *value = format_key(&text, schema->kinds[i], cells[i]);
 
 			proto_put_number(&label, LABEL_TEXT, string_id(writer, value));
 		}
@@ -227,39 +209,24 @@ static void add_labels(struct writer *writer, struct buffer *sample, const struc
 
 /* Each table has two values in every sample, so different events never add up. */
 static void write_sample(struct writer *writer, const struct table *table,
-			 const struct totals *totals, const struct row *row, const char *marker)
+			 const struct ranked_row *row)
 {
-	enum measure measure = table->spec.measure;
-	int64_t weight = measure == MEASURE_SAMPLES ? totals->sum : totals_value(totals, measure);
+	int64_t weight = totals_weight(&row->totals, table->spec.measure);
 	AUTO_MESSAGE sample = {}, list = {};
 
-	if (marker)
-		add_marker(writer, &list, marker);
+	if (row->key)
+		add_locations(writer, &list, &table->spec.schema, row->key);
 	else
-		add_locations(writer, &list, &table->spec.schema, row);
+		add_marker(writer, &list, row->marker);
 	proto_put_message(&sample, SAMPLE_LOCATIONS, &list);
 	vec_for_each(column, &writer->profile->tables) {
-		proto_put_varint(&list, *column == table ? totals->count : 0);
+		proto_put_varint(&list, *column == table ? row->totals.count : 0);
 		proto_put_varint(&list, *column == table ? weight : 0);
 	}
 	proto_put_message(&sample, SAMPLE_VALUES, &list);
-	if (!marker)
-		add_labels(writer, &sample, &table->spec, row);
+	if (row->key)
+		add_labels(writer, &sample, &table->spec, row->key);
 	gzip_put_message(&writer->gzip, PROFILE_SAMPLE, &sample);
-}
-
-static void write_samples(struct writer *writer, const struct table *table, size_t top)
-{
-	struct totals lost = table_losses(table);
-	AUTO(ranking_release) struct ranking ranking = {};
-
-	table_rank(table, top, &ranking);
-	vec_for_each(row, &ranking.rows)
-		write_sample(writer, table, &(*row)->totals, *row, NULL);
-	if (ranking.other_rows)
-		write_sample(writer, table, &ranking.other, NULL, MARKER_OTHER);
-	if (lost.count)
-		write_sample(writer, table, &lost, NULL, MARKER_LOST);
 }
 
 static void write_type(struct writer *writer, int field, const char *name, const char *unit)
@@ -273,10 +240,7 @@ static void write_type(struct writer *writer, int field, const char *name, const
 
 static const char *unit_of(const struct table_spec *spec)
 {
-	bool is_time = spec->measure == MEASURE_TIME ||
-		       (spec->measure == MEASURE_SAMPLES && spec->is_clock);
-
-	return is_time ? "nanoseconds" : "count";
+	return spec->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count";
 }
 
 static void describe_table(struct writer *writer, const struct table *table)
@@ -294,7 +258,7 @@ static void describe_table(struct writer *writer, const struct table *table)
 
 static void describe_default(struct writer *writer, const struct table_spec *spec)
 {
-	bool has_rate = spec->is_clock && spec->frequency;
+	bool has_rate = spec->unit == UNIT_NANOSECONDS && spec->frequency;
 
 	gzip_put_number(&writer->gzip, PROFILE_DEFAULT_TYPE, string_id(writer, spec_title(spec)));
 	write_type(writer, PROFILE_PERIOD_TYPE, spec_title(spec), unit_of(spec));
@@ -331,7 +295,8 @@ static void write_mapping(struct writer *writer, const struct mapping *mapping)
 
 void pprof_write(FILE *out, const struct profile *profile, const struct report_options *options)
 {
-	struct writer writer = { .profile = profile };
+	struct writer writer = { profile, .kernel_keys = keys_with(TRAIT_KERNEL_CODE),
+				 .user_keys = keys_with(TRAIT_USER_CODE) };
 
 	gzip_begin(&writer.gzip, out);
 	gzip_put_message(&writer.gzip, PROFILE_STRING, &(struct buffer){});
@@ -341,7 +306,8 @@ void pprof_write(FILE *out, const struct profile *profile, const struct report_o
 		describe_default(&writer, &profile->tables.at[0]->spec);
 	vec_for_each(table, &profile->tables) {
 		describe_table(&writer, *table);
-		write_samples(&writer, *table, top_or_all(options));
+		table_for_each_ranked(at, *table, top_or_all(options))
+			write_sample(&writer, *table, &at.row);
 	}
 	vec_sort(&writer.mappings, kernel_first);
 	vec_for_each(mapping, &writer.mappings)

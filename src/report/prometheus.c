@@ -81,7 +81,8 @@ static void add_title(struct buffer *labels, const struct table_spec *spec)
 	AUTO_BUFFER struct buffer title = {};
 
 	buffer_add_printable(&title, spec_title(spec));
-	add_label(labels, spec->name ? "aggregation" : "event", buffer_text(&title));
+	add_label(labels, spec->role == ROLE_AGGREGATION ? "aggregation" : "event",
+		  buffer_text(&title));
 }
 
 /* A key in D may be any expression. With a NULL `key`, these are the labels of [other]. */
@@ -127,13 +128,9 @@ static void add_labelled(struct table *table, const char *labels, const struct t
 static struct table *keep_top(const struct table *all, size_t top, const char *other)
 {
 	struct table *kept = new_labelled(all->profile, all->spec.measure);
-	AUTO(ranking_release) struct ranking ranking = {};
 
-	table_rank(all, top, &ranking);
-	vec_for_each(row, &ranking.rows)
-		table_add(kept, (*row)->key, &(*row)->totals);
-	if (ranking.other_rows)
-		add_labelled(kept, other, &ranking.other);
+	table_for_each_ranked(at, all, top)
+		add_labelled(kept, at.row.key ? at.row.key[0].text : other, &at.row.totals);
 	return kept;
 }
 
@@ -147,7 +144,7 @@ static void add_row(struct page *page, const struct table_spec *spec, const stru
 	const struct totals *totals = &row->totals;
 	const char *labels = row->key[0].text;
 
-	if (spec->name) {
+	if (spec->role == ROLE_AGGREGATION) {
 		add_series(page, VALUE, labels,
 			   spec->measure == MEASURE_HISTOGRAM ?
 				   (double)totals->count :
@@ -155,7 +152,7 @@ static void add_row(struct page *page, const struct table_spec *spec, const stru
 		return;
 	}
 	add_series(page, SAMPLES, labels, (double)totals->count);
-	if (spec->is_clock || spec->measure == MEASURE_TIME)
+	if (spec->unit == UNIT_NANOSECONDS)
 		add_series(page, SECONDS, labels, seconds(totals->sum));
 	else
 		add_series(page, EVENTS, labels, (double)totals->sum);
@@ -207,7 +204,7 @@ static void add_accounts(struct page *page, const struct table *table)
 	if (spec->measure == MEASURE_SAMPLES &&
 	    (accounts_samples(accounts, spec) || !table->rows.len)) {
 		add_modes(page, MODE_SAMPLES, spec, &accounts->samples);
-		add_modes(page, spec->is_clock ? MODE_SECONDS : MODE_EVENTS, spec,
+		add_modes(page, spec->unit == UNIT_NANOSECONDS ? MODE_SECONDS : MODE_EVENTS, spec,
 			  &accounts->weights);
 	}
 	for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
@@ -255,7 +252,7 @@ void prometheus_write(FILE *out, const struct profile *profile,
 void prometheus_write_calls(FILE *out, const struct profile *profile,
 			    const struct report_options *options)
 {
-	const struct table_spec *spec = &profile->tables.at[CALLS_TIMES]->spec;
+	const struct table_spec *spec = &profile_table(profile, ROLE_CALL_TIMES)->spec;
 	AUTO(profile_guard) struct profile *scratch = profile_new(&(struct origin){});
 	struct table *times = new_labelled(scratch, MEASURE_COUNT);
 	struct table *errors = new_labelled(scratch, MEASURE_COUNT);
@@ -263,10 +260,10 @@ void prometheus_write_calls(FILE *out, const struct profile *profile,
 	struct page page = begin_page(options);
 
 	calls_summarize(profile, &calls);
+	calls_keep_top(&calls, &calls.calls, page.top);
 	for (size_t i = 0; i < calls.calls.len; i++) {
 		const struct call *call = calls.calls.at[i];
-		AUTO_FREE char *labels =
-			labels_of(spec, calls.schema.count, i < page.top ? call->key : NULL);
+		AUTO_FREE char *labels = labels_of(spec, calls.schema.count, call->key);
 
 		add_labelled(times, labels,
 			     &(struct totals){ .count = call->calls,
@@ -283,7 +280,7 @@ void prometheus_write_calls(FILE *out, const struct profile *profile,
 		add_series(&page, CALL_ON_CPU, labels, seconds(totals->sum));
 		add_series(&page, CALL_BLOCKED, labels, seconds(totals->second_sum));
 	}
-	add_accounts(&page, profile->tables.at[CALLS_TIMES]);
-	add_accounts(&page, profile->tables.at[CALLS_FUNCTIONS]);
+	add_accounts(&page, profile_table(profile, ROLE_CALL_TIMES));
+	add_accounts(&page, profile_table(profile, ROLE_CALL_FUNCTIONS));
 	end_page(&page, out, &profile->origin);
 }

@@ -5,10 +5,22 @@
 
 #include <string.h>
 
+/* It takes every row, whatever --top says. */
+static void capture_write(FILE *out, const struct profile *profile,
+			  const struct report_options *options)
+{
+	struct capture_notes notes = { options->is_interval, options->shows_lines };
+
+	if (!options->is_continued)
+		capture_begin(out);
+	capture_append(out, profile, &notes);
+}
+
 static const struct format formats[] = {
 	{ "text", ".txt", "for people, hottest last", .write = text_write,
 	  .write_calls = calls_text_write, .write_diff = diff_text_write },
-	{ "tree", NULL, "a call tree, with total and self shares", .write = tree_write },
+	{ "tree", NULL, "a call tree, with total and self shares", .write = tree_write,
+	  .is_tree = true },
 	{ DTRACE_FORMAT, NULL, "DTrace's layout, column for column", .write = dtrace_write },
 	{ "folded", ".folded", "a line for each row, as flame graph tools read",
 	  .write = folded_write },
@@ -20,8 +32,9 @@ static const struct format formats[] = {
 	  .write = pprof_write, .is_document = true, .is_binary = true },
 	{ "html", ".html", "a flame graph to explore, in one page that works offline",
 	  .write = html_write, .write_series = html_write_series, .write_diff = html_write_diff,
-	  .is_document = true },
-	{ "svg", ".svg", "a flame graph for documents", .write = svg_write, .is_document = true },
+	  .is_document = true, .is_tree = true },
+	{ "svg", ".svg", "a flame graph for documents", .write = svg_write, .is_document = true,
+	  .is_tree = true },
 	{ "prometheus", ".prom", "gauges, for node_exporter's textfile collector",
 	  .write = prometheus_write, .write_calls = prometheus_write_calls, .is_snapshot = true },
 	{ "ktally", ".ktally", "a capture, for ktally report, diff and annotate",

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The one line that accounts for every sample. */
+/* The one line that accounts for every sample, and a run's closing words. */
 #include "internal.h"
 
 #include <inttypes.h>
@@ -39,11 +39,11 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 	uint64_t samples = accounts_samples(accounts, spec);
 	double coverage = coverage_ratio(&accounts->coverage);
 
-	if (spec->name) {
+	if (spec->role == ROLE_AGGREGATION) {
 		buffer_add_printable(text, spec->name);
 		buffer_puts(text, ": ");
 	}
-	if (!spec->name && schema_find(&spec->schema, KEY_ERRNO) >= 0) {
+	if (spec->role == ROLE_CALL_TIMES) {
 		buffer_printf(text, "%" PRIu64 " system call%s", samples, plural(samples));
 	} else {
 		buffer_printf(text, "%" PRIu64 " sample%s of ", samples, plural(samples));
@@ -66,5 +66,48 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 		buffer_puts(text, ", without ");
 		format_duration(text, accounts->coverage.guest_ns);
 		buffer_puts(text, " in guests");
+	}
+}
+
+/* The tables of one event share its coverage, which gets one warning. */
+static void report_own_gaps(struct table *const *table, const struct log *log)
+{
+	struct accounts accounts = (*table)->accounts;
+
+	for (struct table **earlier = (*table)->profile->tables.at; earlier < table; earlier++) {
+		if ((*earlier)->spec.event == (*table)->spec.event)
+			accounts.coverage = (struct coverage){};
+	}
+	report_gaps(&(*table)->spec, &accounts, log);
+}
+
+void report_all_gaps(const struct profile *profile, const struct log *log)
+{
+	vec_for_each(table, &profile->tables)
+		report_own_gaps(table, log);
+}
+
+void report_accounts(const struct profile *profile, const char *prefix,
+		     const struct target_traits *target, const struct log *log)
+{
+	vec_for_each(table, &profile->tables) {
+		const struct table_spec *spec = &(*table)->spec;
+		const struct accounts *accounts = &(*table)->accounts;
+		/* The other tables of `ktally syscalls` only add to that of times. */
+		bool is_detail = profile_has_calls(profile) && spec->role != ROLE_CALL_TIMES;
+		AUTO_BUFFER struct buffer line = {};
+
+		if (spec->role == ROLE_FOLDED)
+			continue;
+		report_summary(&line, spec, accounts, profile->origin.duration_ns);
+		log_say(log, is_detail ? LOG_DETAIL : LOG_NOTICE, "%s%s", prefix, line.text);
+		report_own_gaps(table, log);
+		if (target && !is_detail && !accounts_samples(accounts, spec))
+			report_emptiness(spec, accounts, *target, log);
+		if (spec->measure == MEASURE_SAMPLES && !spec->frequency && !spec->period &&
+		    accounts->firings)
+			log_say(log, LOG_WARNING,
+				"%s%s was sampled at different rates: go by shares and weights, not by counts",
+				prefix, spec->event);
 	}
 }

@@ -173,8 +173,8 @@ static void add_graph(struct picture *picture, const struct table *table,
 	box_list boxes = {};
 	size_t deepest = 0;
 
-	call_tree_build_top(&tree, table, options->is_reversed ? TREE_BOTTOM_UP : TREE_TOP_DOWN,
-			    top_or_all(options));
+	call_tree_build(&tree, table, options->is_reversed ? TREE_BOTTOM_UP : TREE_TOP_DOWN,
+			top_or_all(options));
 	vec_push(&boxes, (struct box){ .node = tree.root, .x = MARGIN, .width = GRAPH_WIDTH });
 	for (size_t i = 0; i < boxes.len; i++) {
 		deepest = boxes.at[i].depth;
@@ -217,7 +217,7 @@ static void add_event(struct picture *picture, const struct table *table,
 	picture->y += MARGIN / 2;
 	if (has_negatives(table))
 		add_words(picture, "Some rows have a negative sum, which no width can show.", "");
-	else if (table_samples(table) && adds_up(table->spec.measure))
+	else if (table_samples(table) && measure_adds_up(table->spec.measure))
 		add_graph(picture, table, options);
 	picture->y += MARGIN;
 }

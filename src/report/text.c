@@ -2,7 +2,6 @@
 /* The default format: DTrace's shape with shares added, the hottest row last and so on screen. */
 #include "internal.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define WIDEST_COLUMN 120 /* room for a function and its file; more pushes its own row along */
@@ -15,65 +14,14 @@ struct page {
 	struct totals *totals, *last_totals; /* of the row in hand and the last, for each event */
 	const struct report_options *options;
 	bool has_stack;
-	size_t widths[MAX_KEYS];
+	struct ranking ranking;
 	struct frame_texts frames;
-	struct buffer text, cell, last_figures;
+	struct grid grid;
+	struct buffer text, last_figures;
 };
 
-static void format_stack_line(struct buffer *text, const struct frame *frame)
-{
-	buffer_printf(text, "%*s", FRAME_INDENT, "");
-	format_frame(text, frame, STYLE_FULL);
-	buffer_putc(text, '\n');
-}
-
-static bool is_stack(enum key_kind kind)
-{
-	return key_info(kind)->type == CELL_STACK;
-}
-
-/* A NULL row stands for the headings. */
-static const char *cell_text(struct page *page, const struct row *row, size_t column)
-{
-	enum key_kind kind = page->table->spec.schema.kinds[column];
-
-	buffer_truncate(&page->cell, 0);
-	if (row)
-		format_cell(&page->cell, kind, row->key[column], STYLE_FULL);
-	else
-		buffer_add_printable(&page->cell, spec_key_name(&page->table->spec, column));
-	return buffer_text(&page->cell);
-}
-
-static void widen_columns(struct page *page, const struct row *row)
-{
-	for (size_t i = 0; i < page->table->spec.schema.count; i++) {
-		size_t width = text_width(cell_text(page, row, i));
-
-		page->widths[i] = MAX(page->widths[i], MIN(width, WIDEST_COLUMN));
-	}
-}
-
-static void add_padded(struct buffer *text, const char *cell, size_t width, bool to_right)
-{
-	size_t used = text_width(cell);
-	int padding = used < width ? (int)(width - used) : 0;
-
-	buffer_printf(text, "  %*s%s%*s", to_right ? padding : 0, "", cell, to_right ? 0 : padding,
-		      "");
-}
-
-static void add_columns(struct page *page, const struct row *row)
-{
-	const struct schema *schema = &page->table->spec.schema;
-
-	for (size_t i = 0; i < schema->count; i++)
-		add_padded(&page->text, cell_text(page, row, i), page->widths[i],
-			   key_info(schema->kinds[i])->type == CELL_NUMBER);
-}
-
 /* Most rows of a long report have the figures of the row before. */
-static void add_figures(struct page *page)
+static void add_figures(struct page *page, struct buffer *to)
 {
 	size_t size = page->figures.count * sizeof(*page->totals);
 	struct buffer *text = &page->last_figures;
@@ -86,147 +34,136 @@ static void add_figures(struct page *page)
 		else
 			figures_add_columns(&page->figures, page->totals, text);
 	}
-	buffer_add(&page->text, text->text, text->len);
+	buffer_add(to, text->text, text->len);
 }
 
-static struct totals totals_in(const struct table *table, const struct row *row)
+static struct totals totals_in(const struct table *table, const union cell *key)
 {
-	const struct row *own = table_find(table, row->key);
+	const struct row *own = table_find(table, key);
 
 	return own ? own->totals : (struct totals){};
 }
 
-static void add_stack(struct page *page, const struct stack *stack)
+/* For one of the events that stand side by side. */
+static struct totals totals_of_event(const struct page *page, const struct table *table,
+				     const struct ranked_row *row)
 {
-	for (size_t i = 0; i < stack->depth; i++)
-		frame_texts_add(&page->frames, page->table->profile, stack->frames[i], &page->text);
+	struct totals rest = table->totals;
+
+	if (row->key)
+		return totals_in(table, row->key);
+	if (row->is_lost)
+		return table_losses(table);
+	vec_for_each(shown, &page->ranking.rows) {
+		struct totals totals = totals_in(table, (*shown)->key);
+
+		rest.count -= totals.count;
+		rest.sum = (int64_t)((uint64_t)rest.sum - totals.sum);
+	}
+	return rest;
+}
+
+static void add_stacks(struct page *page, const union cell *key, unsigned int trait)
+{
+	const struct schema *schema = &page->table->spec.schema;
+
+	for (size_t i = 0; i < schema->count; i++) {
+		const struct key_info *info = key_info(schema->kinds[i]);
+
+		if (info->type != CELL_STACK || !(info->traits & trait))
+			continue;
+		for (size_t depth = 0; depth < key[i].stack->depth; depth++)
+			frame_texts_add(&page->frames, page->table->profile,
+					key[i].stack->frames[depth], &page->text);
+	}
 }
 
 /* Above a stack there are no headings, so numbers say what they are. */
-static void add_stacked_row(struct page *page, const struct row *row)
+static void add_stacked_keys(struct page *page, const union cell *key)
 {
-	const struct schema *schema = &page->table->spec.schema;
-	size_t start;
+	const struct table_spec *spec = &page->table->spec;
+	size_t start = page->text.len;
 
-	buffer_putc(&page->text, '\n');
-	start = page->text.len;
-	for (size_t i = 0; i < schema->count; i++) {
-		const struct key_info *key = key_info(schema->kinds[i]);
+	for (size_t i = 0; i < spec->schema.count; i++) {
+		enum cell_type type = key_info(spec->schema.kinds[i])->type;
 
-		if (key->type == CELL_NUMBER)
-			buffer_printf(&page->text, "  %s", cell_text(page, NULL, i));
-		if (key->type != CELL_STACK)
-			buffer_printf(&page->text, "%s%s", key->type == CELL_NUMBER ? " " : "  ",
-				      cell_text(page, row, i));
+		if (type == CELL_STACK)
+			continue;
+		buffer_puts(&page->text, "  ");
+		if (type == CELL_NUMBER) {
+			buffer_add_printable(&page->text, spec_key_name(spec, i));
+			buffer_putc(&page->text, ' ');
+		}
+		format_cell(&page->text, spec->schema.kinds[i], key[i], STYLE_FULL);
 	}
 	if (page->text.len > start)
 		buffer_putc(&page->text, '\n');
 	/* Leaf first, so the kernel's frames stand above the user frames that led to them. */
-	for (enum key_kind kind = KEY_STACK; kind <= KEY_USTACK; kind++) {
-		for (size_t i = 0; i < schema->count; i++) {
-			if (schema->kinds[i] == kind)
-				add_stack(page, row->key[i].stack);
-		}
+	add_stacks(page, key, TRAIT_KERNEL_CODE);
+	add_stacks(page, key, TRAIT_USER_CODE);
+}
+
+static void add_row(struct page *page, const struct ranked_row *row)
+{
+	const struct schema *schema = &page->table->spec.schema;
+
+	for (size_t i = 0; i < page->figures.count; i++) {
+		const struct table *table = page->figures.tables[i];
+
+		page->totals[i] =
+			table == page->table ? row->totals : totals_of_event(page, table, row);
 	}
-}
-
-static size_t keys_width(const struct page *page)
-{
-	size_t width = 0;
-
-	for (size_t i = 0; i < page->table->spec.schema.count; i++)
-		width += page->widths[i] + (i ? 2 : 0);
-	return width;
-}
-
-static void add_remainder(struct page *page, const char *label)
-{
-	if (page->has_stack)
-		buffer_printf(&page->text, "\n%*s%s\n", FRAME_INDENT, "", label);
+	if (!page->has_stack) {
+		grid_add_keys(&page->grid, schema, row->key, row->marker, true);
+		if (!schema->count && !row->key)
+			buffer_puts(grid_cell(&page->grid, ALIGN_LEFT), row->marker);
+		add_figures(page, grid_cell(&page->grid, ALIGN_NONE));
+		return;
+	}
+	buffer_putc(&page->text, '\n');
+	if (row->key)
+		add_stacked_keys(page, row->key);
 	else
-		add_padded(&page->text, label, keys_width(page), false);
-	add_figures(page);
+		buffer_printf(&page->text, "%*s%s\n", FRAME_INDENT, "", row->marker);
+	add_figures(page, &page->text);
 }
 
-static void add_lost(struct page *page)
+static void add_headings(struct page *page)
 {
-	bool any = false;
+	const struct table_spec *spec = &page->table->spec;
+	struct grid *grid = &page->grid;
 
-	for (size_t i = 0; i < page->figures.count; i++) {
-		const struct table *table = page->figures.tables[i];
-
-		page->totals[i] = table_losses(table);
-		any |= page->totals[i].count != 0;
-	}
-	if (any)
-		add_remainder(page, MARKER_LOST);
-}
-
-static void add_other(struct page *page, const struct ranking *ranking)
-{
-	for (size_t i = 0; i < page->figures.count; i++) {
-		const struct table *table = page->figures.tables[i];
-
-		page->totals[i] = table->totals;
-		vec_for_each(row, &ranking->rows) {
-			struct totals shown = totals_in(table, *row);
-
-			page->totals[i].count -= shown.count;
-			page->totals[i].sum = (int64_t)((uint64_t)page->totals[i].sum - shown.sum);
-		}
-	}
-	if (page->figures.count == 1)
-		page->totals[0] = ranking->other; /* extremes cannot be subtracted */
-	add_remainder(page, MARKER_OTHER);
-}
-
-static void add_headings(struct page *page, const struct ranking *ranking)
-{
-	page->widths[0] = strlen(MARKER_OTHER);
-	widen_columns(page, NULL);
-	vec_for_each(row, &ranking->rows)
-		widen_columns(page, *row);
 	buffer_putc(&page->text, '\n');
 	if (page->figures.count > 1) {
-		add_padded(&page->text, "", keys_width(page), false);
-		figures_add_events(&page->figures, &page->text);
+		grid_add_keys(grid, &spec->schema, NULL, "", false);
+		figures_add_events(&page->figures, grid_cell(grid, ALIGN_NONE));
 	}
-	add_columns(page, NULL);
-	figures_add_headings(&page->figures, &page->text);
-}
+	for (size_t i = 0; i < spec->schema.count; i++) {
+		bool is_number = key_info(spec->schema.kinds[i])->type == CELL_NUMBER;
 
-static void add_row(struct page *page, const struct row *row)
-{
-	if (page->has_stack)
-		add_stacked_row(page, row);
-	else
-		add_columns(page, row);
-	for (size_t i = 0; i < page->figures.count; i++) {
-		const struct table *table = page->figures.tables[i];
-
-		page->totals[i] = table == page->table ? row->totals : totals_in(table, row);
+		buffer_add_printable(grid_cell(grid, is_number ? ALIGN_RIGHT : ALIGN_LEFT),
+				     spec_key_name(spec, i));
 	}
-	add_figures(page);
+	figures_add_headings(&page->figures, grid_cell(grid, ALIGN_NONE));
 }
 
 static void write_rows(FILE *out, struct page *page)
 {
-	size_t screenful = page->has_stack ? SCREENFUL_OF_STACKS : SCREENFUL_OF_ROWS;
-	AUTO(ranking_release) struct ranking ranking = {};
+	struct ranked_row row;
 
-	table_rank(page->table, page->options->top == TOP_DEFAULT ? screenful : page->options->top,
-		   &ranking);
+	page->ranking = table_rank(page->table, top_or_screenful(page->options, page->has_stack));
 	if (!page->has_stack)
-		add_headings(page, &ranking);
-	add_lost(page);
-	if (ranking.other_rows)
-		add_other(page, &ranking);
-	for (size_t i = ranking.rows.len; i--;) {
-		add_row(page, ranking.rows.at[i]);
+		add_headings(page);
+	for (size_t i = page->ranking.count; i-- && ranking_row(&page->ranking, i, &row);) {
+		add_row(page, &row);
 		if (page->text.len > WRITE_SIZE)
 			flush_text(out, &page->text);
 	}
+	/* Not ended, so not shown: the first column is as wide with [other] as without. */
+	grid_add_keys(&page->grid, &page->table->spec.schema, NULL, MARKER_OTHER, false);
+	grid_write(&page->grid, &page->text);
 	buffer_putc(&page->text, '\n');
+	ranking_release(&page->ranking);
 }
 
 static void add_title(struct page *page, const struct table *table)
@@ -252,12 +189,12 @@ static void write_page(FILE *out, const struct table *order, struct table *const
 			     .totals = totals,
 			     .last_totals = totals + count,
 			     .options = options,
-			     .frames.spell = format_stack_line };
+			     .has_stack = schema_has_stack(&order->spec.schema),
+			     .grid.widest = WIDEST_COLUMN,
+			     .frames.format = format_stack_line };
 	uint64_t samples = 0;
 
 	figures_init(&page.figures, tables, count, options->color);
-	for (size_t i = 0; i < order->spec.schema.count; i++)
-		page.has_stack |= is_stack(order->spec.schema.kinds[i]);
 	for (size_t i = 0; i < count; i++) {
 		add_title(&page, tables[i]);
 		samples += table_samples(tables[i]);
@@ -272,7 +209,6 @@ static void write_page(FILE *out, const struct table *order, struct table *const
 	flush_text(out, &page.text);
 	frame_texts_release(&page.frames);
 	buffer_release(&page.text);
-	buffer_release(&page.cell);
 	buffer_release(&page.last_figures);
 }
 
@@ -285,7 +221,7 @@ static bool can_stand_side_by_side(const struct profile *profile)
 		for (struct table **earlier = profile->tables.at; earlier < table; earlier++) {
 			const struct table_spec *other = &(*earlier)->spec;
 
-			if (spec->name || !strcmp(spec->event, other->event) ||
+			if (spec->role == ROLE_AGGREGATION || !strcmp(spec->event, other->event) ||
 			    !schema_equal(&spec->schema, &other->schema))
 				return false;
 		}
@@ -303,6 +239,7 @@ static void write_side_by_side(FILE *out, struct profile *profile,
 	for (size_t i = 0; i < count; i++) {
 		const struct table *table = profile->tables.at[i];
 
+		accounts_add(&order->accounts, &table->accounts);
 		vec_for_each(row, &table->rows) {
 			/* Beside negative sums, a share can have any size. */
 			double share = MAX(-1, MIN(table_share(table, &(*row)->totals), 1));

@@ -186,7 +186,7 @@ static void add_title(struct buffer *text, const struct table *table, bool is_in
 		format_time(text, profile->origin.start_ns);
 		buffer_puts(text, "  ");
 	}
-	if (table->spec.name)
+	if (table->spec.role == ROLE_AGGREGATION)
 		buffer_add_printable(text, table->spec.name);
 	else if (is_interval || profile->tables.len > 1)
 		report_summary(text, &table->spec, &table->accounts, profile->origin.duration_ns);
@@ -198,8 +198,8 @@ static void write_tree(FILE *out, const struct table *table, const struct report
 {
 	struct outline outline = { .table = table, .options = options };
 
-	call_tree_build(&outline.tree, table,
-			options->is_reversed ? TREE_BOTTOM_UP : TREE_TOP_DOWN);
+	call_tree_build(&outline.tree, table, options->is_reversed ? TREE_BOTTOM_UP : TREE_TOP_DOWN,
+			0);
 	outline.is_shown = mem_zeroed(outline.tree.nodes.len, sizeof(bool));
 	choose_nodes(&outline);
 	if (options->is_reversed)

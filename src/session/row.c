@@ -98,29 +98,22 @@ static const struct stack *user_stack(const struct sample *sample, size_t wanted
 	return make_stack(sample, frames->at, frames->len, is_cut, wanted);
 }
 
-static size_t scheduler_depth(const struct sample *sample)
+/* A record has no table, and is never about time off the CPU. */
+static enum table_role role_of(const struct sample *sample)
 {
-	if (sample->raw->event->kind != EVENT_OFF_CPU)
-		return 0;
-	return context_scheduler_depth(sample->frames, sample->depth);
+	const struct statement *statement = sample->raw->statement;
+
+	if (statement->kind != KT_ACTION_COUNT)
+		return ROLE_EVENT;
+	return sample->session->query->aggregations.at[statement->aggregation].role;
 }
 
 /* What a capture needs for func and caller stays, until profile_trim(). */
 static const struct stack *kernel_stack(const struct sample *sample, size_t wanted)
 {
-	if (wanted && sample->raw->event->kind == EVENT_OFF_CPU)
-		wanted = MAX(wanted, scheduler_depth(sample) + 2);
+	if (wanted && role_of(sample) == ROLE_OFF_CPU)
+		wanted = MAX(wanted, context_scheduler_depth(sample->frames, sample->depth) + 2);
 	return make_stack(sample, sample->frames, sample->depth, sample->raw->is_cut, wanted);
-}
-
-static const struct frame *frame_from_stack(const struct sample *sample, enum key_kind kind)
-{
-	size_t position =
-		scheduler_depth(sample) + (kind == KEY_CALLER && !sample->raw->is_user_mode);
-
-	if (position < sample->depth)
-		return sample->frames[position];
-	return marker(sample, sample->raw->is_cut ? MARKER_CUT : MARKER_NONE);
 }
 
 static const struct frame *frame_from_address(const struct sample *sample, enum key_kind kind,
@@ -130,7 +123,7 @@ static const struct frame *frame_from_address(const struct sample *sample, enum 
 
 	if (!address)
 		return marker(sample, "0x0");
-	if (kind == KEY_UFUNC || kind == KEY_UADDR || kind == KEY_UMOD)
+	if (key_info(kind)->traits & TRAIT_USER_CODE)
 		return processes_frame(session->user.processes, sample->raw->user.pid, address,
 				       sample->raw->when);
 	return symbolizer_kernel_frame(session->symbolizer, address, is_return, sample->raw->when);
@@ -141,13 +134,14 @@ static const struct frame *frame_cell(const struct sample *sample, size_t positi
 	const struct statement *statement = sample->raw->statement;
 	enum key_kind kind = statement->schema.kinds[position];
 	const uint64_t *word = sample->raw->words[position];
-	const struct frame *frame =
-		word ? frame_from_address(sample, kind, *word,
-					  statement->keys[position].is_return_address) :
-		       frame_from_stack(sample, kind);
-	struct frame reduced = frame_reduce(frame, key_info(kind)->detail);
+	struct frame frame =
+		word ? *frame_from_address(sample, kind, *word,
+					   statement->keys[position].is_return_address) :
+		       frame_for_key((struct row_frames){ sample->frames, sample->depth },
+				     role_of(sample), kind, sample->raw->is_cut);
 
-	return profile_frame(sample->session->profile, &reduced);
+	frame = frame_reduce(&frame, key_info(kind)->detail);
+	return profile_frame(sample->session->profile, &frame);
 }
 
 static enum context context_of_sample(const struct sample *sample)
@@ -191,7 +185,7 @@ static const char *text_of(const struct sample *sample, enum key_kind kind, cons
 
 	if (kind == KEY_CONTEXT)
 		return context_name(context_of_sample(sample));
-	if (kind == KEY_STATE && sample->raw->event->kind != EVENT_OFF_CPU)
+	if (kind == KEY_STATE && role_of(sample) != ROLE_OFF_CPU)
 		return "running";
 	if (kind == KEY_STATE)
 		return sample->raw->is_runnable ? "runnable" : "sleeping";

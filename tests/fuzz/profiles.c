@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Files that hold profiles, and everything that is done with a profile once it has been read. */
-#include "../../src/profile/internal.h"
+#include "../../src/capture/internal.h"
 #include "calls.h"
 #include "condition.h"
 #include "fuzz.h"
@@ -260,7 +260,7 @@ static void choose_spec(struct choices *choices, struct table_spec *spec)
 	}
 	spec->event = choose_text(choices);
 	spec->name = choose_text_or_none(choices);
-	spec->is_clock = choose(choices, 2);
+	spec->unit = choose(choices, 2);
 	spec->shows_idle = choose(choices, 2);
 	spec->frequency = choose_number(choices);
 	spec->period = choose_number(choices);
@@ -306,6 +306,7 @@ TARGET(profile)
 		profile = profile_new(&origin);
 		for (size_t i = 0; i < count; i++)
 			choose_table(&choices, profile, &specs[i]);
+		infer_roles(profile);
 		capture_append(out, profile, &(struct capture_notes){});
 	}
 	capture_end(out);

@@ -53,7 +53,7 @@ static void assert_tree(enum tree_direction direction, const char *expected)
 	count(table, "sh", "c", 20);
 	table->accounts.lost[LOSS_TABLE_FULL] = 1;
 	table->accounts.lost_sum = 5;
-	call_tree_build(&tree, table, direction);
+	call_tree_build(&tree, table, direction, 0);
 	describe(&text, tree.root);
 	assert_string_equal(text.text, expected);
 	assert_true(table_share(table, &tree.root->total) == 1);

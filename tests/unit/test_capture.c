@@ -86,7 +86,8 @@ static struct profile *profile_of_everything(void)
 			.event = "cycles",
 			.measure = measures[i],
 			.schema = schemas[i & 1],
-			.is_clock = i & 2,
+			.role = i ? ROLE_AGGREGATION : ROLE_EVENT,
+			.unit = i < 2 ? UNIT_NANOSECONDS : UNIT_COUNT,
 			.shows_idle = i & 4,
 			.frequency = 997 + i,
 			.period = i,
@@ -117,7 +118,7 @@ static void assert_same_table(const struct table *a, const struct table *b)
 
 	assert_same_text(x->event, y->event);
 	assert_same_text(x->name, y->name);
-	assert_true(x->measure == y->measure && x->is_clock == y->is_clock &&
+	assert_true(x->measure == y->measure && x->role == y->role && x->unit == y->unit &&
 		    x->shows_idle == y->shows_idle && x->frequency == y->frequency &&
 		    x->period == y->period && schema_equal(&x->schema, &y->schema));
 	for (size_t i = 0; i < x->schema.count; i++)

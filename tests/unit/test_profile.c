@@ -77,12 +77,25 @@ TEST(rank_and_share_go_by_weight_not_by_samples)
 	count_pid(table, 2, 1, 500);
 	count_pid(table, 3, 7, 150);
 	table->accounts.lost_sum = 250;
-	table_rank(table, 1, &ranking);
+	ranking = table_rank(table, 1);
 	assert_int_equal(ranking.rows.len, 1);
 	assert_int_equal(ranking.rows.at[0]->key[0].number, 2);
 	assert_float_equal(table_share(table, &ranking.rows.at[0]->totals), 0.5, 1e-6);
-	assert_int_equal(ranking.other_rows, 2);
-	assert_int_equal(ranking.other.count, 57);
+}
+
+TEST(a_ranking_ends_in_the_other_rows_and_then_the_losses)
+{
+	AUTO_PROFILE *profile = profile_new(&(struct origin){});
+	struct table *table = add_table(profile, "pid");
+	AUTO_BUFFER struct buffer seen = {};
+
+	count_pid(table, 1, 50, 100);
+	count_pid(table, 2, 1, 500);
+	count_pid(table, 3, 7, 150);
+	table->accounts.lost[LOSS_TABLE_FULL] = 4;
+	table_for_each_ranked(at, table, 1)
+		buffer_printf(&seen, "%s %d; ", at.row.marker ?: "row", (int)at.row.totals.count);
+	assert_string_equal(seen.text, "row 1; [other] 57; [lost] 4; ");
 }
 
 TEST(ties_are_ranked_by_key_in_any_order_of_arrival)
@@ -105,7 +118,7 @@ TEST(ties_are_ranked_by_key_in_any_order_of_arrival)
 
 			table_add(table, key, &(struct totals){ .count = 1, .sum = 1 });
 		}
-		table_rank(table, 0, &ranking);
+		ranking = table_rank(table, 0);
 		assert_int_equal(ranking.rows.len, 16);
 		for (size_t i = 0; i < 16; i++) {
 			const union cell *key = ranking.rows.at[i]->key;
@@ -173,6 +186,7 @@ int main(void)
 		cmocka_unit_test(equal_things_have_equal_pointers),
 		cmocka_unit_test(reducing_merges_rows_and_keeps_every_sample),
 		cmocka_unit_test(rank_and_share_go_by_weight_not_by_samples),
+		cmocka_unit_test(a_ranking_ends_in_the_other_rows_and_then_the_losses),
 		cmocka_unit_test(ties_are_ranked_by_key_in_any_order_of_arrival),
 		cmocka_unit_test(coverage_joins_multiplexing_and_missed_samples),
 		cmocka_unit_test(only_the_idle_loop_itself_is_idle),

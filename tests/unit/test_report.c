@@ -377,7 +377,9 @@ TEST(poor_coverage_is_blamed_on_its_largest_cause)
 		struct accounts accounts = { .firings = 1000, .coverage = cases[i].coverage };
 
 		buffer_truncate(&sandbox->messages, 0);
-		report_gaps(&(struct table_spec){ .event = "it", .is_clock = cases[i].is_clock },
+		report_gaps(&(struct table_spec){ .event = "it",
+						  .unit = cases[i].is_clock ? UNIT_NANOSECONDS :
+									      UNIT_COUNT },
 			    &accounts, &sandbox->log);
 		assert_contains(buffer_text(&sandbox->messages), cases[i].cause);
 	}

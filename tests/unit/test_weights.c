@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Shares go by weight, also where a format has only whole samples to show them with. */
-#include "../../src/profile/internal.h"
+#include "../../src/capture/internal.h"
 #include "condition.h"
 #include "support.h"
 
@@ -149,10 +149,10 @@ TEST(an_idle_interval_without_weights_gets_them_from_its_rate)
 
 	table->accounts =
 		(struct accounts){ .firings = 50, .samples.idle = 50, .coverage.counter = 700 };
-	table_infer_weights(table);
+	infer_weights(table);
 	assert_int_equal(table->accounts.weights.idle, 700);
-	table->spec.is_clock = true;
-	table_infer_weights(table);
+	table->spec.unit = UNIT_NANOSECONDS;
+	infer_weights(table);
 	assert_int_equal(table->accounts.weights.idle, 50 * (NS_PER_S / 99));
 }
 

@@ -1,0 +1,316 @@
+// SPDX-License-Identifier: MIT
+/* From the bytes of a record to a profile. A good checksum proves nothing: every index is checked. */
+#include "capture.pb-c.h"
+#include "internal.h"
+
+#include <string.h>
+
+#define MOST_TABLES 1024 /* far more than a run has; pairing them off is quadratic */
+
+struct decoder {
+	struct profile *profile;
+	VEC(const struct image *) images;
+	frame_list frames, stack;
+
+	/* The table in hand. */
+	const Capture__Table *message;
+	size_t next_cell, next_number;
+};
+
+static void decoder_release(struct decoder *decoder)
+{
+	profile_free(decoder->profile);
+	vec_release(&decoder->images);
+	vec_release(&decoder->frames);
+	vec_release(&decoder->stack);
+}
+
+static struct error *malformed(const char *fault)
+{
+	return error_new("is corrupt: %s", fault);
+}
+
+static struct error *too_new(const char *what, const char *name)
+{
+	return error_remedy(error_new("is from a newer ktally: it has the %s '%s'", what, name),
+			    "Read it with a ktally as new as the one that wrote it.");
+}
+
+static struct error *decode_image(struct decoder *decoder, const Capture__Image *message)
+{
+	AUTO_FREE struct section *sections = mem_zeroed(message->n_sections, sizeof(*sections));
+	const char *id = message->build_id;
+	struct image image = {
+		.name = message->name,
+		.path = message->path,
+		.build_id = id,
+		.sections = sections,
+		.section_count = message->n_sections,
+	};
+
+	for (; text_compare(image_kind_name(image.kind), message->kind); image.kind++) {
+		if (!image_kind_name(image.kind))
+			return too_new("kind of code", message->kind);
+	}
+	/* It will be part of a path, and of a URL. */
+	if (id && (strlen(id) < 2 || id[strspn(id, "0123456789abcdef")]))
+		return malformed("a build id is not in hex");
+	for (size_t i = 0; i < message->n_sections; i++)
+		sections[i] = (struct section){ message->sections[i]->name,
+						message->sections[i]->address };
+	vec_push(&decoder->images, profile_image(decoder->profile, &image));
+	return NULL;
+}
+
+static struct error *decode_frame(struct decoder *decoder, const Capture__Frame *message)
+{
+	struct frame frame = {
+		.address = message->address,
+		.function = message->function,
+		.file = message->file,
+		.line = message->line,
+		.offset = message->offset,
+		.size = message->size,
+		.flags = message->flags,
+	};
+
+	if (message->image > decoder->images.len)
+		return malformed("a frame's image is missing");
+	if (frame.flags & (FRAME_MARKER | FRAME_INLINED) && !frame.function)
+		return malformed("a frame's name is missing");
+	frame.image = message->image ? decoder->images.at[message->image - 1] : NULL;
+	vec_push(&decoder->frames, profile_frame(decoder->profile, &frame));
+	return NULL;
+}
+
+static struct error *decode_key(const Capture__Key *message, struct table_spec *spec)
+{
+	enum key_kind kind = 0;
+
+	if (spec->schema.count == MAX_KEYS)
+		return malformed("a table has too many keys");
+	while (strcmp(key_info(kind)->name, message->kind) != 0) {
+		if (++kind == KEY_KINDS)
+			return too_new("key", message->kind);
+	}
+	spec->key_names[spec->schema.count] = message->name;
+	spec->key_sizes[spec->schema.count] = MIN(message->size, sizeof(int64_t));
+	spec->key_depths[spec->schema.count] = MIN(message->depth, UINT8_MAX);
+	spec->schema.kinds[spec->schema.count++] = kind;
+	return NULL;
+}
+
+static struct error *check_histogram(const struct table_spec *spec)
+{
+	const struct schema *schema = &spec->schema;
+	const struct buckets *buckets = &spec->buckets;
+
+	if (!schema->count || schema->kinds[schema->count - 1] != KEY_BUCKET || buckets->step < 0 ||
+	    (buckets->step && buckets->low >= buckets->high))
+		return malformed("a histogram has no buckets");
+	return NULL;
+}
+
+static struct error *decode_spec(const Capture__Spec *message, struct table_spec *spec)
+{
+	*spec = (struct table_spec){
+		.event = message->event,
+		.shows_idle = message->shows_idle,
+		.frequency = message->frequency,
+		.period = message->period,
+		.name = message->name,
+		.buckets = { message->buckets_low, message->buckets_high, message->buckets_step },
+	};
+	for (; text_compare(measure_name(spec->measure), message->measure); spec->measure++) {
+		if (!measure_name(spec->measure))
+			return too_new("measure", message->measure);
+	}
+	for (; message->role && text_compare(role_name(spec->role), message->role); spec->role++) {
+		if (!role_name(spec->role))
+			return too_new("kind of table", message->role);
+	}
+	if (spec->measure == MEASURE_TIME ||
+	    (spec->measure == MEASURE_SAMPLES && message->is_clock))
+		spec->unit = UNIT_NANOSECONDS;
+	if (message->role && (spec->role == ROLE_AGGREGATION) != (spec->name != NULL))
+		return malformed("only an aggregation has a name, and each has one");
+	for (size_t i = 0; i < message->n_keys; i++)
+		TRY(decode_key(message->keys[i], spec));
+	return spec->measure == MEASURE_HISTOGRAM ? check_histogram(spec) : NULL;
+}
+
+static struct error *decode_accounts(const Capture__Accounts *message, struct accounts *accounts)
+{
+	*accounts = (struct accounts){
+		.firings = message->firings,
+		.samples = { message->kernel, message->user, message->idle },
+		.lost_sum = message->lost_sum,
+		.coverage = { .enabled_ns = message->enabled_ns,
+			      .running_ns = message->running_ns,
+			      .throttled_ns = message->throttled_ns,
+			      .counter = message->counter,
+			      .unsampled = message->unsampled,
+			      .guest_ns = message->guest_ns },
+	};
+	for (size_t i = 0; i < message->n_losses; i++) {
+		enum loss loss = 0;
+
+		while (strcmp(loss_info(loss)->name, message->losses[i]->name) != 0) {
+			if (++loss == LOSS_KINDS)
+				return too_new("loss", message->losses[i]->name);
+		}
+		accounts->lost[loss] += message->losses[i]->count;
+	}
+	return NULL;
+}
+
+/* Takes the next element of `cells`, which must be below `limit`. */
+static bool take_index(struct decoder *decoder, size_t limit, uint32_t *index)
+{
+	if (decoder->next_cell == decoder->message->n_cells)
+		return false;
+	*index = decoder->message->cells[decoder->next_cell++];
+	return *index < limit;
+}
+
+static const struct frame *take_frame(struct decoder *decoder)
+{
+	uint32_t index;
+
+	return take_index(decoder, decoder->frames.len, &index) ? decoder->frames.at[index] : NULL;
+}
+
+static const struct stack *take_stack(struct decoder *decoder)
+{
+	uint32_t depth;
+
+	if (!take_index(decoder, decoder->message->n_cells, &depth))
+		return NULL;
+	for (decoder->stack.len = 0; decoder->stack.len < depth;) {
+		if (!*vec_push(&decoder->stack, take_frame(decoder)))
+			return NULL;
+	}
+	return profile_stack(decoder->profile, decoder->stack.at, depth);
+}
+
+static bool take_cell(struct decoder *decoder, enum cell_type type, union cell *cell)
+{
+	const Capture__Table *message = decoder->message;
+	uint32_t place;
+
+	switch (type) {
+	case CELL_NUMBER:
+		if (decoder->next_number == message->n_numbers)
+			return false;
+		cell->number = message->numbers[decoder->next_number++];
+		return true;
+	case CELL_TEXT:
+		if (!take_index(decoder, message->n_texts + 1, &place))
+			return false;
+		cell->text =
+			place ? profile_text(decoder->profile, message->texts[place - 1]) : NULL;
+		return true;
+	case CELL_FRAME:
+		cell->frame = take_frame(decoder);
+		return cell->frame;
+	default:
+		cell->stack = take_stack(decoder);
+		return cell->stack;
+	}
+}
+
+static struct error *decode_rows(struct decoder *decoder, const Capture__Table *message,
+				 struct table *table)
+{
+	const struct schema *schema = &table->spec.schema;
+	size_t count = message->n_counts;
+
+	if (message->n_sums != count || message->n_second_sums != count ||
+	    message->n_minima != count || message->n_maxima != count)
+		return malformed("a table's columns differ in length");
+	decoder->message = message;
+	decoder->next_cell = decoder->next_number = 0;
+	for (size_t row = 0; row < count; row++) {
+		union cell key[MAX_KEYS];
+
+		for (size_t i = 0; i < schema->count; i++) {
+			if (!take_cell(decoder, key_info(schema->kinds[i])->type, &key[i]))
+				return malformed("a row's key is missing");
+		}
+		table_add(table, key,
+			  &(struct totals){ .count = message->counts[row],
+					    .sum = message->sums[row],
+					    .second_sum = message->second_sums[row],
+					    .min = message->minima[row],
+					    .max = message->maxima[row] });
+	}
+	if (decoder->next_cell < message->n_cells || decoder->next_number < message->n_numbers)
+		return malformed("a table has more keys than rows");
+	return NULL;
+}
+
+static struct error *decode_table(struct decoder *decoder, const Capture__Table *message)
+{
+	const Capture__Weights *weights = message->accounts->weights;
+	struct table_spec spec;
+	struct table *table;
+
+	TRY(decode_spec(message->spec, &spec));
+	table = profile_add_table(decoder->profile, &spec);
+	TRY(decode_accounts(message->accounts, &table->accounts));
+	TRY(decode_rows(decoder, message, table));
+	if (weights)
+		table->accounts.weights =
+			(struct modes){ weights->kernel, weights->user, weights->idle };
+	else if (spec.measure == MEASURE_SAMPLES)
+		infer_weights(table);
+	return NULL;
+}
+
+static struct profile *decode_origin(const Capture__Origin *message)
+{
+	return profile_new(&(struct origin){ .host = message->host,
+					     .kernel = message->kernel,
+					     .architecture = message->architecture,
+					     .command_line = message->command_line,
+					     .start_ns = message->start_ns,
+					     .duration_ns = message->duration_ns });
+}
+
+static void *allocate(void *arena, size_t size)
+{
+	return arena_alloc(arena, size);
+}
+
+static void leave_to_arena(void *arena, void *block)
+{
+}
+
+struct error *record_decode(const struct buffer *bytes, struct capture_notes *notes,
+			    struct profile **profile)
+{
+	AUTO(arena_release) struct arena arena = {};
+	AUTO(decoder_release) struct decoder decoder = {};
+	ProtobufCAllocator allocator = { allocate, leave_to_arena, &arena };
+	const Capture__Record *record =
+		capture__record__unpack(&allocator, bytes->len, (const uint8_t *)bytes->text);
+
+	if (!record)
+		return malformed("it is not a profile");
+	if (record->n_tables > MOST_TABLES)
+		return malformed("it has too many tables");
+	decoder.profile = decode_origin(record->origin);
+	for (size_t i = 0; i < record->n_images; i++)
+		TRY(decode_image(&decoder, record->images[i]));
+	for (size_t i = 0; i < record->n_frames; i++)
+		TRY(decode_frame(&decoder, record->frames[i]));
+	for (size_t i = 0; i < record->n_tables; i++)
+		TRY(decode_table(&decoder, record->tables[i]));
+	if (record->n_tables && !record->tables[0]->spec->role)
+		infer_roles(decoder.profile);
+	else if (profile_has_calls(decoder.profile) && !calls_have_their_keys(decoder.profile))
+		return malformed("its tables of system calls have the wrong keys");
+	*notes = (struct capture_notes){ record->is_interval, record->has_lines };
+	*profile = TAKE(decoder.profile);
+	return NULL;
+}

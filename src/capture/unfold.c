@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+/* Reads folded stacks: on each line, names joined by ';', root first, then blanks and a count. */
+#include "internal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define LINE_FORM "Each line of folded stacks is like: main;parse;read 120"
+#define DIGITS "0123456789"
+
+static const struct text_limits limits = { .line_size = 1 << 20, .remedy = LINE_FORM };
+
+struct unfolder {
+	struct line_reader reader;
+	struct profile *profile;
+	struct table *table;
+	frame_list frames;
+	struct hashset frames_by_name; /* by the profile's copy of the name */
+};
+
+static void unfolder_release(struct unfolder *unfolder)
+{
+	profile_free(unfolder->profile);
+	line_reader_release(&unfolder->reader);
+	vec_release(&unfolder->frames);
+	hashset_release(&unfolder->frames_by_name);
+}
+
+/* The length of the blank that ends at `end`, if any. Editors and web pages put in no-break spaces. */
+static size_t blank_before(const char *start, const char *end)
+{
+	if (end - start >= 2 && !memcmp(end - 2, NO_BREAK_SPACE, 2))
+		return 2;
+	return end > start && (end[-1] == ' ' || end[-1] == '\t');
+}
+
+static char *trim(char *text)
+{
+	char *end;
+
+	text += strspn(text, " \t");
+	for (end = text + strlen(text); blank_before(text, end);)
+		end -= blank_before(text, end);
+	*end = '\0';
+	return text;
+}
+
+static char *last_word(char *text)
+{
+	char *word = text + strlen(text);
+
+	while (word > text && !blank_before(text, word))
+		word--;
+	return word;
+}
+
+static const struct frame *parse_frame(struct profile *profile, const char *folded)
+{
+	bool is_inlined = text_ends(folded, FOLDED_INLINED_MARK);
+	struct frame frame = { .flags = is_inlined ? FRAME_INLINED : 0 };
+	AUTO_BUFFER struct buffer text = {};
+	struct image image = {};
+	char *name, *function;
+
+	buffer_add(&text, folded, strlen(folded) - (is_inlined ? strlen(FOLDED_INLINED_MARK) : 0));
+	name_unfold(&text);
+	image.name = frame.function = name = text.text;
+	function = strchr(name, '`');
+	if (function && function > name && function[1]) {
+		*function = '\0';
+		image.kind = strcmp(name, "vmlinux") ? IMAGE_MODULE : IMAGE_KERNEL;
+		frame.image = &image;
+		frame.function = function + 1;
+	} else if (*name == '[' && text_ends(name, "]")) {
+		frame.flags |= FRAME_MARKER;
+	}
+	return profile_frame(profile, &frame);
+}
+
+static const struct frame *frame_named(struct unfolder *unfolder, char *name)
+{
+	uintptr_t key = (uintptr_t)profile_text(unfolder->profile, name);
+	const struct frame *frame = hashset_get(&unfolder->frames_by_name, key);
+
+	if (!frame) {
+		frame = *name ? parse_frame(unfolder->profile, name) :
+				profile_marker(unfolder->profile, MARKER_UNKNOWN);
+		hashset_put(&unfolder->frames_by_name, key, (void *)frame);
+	}
+	return frame;
+}
+
+static const struct stack *parse_stack(struct unfolder *unfolder, char *names)
+{
+	unfolder->frames.len = 0;
+	for (char *end = names + strlen(names); (end = memrchr(names, ';', end - names));
+	     *end = '\0')
+		vec_push(&unfolder->frames, frame_named(unfolder, trim(end + 1)));
+	vec_push(&unfolder->frames, frame_named(unfolder, trim(names)));
+	return profile_stack(unfolder->profile, unfolder->frames.at, unfolder->frames.len);
+}
+
+static struct error *parse_count(char *word, uint64_t *count)
+{
+	char *rest = word + strspn(word, DIGITS);
+
+	/* Some tools write 12.0 or 12.00; but in 12.000, the dot may set off thousands. */
+	if (rest > word && (!strcmp(rest, ".0") || !strcmp(rest, ".00")))
+		*rest = '\0';
+	if (*rest)
+		return error_new("it ends in '%.40s', which is not a whole number", word);
+	if (error_discard(parse_number(word, 0, INT64_MAX, count)))
+		return error_new("its count is too large");
+	return NULL;
+}
+
+static struct error *parse_line(struct unfolder *unfolder, char *line)
+{
+	char *word;
+	uint64_t count = 0;
+
+	if (strlen(unfolder->reader.line.text) < unfolder->reader.line.len)
+		return error_new("it is not text");
+	line = trim(line);
+	if (!*line || !strcmp(line, "\032") || (*line == '#' && strchr(" \t#", line[1])))
+		return NULL;
+	word = last_word(line);
+	if (word == line)
+		return error_new("it does not have both a stack and a count");
+	TRY(parse_count(word, &count));
+	if (count > (uint64_t)(INT64_MAX - unfolder->table->totals.sum))
+		return error_new("the counts add up to more than 63 bits hold");
+	*word = '\0';
+	word = last_word(trim(line));
+	if (word > line && !word[strspn(word, DIGITS)])
+		return error_new("it ends in two numbers, as a comparison of two profiles does");
+	if (count)
+		table_add(unfolder->table, &(union cell){ .stack = parse_stack(unfolder, line) },
+			  &(struct totals){ .count = count, .sum = (int64_t)count });
+	return NULL;
+}
+
+static struct error *bad_line(const struct unfolder *unfolder, struct error *error)
+{
+	const struct line_reader *reader = &unfolder->reader;
+
+	error = error_prefix(error, "%s%s line %" PRIu64, reader->name,
+			     unfolder->table->rows.len ? "," :
+							 " is neither a capture nor folded stacks:",
+			     reader->number);
+	return error_remedy(error, LINE_FORM);
+}
+
+static struct error *parse_lines(struct unfolder *unfolder)
+{
+	for (;;) {
+		struct error *error;
+		char *line;
+
+		TRY(line_reader_next(&unfolder->reader, &line));
+		if (!line)
+			return NULL;
+		error = parse_line(unfolder, line);
+		if (error)
+			return bad_line(unfolder, error);
+	}
+}
+
+struct error *unfold(FILE *in, const char *name, const struct buffer *head,
+		     struct profile **profile)
+{
+	struct table_spec spec = { ROLE_FOLDED, FOLDED_EVENT, .schema = { 1, { KEY_STACK } } };
+	AUTO(unfolder_release) struct unfolder unfolder = {};
+
+	unfolder.reader = (struct line_reader){ name, limits, head->text, head->len, .in = in };
+	unfolder.profile = profile_new(&(struct origin){});
+	unfolder.table = profile_add_table(unfolder.profile, &spec);
+	TRY(parse_lines(&unfolder));
+	if (!unfolder.table->rows.len)
+		return error_new("%s holds no samples", name);
+	*profile = TAKE(unfolder.profile);
+	return NULL;
+}

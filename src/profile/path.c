@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+/* From a row's keys to the code that it is about: its leaf, and its path from the root. */
+#include "rows.h"
+
+struct row_frames row_frames(const struct schema *schema, const union cell *key, int position)
+{
+	if (position < 0)
+		return (struct row_frames){};
+	if (key_info(schema->kinds[position])->type == CELL_STACK)
+		return (struct row_frames){ key[position].stack->frames,
+					    key[position].stack->depth };
+	return (struct row_frames){ &key[position].frame, 1 };
+}
+
+struct row_frames frames_from_leaf(struct row_frames stack, enum table_role role)
+{
+	size_t skipped = role == ROLE_OFF_CPU ? context_scheduler_depth(stack.at, stack.depth) : 0;
+
+	return skipped ? (struct row_frames){ stack.at + skipped, stack.depth - skipped } : stack;
+}
+
+/* The position of the function that a frame was inlined into, or its own. */
+static size_t real_position(struct row_frames stack, size_t position)
+{
+	while (position + 1 < stack.depth && stack.at[position]->flags & FRAME_INLINED)
+		position++;
+	return position;
+}
+
+struct frame frame_for_key(struct row_frames stack, enum table_role role, enum key_kind kind,
+			   bool may_be_cut)
+{
+	size_t first = 0, real;
+	struct frame frame;
+
+	stack = frames_from_leaf(stack, role);
+	real = real_position(stack, first);
+	if (role == ROLE_OFF_CPU && may_be_cut && real < stack.depth &&
+	    frame_is_scheduler(stack.at[real]))
+		real = stack.depth;
+	if (kind == KEY_CALLER && real < stack.depth && !frame_is_outside_kernel(stack.at[real]))
+		real = real_position(stack, first = real + 1);
+	if (real >= stack.depth)
+		return (struct frame){ .function = may_be_cut ? MARKER_CUT : MARKER_NONE,
+				       .flags = FRAME_MARKER };
+	frame = *stack.at[kind == KEY_LINE ? first : real];
+	frame.file = stack.at[first]->file;
+	frame.line = stack.at[first]->line;
+	return frame;
+}
+
+/* Whether the key's innermost frame is an instruction, and not only a function or a module. */
+static bool gives_leaf(const struct key_info *key)
+{
+	return key->traits & TRAIT_LEAF && key->detail == DETAIL_ADDRESS;
+}
+
+bool schema_has_leaves(const struct schema *schema)
+{
+	for (size_t i = 0; i < schema->count; i++) {
+		if (gives_leaf(key_info(schema->kinds[i])))
+			return true;
+	}
+	return false;
+}
+
+/* The kernel before user code, and then an address that was asked for before any stack. */
+static bool is_better_leaf(const struct key_info *a, const struct key_info *b)
+{
+	if ((a->traits ^ b->traits) & TRAIT_KERNEL_CODE)
+		return a->traits & TRAIT_KERNEL_CODE;
+	if ((a->traits ^ b->traits) & TRAIT_ADDRESS)
+		return a->traits & TRAIT_ADDRESS;
+	return a->rank > b->rank;
+}
+
+const struct frame *row_leaf(const struct table_spec *spec, const union cell *key)
+{
+	const struct key_info *best = NULL;
+	const struct frame *leaf = NULL;
+
+	for (size_t i = 0; i < spec->schema.count; i++) {
+		const struct key_info *info = key_info(spec->schema.kinds[i]);
+		struct row_frames frames;
+		const struct frame *frame;
+
+		if (!gives_leaf(info) || (best && !is_better_leaf(info, best)))
+			continue;
+		frames = row_frames(&spec->schema, key, (int)i);
+		if (spec->schema.kinds[i] == KEY_STACK)
+			frames = frames_from_leaf(frames, spec->role);
+		frame = frames.depth ? frames.at[real_position(frames, 0)] : NULL;
+		if (frame && !(frame->flags & FRAME_MARKER)) {
+			best = info;
+			leaf = frame;
+		}
+	}
+	return leaf;
+}
+
+/* How surely a key's last step is the code that was running. */
+static int nearness(enum key_kind kind, const struct step *last)
+{
+	unsigned int traits = key_info(kind)->traits;
+
+	if (!(traits & TRAIT_LEAF))
+		return 0;
+	if (traits & TRAIT_USER_CODE)
+		return 2;
+	return kind == KEY_STACK && frame_is_outside_kernel(last->cell.frame) ? 1 : 3;
+}
+
+void row_path(const struct schema *schema, const union cell *key, struct path *path)
+{
+	int kernel = schema_find(schema, KEY_STACK), user = schema_find(schema, KEY_USTACK);
+	bool swaps = kernel >= 0 && user > kernel;
+	int nearest = 0;
+
+	path->steps.len = path->leaf = 0;
+	for (int at = 0; at < (int)schema->count; at++) {
+		int i = swaps && (at == kernel || at == user) ? kernel + user - at : at;
+		enum key_kind kind = schema->kinds[i];
+		const struct step *last = NULL;
+
+		if (key_info(kind)->type != CELL_STACK)
+			last = vec_push(&path->steps, (struct step){ kind, key[i] });
+		for (size_t depth = last ? 0 : key[i].stack->depth; depth--;)
+			last = vec_push(
+				&path->steps,
+				(struct step){ kind, { .frame = key[i].stack->frames[depth] } });
+		if (last && nearness(kind, last) >= nearest) {
+			nearest = nearness(kind, last);
+			path->leaf = path->steps.len - 1;
+		}
+	}
+}
