@@ -66,6 +66,10 @@ MUST_CHECK struct error *query_add_keys_of_conditions(struct query *query,
 
 MUST_CHECK struct error *query_from_options(struct query *query, const struct options *options,
 					    const struct log *log);
+/* The part of that which opens no event. */
+MUST_CHECK struct error *query_target_from_options(struct query *query,
+						   const struct options *options,
+						   const struct log *log);
 size_t event_name_length(const char *list); /* of the first in a list */
 
 /* ---- lines.c: source lines ---- */

@@ -130,8 +130,8 @@ static struct error *add_event_list(struct query *query, const char *list,
 	}
 }
 
-static struct error *query_target_from_options(struct query *query, const struct options *options,
-					       const struct log *log)
+struct error *query_target_from_options(struct query *query, const struct options *options,
+					const struct log *log)
 {
 	TRY(check_combinations(options));
 	add_target(&query->target, options, log);

@@ -87,7 +87,7 @@ static struct profile *profile_of_everything(void)
 			.measure = measures[i],
 			.schema = schemas[i & 1],
 			.role = i ? ROLE_AGGREGATION : ROLE_EVENT,
-			.unit = i < 2 ? UNIT_NANOSECONDS : UNIT_COUNT,
+			.unit = measures[i] == MEASURE_TIME ? UNIT_NANOSECONDS : UNIT_COUNT,
 			.shows_idle = i & 4,
 			.frequency = 997 + i,
 			.period = i,

@@ -9,7 +9,7 @@
 static char *draw(const char *format_name, enum measure measure, int64_t second_sum)
 {
 	AUTO(profile_guard) struct profile *profile = profile_new(&(struct origin){});
-	struct table_spec spec = { .event = "cycles", measure, { 1, { KEY_PID } } };
+	struct table_spec spec = { .event = "cycles", measure, .schema = { 1, { KEY_PID } } };
 	struct table *table = profile_add_table(profile, &spec);
 	const struct format *format;
 	char *text = NULL;
