@@ -97,6 +97,8 @@ union cell {
 	const struct stack *stack;
 };
 
+int cell_compare(enum cell_type type, union cell a, union cell b);
+
 static inline bool cell_is_outside(enum key_kind kind, union cell cell)
 {
 	return key_info(kind)->traits & TRAIT_TASK_ID && cell.number == ID_OUTSIDE;

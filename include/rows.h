@@ -214,7 +214,6 @@ static inline void rank_cursor_release(struct rank_cursor *cursor)
 	     ranking_row(&(at).ranking, (at).next++, &(at).row);)
 
 int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
-int cell_compare(enum cell_type type, union cell a, union cell b);
 
 /* ---- The code that a row is about ---- */
 

@@ -64,39 +64,10 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	va_end(args);
 }
 
-/* Controls, line separators, and the marks that reorder the text around them. */
-static bool steers_display(uint32_t c)
-{
-	return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x200e || c == 0x200f ||
-	       (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069) || c == 0xfffe ||
-	       c == 0xffff;
-}
-
 void buffer_trim(struct buffer *buffer)
 {
 	while (buffer->len && buffer->text[buffer->len - 1] == ' ')
 		buffer_truncate(buffer, buffer->len - 1);
-}
-
-void buffer_add_printable(struct buffer *buffer, const char *text)
-{
-	while (*text) {
-		size_t length = 0;
-		uint32_t character;
-
-		while (text[length] >= ' ' && text[length] <= '~')
-			length++;
-		if (!length) {
-			length = text_decode(text, &character);
-			if (length && steers_display(character))
-				length = 0;
-		}
-		if (length)
-			buffer_add(buffer, text, length);
-		else
-			buffer_printf(buffer, "\\x%02x", (unsigned char)*text);
-		text += length ?: 1;
-	}
 }
 
 const char *buffer_text(const struct buffer *buffer)
@@ -106,7 +77,7 @@ const char *buffer_text(const struct buffer *buffer)
 
 char *buffer_take(struct buffer *buffer)
 {
-	char *text = buffer->text ?: text_copy("");
+	char *text = buffer->text ?: mem_zeroed(1, 1);
 
 	*buffer = (struct buffer){};
 	return text;

@@ -106,20 +106,6 @@ struct error *cpu_list_parse(const char *text, cpu_list *cpus)
 	return NULL;
 }
 
-struct error *cpu_list_read(const char *path, cpu_list *cpus)
-{
-	AUTO_BUFFER struct buffer text = {};
-	struct error *error;
-
-	TRY(file_read(path, 1 << 20, &text));
-	buffer_truncate(&text, strcspn(buffer_text(&text), "\n"));
-	cpus->len = 0;
-	error = text.len ? cpu_list_parse(text.text, cpus) : NULL;
-	if (error)
-		error->is_usage = false;
-	return error ? error_prefix(error, "%s", path) : NULL;
-}
-
 static int compare_cpus(const void *a, const void *b)
 {
 	return COMPARE(*(const unsigned int *)a, *(const unsigned int *)b);

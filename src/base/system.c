@@ -119,3 +119,17 @@ int64_t clock_suspended_ns(void)
 	}
 	return most;
 }
+
+struct error *cpu_list_read(const char *path, cpu_list *cpus)
+{
+	AUTO_BUFFER struct buffer text = {};
+	struct error *error;
+
+	TRY(file_read(path, 1 << 20, &text));
+	buffer_truncate(&text, strcspn(buffer_text(&text), "\n"));
+	cpus->len = 0;
+	error = text.len ? cpu_list_parse(text.text, cpus) : NULL;
+	if (error)
+		error->is_usage = false;
+	return error ? error_prefix(error, "%s", path) : NULL;
+}

@@ -15,6 +15,8 @@ struct copier {
 	size_t frame_count;
 	keyed_rewrite_fn *rewrite;
 	bool ignores_key;
+	/* Edits the frames of each stack after the rewrite; may be NULL. */
+	void (*edit_stack)(void *context, enum key_kind kind, frame_list *frames);
 	void *context;
 	struct span {
 		size_t first, count;
@@ -34,9 +36,9 @@ void copy_row(struct copier *copier, struct table *to, const struct row *row);
 void copy_rows(struct copier *copier, struct table *to, const struct table *from);
 void copier_release(struct copier *copier);
 
-/* ---- trim.c ---- */
+/* ---- reduce.c ---- */
 
-/* How many of its frames make the first `depth` that are not inlined; or 0 if it has fewer. */
-size_t stack_length_at_depth(const struct stack *stack, size_t depth);
+/* How many of the frames make the first `depth` that are not inlined; or 0 if there are fewer. */
+size_t length_at_depth(struct row_frames frames, size_t depth);
 
 #endif

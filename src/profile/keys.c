@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The descriptors of keys, and lists of keys. */
+/* The descriptors of keys, lists of keys, and the order of their values. */
 #include "keys.h"
 
 #include <string.h>
@@ -159,4 +159,40 @@ struct error *schema_parse(const char *list, key_set advised, struct schema *sch
 		TRY(add_key(schema, strsep(&rest, ","), advised));
 	}
 	return NULL;
+}
+
+static int compare_frames(const struct frame *a, const struct frame *b)
+{
+	if (a == b)
+		return 0;
+	ORDER_BY(text_compare(a->image ? a->image->name : NULL, b->image ? b->image->name : NULL));
+	ORDER_BY(text_compare(a->function, b->function));
+	ORDER_BY(COMPARE(a->offset, b->offset));
+	ORDER_BY(text_compare(a->file, b->file));
+	ORDER_BY(COMPARE(a->line, b->line));
+	ORDER_BY(COMPARE(a->address, b->address));
+	return COMPARE(a->flags, b->flags);
+}
+
+static int compare_stacks(const struct stack *a, const struct stack *b)
+{
+	for (size_t i = 0; i < a->depth && i < b->depth; i++) {
+		if (a->frames[i] != b->frames[i])
+			ORDER_BY(compare_frames(a->frames[i], b->frames[i]));
+	}
+	return COMPARE(a->depth, b->depth);
+}
+
+int cell_compare(enum cell_type type, union cell a, union cell b)
+{
+	switch (type) {
+	case CELL_TEXT:
+		return text_compare(a.text, b.text);
+	case CELL_FRAME:
+		return compare_frames(a.frame, b.frame);
+	case CELL_STACK:
+		return compare_stacks(a.stack, b.stack);
+	default:
+		return COMPARE(a.number, b.number);
+	}
 }

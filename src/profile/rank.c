@@ -4,52 +4,6 @@
 
 #include <stdlib.h>
 
-static int compare_frames(const struct frame *a, const struct frame *b)
-{
-	if (a == b)
-		return 0;
-	ORDER_BY(text_compare(a->image ? a->image->name : NULL, b->image ? b->image->name : NULL));
-	ORDER_BY(text_compare(a->function, b->function));
-	ORDER_BY(COMPARE(a->offset, b->offset));
-	ORDER_BY(text_compare(a->file, b->file));
-	ORDER_BY(COMPARE(a->line, b->line));
-	ORDER_BY(COMPARE(a->address, b->address));
-	return COMPARE(a->flags, b->flags);
-}
-
-static int compare_stacks(const struct stack *a, const struct stack *b)
-{
-	for (size_t i = 0; i < a->depth && i < b->depth; i++) {
-		if (a->frames[i] != b->frames[i])
-			ORDER_BY(compare_frames(a->frames[i], b->frames[i]));
-	}
-	return COMPARE(a->depth, b->depth);
-}
-
-int cell_compare(enum cell_type type, union cell a, union cell b)
-{
-	switch (type) {
-	case CELL_TEXT:
-		return text_compare(a.text, b.text);
-	case CELL_FRAME:
-		return compare_frames(a.frame, b.frame);
-	case CELL_STACK:
-		return compare_stacks(a.stack, b.stack);
-	default:
-		return COMPARE(a.number, b.number);
-	}
-}
-
-int table_compare_keys(const struct table *table, const struct row *a, const struct row *b)
-{
-	const struct schema *schema = &table->spec.schema;
-	int order = 0;
-
-	for (size_t i = 0; !order && i < schema->count; i++)
-		order = cell_compare(key_info(schema->kinds[i])->type, a->key[i], b->key[i]);
-	return order;
-}
-
 static int heavier_first(const void *first, const void *second, void *table)
 {
 	const struct row *a = *(const struct row *const *)first;

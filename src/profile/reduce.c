@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Frames with less detail, so that rows which would read the same become one. */
+/* Frames and stacks with less detail, so that rows which would read the same become one. */
 #include "internal.h"
 
 struct frame frame_reduce(const struct frame *frame, enum frame_detail detail)
@@ -89,35 +89,67 @@ static void keep_name(void *context, enum key_kind kind, const struct frame *fra
 }
 
 /* Only one of the two may have been recorded with -L. */
-static const struct stack *without_inlined(struct copier *copier, const struct stack *stack)
+static void drop_inlined(void *context, enum key_kind kind, frame_list *frames)
 {
-	frame_list *real = &copier->scratch;
+	size_t kept = 0;
 
-	real->len = 0;
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (!(stack->frames[i]->flags & FRAME_INLINED))
-			vec_push(real, stack->frames[i]);
+	vec_for_each(frame, frames) {
+		if (!((*frame)->flags & FRAME_INLINED))
+			frames->at[kept++] = *frame;
 	}
-	return real->len == stack->depth ? stack : profile_stack(copier->to, real->at, real->len);
+	frames->len = kept;
 }
 
-struct table *profile_add_by_name(struct profile *joint, const struct table *from)
+struct table *profile_add_by_name(struct profile *to, const struct table *from)
 {
-	struct table *to = profile_add_table(joint, &from->spec);
-	const struct schema *schema = &from->spec.schema;
+	struct table *table = profile_add_table(to, &from->spec);
 	AUTO(copier_release) struct copier copier = {};
 
-	copier_begin(&copier, joint, from->profile, keep_name, NULL);
-	to->accounts = from->accounts;
-	vec_for_each(row, &from->rows) {
-		union cell key[MAX_KEYS];
+	copier_begin(&copier, to, from->profile, keep_name, NULL);
+	copier.edit_stack = drop_inlined;
+	copy_rows(&copier, table, from);
+	return table;
+}
 
-		for (size_t i = 0; i < schema->count; i++) {
-			key[i] = copy_cell(&copier, schema->kinds[i], (*row)->key[i]);
-			if (key_info(schema->kinds[i])->type == CELL_STACK)
-				key[i].stack = without_inlined(&copier, key[i].stack);
-		}
-		table_add(to, key, &(*row)->totals);
+size_t length_at_depth(struct row_frames frames, size_t depth)
+{
+	for (size_t i = 0; depth && i < frames.depth; i++) {
+		if (!(frames.at[i]->flags & FRAME_INLINED) && !--depth)
+			return i + 1;
 	}
-	return to;
+	return 0;
+}
+
+/* The depth that the table's kernel stacks were asked to have, if they may be deeper; or 0. */
+static size_t exceeded_depth(const struct table_spec *spec)
+{
+	int position = schema_find(&spec->schema, KEY_STACK);
+
+	return spec->role == ROLE_OFF_CPU && position >= 0 ? spec->key_depths[position] : 0;
+}
+
+static void cut_at_depth(void *spec, enum key_kind kind, frame_list *frames)
+{
+	if (kind == KEY_STACK)
+		frames->len =
+			length_at_depth((struct row_frames){ frames->at, frames->len }, exceeded_depth(spec)) ?:
+				frames->len;
+}
+
+struct profile *profile_trim(const struct profile *from)
+{
+	AUTO(copier_release) struct copier copier = {};
+	bool is_needed = false;
+
+	vec_for_each(table, &from->tables)
+		is_needed |= exceeded_depth(&(*table)->spec) > 0;
+	if (!is_needed)
+		return NULL;
+	copier_open(&copier, profile_new(&from->origin), from);
+	copier.edit_stack = cut_at_depth;
+	vec_for_each(table, &from->tables) {
+		copier.context = &(*table)->spec;
+		copy_rows(&copier, profile_add_table(copier.to, &(*table)->spec), *table);
+	}
+	return copier.to;
 }

@@ -48,18 +48,19 @@ static union cell derive_cell(struct regrouper *regrouper, const struct row *row
 	enum key_kind kind = regrouper->spec.schema.kinds[position];
 	struct profile *to = regrouper->copier.to;
 	int source = regrouper->sources[position];
+	struct row_frames frames;
 	struct frame frame;
 
 	if (source == FROM_ORIGIN)
 		return (union cell){ .text = to->origin.host };
 	if (old->schema.kinds[source] == kind)
 		return copy_cell(&regrouper->copier, kind, row->key[source]);
+	frames = row_frames(&old->schema, row->key, source);
 	if (old->schema.kinds[source] == KEY_STACK)
-		frame = frame_for_key(
-			row_frames(&old->schema, row->key, source), old->role, kind,
-			stack_length_at_depth(row->key[source].stack, old->key_depths[source]));
+		frame = frame_for_key(frames, old->role, kind,
+				      length_at_depth(frames, old->key_depths[source]));
 	else
-		frame = *row->key[source].frame;
+		frame = *frames.at[0];
 	frame = frame_reduce(&frame, key_info(kind)->detail);
 	return (union cell){ .frame = profile_frame(to, &frame) };
 }

@@ -26,6 +26,8 @@ static const struct stack *copy_stack(struct copier *copier, enum key_kind kind,
 		for (size_t j = 0; j < span.count; j++)
 			vec_push(&copier->scratch, copier->rewritten.at[span.first + j]);
 	}
+	if (copier->edit_stack)
+		copier->edit_stack(copier->context, kind, &copier->scratch);
 	return profile_stack(copier->to, copier->scratch.at, copier->scratch.len);
 }
 

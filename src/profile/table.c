@@ -196,3 +196,13 @@ double coverage_ratio(const struct coverage *coverage)
 		ratio *= 1 - (double)coverage->unsampled / (double)coverage->counter;
 	return MAX(0, MIN(ratio, 1));
 }
+
+int table_compare_keys(const struct table *table, const struct row *a, const struct row *b)
+{
+	const struct schema *schema = &table->spec.schema;
+	int order = 0;
+
+	for (size_t i = 0; !order && i < schema->count; i++)
+		order = cell_compare(key_info(schema->kinds[i])->type, a->key[i], b->key[i]);
+	return order;
+}
