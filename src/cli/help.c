@@ -99,14 +99,14 @@ static void print_options(const struct command *command)
 	}
 }
 
-static void print_choices(void)
+static void print_choices(const struct command *command)
 {
 	AUTO_BUFFER struct buffer formats = {};
 	AUTO_BUFFER struct buffer keys = {};
 	const struct format *format;
 
 	for (enum key_kind kind = 0; kind < KEY_KINDS; kind++) {
-		if (key_info(kind)->help)
+		if (key_info(kind)->help && command_keys(command) & KEY_BIT(kind))
 			buffer_printf(&keys, "%s ", key_info(kind)->name);
 	}
 	for (size_t i = 0; (format = format_at(i)); i++)
@@ -129,6 +129,6 @@ void print_help(const struct command *command)
 		print_commands();
 	putchar('\n');
 	print_options(command);
-	if (command->bit & (IN_SAMPLE | IN_REPORT))
-		print_choices();
+	if (command->bit & (IN_SAMPLE | IN_SYSCALLS | IN_REPORT))
+		print_choices(command);
 }

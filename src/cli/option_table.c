@@ -76,12 +76,14 @@ SETTER(add_ids)
 	return value[strspn(value, ", \n")] ? NULL : error_usage("its value is empty");
 }
 
+key_set command_keys(const struct command *command)
+{
+	return command->bit == IN_SYSCALLS ? keys_with(TRAIT_SPLITS_CALLS) : ALL_KEYS;
+}
+
 SETTER(add_keys)
 {
-	return schema_parse(value,
-			    options->command->bit == IN_SYSCALLS ? keys_with(TRAIT_SPLITS_CALLS) :
-								   ALL_KEYS,
-			    &options->keys);
+	return schema_parse(value, command_keys(options->command), &options->keys);
 }
 
 SETTER(add_condition)
@@ -156,7 +158,7 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE | IN_TOP, NUMBER(period, 1, INT64_MAX) },
 	{ 'k', "by", "KEY,...", "what tells rows apart (default: stack)",
 	  IN_SAMPLE, .apply = add_keys },
-	{ 'k', "by", "KEY,...", "split the calls by execname, pid, tid, uid, cpu or cgroup",
+	{ 'k', "by", "KEY,...", "split the calls by a task's name, ids or cgroup, or by the CPU",
 	  IN_SYSCALLS, .apply = add_keys },
 	{ 'e', "event", "EVENT", "only this one of the events that were recorded; repeatable",
 	  IN_READERS | IN_ANNOTATE, TEXTS(events) },

@@ -108,6 +108,7 @@ struct option_spec {
 
 const struct command *command_at(size_t index); /* NULL past the last */
 const struct option_spec *option_at(size_t index); /* likewise */
+key_set command_keys(const struct command *command); /* those that its --by takes */
 MUST_CHECK struct error *options_parse(struct options *options, int argc, char *const *argv);
 void options_release(struct options *options);
 /* For a command that runs nothing, and writes something other than a profile. */

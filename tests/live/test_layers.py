@@ -1,12 +1,17 @@
 """The source keeps to the dependencies that docs/architecture.md gives."""
+import graphlib
 import re
+import subprocess
 
+import pytest
 from harness import paths
 
 ROOT = paths.TESTS.parent
 LIBRARIES = {"bpf/": "collect", "ktally.skel.h": "collect", "perfmon/": "event",
              "elfutils/": "symbol", "gelf.h": "symbol", "libelf.h": "symbol",
              "capstone": "annotate", "curses.h": "cli"}
+# The table of commands names their functions, which read that table for suggestions.
+CIRCULAR = {"cli"}
 
 
 def documented_modules():
@@ -46,3 +51,18 @@ def test_each_library_has_one_user(host):
     for name, (headers, _) in documented_modules().items():
         for header in includes(name, headers):
             assert {user for part, user in LIBRARIES.items() if part in header} <= {name}, header
+
+
+@pytest.mark.parametrize("module", sorted(set(documented_modules()) - CIRCULAR))
+def test_the_files_of_a_module_depend_on_each_other_one_way(host, module):
+    objects = [paths.BUILD / source.relative_to(ROOT).with_suffix(".o")
+               for source in (ROOT / "src" / module).glob("*.c")]
+    listing = subprocess.run(["nm", "-gAP", *objects], check=True, capture_output=True, text=True)
+    symbols = [line.split()[:3] for line in listing.stdout.splitlines()]
+    homes = {name: file for file, name, kind in symbols if kind != "U"}
+    order = graphlib.TopologicalSorter({file: () for file in homes.values()})
+    for file, name, kind in symbols:
+        if kind == "U" and name in homes:
+            order.add(file, homes[name])
+
+    assert len(list(order.static_order())) == len(objects)

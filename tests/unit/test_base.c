@@ -244,6 +244,27 @@ TEST(no_name_can_shift_the_fields_of_stat)
 	assert_string_equal(stat_field("", 3), "");
 }
 
+TEST(json_is_the_same_however_often_it_is_flushed)
+{
+	AUTO_BUFFER struct buffer text = {};
+	struct json json = { .text = &text };
+
+	json_open_line(&json);
+	json_open(&json, "a\"b", JSON_PACKED_ARRAY);
+	json_signed(&json, NULL, -1);
+	assert_string_equal(text.text, "{\"schema\": 1, \"a\\\"b\": [-1");
+	buffer_truncate(&text, 0);
+	json_open(&json, NULL, JSON_ARRAY);
+	json_address(&json, NULL, 255);
+	json_address(&json, NULL, 0);
+	json_close(&json);
+	json_close(&json);
+	json_open(&json, "c", JSON_OBJECT);
+	json_close(&json);
+	json_close_line(&json);
+	assert_string_equal(text.text, ",[\"0xff\",null]], \"c\": {}}\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -261,6 +282,7 @@ int main(void)
 		cmocka_unit_test(any_bytes_become_utf8_without_controls),
 		cmocka_unit_test(width_is_in_terminal_columns),
 		cmocka_unit_test(a_buffer_formats_text_of_any_length),
+		cmocka_unit_test(json_is_the_same_however_often_it_is_flushed),
 		cmocka_unit_test(a_number_map_keeps_everything_as_it_grows),
 		cmocka_unit_test(items_with_one_hash_stay_apart),
 		cmocka_unit_test(no_name_can_shift_the_fields_of_stat),

@@ -223,6 +223,30 @@ TEST(members_that_version_1_began_without_come_back)
 	assert_same_table(read.at[0]->tables.at[0], all->tables.at[0]);
 }
 
+/* Reports of system calls find their keys by position. */
+TEST(roles_of_system_calls_without_their_keys_are_refused)
+{
+	static const struct schema times = { 3, { KEY_SYSCALL, KEY_ERRNO, KEY_BUCKET } };
+
+	for (enum key_kind last = 0; last < KEY_KINDS; last++) {
+		AUTO(profile_guard) struct profile *profile = profile_new(&(struct origin){});
+		AUTO_BUFFER struct buffer bytes = {};
+		FILE *out = open_memstream(&bytes.text, &bytes.len);
+
+		profile_add_table(profile, &(struct table_spec){ ROLE_CALL_TIMES, "syscalls",
+								 .schema = times });
+		profile_add_table(profile,
+				  &(struct table_spec){ ROLE_CALL_FUNCTIONS, "cpu-clock",
+							.schema = { 2, { KEY_SYSCALL, last } } });
+		capture_begin(out);
+		capture_append(out, profile, &(struct capture_notes){});
+		capture_end(out);
+		fclose(out);
+		assert_int_equal(error_discard(read_and_drop(bytes.text, bytes.len)),
+				 last != KEY_FUNC);
+	}
+}
+
 TEST(version_1_stays_readable)
 {
 	AUTO(profiles_release) profile_list read = {};
@@ -388,6 +412,7 @@ int main(void)
 		cmocka_unit_test(every_member_of_the_model_comes_back),
 		cmocka_unit_test(members_that_version_1_began_without_come_back),
 		cmocka_unit_test(version_1_stays_readable),
+		cmocka_unit_test(roles_of_system_calls_without_their_keys_are_refused),
 		SANDBOX_TEST(a_cut_at_any_byte_gives_the_whole_records_and_a_warning),
 		cmocka_unit_test(a_flipped_bit_in_any_byte_is_refused),
 		cmocka_unit_test(damage_behind_a_good_checksum_is_refused_or_can_be_reported),
