@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The symbol module's second half: debug files, and the source lines in them. */
+/* ELF files: the search for them, their symbols and instructions, and the source lines in them. */
 #ifndef KTALLY_DEBUGINFO_H
 #define KTALLY_DEBUGINFO_H
 
@@ -35,12 +35,6 @@ struct file_function {
  */
 bool debug_file_locate(struct debug_file *file, const struct frame *frame,
 		       const struct profile *peers, struct file_function *function);
-/* Whether the kernel could give this size for the function: it measures up to the next symbol. */
-bool debug_file_has_size(struct debug_file *file, const struct file_function *function,
-			 uint64_t size);
-/* Whether the functions lie as in that part of a symbol table: vmlinux's for a NULL `module`. */
-bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
-			   const char *module);
 /* The instructions before any patching, or NULL. A module's are partly relocated. */
 const uint8_t *debug_file_code(struct debug_file *file, uint64_t address, size_t size);
 
@@ -61,6 +55,32 @@ static inline void source_chain_release(source_chain *chain)
 
 /* Replaces the chain: the innermost inlined function first, the real one last. False if empty. */
 bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *chain);
+
+/* ---- A program or library that a process has mapped ---- */
+
+/*
+ * Reads in place, from a descriptor that must outlive the result. NULL if the file is not sound.
+ * A stripped one gets names from its debug file, under "/" or else under `root`, which may be NULL.
+ */
+struct debug_file *program_open(int fd, const char *path, const char *root);
+unsigned int program_machine(const struct debug_file *file); /* as ELF numbers them */
+/* The file address of an offset in the file. Returns false if no code is loaded from there. */
+bool program_address(const struct debug_file *file, uint64_t offset, uint64_t *address);
+const struct symbol *program_symbol(const struct debug_file *file, uint64_t address); /* or NULL */
+
+/* How the code at some instruction is linked to its caller. */
+enum link {
+	LINK_BROKEN, /* the frame pointer could hold anything */
+	LINK_FRAMED, /* it points at this function's own frame */
+	LINK_ASSUMED, /* nothing says so, but code of this kind keeps frames */
+	LINK_FRAMELESS, /* it is still the caller's, and the likely return address is the real one */
+	LINK_SKIPPED, /* it is still some caller's, but the return address is out of reach */
+	LINK_OUTERMOST,
+};
+
+enum link program_link(const struct debug_file *file, uint64_t address);
+/* The name that a C++ or Rust symbol has in its source, without parameters; or the symbol. */
+const char *symbol_demangle(const char *symbol, struct arena *arena);
 
 /* ---- One function's instructions ---- */
 
@@ -154,13 +174,6 @@ const struct debug_search *debuginfo_search(struct debuginfo *debuginfo,
 struct debug_file *debuginfo_file(struct debuginfo *debuginfo, const struct origin *origin,
 				  const struct image *image);
 
-/*
- * For code whose build id nobody knows: that of a file named in the options which fits it, or NULL.
- * The file must agree with `symtab`, if that lists the image.
- */
-const char *debuginfo_presume_build(struct debuginfo *debuginfo, const struct image *image,
-				    const struct symtab *symtab);
-
 /* ---- Names for stripped programs, from the files that the options lead to ---- */
 
 /* The function at a file address, or NULL. It never downloads, since sampling may be going on. */
@@ -182,7 +195,7 @@ bool debuginfo_lines(struct debuginfo *debuginfo, const struct profile *profile,
 struct profile *profile_add_lines(const struct profile *from, struct debuginfo *debuginfo,
 				  bool everywhere);
 
-/* ---- Code that is mentioned in text ---- */
+/* ---- Symbol references: the addresses and function names in a text ---- */
 
 /* An address, or a function and an offset. Whatever was not said is 0 or NULL. */
 struct symref {
@@ -206,7 +219,7 @@ struct trace {
 	bool is_at_first_frame;
 };
 
-/* For each line in turn, with just its references. Tells a first frame that repeats the pc. */
+/* For each line in turn, with just its references. A first frame at the pc is not a return. */
 void trace_follow(struct trace *trace, const char *line, symref_list *symrefs);
 
 struct resolver;

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* From addresses to names. An unknown name beats a wrong one. */
+/* Names for kernel addresses. Where the name is in doubt, a frame gets none. */
 #ifndef KTALLY_KSYM_H
 #define KTALLY_KSYM_H
 
 #include "profile.h"
+
+#define SMALLEST_PAGE 4096ULL
+#define STILL_THERE UINT64_MAX /* the end time of code that has not gone */
 
 /* ---- Symbol tables ---- */
 
@@ -13,13 +16,20 @@ struct symtab {
 };
 
 /* Reads the format of /proc/kallsyms and System.map. One whose addresses are hidden is refused. */
-MUST_CHECK struct error *kallsyms_parse(const char *text, size_t size, struct symtab *symtab);
 MUST_CHECK struct error *kallsyms_read(const char *path, struct symtab *symtab);
+/* The same, but before symtab_finish(): aliases and data are still there. */
+MUST_CHECK struct error *kallsyms_list(const char *path, struct symtab *symtab);
 /* Whether the file shows this process zeroes for addresses. It reads only the first lines. */
 bool kallsyms_is_hidden(const char *path);
 
+/* Keeps one name for each piece of code, and works out the sizes that are 0. */
+void symtab_finish(struct symtab *symtab);
+/* The last symbol that starts at or before the address, however far. */
+struct symbol *symtab_below(const struct symtab *symtab, uint64_t address);
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
 void symtab_release(struct symtab *symtab);
+/* Gives a frame that has its address the symbol's name and size, and its offset in it. */
+void frame_set_symbol(struct frame *frame, const struct symbol *symbol);
 
 /* ---- The running kernel ---- */
 

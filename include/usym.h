@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The symbol module's part for user code: what processes had mapped when, and their frames. */
+/* Names for user addresses: what each process had mapped and when, and its frames. */
 #ifndef KTALLY_USYM_H
 #define KTALLY_USYM_H
 
@@ -35,8 +35,5 @@ struct chain_verdict {
 /* Appends the frames that can be trusted, leaf first, with a MARKER_CUT for each gap among them. */
 struct chain_verdict processes_stack(struct processes *processes, const struct user_chain *chain,
 				     struct time_span when, frame_list *frames);
-
-/* The name that a C++ or Rust symbol has in its source, without parameters; or the symbol. */
-const char *symbol_demangle(const char *symbol, struct arena *arena);
 
 #endif

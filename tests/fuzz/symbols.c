@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* What the kernel, depmod and other users' processes say about code. */
-#include "../../src/symbol/user.h"
+#include "../../src/usym/internal.h"
 #include "fuzz.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 TARGET(kallsyms)
 {
 	AUTO(symtab_release) struct symtab symtab = {};
+	AUTO_CLOSE int fd = memfd_create("kallsyms", MFD_CLOEXEC);
+	AUTO_FREE char *path = text_format("/proc/self/fd/%d", fd);
 
-	if (error_discard(kallsyms_parse(text, size, &symtab)))
+	assert_int_equal(write(fd, text, size), size);
+	if (error_discard(kallsyms_read(path, &symtab)))
 		return;
 	vec_for_each(symbol, &symtab.symbols) {
 		const struct symbol *found = symtab_find(&symtab, symbol->address);

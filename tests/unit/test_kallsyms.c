@@ -2,11 +2,23 @@
 #include "support.h"
 #include "ksym.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #define AUTO_SYMTAB AUTO(symtab_release) struct symtab
+
+static struct error *parse_bytes(const char *text, size_t size, struct symtab *symtab)
+{
+	AUTO_CLOSE int fd = memfd_create("kallsyms", MFD_CLOEXEC);
+	AUTO_FREE char *path = text_format("/proc/self/fd/%d", fd);
+
+	assert_int_equal(write(fd, text, size), size);
+	return kallsyms_read(path, symtab);
+}
 
 static struct error *parse(const char *text, struct symtab *symtab)
 {
-	return kallsyms_parse(text, strlen(text), symtab);
+	return parse_bytes(text, strlen(text), symtab);
 }
 
 static const char *name_at(const struct symtab *symtab, uint64_t address)
@@ -84,7 +96,7 @@ TEST(a_line_with_a_nul_for_its_type_is_skipped)
 	static const char text[] = "1000 T before\n1100 \0 broken\n1200 T after\n";
 	AUTO_SYMTAB symtab = {};
 
-	assert_ok(kallsyms_parse(text, sizeof(text) - 1, &symtab));
+	assert_ok(parse_bytes(text, sizeof(text) - 1, &symtab));
 	assert_int_equal(symtab.symbols.len, 2);
 	assert_string_equal(name_at(&symtab, 0x1200), "after");
 }
@@ -157,7 +169,7 @@ TEST(damaged_files_never_give_overlapping_symbols)
 
 			text[at] = (char)random_next(&seed);
 		}
-		assert_ok(kallsyms_parse(text, sizeof(text), &symtab));
+		assert_ok(parse_bytes(text, sizeof(text), &symtab));
 		vec_for_each(symbol, &symtab.symbols) {
 			assert_ptr_equal(symtab_find(&symtab, symbol->address), symbol);
 			assert_ptr_equal(symtab_find(&symtab, symbol->address + symbol->size - 1),

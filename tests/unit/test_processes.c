@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What processes had mapped when. Their code is this test's own file, at made-up addresses. */
-#include "../../src/symbol/user.h"
+#include "../../src/usym/internal.h"
 #include "objects.h"
 
 #include <fcntl.h>

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: MIT
+/*
+ * From a file address to its line and inlined functions. It descends through the entries that hold
+ * the address; dwarf_getscopes() would search the unit again for each inlined function's origin.
+ */
+#include "internal.h"
+
+#include <dwarf.h>
+#include <errno.h>
+
+#define DEEPEST_SCOPE 256
+
+static int compare_ranges(const void *first, const void *second)
+{
+	const struct die_range *a = first, *b = second;
+
+	ORDER_BY(COMPARE(a->start, b->start));
+	return COMPARE(a->end, b->end);
+}
+
+/* Returns whether the entry has any code. */
+static bool add_ranges(die_ranges *ranges, Dwarf_Die *die, void *owner)
+{
+	size_t before = ranges->len;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		if (start && start < end)
+			vec_push(ranges, (struct die_range){ start, end, owner });
+	}
+	return ranges->len > before;
+}
+
+static void *owner_of(const die_ranges *ranges, uint64_t address)
+{
+	size_t low = 0, high = ranges->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (ranges->at[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < ranges->at[low - 1].end ? ranges->at[low - 1].owner : NULL;
+}
+
+Dwarf *debug_file_begin_dwarf(struct debug_file *file)
+{
+	Dwarf_Addr bias;
+
+	file->dwarf = file->module ? dwfl_module_getdwarf(file->module, &bias) :
+				     dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (file->dwarf)
+		dwarf_new_oom_handler(file->dwarf, mem_exhausted);
+	return file->dwarf;
+}
+
+struct error *debug_file_index_units(struct debug_file *file)
+{
+	Dwarf_CU *cu = NULL;
+	Dwarf_Die die;
+	int status;
+
+	while (!(status = dwarf_get_units(file->dwarf, cu, &cu, NULL, NULL, &die, NULL))) {
+		struct unit *unit = ARENA_NEW(&file->arena, struct unit);
+
+		if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid)
+			return error_new("its DWARF is corrupt");
+		unit->die = die;
+		if (add_ranges(&file->unit_ranges, &die, unit)) {
+			vec_push(&file->units, unit);
+			source_note_unit(file, unit);
+		}
+	}
+	vec_sort(&file->unit_ranges, compare_ranges);
+	return status < 0 ? error_new("its DWARF is corrupt: %s", dwarf_errmsg(-1)) : NULL;
+}
+
+/* libdw would leave out a section that it has no memory to unpack, and find the rest corrupt. */
+static struct error *unpack_sections(const struct debug_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; next_section(file->elf, &section, &header);) {
+		errno = 0;
+		if (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0 &&
+		    errno == ENOMEM)
+			return error_system(ENOMEM, "cannot unpack its DWARF");
+	}
+	return NULL;
+}
+
+struct error *debug_file_open_dwarf(struct debug_file *file)
+{
+	GElf_Shdr header;
+
+	if (!debug_file_section(file, ".debug_info", &header) &&
+	    !debug_file_section(file, ".zdebug_info", &header))
+		return NULL;
+	TRY(unpack_sections(file));
+	if (!debug_file_begin_dwarf(file))
+		return error_new("its DWARF cannot be read: %s",
+				 file->module ? dwfl_errmsg(-1) : dwarf_errmsg(-1));
+	return NULL;
+}
+
+#define for_each_child(child, parent) \
+	for (int end_ = dwarf_child(parent, child); !end_; end_ = dwarf_siblingof(child, child))
+
+static void index_functions(struct debug_file *file, struct unit *unit, Dwarf_Die *parent,
+			    int depth)
+{
+	Dwarf_Die die;
+
+	for_each_child(&die, parent) {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_namespace && depth < DEEPEST_SCOPE)
+			index_functions(file, unit, &die, depth + 1);
+		else if (tag == DW_TAG_subprogram &&
+			 (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
+			add_ranges(&unit->functions, &die,
+				   arena_copy(&file->arena, &die, sizeof(die)));
+	}
+}
+
+static void read_unit(struct debug_file *file, struct unit *unit)
+{
+	unit->is_read = true;
+	index_functions(file, unit, &unit->die, 0);
+	vec_sort(&unit->functions, compare_ranges);
+	source_find_trees(file, unit);
+}
+
+/* Moves `scope` to the inlined call within it that holds the address. */
+static bool enter_inlined(Dwarf_Die *scope, uint64_t address, int depth)
+{
+	Dwarf_Die die;
+
+	for_each_child(&die, scope) {
+		int tag = dwarf_tag(&die);
+		bool is_found = false;
+
+		if (tag == DW_TAG_inlined_subroutine) {
+			is_found = dwarf_haspc(&die, address) > 0;
+		} else if (tag == DW_TAG_lexical_block && depth < DEEPEST_SCOPE) {
+			/* gcc's ranges for a block do not always cover the calls in it. */
+			is_found = enter_inlined(&die, address, depth + 1);
+		}
+		if (is_found) {
+			*scope = die;
+			return true;
+		}
+	}
+	return false;
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word fallback)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? fallback : number;
+}
+
+static void place_at_call(struct debug_file *file, struct unit *unit, Dwarf_Die *call,
+			  struct source_place *place)
+{
+	Dwarf_Word index = number_of(call, DW_AT_call_file, UINT32_MAX);
+	Dwarf_Files *files;
+
+	place->line = number_of(call, DW_AT_call_line, 0);
+	if (!dwarf_getsrcfiles(&unit->die, &files, NULL))
+		source_name_place(file, unit, dwarf_filesrc(files, index, NULL, NULL), place);
+}
+
+static void reverse(source_chain *chain)
+{
+	for (size_t i = 0, j = chain->len - 1; i < j; i++, j--) {
+		struct source_place place = chain->at[i];
+
+		chain->at[i] = chain->at[j];
+		chain->at[j] = place;
+	}
+}
+
+bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *chain)
+{
+	struct source_place place = {};
+	Dwarf_Die *function;
+	struct unit *unit;
+	Dwarf_Line *line;
+	int number;
+
+	chain->len = 0;
+	unit = owner_of(&file->unit_ranges, address);
+	line = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+	if (!line || dwarf_lineno(line, &number))
+		return false;
+	if (!unit->is_read)
+		read_unit(file, unit);
+
+	function = owner_of(&unit->functions, address);
+	if (function) {
+		Dwarf_Die scope = *function;
+
+		place.function = dwarf_diename(&scope);
+		while (chain->len < DEEPEST_SCOPE && enter_inlined(&scope, address, 0)) {
+			place_at_call(file, unit, &scope, &place);
+			vec_push(chain, place);
+			place = (struct source_place){ .function = dwarf_diename(&scope) };
+		}
+	}
+	place.line = number;
+	source_name_place(file, unit, dwarf_linesrc(line, NULL, NULL), &place);
+	vec_push(chain, place);
+	reverse(chain);
+	return true;
+}

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef KTALLY_DEBUGINFO_INTERNAL_H
+#define KTALLY_DEBUGINFO_INTERNAL_H
+
+#include "debuginfo.h"
+
+#include <elfutils/libdwfl.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug" /* where debug packages put their files */
+#define LARGEST_NOTES (64 << 10)
+#define LARGEST_TABLE (512 << 20)
+
+/* ---- unpack.c ---- */
+
+/*
+ * Opens a regular file, and never waits for any other kind. What is read from `fd` is unpacked.
+ * An error's number is 0 if the fault is in the contents, and its cause leaves out the path.
+ */
+MUST_CHECK struct error *unpack_file(const char *path, int *fd, struct stat *status);
+
+/* ---- debug_file.c ---- */
+
+struct file_symbol {
+	const char *name;
+	uint64_t address, size;
+	size_t section;
+	const struct file_symbol *namesake; /* the next one */
+};
+
+/* Some addresses, and the unit or function that they belong to. */
+struct die_range {
+	uint64_t start, end;
+	void *owner;
+};
+
+typedef VEC(struct die_range) die_ranges;
+
+struct unit {
+	Dwarf_Die die;
+	bool is_read;
+	die_ranges functions;
+	const char *folder; /* the compiler's working folder, or "" */
+	text_list trees;
+};
+
+struct debug_file {
+	const char *path, *build_id;
+	int fd;
+	struct stat status; /* of the file at `path`, when it was opened */
+	Elf *elf;
+	GElf_Ehdr header;
+	Dwfl *layout; /* only for a module; it owns `elf` and `dwarf` */
+	Dwfl_Module *module;
+	struct debug_file *code; /* where the instructions are, if they were stripped from here */
+
+	bool symbols_are_read;
+	VEC(struct file_symbol) symbols; /* of code, ascending */
+	struct hashset symbol_index; /* by name */
+	bool objects_are_read;
+	struct symtab objects; /* code and data */
+
+	struct symtab functions; /* of a program */
+	struct debug_file *unstripped; /* holds their names, if they were stripped from here */
+	Dwarf_CFI *cfi;
+	bool is_go;
+
+	Dwarf *dwarf;
+	struct debug_file *alt; /* the DWARF that dwz moved out */
+	VEC(struct unit *) units; /* those that have code */
+	die_ranges unit_ranges;
+	char *common_folder; /* of their sources */
+	struct hashset source_names; /* by libdw's own pointer */
+
+	struct arena arena;
+};
+
+/* For a mapped program: reads only what is asked for, from a descriptor that it does not own. */
+MUST_CHECK struct error *debug_file_begin(int fd, struct debug_file **file);
+/* Steps on from `*section`, which is NULL at first. Returns false after the last. */
+bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
+/* Finds a section by name, or returns NULL. */
+Elf_Scn *debug_file_section(const struct debug_file *file, const char *name, GElf_Shdr *header);
+const char *debug_file_section_name(const struct debug_file *file, const GElf_Shdr *header);
+/* Whether a file without DWARF once had some, as far as that can be told. */
+bool debug_file_was_stripped(const struct debug_file *file);
+
+struct symbol_reader {
+	Elf *elf;
+	Elf_Data *symbols, *large_sections;
+	size_t count, names;
+	bool is_relocatable;
+};
+
+struct elf_symbol {
+	const char *name; /* may be NULL */
+	uint64_t address; /* in the file */
+	size_t section;
+	uint64_t section_flags;
+	unsigned int type;
+	GElf_Sym entry;
+};
+
+/* `table_type` is SHT_SYMTAB or SHT_DYNSYM. Without such a table, the count is 0. */
+struct symbol_reader symbol_reader_open(Elf *elf, unsigned int table_type);
+bool symbol_reader_get(const struct symbol_reader *reader, size_t index, struct elf_symbol *symbol);
+
+/* ---- locate.c and program.c ---- */
+
+/* Whether the kernel could give this size for the function: it measures up to the next symbol. */
+bool debug_file_has_size(struct debug_file *file, const struct file_function *function,
+			 uint64_t size);
+/* Whether the functions lie as in that part of a symbol table: vmlinux's for a NULL `module`. */
+bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
+			   const char *module);
+/* Fills file->functions from .symtab. */
+void program_read_functions(struct debug_file *file);
+
+/* ---- dwarf.c ---- */
+
+Dwarf *debug_file_begin_dwarf(struct debug_file *file);
+/* The same, with reasons. It succeeds for a file with no DWARF, and leaves file->dwarf NULL. */
+MUST_CHECK struct error *debug_file_open_dwarf(struct debug_file *file);
+/* Call it once the file has its alt file, if it needs one. */
+MUST_CHECK struct error *debug_file_index_units(struct debug_file *file);
+
+/* ---- source_path.c ---- */
+
+void source_note_unit(struct debug_file *file, struct unit *unit);
+void source_find_trees(struct debug_file *file, struct unit *unit);
+/* Sets the place's two paths from libdw's name for a file of the unit. */
+void source_name_place(struct debug_file *file, const struct unit *unit, const char *name,
+		       struct source_place *place);
+
+/* ---- search.c ---- */
+
+/* What a file with the right build id must have, to end the search. */
+enum search_goal {
+	FIND_LINES, /* DWARF */
+	FIND_NAMES, /* a symbol table; its DWARF is left unread */
+	FIND_NAMES_IN_PLACE, /* the same, but no file is copied or unpacked */
+	FIND_ALT_FILE, /* nothing more */
+};
+
+struct search {
+	enum search_goal goal;
+	struct debuginfo *debuginfo; /* NULL for FIND_NAMES_IN_PLACE */
+	struct image image; /* without its sections */
+	const char *release, *architecture;
+	struct debug_search result;
+	const char *shortage; /* the remedy, if a limit kept a file from being read */
+	bool is_packaged; /* it came with the kernel */
+	bool is_following_link, has_asked_servers;
+	bool was_explained, gap_was_explained;
+	struct arena arena;
+};
+
+struct debuginfo {
+	struct debuginfo_options options;
+	VEC(struct search *) searches;
+	struct debug_file
+		*preopened; /* by the resolver; a search takes it, to read its symbols once */
+	bool folders_are_listed;
+	text_list folder_files; /* what might be a debug file, in the user's folders */
+	struct arena arena;
+};
+
+/* Each does nothing once the search has its file. */
+void search_try(struct search *search, const char *format, ...) PRINTF_LIKE(2);
+void search_build_id(struct search *search, const char *root, const char *folder);
+/* Follows the .gnu_debuglink of a file in `folder`, which includes the root. */
+void search_debuglink(struct search *search, const char *root, const char *folder,
+		      const char *link);
+/* Asks once, and only if the options allow it. */
+void search_servers(struct search *search);
+
+/* The id goes into paths and URLs, and may have come from someone else's capture. */
+bool search_has_sound_id(const struct search *search);
+const char *search_text(struct search *search, const char *text); /* its own copy, or NULL */
+void search_release(struct search *search);
+/* Whether this may follow "vmlinux" or "NAME.ko": nothing, ".debug", ".zst" and the like. */
+bool is_debug_ending(const char *ending);
+/* Whether a path ends in a name that a file of this image could have. */
+bool image_has_file_name(const struct image *image, const char *path);
+
+/* ---- search_paths.c, debuginfod.c, advice.c and debuginfo.c ---- */
+
+void search_this_machine(struct search *search);
+void search_given_paths(struct search *search);
+/* Whether the release's debug package is installed, going by its vmlinux. */
+bool search_sees_debug_package(const struct search *search);
+MUST_CHECK struct error *search_download(const struct search *search, char **path);
+void search_explain(struct search *search);
+/* The image's one search, made on first use. Without an origin, it is for names. */
+struct search *search_for(struct debuginfo *debuginfo, const struct origin *origin,
+			  const struct image *image);
+
+#endif

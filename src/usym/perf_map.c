@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/* /tmp/perf-PID.map, where a runtime lists the code that it has compiled: "START SIZE NAME". */
+#include "internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LARGEST_MAP (64 << 20)
+#define LARGEST_STATUS (1 << 20)
+#define LONGEST_NAME 1024
+#define MOST_OVERLAPS 32
+#define CLOCK_SLACK_NS (2 * NS_PER_S)
+
+static const char *read_proc(int pid, const char *name, struct buffer *text)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
+
+	return error_discard(file_read(path, LARGEST_STATUS, text)) ? "" : buffer_text(text);
+}
+
+/* Of "Uid:" that is the owner of the files it makes, and of "NSpid:" its innermost pid. */
+static long last_number(const char *status, const char *label, long fallback)
+{
+	const char *line = strstr(status, label);
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
+
+	return tab ? strtol(tab, NULL, 10) : fallback;
+}
+
+static uint64_t start_wall_ns(const char *stat)
+{
+	const char *field = stat_field(stat, STAT_START_TIME);
+	struct timespec up;
+
+	if (!*field || clock_gettime(CLOCK_BOOTTIME, &up))
+		return 0;
+	return clock_wall_ns() - up.tv_sec * NS_PER_S - up.tv_nsec +
+	       strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+/* The map may not have been written yet, so this keeps hold of its folder. */
+void perf_map_prepare(struct user_file *file, int pid)
+{
+	AUTO_FREE char *folder = text_format("/proc/%d/root/tmp", pid);
+	AUTO_BUFFER struct buffer text = {};
+	const char *status = read_proc(pid, "status", &text);
+
+	file->owner = last_number(status, "\nUid:", 0);
+	file->inner_pid = (int)last_number(status, "\nNSpid:", pid);
+	file->start_wall_ns = start_wall_ns(read_proc(pid, "stat", &text));
+	file->fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static const char *reason_to_refuse(const struct user_file *file, const struct stat *status)
+{
+	if (!S_ISREG(status->st_mode) || status->st_nlink != 1)
+		return "its perf map is a link, or not a regular file; remove it";
+	if (status->st_uid != file->owner && status->st_uid != 0)
+		return "its perf map belongs to another user; remove it";
+	if (status->st_mtime * NS_PER_S + CLOCK_SLACK_NS < file->start_wall_ns)
+		return "its perf map is older than the process; remove it";
+	if (status->st_size > LARGEST_MAP)
+		return "its perf map is over the limit of 64 MiB; restart the program";
+	return NULL;
+}
+
+/* The names lie in one text, so their addresses give the order of the lines. */
+static int compare_entries(const void *first, const void *second)
+{
+	const struct symbol *a = first, *b = second;
+
+	ORDER_BY(COMPARE(a->address, b->address));
+	return COMPARE(a->name, b->name);
+}
+
+static void parse_map(char *text, struct symtab *symtab)
+{
+	/* A last line without its newline is still being written. */
+	for (char *end; (end = strchr(text, '\n')); text = end + 1) {
+		struct symbol symbol = {};
+
+		*end = '\0';
+		symbol.address = strtoull(text, &text, 16);
+		symbol.size = strtoull(text, &text, 16);
+		if (*text != ' ' || !symbol.size)
+			continue;
+		text += strspn(text, " ");
+		text[MIN(strcspn(text, "\r"), LONGEST_NAME)] = '\0';
+		symbol.name = text;
+		if (*text)
+			vec_push(&symtab->symbols, symbol);
+	}
+	vec_sort(&symtab->symbols, compare_entries);
+}
+
+/* Anyone can put anything in /tmp, so it is checked both before and after it is opened. */
+static void read_map(struct user_file *file)
+{
+	AUTO_FREE char *name = text_format("perf-%d.map", file->inner_pid);
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+	char *text;
+
+	if (fstatat(file->fd, name, &status, AT_SYMLINK_NOFOLLOW))
+		return;
+	file->failure = reason_to_refuse(file, &status);
+	if (file->failure || status.st_size == file->status.st_size)
+		return;
+	fd = openat(file->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status) || reason_to_refuse(file, &status)) {
+		file->failure = "its perf map cannot be read; run as root";
+		return;
+	}
+	file->status = status;
+	symtab_release(&file->symtab);
+	text = arena_alloc(&file->symtab.arena, status.st_size + 1);
+	if (TEMP_FAILURE_RETRY(read(fd, text, status.st_size)) > 0)
+		parse_map(text, &file->symtab);
+}
+
+/* Where code was compiled over other code, the later line counts. */
+const struct symbol *perf_map_find(struct user_file *file, uint64_t address)
+{
+	const struct symbol *below, *latest = NULL;
+
+	if (!file->is_read)
+		read_map(file);
+	file->is_read = true;
+	below = symtab_below(&file->symtab, address);
+	for (ptrdiff_t i = 0; below && i <= MIN(MOST_OVERLAPS, below - file->symtab.symbols.at);
+	     i++) {
+		const struct symbol *symbol = below - i;
+
+		if (address - symbol->address < symbol->size &&
+		    (!latest || symbol->name > latest->name))
+			latest = symbol;
+	}
+	return latest;
+}
