@@ -18,19 +18,19 @@ bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header)
 	return gelf_getshdr(*section, header);
 }
 
-const char *debug_file_section_name(const struct debug_file *file, const GElf_Shdr *header)
+const char *section_name(Elf *elf, const GElf_Shdr *header)
 {
 	size_t names;
 
-	if (elf_getshdrstrndx(file->elf, &names))
+	if (elf_getshdrstrndx(elf, &names))
 		return "";
-	return elf_strptr(file->elf, names, header->sh_name) ?: "";
+	return elf_strptr(elf, names, header->sh_name) ?: "";
 }
 
 Elf_Scn *debug_file_section(const struct debug_file *file, const char *name, GElf_Shdr *header)
 {
 	for (Elf_Scn *section = NULL; next_section(file->elf, &section, header);) {
-		if (!strcmp(debug_file_section_name(file, header), name))
+		if (!strcmp(section_name(file->elf, header), name))
 			return section;
 	}
 	return NULL;
@@ -298,8 +298,8 @@ const uint8_t *debug_file_code(struct debug_file *file, uint64_t address, size_t
 		    address - header.sh_addr >= header.sh_size)
 			continue;
 		if (header.sh_type == SHT_NOBITS && file->code)
-			section = debug_file_section(file->code,
-						     debug_file_section_name(file, &header), &twin);
+			section = debug_file_section(file->code, section_name(file->elf, &header),
+						     &twin);
 		return section_bytes(section, address - header.sh_addr, size);
 	}
 	return NULL;

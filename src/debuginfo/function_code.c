@@ -61,12 +61,10 @@ static struct placed_section place_section(const struct function_code *code, siz
 {
 	struct placed_section placed = { .name = "" };
 	GElf_Shdr header;
-	size_t names;
 
-	if (!index || elf_getshdrstrndx(code->unrelocated, &names) ||
-	    !gelf_getshdr(elf_getscn(code->unrelocated, index), &header))
+	if (!index || !gelf_getshdr(elf_getscn(code->unrelocated, index), &header))
 		return placed;
-	placed.name = elf_strptr(code->unrelocated, names, header.sh_name) ?: "";
+	placed.name = section_name(code->unrelocated, &header);
 	if (debug_file_section(code->file, placed.name, &header))
 		placed.address = header.sh_addr;
 	return placed;

@@ -80,7 +80,7 @@ MUST_CHECK struct error *debug_file_begin(int fd, struct debug_file **file);
 bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
 /* Finds a section by name, or returns NULL. */
 Elf_Scn *debug_file_section(const struct debug_file *file, const char *name, GElf_Shdr *header);
-const char *debug_file_section_name(const struct debug_file *file, const GElf_Shdr *header);
+const char *section_name(Elf *elf, const GElf_Shdr *header);
 /* Whether a file without DWARF once had some, as far as that can be told. */
 bool debug_file_was_stripped(const struct debug_file *file);
 

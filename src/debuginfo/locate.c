@@ -123,7 +123,7 @@ static bool find_slide(struct debug_file *file, const struct image *image,
 	GElf_Shdr section = section_header(file, symbol->section);
 
 	for (size_t i = 0; i < image->section_count; i++) {
-		if (!strcmp(image->sections[i].name, debug_file_section_name(file, &section))) {
+		if (!strcmp(image->sections[i].name, section_name(file->elf, &section))) {
 			*slide = image->sections[i].address - section.sh_addr;
 			return true;
 		}

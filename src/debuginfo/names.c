@@ -2,7 +2,7 @@
 /* Names for stripped programs, from --debuginfo and --debuginfod: during a run, or after it. */
 #include "internal.h"
 
-struct namer {
+struct name_rewrite {
 	struct debuginfo *debuginfo;
 	struct arena arena;
 };
@@ -58,13 +58,13 @@ static const struct symbol *missing_symbol(struct debuginfo *debuginfo, const st
 static void add_name(void *context, enum key_kind kind, const struct frame *frame,
 		     struct profile *to, frame_list *out)
 {
-	struct namer *namer = context;
-	const struct symbol *symbol = missing_symbol(namer->debuginfo, frame);
+	struct name_rewrite *rewrite = context;
+	const struct symbol *symbol = missing_symbol(rewrite->debuginfo, frame);
 	struct frame named = *frame;
 
 	if (symbol) {
 		frame_set_symbol(&named, symbol);
-		named.function = symbol_demangle(symbol->name, &namer->arena);
+		named.function = symbol_demangle(symbol->name, &rewrite->arena);
 		named = frame_reduce(&named, key_info(kind)->detail);
 	}
 	vec_push(out, profile_frame(to, &named));
@@ -81,12 +81,12 @@ static bool gains_names(const struct profile *profile, struct debuginfo *debugin
 
 struct profile *profile_add_names(const struct profile *from, struct debuginfo *debuginfo)
 {
-	struct namer namer = { .debuginfo = debuginfo };
+	struct name_rewrite rewrite = { .debuginfo = debuginfo };
 	struct profile *to;
 
 	if (!has_places(debuginfo) || !gains_names(from, debuginfo))
 		return NULL;
-	to = profile_rewrite_by_key(from, add_name, &namer);
-	arena_release(&namer.arena);
+	to = profile_rewrite_by_key(from, add_name, &rewrite);
+	arena_release(&rewrite.arena);
 	return to;
 }

@@ -62,7 +62,7 @@ static uint64_t section_size(const struct debug_file *file, const char *name)
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; next_section(file->elf, &section, &header);) {
-		if (!strcmp(debug_file_section_name(file, &header), name))
+		if (!strcmp(section_name(file->elf, &header), name))
 			size = MAX(size, header.sh_size);
 	}
 	return size;

@@ -7,14 +7,8 @@
 
 /* ---- user_file.c ---- */
 
-enum user_file_kind {
-	USER_ELF,
-	USER_VDSO,
-	USER_ANONYMOUS, /* all such code of one process, which its perf map may name */
-};
-
 struct user_file {
-	enum user_file_kind kind;
+	bool is_anonymous; /* it is all such code of one process, which its perf map may name */
 	struct image image;
 	uint64_t device, inode;
 	int fd; /* or -1; for anonymous code, of the process's /tmp */
@@ -93,6 +87,8 @@ uint64_t processes_last_held(const struct processes *processes, int pid, uint64_
 
 typedef VEC(struct user_mapping) mapping_list;
 
+/* The text of /proc/PID/NAME, or "". */
+const char *proc_read(int pid, const char *name, struct buffer *text);
 /* Appends the executable ones in the text of /proc/PID/maps. Their paths point into it. */
 void proc_maps_parse(char *text, mapping_list *mappings);
 void proc_maps_read(int pid, struct buffer *text, mapping_list *mappings);
@@ -101,12 +97,11 @@ void proc_maps_read(int pid, struct buffer *text, mapping_list *mappings);
 
 /* All that is known of one instruction. */
 struct location {
-	const struct frame *frame;
+	const struct frame *frame; /* NULL if nothing was mapped there */
 	uint64_t profile_number; /* of the profile that has the frame */
 	const char *function;
 	enum link link;
 	unsigned int machine;
-	bool is_mapped;
 };
 
 struct location processes_locate(struct processes *processes, int pid, uint64_t address,

@@ -10,17 +10,9 @@
 #include <unistd.h>
 
 #define LARGEST_MAP (64 << 20)
-#define LARGEST_STATUS (1 << 20)
 #define LONGEST_NAME 1024
 #define MOST_OVERLAPS 32
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
-
-static const char *read_proc(int pid, const char *name, struct buffer *text)
-{
-	AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
-
-	return error_discard(file_read(path, LARGEST_STATUS, text)) ? "" : buffer_text(text);
-}
 
 /* Of "Uid:" that is the owner of the files it makes, and of "NSpid:" its innermost pid. */
 static long last_number(const char *status, const char *label, long fallback)
@@ -47,11 +39,11 @@ void perf_map_prepare(struct user_file *file, int pid)
 {
 	AUTO_FREE char *folder = text_format("/proc/%d/root/tmp", pid);
 	AUTO_BUFFER struct buffer text = {};
-	const char *status = read_proc(pid, "status", &text);
+	const char *status = proc_read(pid, "status", &text);
 
 	file->owner = last_number(status, "\nUid:", 0);
 	file->inner_pid = (int)last_number(status, "\nNSpid:", pid);
-	file->start_wall_ns = start_wall_ns(read_proc(pid, "stat", &text));
+	file->start_wall_ns = start_wall_ns(proc_read(pid, "stat", &text));
 	file->fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 

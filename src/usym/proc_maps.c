@@ -43,24 +43,24 @@ void proc_maps_parse(char *text, mapping_list *mappings)
 		parse_line(strsep(&text, "\n"), mappings);
 }
 
-static bool read_maps(uint64_t id, struct buffer *text)
+const char *proc_read(int pid, const char *name, struct buffer *text)
 {
-	AUTO_FREE char *path = text_format("/proc/%d/maps", (int)id);
+	AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
 
-	return !error_discard(file_read(path, LARGEST_MAPS, text)) && text->len;
+	return error_discard(file_read(path, LARGEST_MAPS, text)) ? "" : buffer_text(text);
 }
 
 void proc_maps_read(int pid, struct buffer *text, mapping_list *mappings)
 {
 	AUTO_FREE char *folder = text_format("/proc/%d/task", pid);
-	bool is_read = read_maps(pid, text);
+	bool is_read = *proc_read(pid, "maps", text);
 	number_list threads = {};
 
 	/* A first thread that has exited before the others has no memory to show. */
 	if (!is_read)
 		proc_list_ids(folder, &threads);
 	if (threads.len > 1)
-		is_read = read_maps(threads.at[1], text);
+		is_read = *proc_read((int)threads.at[1], "maps", text);
 	if (is_read)
 		proc_maps_parse(text->text, mappings);
 	vec_release(&threads);

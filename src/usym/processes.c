@@ -197,7 +197,7 @@ static void note_fork(struct processes *processes, const struct process_event *e
 		region.since_ns = parent->stale_ns ?
 					  MIN(event->time_ns, processes->gap_end_ns - 1) :
 					  event->time_ns;
-		if (region.file->kind == USER_ANONYMOUS)
+		if (region.file->is_anonymous)
 			region.file = anonymous_code(processes, child);
 		vec_push(&child->regions, region);
 	}

@@ -77,7 +77,7 @@ static bool may_lack_frame(const struct walk *walk, const struct location *leaf)
 	    (leaf->link != LINK_FRAMED || leaf->machine != EM_AARCH64))
 		return false;
 	caller = likely_caller(walk, leaf);
-	return caller.is_mapped && caller.frame->function != leaf->frame->function &&
+	return caller.frame && caller.frame->function != leaf->frame->function &&
 	       !(chain->depth && *chain->frames == chain->likely_return);
 }
 
@@ -92,7 +92,7 @@ static struct location add_innermost(struct walk *walk, struct location leaf)
 	if (leaf.link != LINK_FRAMELESS)
 		return leaf;
 	caller = likely_caller(walk, &leaf);
-	if (!caller.is_mapped)
+	if (!caller.frame)
 		return leaf;
 	vec_push(walk->frames, caller.frame);
 	return caller;
@@ -113,7 +113,7 @@ static bool add_callers(struct walk *walk, struct location location)
 		if (!is_linked && !walk->chain.is_cut)
 			note_break(walk, &location);
 		caller = location_at(walk, take_address(&walk->chain), true);
-		if (location.link == LINK_BROKEN || !caller.is_mapped)
+		if (location.link == LINK_BROKEN || !caller.frame)
 			return has_start;
 		if (!is_linked)
 			note_gap(walk, &location);
@@ -151,7 +151,7 @@ struct chain_verdict processes_stack(struct processes *processes, const struct u
 	if (!address) /* a kernel thread, or a task whose memory is gone */
 		return (struct chain_verdict){};
 	leaf = location_at(&walk, address, false);
-	if (!leaf.is_mapped) {
+	if (!leaf.frame) {
 		vec_push(frames, unmapped_leaf(&walk, address));
 		return (struct chain_verdict){ .is_cut = true };
 	}

@@ -44,16 +44,15 @@ static bool is_same_file(const void *item, const void *key)
 /* One that could not be opened is never shared: what is at its path next time may be another. */
 static void index_file(struct processes *processes, struct user_file *file)
 {
-	if (file->kind != USER_ANONYMOUS && file->fd >= 0)
+	if (!file->is_anonymous && file->fd >= 0)
 		hashset_add(&processes->files_by_path,
 			    hash_text(file->image.path ?: file->image.name), file);
 }
 
-static struct user_file *add_file(struct processes *processes, enum user_file_kind kind)
+static struct user_file *add_file(struct processes *processes)
 {
 	struct user_file *file = *vec_push(&processes->files, NEW(struct user_file));
 
-	file->kind = kind;
 	file->fd = -1;
 	return file;
 }
@@ -134,7 +133,7 @@ static void copy_own_vdso(struct user_file *file)
 
 static struct user_file *new_file(struct processes *processes, const struct user_mapping *mapping)
 {
-	struct user_file *file = add_file(processes, mapping->inode ? USER_ELF : USER_VDSO);
+	struct user_file *file = add_file(processes);
 	const char *path = arena_text(&file->arena, mapping->path, strlen(mapping->path));
 
 	file->image = (struct image){ .kind = IMAGE_USER, .name = basename(path) };
@@ -171,7 +170,7 @@ struct user_file *user_file_of(struct processes *processes, int pid,
 	if (file)
 		return file;
 	file = new_file(processes, &plain);
-	if (file->kind == USER_ELF)
+	if (file->inode)
 		open_mapped(processes, file, pid, &plain, mapped_ns);
 	index_file(processes, file);
 	return file;
@@ -179,8 +178,9 @@ struct user_file *user_file_of(struct processes *processes, int pid,
 
 struct user_file *user_file_anonymous(struct processes *processes, int pid)
 {
-	struct user_file *file = add_file(processes, USER_ANONYMOUS);
+	struct user_file *file = add_file(processes);
 
+	file->is_anonymous = true;
 	file->image = (struct image){ .kind = IMAGE_GENERATED, .name = "[jit]" };
 	if (processes->proc_is_ours)
 		perf_map_prepare(file, pid);
@@ -232,7 +232,7 @@ void user_files_sweep(struct processes *processes)
 			continue;
 		}
 		file->is_in_use = false;
-		file->is_read &= file->kind != USER_ANONYMOUS; /* a perf map grows */
+		file->is_read &= !file->is_anonymous; /* a perf map grows */
 		index_file(processes, file);
 		processes->files.at[kept++] = file;
 	}

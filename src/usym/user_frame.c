@@ -38,7 +38,6 @@ static struct location locate_in_memory(struct processes *processes, struct user
 	return (struct location){
 		.frame = profile_frame(processes->profile, &frame),
 		.link = symbol ? LINK_ASSUMED : LINK_BROKEN,
-		.is_mapped = true,
 	};
 }
 
@@ -55,8 +54,7 @@ static struct location locate_in_file(struct processes *processes, struct user_f
 		return *location;
 	if (!file->program || !program_address(file->program, frame.address - is_return, &code)) {
 		frame.image = &(struct image){ .kind = IMAGE_USER, .name = file->image.name };
-		return (struct location){ .frame = profile_frame(processes->profile, &frame),
-					  .is_mapped = true };
+		return (struct location){ .frame = profile_frame(processes->profile, &frame) };
 	}
 	symbol = program_symbol(file->program, code);
 	if (!symbol && processes->debuginfo)
@@ -66,7 +64,6 @@ static struct location locate_in_file(struct processes *processes, struct user_f
 		hashset_put(&file->locations[is_return], frame.address, location);
 		location->link = program_link(file->program, code);
 		location->machine = program_machine(file->program);
-		location->is_mapped = true;
 	}
 	frame.address = code + is_return;
 	/* A download between two intervals can name what had no name before. */
@@ -94,7 +91,7 @@ struct location processes_locate(struct processes *processes, int pid, uint64_t 
 	file = region->file;
 	frame.image = &file->image;
 	frame.address = address - region->bias;
-	if (file->kind == USER_ANONYMOUS) {
+	if (file->is_anonymous) {
 		location = locate_in_memory(processes, file, frame);
 	} else {
 		user_file_read(processes, file, pid);

@@ -2,6 +2,7 @@
 /* Finding debug files, and saying why one will not do. */
 #include "objects.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -307,6 +308,45 @@ TEST(a_package_that_is_there_is_not_to_be_installed)
 	}
 }
 
+/* The sandbox stands for a container's root, in which the library is /app/lib.so. */
+TEST(a_mapped_program_finds_its_debug_file_under_its_own_root)
+{
+	static const struct {
+		const char *script;
+		bool is_named;
+	} cases[] = {
+		{ "cp whole app/lib.debug", true },
+		{ "cp whole app/.debug/lib.debug", true },
+		{ "cp whole " DEBUG "app/lib.debug", true },
+		{ "cp whole " DEBUG ".build-id/ab/cdef01.debug", true },
+		{ "mkfifo app/lib.debug; cp whole app/.debug/lib.debug", true },
+		{ "cp app/lib.so app/lib.debug; cp whole app/.debug/lib.debug", true },
+		{ "cp other app/lib.debug", false },
+		{ "gzip <whole >app/lib.debug", false },
+	};
+	struct bench *bench = *state;
+
+	sandbox_run(bench->sandbox,
+		    "echo 'static int hidden(void) { return 1; }' >lib.c\n"
+		    "link() { cc -shared -nostdlib -Wl,-Ttext=0x5000,--build-id=$1 -o $2 lib.c; }\n"
+		    "link 0xabcdef01 whole; link 0xabcdef02 other; cp whole lib.debug\n"
+		    "objcopy --strip-all --add-gnu-debuglink=lib.debug whole lib.so");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_CLOSE int fd = open(bench_path(bench, "/lib.so"), O_RDONLY | O_CLOEXEC);
+		AUTO(debug_file_guard) struct debug_file *file = NULL;
+		const struct symbol *symbol;
+
+		sandbox_run(bench->sandbox,
+			    "rm -rf app usr; mkdir -p app/.debug " DEBUG "app " DEBUG
+			    ".build-id/ab\n"
+			    "cp lib.so app; %s",
+			    cases[i].script);
+		file = program_open(fd, "/app/lib.so", bench->sandbox->root);
+		symbol = program_symbol(file, 0x5000);
+		assert_string_equal(symbol ? symbol->name : "", cases[i].is_named ? "hidden" : "");
+	}
+}
+
 TEST(a_file_that_will_not_do_is_skipped_with_its_reason)
 {
 	static const char *const cases[][2] = {
@@ -466,6 +506,7 @@ int main(void)
 		BENCH_TEST(what_dwz_moved_out_is_found_by_name_or_by_build_id),
 		BENCH_TEST(each_distribution_is_told_its_own_package),
 		BENCH_TEST(a_package_that_is_there_is_not_to_be_installed),
+		BENCH_TEST(a_mapped_program_finds_its_debug_file_under_its_own_root),
 		BENCH_TEST(a_file_that_will_not_do_is_skipped_with_its_reason),
 		BENCH_TEST(a_module_built_without_g_is_told_from_a_stripped_one),
 		BENCH_TEST(a_bad_file_does_not_hide_a_good_one_nor_take_the_blame_for_other_code),
