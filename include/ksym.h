@@ -6,6 +6,7 @@
 #include "profile.h"
 
 #define SMALLEST_PAGE 4096ULL
+#define LARGEST_NOTES (64 << 10) /* of one section of ELF notes */
 #define STILL_THERE UINT64_MAX /* the end time of code that has not gone */
 
 /* ---- Symbol tables ---- */

@@ -114,17 +114,16 @@ static struct error *begin_elf(struct debug_file *file, int fd, Elf_Cmd access)
 }
 
 /* The file is read, not mapped: its owner could raise SIGBUS in us by truncating it. */
-struct error *debug_file_begin(int fd, struct debug_file **opened)
+struct debug_file *debug_file_begin(int fd)
 {
 	AUTO(debug_file_guard) struct debug_file *file = NEW(struct debug_file);
 
 	file->fd = -1;
 	if (!has_plain_header(fd) || error_discard(begin_elf(file, fd, ELF_C_READ)) ||
 	    !has_modest_tables(file->elf))
-		return error_new("it is not a sound ELF file");
+		return NULL;
 	file->build_id = find_build_id(file);
-	*opened = TAKE(file);
-	return NULL;
+	return TAKE(file);
 }
 
 /* libdwfl's own search would obey DEBUGINFOD_URLS. */

@@ -165,25 +165,24 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word fallba
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? fallback : number;
 }
 
-static void place_at_call(struct debug_file *file, struct unit *unit, Dwarf_Die *call,
-			  struct source_place *place)
+/* The chain holds the innermost line. This names its function, and adds each call that inlined it. */
+static void add_inlined_calls(struct debug_file *file, struct unit *unit, Dwarf_Die scope,
+			      uint64_t address, int depth, source_chain *chain)
 {
-	Dwarf_Word index = number_of(call, DW_AT_call_file, UINT32_MAX);
+	struct source_place call = { .function = dwarf_diename(&scope) };
 	Dwarf_Files *files;
+	Dwarf_Word index;
 
-	place->line = number_of(call, DW_AT_call_line, 0);
-	if (!dwarf_getsrcfiles(&unit->die, &files, NULL))
-		source_name_place(file, unit, dwarf_filesrc(files, index, NULL, NULL), place);
-}
-
-static void reverse(source_chain *chain)
-{
-	for (size_t i = 0, j = chain->len - 1; i < j; i++, j--) {
-		struct source_place place = chain->at[i];
-
-		chain->at[i] = chain->at[j];
-		chain->at[j] = place;
+	if (depth == DEEPEST_SCOPE || !enter_inlined(&scope, address, 0)) {
+		chain->at[0].function = call.function;
+		return;
 	}
+	add_inlined_calls(file, unit, scope, address, depth + 1, chain);
+	index = number_of(&scope, DW_AT_call_file, UINT32_MAX);
+	call.line = number_of(&scope, DW_AT_call_line, 0);
+	if (!dwarf_getsrcfiles(&unit->die, &files, NULL))
+		source_name_place(file, unit, dwarf_filesrc(files, index, NULL, NULL), &call);
+	vec_push(chain, call);
 }
 
 bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *chain)
@@ -202,20 +201,11 @@ bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *c
 	if (!unit->is_read)
 		read_unit(file, unit);
 
-	function = owner_of(&unit->functions, address);
-	if (function) {
-		Dwarf_Die scope = *function;
-
-		place.function = dwarf_diename(&scope);
-		while (chain->len < DEEPEST_SCOPE && enter_inlined(&scope, address, 0)) {
-			place_at_call(file, unit, &scope, &place);
-			vec_push(chain, place);
-			place = (struct source_place){ .function = dwarf_diename(&scope) };
-		}
-	}
 	place.line = number;
 	source_name_place(file, unit, dwarf_linesrc(line, NULL, NULL), &place);
 	vec_push(chain, place);
-	reverse(chain);
+	function = owner_of(&unit->functions, address);
+	if (function)
+		add_inlined_calls(file, unit, *function, address, 0, chain);
 	return true;
 }

@@ -7,7 +7,6 @@
 #include <elfutils/libdwfl.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug" /* where debug packages put their files */
-#define LARGEST_NOTES (64 << 10)
 #define LARGEST_TABLE (512 << 20)
 
 /* ---- unpack.c ---- */
@@ -75,7 +74,7 @@ struct debug_file {
 };
 
 /* For a mapped program: reads only what is asked for, from a descriptor that it does not own. */
-MUST_CHECK struct error *debug_file_begin(int fd, struct debug_file **file);
+struct debug_file *debug_file_begin(int fd); /* NULL if it is not sound */
 /* Steps on from `*section`, which is NULL at first. Returns false after the last. */
 bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
 /* Finds a section by name, or returns NULL. */
@@ -157,8 +156,7 @@ struct search {
 struct debuginfo {
 	struct debuginfo_options options;
 	VEC(struct search *) searches;
-	struct debug_file
-		*preopened; /* by the resolver; a search takes it, to read its symbols once */
+	struct debug_file *preopened; /* by the resolver, for a search to take over */
 	bool folders_are_listed;
 	text_list folder_files; /* what might be a debug file, in the user's folders */
 	struct arena arena;

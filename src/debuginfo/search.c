@@ -251,7 +251,9 @@ static struct error *open_in_place(const char *path, struct debug_file **opened)
 	struct stat status;
 
 	TRY(file_open_regular(path, &fd, &status));
-	TRY(debug_file_begin(fd, opened));
+	*opened = debug_file_begin(fd);
+	if (!*opened)
+		return error_new("it is not a sound ELF file");
 	(*opened)->fd = fd;
 	fd = -1;
 	return NULL;
