@@ -27,13 +27,13 @@ void processes_use_profile(struct processes *processes, struct profile *profile)
 const struct frame *processes_frame(struct processes *processes, int pid, uint64_t address,
 				    struct time_span when);
 
-struct chain_verdict {
+struct chain_status {
 	bool is_cut; /* outer frames are missing */
-	const struct frame *culprit; /* the innermost frame whose code broke the chain, or NULL */
+	const struct frame *broken_at; /* the innermost frame whose code broke the chain, or NULL */
 };
 
 /* Appends the frames that can be trusted, leaf first, with a MARKER_CUT for each gap among them. */
-struct chain_verdict processes_stack(struct processes *processes, const struct user_chain *chain,
-				     struct time_span when, frame_list *frames);
+struct chain_status processes_stack(struct processes *processes, const struct user_chain *chain,
+				    struct time_span when, frame_list *frames);
 
 #endif

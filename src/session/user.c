@@ -60,14 +60,13 @@ static void blame(struct user_code *user, const struct frame *culprit, uint64_t 
 bool name_user_stack(struct session *session, const struct raw_row *raw, frame_list *frames)
 {
 	struct user_code *user = &session->user;
-	struct chain_verdict verdict =
-		processes_stack(user->processes, &raw->user, raw->when, frames);
+	struct chain_status chain = processes_stack(user->processes, &raw->user, raw->when, frames);
 
 	if (frames->len)
 		user->stacks += raw->totals.count;
-	if (verdict.culprit)
-		blame(user, verdict.culprit, raw->totals.count);
-	return verdict.is_cut;
+	if (chain.broken_at)
+		blame(user, chain.broken_at, raw->totals.count);
+	return chain.is_cut;
 }
 
 void user_explain_cuts(struct user_code *user)

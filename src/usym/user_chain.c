@@ -20,7 +20,7 @@ struct walk {
 	struct time_span when;
 	frame_list *frames;
 	size_t first_gap; /* its place in `frames` */
-	const struct frame *culprit;
+	const struct frame *broken_at;
 };
 
 static struct location location_at(const struct walk *walk, uint64_t address, bool is_return)
@@ -50,7 +50,7 @@ static bool is_start(const struct location *location)
 
 static void note_break(struct walk *walk, const struct location *location)
 {
-	walk->culprit = walk->culprit ?: location->frame;
+	walk->broken_at = walk->broken_at ?: location->frame;
 }
 
 static void note_gap(struct walk *walk, const struct location *location)
@@ -139,8 +139,8 @@ static const struct frame *unmapped_leaf(struct walk *walk, uint64_t address)
 	return profile_marker(walk->processes->profile, MARKER_UNKNOWN);
 }
 
-struct chain_verdict processes_stack(struct processes *processes, const struct user_chain *chain,
-				     struct time_span when, frame_list *frames)
+struct chain_status processes_stack(struct processes *processes, const struct user_chain *chain,
+				    struct time_span when, frame_list *frames)
 {
 	struct walk walk = { processes, *chain, when, frames, NO_GAP, NULL };
 	uint64_t address = take_address(&walk.chain);
@@ -149,18 +149,18 @@ struct chain_verdict processes_stack(struct processes *processes, const struct u
 	if (address == (uint64_t)PERF_CONTEXT_USER) /* a precise event's chain begins so */
 		address = take_address(&walk.chain);
 	if (!address) /* a kernel thread, or a task whose memory is gone */
-		return (struct chain_verdict){};
+		return (struct chain_status){};
 	leaf = location_at(&walk, address, false);
 	if (!leaf.frame) {
 		vec_push(frames, unmapped_leaf(&walk, address));
-		return (struct chain_verdict){ .is_cut = true };
+		return (struct chain_status){ .is_cut = true };
 	}
 	/* On riscv the kernel puts the link register in place of the first saved return address. */
 	if (leaf.machine == EM_RISCV)
 		walk.chain.depth = 0;
 	if (add_callers(&walk, add_innermost(&walk, leaf)))
-		return (struct chain_verdict){ .culprit = walk.culprit };
+		return (struct chain_status){ .broken_at = walk.broken_at };
 	/* A missing caller may have spoilt the frame pointer. Only a whole chain shows it did not. */
 	frames->len = MIN(frames->len, walk.first_gap);
-	return (struct chain_verdict){ .is_cut = true, .culprit = walk.culprit };
+	return (struct chain_status){ .is_cut = true, .broken_at = walk.broken_at };
 }
