@@ -90,14 +90,6 @@ void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell);
 /* ---- The parts of DTrace's layout, which a D program prints as it goes ---- */
 
 #define DTRACE_FORMAT "dtrace"
-#define DTRACE_INDENT 14
-
-struct dtrace_layout {
-	struct entry_order order;
-	uint64_t indent; /* of a stack's frames */
-	size_t top; /* entries to keep, or 0 for all */
-	bool marks_user_mode; /* with [user], where DTrace has an empty stack */
-};
 
 void dtrace_add_heading(struct buffer *text);
 void dtrace_add_firing(struct buffer *text, unsigned int cpu, unsigned int id, const char *name);

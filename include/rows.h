@@ -271,6 +271,15 @@ struct entry_order {
 	bool is_by_key, is_reversed;
 };
 
+#define DTRACE_INDENT 14
+
+struct dtrace_layout {
+	struct entry_order order;
+	uint64_t indent; /* of a stack's frames */
+	size_t top; /* entries to keep, or 0 for all */
+	bool marks_user_mode; /* with [user], where DTrace has an empty stack */
+};
+
 size_t entry_key_count(const struct table_spec *spec);
 void table_entries(const struct table *table, const struct entry_order *order,
 		   struct entries *entries);
