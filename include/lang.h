@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The D language. A script compiles to a query, whose clauses all run in the kernel. Its consumer
- * does what only user space can: it prints records, and keeps the aggregations between printings.
- */
+/* D's compiler: from a script's text to a query, whose clauses all run in the kernel. */
 #ifndef KTALLY_LANG_H
 #define KTALLY_LANG_H
 
-#include "session.h"
+#include "query.h"
 
 #define LONGEST_SCRIPT (128 << 10) /* in bytes */
 
@@ -42,5 +39,64 @@ MUST_CHECK struct error *script_list_probes(const struct script_request *request
 /* Says how many probes each source matched, unless the script is quiet. */
 void script_announce(const struct script *script);
 void script_report_runtime_errors(const struct script *script, const struct runtime_errors *errors);
+
+/* ---- What the run time needs, to act on a script's records ---- */
+
+#define WIDEST_FIELD 1000 /* in a format */
+
+enum function_kind {
+	FUNCTION_NONE,
+	FUNCTION_PROGENY,
+	FUNCTION_SYMBOL,
+	FUNCTION_STACK,
+	FUNCTION_AGGREGATING,
+	/* The rest are actions. */
+	FUNCTION_PRINTF,
+	FUNCTION_TRACE,
+	FUNCTION_EXIT,
+	/* And from here on, they act on an aggregation. */
+	FUNCTION_PRINTA,
+	FUNCTION_TRUNC,
+	FUNCTION_CLEAR,
+	FUNCTION_NORMALIZE,
+	FUNCTION_DENORMALIZE,
+};
+
+/* A stretch of a format: text, then a conversion unless this is the last. */
+struct conversion {
+	const char *before;
+	char letter; /* 0 in the last */
+	char flags[8];
+	int width, precision; /* or one of these: */
+#define AMOUNT_NONE (-1)
+#define AMOUNT_STAR (-2)
+	bool is_of_value; /* it has an @ */
+	const struct conversion *next;
+};
+
+/* The `owner` of each statement in the query. */
+struct action {
+	enum function_kind kind; /* FUNCTION_NONE for the record of a clause without statements */
+	const struct conversion *format;
+	size_t aggregations[MAX_KEYS], aggregation_count; /* those that it names */
+	const char *at; /* its place in the source */
+	size_t probe;
+	uint8_t sizes[MAX_KEYS]; /* of the types of the record's cells */
+	bool opens_line, closes_line; /* it is its clause's first record, or its last */
+	bool ends_with_syscall; /* in a cell of its own, for the line's heading */
+};
+
+struct script_settings {
+	bool quiet, defaultargs, argref, zdefs;
+	uint64_t stackframes, ustackframes, aggsortpos;
+	struct dtrace_layout layout;
+	uint32_t normalized; /* a bit for each aggregation that a normalize() names */
+	const struct log *log;
+};
+
+const struct script_settings *script_settings(const struct script *script);
+/* The name and id that DTrace would give one of the query's probes, as it fires for that call. */
+const char *probe_name(const struct script *script, size_t probe);
+unsigned int probe_id(const struct script *script, size_t probe, int64_t syscall);
 
 #endif

@@ -65,13 +65,36 @@ static bool has_only_counters(const struct script *script, const struct script_c
 static struct type check_builtin(struct script *script, const struct script_clause *clause,
 				 const struct node *node)
 {
-	/* There the arguments are addresses, and the kernel's would be negative. */
+	/* In a counter's probe the arguments are addresses, and a signed kernel one would be negative. */
 	if (node->builtin->kind == BUILTIN_ARGUMENT && has_only_counters(script, clause))
 		return (struct type)UINT64;
 	if (node->builtin->kind == BUILTIN_CALLER && !has_only_counters(script, clause))
 		refuse(script, node->at, "Use stack() or ustack().",
 		       "caller is known only in profile, tick and cpc probes");
 	return node->builtin->type;
+}
+
+/* An undeclared variable is a string if any value is, or else 64 bits with its first value's sign. */
+static void variable_infer(struct script *script, struct variable *variable)
+{
+	struct error *earlier;
+
+	if (variable->is_inferred)
+		return;
+	variable->is_inferred = true;
+	/* A value may depend on the variable itself. Real errors come again when it is checked. */
+	earlier = TAKE(script->error);
+	for (struct assignment *each = variable->assignments; each; each = each->next) {
+		struct type type = check_node(script, each->clause, each->value);
+
+		variable->type.is_task_name |= type.is_task_name;
+		if (!variable->is_declared && type.kind == TYPE_STRING)
+			variable->type.kind = TYPE_STRING;
+		if (!variable->is_declared && each == variable->assignments)
+			variable->type.is_unsigned = type.is_unsigned && type.size == 8;
+	}
+	error_free(script->error);
+	script->error = earlier;
 }
 
 static struct type check_variable(struct script *script, struct node *node)

@@ -4,31 +4,32 @@
 
 #include <string.h>
 
-static struct aggregation *aggregation_find(const struct script *script, const char *name)
+/* Sets node->aggregation: to the next free index, if it returns false. */
+static bool aggregation_find(const struct script *script, struct node *node)
 {
-	vec_for_each(aggregation, &script->aggregations) {
-		if (!strcmp((*aggregation)->name, name))
-			return *aggregation;
+	for (node->aggregation = 0; node->aggregation < script->feeders.len; node->aggregation++) {
+		if (!strcmp(aggregation_target(script, node->aggregation)->text, node->text))
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
-static struct aggregation *aggregation_add(struct script *script, const struct node *statement)
+static void aggregation_add(struct script *script, const struct node *statement)
 {
 	const struct node *target = statement->operands[0];
-	struct aggregation *aggregation = ARENA_NEW(&script->arena, struct aggregation);
+	struct table_spec spec = {
+		.role = ROLE_AGGREGATION,
+		.event = "",
+		.name = target->text,
+		.measure = statement->operands[1]->function->measure,
+		.shows_idle = true,
+	};
 
-	*aggregation = (struct aggregation){ .first = statement,
-					     .name = target->text,
-					     .index = script->aggregations.len,
-					     .key_count = target->count };
-	for (size_t i = 0; i < target->count; i++)
-		aggregation->key_types[i] = target->operands[i]->type;
-	if (aggregation->index == KT_MAX_AGGREGATIONS)
+	if (script->feeders.len == KT_MAX_AGGREGATIONS)
 		refuse(script, target->at, "Merge some, with a string as their first key.",
 		       "more than %d aggregations", KT_MAX_AGGREGATIONS);
-	vec_push(&script->aggregations, aggregation);
-	return aggregation;
+	vec_push(&script->feeders, statement);
+	vec_push(&script->query->aggregations, spec);
 }
 
 static bool are_alike(const struct node *a, const struct node *b)
@@ -41,25 +42,28 @@ static void check_same_shape(struct script *script, const struct node *target,
 			     const struct node *call)
 {
 	static const char remedy[] = "Give this one a name of its own, such as @other.";
-	struct aggregation *aggregation = target->aggregation;
-	const struct node *first = aggregation->first;
+	struct table_spec *spec = &script->query->aggregations.at[target->aggregation];
+	const struct node *first = script->feeders.at[target->aggregation];
+	const struct node *keys = first->operands[0];
 
 	if (call->function != first->operands[1]->function)
 		refuse(script, call->at, remedy, "%s is already a %s()", target->text,
 		       first->operands[1]->text);
-	if (target->count != aggregation->key_count) {
+	if (target->count != keys->count) {
 		refuse(script, target->at, remedy, "%s has %zu key%s elsewhere", target->text,
-		       aggregation->key_count, plural(aggregation->key_count));
+		       keys->count, plural(keys->count));
 		return;
 	}
 	for (size_t i = 0; i < target->count; i++) {
-		struct type *known = &aggregation->key_types[i], type = target->operands[i]->type;
+		const struct node *key = target->operands[i];
 
-		if (!are_alike(target->operands[i], first->operands[0]->operands[i]))
-			refuse(script, target->operands[i]->start, remedy,
+		if (!are_alike(key, keys->operands[i]))
+			refuse(script, key->start, remedy,
 			       "key %zu of %s is of another type elsewhere", i + 1, target->text);
-		known->size = MAX(known->size, type.size);
-		known->is_task_name |= type.is_task_name;
+		spec->key_sizes[i] = MAX(spec->key_sizes[i], key->type.size);
+		/* A key that any statement fills from execname must be escaped when it is printed. */
+		if (key->type.is_task_name)
+			spec->schema.kinds[i] = KEY_EXECNAME;
 	}
 }
 
@@ -83,8 +87,8 @@ static void check_feeding(struct script *script, const struct script_clause *cla
 		check_integer(script, clause, call->operands[i]);
 	if (script->error)
 		return;
-	target->aggregation =
-		aggregation_find(script, target->text) ?: aggregation_add(script, statement);
+	if (!aggregation_find(script, target))
+		aggregation_add(script, statement);
 	check_same_shape(script, target, call);
 }
 
@@ -132,11 +136,10 @@ static bool check_named(struct script *script, struct node *node)
 		       "an aggregation is needed here");
 		return false;
 	}
-	node->aggregation = aggregation_find(script, node->text);
-	if (node->aggregation)
+	if (aggregation_find(script, node))
 		return true;
-	vec_for_each(aggregation, &script->aggregations)
-		suggestion_offer(&suggestion, (*aggregation)->name);
+	vec_for_each(spec, &script->query->aggregations)
+		suggestion_offer(&suggestion, spec->name);
 	refuse(script, node->at,
 	       suggestion.nearest ? script_text(script, "Did you mean %s?", suggestion.nearest) :
 				    "Feed it in some clause: @name[key] = count();",
@@ -147,7 +150,8 @@ static bool check_named(struct script *script, struct node *node)
 static void check_joinable(struct script *script, const struct node *first,
 			   const struct node *other)
 {
-	const struct node *a = first->aggregation->first, *b = other->aggregation->first;
+	const struct node *a = script->feeders.at[first->aggregation];
+	const struct node *b = script->feeders.at[other->aggregation];
 	bool can = a->operands[0]->count == b->operands[0]->count &&
 		   a->operands[1]->function->measure != MEASURE_HISTOGRAM &&
 		   b->operands[1]->function->measure != MEASURE_HISTOGRAM;
@@ -162,14 +166,18 @@ static void check_joinable(struct script *script, const struct node *first,
 
 static void check_printa_format(struct script *script, struct node *call)
 {
-	const struct aggregation *first = call->operands[1]->aggregation;
+	const struct node *first = aggregation_target(script, call->operands[1]->aggregation);
 	const char *at = call->operands[0]->start;
 	size_t key = 0;
 
 	call->format = format_parse(script, call->operands[0]);
 	for (size_t i = 2; i < call->count; i++)
 		check_joinable(script, call->operands[1], call->operands[i]);
+	if (script->error)
+		return;
 	for (const struct conversion *each = call->format; each->letter; each = each->next) {
+		enum key_kind kind;
+
 		if (each->width == AMOUNT_STAR || each->precision == AMOUNT_STAR)
 			refuse(script, at, "Write the number.",
 			       "printa() takes no * in its format");
@@ -177,16 +185,17 @@ static void check_printa_format(struct script *script, struct node *call)
 			format_check(script, each, at, (struct type)INT64);
 			continue;
 		}
-		if (key == first->key_count) {
+		if (key == first->count) {
 			refuse(script, at, "The conversion for the value has an @, as in %@d.",
-			       "the format has more conversions than %s has keys", first->name);
+			       "the format has more conversions than %s has keys", first->text);
 			return;
 		}
-		format_check(script, each, at, first->key_types[key]);
-		for (size_t i = 1; i < call->count && address_kind(each, first->key_types[key]);
-		     i++)
-			call->operands[i]->aggregation->address_kinds[key] =
-				address_kind(each, first->key_types[key]);
+		format_check(script, each, at, first->operands[key]->type);
+		kind = address_kind(each, first->operands[key]->type);
+		for (size_t i = 1; kind && i < call->count; i++)
+			aggregation_target(script, call->operands[i]->aggregation)
+				->operands[key]
+				->address_kind = kind;
 		key++;
 	}
 }
@@ -205,7 +214,7 @@ static void check_on_aggregation(struct script *script, const struct script_clau
 			return;
 	}
 	if (call->function->kind == FUNCTION_NORMALIZE)
-		call->operands[0]->aggregation->is_normalized = true;
+		script->settings.normalized |= 1U << call->operands[0]->aggregation;
 	if (has_format)
 		check_printa_format(script, call);
 }
@@ -213,7 +222,7 @@ static void check_on_aggregation(struct script *script, const struct script_clau
 static void check_statement(struct script *script, const struct script_clause *clause,
 			    struct node *node)
 {
-	enum function_kind kind = node->kind == NODE_CALL ? node->function->kind : FUNCTION_PROGENY;
+	enum function_kind kind = node->kind == NODE_CALL ? node->function->kind : FUNCTION_NONE;
 
 	if (node->kind == NODE_ASSIGN && node->operands[0]->kind == NODE_AGGREGATION)
 		check_feeding(script, clause, node);

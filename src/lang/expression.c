@@ -198,6 +198,25 @@ static struct node *parse_postfix(struct parser *parser, struct node *operand)
 	return operand;
 }
 
+/* Of "unsigned long int", one word gives the size and another the sign. */
+bool parse_type(struct parser *parser, struct type *type)
+{
+	const struct type *word;
+
+	*type = (struct type){};
+	while (parser->token.kind == TOKEN_NAME && (word = type_find(parser->token.text))) {
+		type->kind = word->kind;
+		type->is_unsigned |= word->is_unsigned;
+		if (!type->size || word->size != sizeof(int))
+			type->size = word->size;
+		parser_take(parser);
+	}
+	if (type->kind && parser_sees(parser, "*"))
+		refuse(parser->script, parser->token.start, "Keep an address in a uintptr_t.",
+		       "pointers are not supported");
+	return type->kind;
+}
+
 static struct node *parse_parenthesis(struct parser *parser, const char *start)
 {
 	struct node *inner;

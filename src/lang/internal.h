@@ -2,10 +2,10 @@
 /*
  * The passes, in order:
  *
- *   lexer.c, macros.c          text to tokens
+ *   lexer.c                    text to tokens
  *   parser.c, expression.c     tokens to clauses and trees, with names.c, probes.c and settings.c
- *   check.c, check_action.c    a type for every node, and a meaning for every statement
- *   lower.c, lower_value.c     trees to the query, once for each probe of a clause
+ *   check.c, check_action.c    a type for every node, and a table for every aggregation
+ *   lower*.c                   trees to the query, once for each probe of a clause
  *
  * A script keeps its first error. A pass goes on with harmless values after one, so that it needs
  * no error paths, and the next pass does not run.
@@ -13,15 +13,12 @@
 #ifndef KTALLY_LANG_INTERNAL_H
 #define KTALLY_LANG_INTERNAL_H
 
-#include "drun.h"
-#include "report.h"
 #include "tree.h"
 
 #define MAX_NESTING 64
 #define MAX_NODES 20000
 #define MAX_CLAUSES KT_MAX_ACTIONS
 #define MAX_ARGUMENTS (MAX_KEYS - 1) /* a bucket or a system call takes the last place */
-#define WIDEST_FIELD 1000 /* in a format */
 #define SCRATCH_LOCAL (KT_CLAUSE_LOCALS - 1)
 
 struct source {
@@ -29,12 +26,6 @@ struct source {
 	const char *text; /* without a BOM, and with \n for every line ending */
 	const char *first_description;
 	size_t matches;
-};
-
-struct settings {
-	bool quiet, defaultargs, argref, zdefs;
-	uint64_t stackframes, ustackframes, aggsortpos;
-	struct dtrace_layout layout;
 };
 
 /* How DTrace would name one of the query's probes. */
@@ -47,7 +38,7 @@ struct script {
 	struct script_request request;
 	struct query *query;
 	struct error *error;
-	struct settings settings;
+	struct script_settings settings;
 	bool only_lists; /* so descriptions are kept, not resolved */
 	bool *argument_is_used;
 
@@ -55,7 +46,8 @@ struct script {
 	VEC(struct description) descriptions; /* if only_lists */
 	VEC(struct script_clause) clauses;
 	VEC(struct variable *) variables;
-	VEC(struct aggregation *) aggregations;
+	VEC(const struct node *)
+		feeders; /* for each of the query's aggregations, the first @x = f() */
 	VEC(struct node *) inlines; /* each is a cast, with the inline's name */
 	VEC(struct call_set) call_sets;
 	struct probe_name probes[KT_MAX_PROBES];
@@ -64,7 +56,7 @@ struct script {
 	struct arena arena;
 };
 
-/* ---- script.c and diagnose.c ---- */
+/* ---- script.c and errors.c ---- */
 
 struct script *script_parse(const struct script_request *request, struct query *query,
 			    bool only_lists);
@@ -77,7 +69,7 @@ void refuse(struct script *script, const char *at, const char *remedy, const cha
 bool refuse_for(struct script *script, const char *at, struct error *error);
 void format_place(const struct script *script, const char *at, struct buffer *text);
 
-/* ---- lexer.c and macros.c ---- */
+/* ---- lexer.c ---- */
 
 enum token_kind {
 	TOKEN_END,
@@ -98,20 +90,10 @@ struct token {
 
 /* Steps over blanks, comments and pragmas, and obeys those. */
 const char *skip_blanks(struct script *script, const char *at);
-struct token read_token(struct script *script, const char *at);
-/* Returns false unless the whole text is a number as C writes it. */
-bool read_integer(const char *text, struct token *token);
 void refuse_character(struct script *script, const char *at);
 /* `token->start` is at a dollar sign. */
 void read_macro(struct script *script, struct token *token);
 void check_arguments_are_used(struct script *script);
-
-/* ---- settings.c ---- */
-
-void apply_setting(struct script *script, const char *at, const char *text);
-void obey_directive(struct script *script, const char *start);
-
-/* ---- parser.c and expression.c ---- */
 
 struct parser {
 	struct script *script;
@@ -120,12 +102,20 @@ struct parser {
 	unsigned int depth;
 };
 
-void parse_source(struct script *script, struct source *source);
 struct token parser_take(struct parser *parser);
 bool parser_sees(const struct parser *parser, const char *word);
 bool parser_accepts(struct parser *parser, const char *word);
 void parser_expect(struct parser *parser, const char *word, const char *remedy);
 void parser_refuse(struct parser *parser, const char *expected, const char *remedy);
+
+/* ---- settings.c ---- */
+
+void apply_setting(struct script *script, const char *at, const char *text);
+void obey_directive(struct script *script, const char *start);
+
+/* ---- parser.c and expression.c ---- */
+
+void parse_source(struct script *script, struct source *source);
 bool parse_type(struct parser *parser, struct type *type);
 struct node *parse_expression(struct parser *parser);
 struct node *node_cast(struct parser *parser, const char *start, struct type type,
@@ -157,7 +147,6 @@ size_t description_resolve(struct script *script, const struct description *desc
 bool field_matches(const char *pattern, const char *text);
 /* The number of a set of the calls that match any of a list of patterns, joined by commas. */
 int call_set_for(struct script *script, const char *at, const char *patterns);
-unsigned int probe_id(const struct script *script, size_t probe, int64_t syscall);
 
 bool is_cpc_name(const char *name);
 MUST_CHECK struct error *cpc_parse(const char *root, const char *name, struct event **event);
@@ -180,52 +169,16 @@ struct variable *variable_find(const struct script *script, enum scope scope, co
 struct variable *variable_add(struct script *script, const char *at, enum scope scope,
 			      const char *name);
 void variables_collect(struct script *script);
-void variable_infer(struct script *script, struct variable *variable);
 void variables_place(struct script *script);
 void refuse_unknown_variable(struct script *script, const struct node *node);
 
-/* ---- format.c and print.c ---- */
+/* ---- format.c ---- */
 
 const struct conversion *format_parse(struct script *script, const struct node *string);
 void format_check(struct script *script, const struct conversion *conversion, const char *at,
 		  struct type type);
 
-/* What a format's conversions take their values from. */
-struct print_arguments {
-	const enum key_kind *kinds;
-	const uint8_t *sizes;
-	const union cell *cells;
-	const struct dtrace_layout *layout;
-	/* For printa(): what each %@ prints, of which the last is repeated. */
-	const int64_t *values;
-	size_t value_count;
-	const struct table *histogram; /* instead of `values` */
-	const struct table_entry *entry;
-};
-
-void print_formatted(struct buffer *text, const struct conversion *format,
-		     const struct print_arguments *arguments);
-void print_traced(struct buffer *text, const struct print_arguments *arguments, bool is_quiet);
-/* printa() with a format: a line for each key that any of the tables has. */
-void print_tables(struct buffer *text, const struct conversion *format, struct profile *tables,
-		  const struct settings *settings);
-
-/* ---- digest.c: the aggregations, for other formats ---- */
-
-struct digest {
-	struct profile *waiting; /* counts that are in no report yet; trunc() and clear() apply */
-	struct profile *report; /* the next one */
-	int64_t divisors[KT_MAX_AGGREGATIONS];
-	bool is_due;
-};
-
-void digest_add(struct digest *digest, const struct profile *counts);
-void digest_print(struct digest *digest, size_t index, int64_t divisor /* or 0 */);
-/* Returns NULL if nothing was printed since the last report. */
-struct profile *digest_take(struct digest *digest, const struct script *script);
-void digest_release(struct digest *digest);
-
-/* ---- lower.c, lower_key.c, lower_value.c, lower_string.c and fold.c ---- */
+/* ---- lower.c, lower_key.c, lower_expression.c and fold.c ---- */
 
 struct lowering {
 	struct script *script;
@@ -246,20 +199,20 @@ const struct expr *lower_integer(const struct lowering *lowering, const struct n
 /* Any expression, for the sake of its assignments. */
 const struct expr *lower_effects(const struct lowering *lowering, const struct node *node);
 struct words lower_string(const struct lowering *lowering, const struct node *node, bool as_bytes);
-const struct expr *lower_string_comparison(const struct lowering *lowering,
-					   const struct node *node);
-const struct expr *lower_string_assignment(const struct lowering *lowering,
-					   const struct node *node);
-const struct expr *variable_load(struct query *query, const struct variable *variable, int word);
-const struct expr *variable_store(struct query *query, const struct variable *variable, int word,
-				  const struct expr *value);
 void texts_begin(struct script *script);
 
 /* Adds a key to a statement. `address_kind` is 0, or the kind of key that names an integer. */
 void lower_key(const struct lowering *lowering, const struct node *node, enum key_kind address_kind,
 	       struct statement *statement);
 struct buckets lower_buckets(const struct lowering *lowering, const struct node *call);
-void declare_aggregation(struct script *script, const struct aggregation *aggregation);
+/* Completes the table that the checker began: its keys' kinds, names and depths, and its buckets. */
+void lower_aggregation(struct script *script, size_t index);
+
+/* The @name[KEY, ...] of the first statement that feeds an aggregation. */
+static inline const struct node *aggregation_target(const struct script *script, size_t index)
+{
+	return script->feeders.at[index]->operands[0];
+}
 
 static inline bool probe_is_syscall(const struct probe_name *probe)
 {

@@ -6,8 +6,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define NO_BREAK_SPACE "\xc2\xa0" /* what web pages indent with */
+#define DIGITS "0123456789"
 #define CURLY_REMEDY "Web pages and word processors put those in. Type straight ones: \" or '."
 
 static bool is_curly_quote(uint32_t c)
@@ -63,7 +64,8 @@ static const char *end_of_word(const char *at)
 	return at;
 }
 
-bool read_integer(const char *text, struct token *token)
+/* Returns false unless the whole text is a number as C writes it. */
+static bool read_integer(const char *text, struct token *token)
 {
 	uint64_t value;
 	char *suffix;
@@ -180,8 +182,93 @@ static void read_word(struct script *script, struct token *token)
 		refuse_character(script, token->end);
 }
 
+static const char *argument(struct script *script, const struct token *token, size_t number,
+			    bool is_string)
+{
+	const text_list *arguments = &script->request.arguments;
+
+	if (!number)
+		return script->sources.at[0].path ?: "ktally";
+	if (number <= arguments->len) {
+		script->argument_is_used[number - 1] = true;
+		return arguments->at[number - 1];
+	}
+	if (!script->settings.defaultargs)
+		refuse(script, token->start,
+		       "Give it after the program, or make it optional with -x defaultargs.",
+		       "the program needs argument %zu", number);
+	return is_string ? "" : "0";
+}
+
+static const char *named_macro(struct script *script, const struct token *token, const char *name)
+{
+	const struct {
+		const char *name;
+		long long value;
+	} macros[] = {
+		{ "target", script->request.target },
+		{ "pid", getpid() },
+		{ "ppid", getppid() },
+		{ "uid", getuid() },
+		{ "gid", getgid() },
+	};
+
+	if (!strcmp(name, "target") && !script->request.target)
+		refuse(script, token->start,
+		       "Name a process with -p PID, or run one with -c 'COMMAND'.",
+		       "$target has no value");
+	for (size_t i = 0; i < ARRAY_SIZE(macros); i++) {
+		if (!strcmp(name, macros[i].name))
+			return script_text(script, "%lld", macros[i].value);
+	}
+	refuse(script, token->start,
+	       "The macros are $1, $$1, $target, $pid, $ppid, $uid and $gid. A variable has no $.",
+	       "unknown macro '$%s'", name);
+	return "0";
+}
+
+/* $1, $$1, $target and the like are one token each, so an argument cannot change the syntax. */
+void read_macro(struct script *script, struct token *token)
+{
+	bool is_string = token->start[1] == '$';
+	const char *start = token->start + 1 + is_string, *name, *value;
+	size_t digits = strspn(start, DIGITS), length;
+
+	token->end = start + (digits ?: strspn(start, "abcdefghijklmnopqrstuvwxyz_"));
+	name = arena_text(&script->arena, start, token->end - start);
+	value = digits ? argument(script, token, strtoull(name, NULL, 10), is_string) :
+			 named_macro(script, token, name);
+	length = strlen(value);
+	token->kind = TOKEN_STRING;
+	token->text = value;
+	if (is_string)
+		return;
+	if (length >= 2 && *value == '"' && value[length - 1] == '"')
+		token->text = arena_text(&script->arena, value + 1, length - 2);
+	else if (!read_integer(value + (*value == '-'), token))
+		refuse(script, token->start,
+		       script_text(script, "For the argument as a string, write $$%s.", name),
+		       "$%s is '%s', which is not an integer", name, value);
+	else if (*value == '-')
+		token->number = (int64_t)(0 - (uint64_t)token->number);
+}
+
+void check_arguments_are_used(struct script *script)
+{
+	const text_list *arguments = &script->request.arguments;
+
+	for (size_t i = 0; i < arguments->len && !script->settings.argref; i++) {
+		if (!script->argument_is_used[i])
+			refuse(script, NULL,
+			       "Put the whole program in single quotes, and a command after -c. "
+			       "-x argref allows spare arguments.",
+			       "unexpected argument '%s': the program never uses $%zu",
+			       arguments->at[i], i + 1);
+	}
+}
+
 /* After an error there is only TOKEN_END, which ends every loop in the parser. */
-struct token read_token(struct script *script, const char *at)
+static struct token read_token(struct script *script, const char *at)
 {
 	struct token token = { .start = skip_blanks(script, at), .text = "" };
 	struct token end = { .start = token.start, .end = token.start, .text = "" };
@@ -197,4 +284,46 @@ struct token read_token(struct script *script, const char *at)
 	else
 		read_sign(script, &token);
 	return script->error ? end : token;
+}
+
+struct token parser_take(struct parser *parser)
+{
+	struct token taken = parser->token;
+
+	parser->taken_end = taken.end;
+	parser->token = read_token(parser->script, taken.end);
+	return taken;
+}
+
+bool parser_sees(const struct parser *parser, const char *word)
+{
+	return (parser->token.kind == TOKEN_SIGN || parser->token.kind == TOKEN_NAME) &&
+	       !strcmp(parser->token.text, word);
+}
+
+bool parser_accepts(struct parser *parser, const char *word)
+{
+	if (!parser_sees(parser, word))
+		return false;
+	parser_take(parser);
+	return true;
+}
+
+void parser_refuse(struct parser *parser, const char *expected, const char *remedy)
+{
+	struct token *token = &parser->token;
+
+	if (token->kind == TOKEN_END)
+		refuse(parser->script, parser->taken_end, remedy,
+		       "expected %s, but the program ends", expected);
+	else
+		refuse(parser->script, token->start, remedy, "expected %s, not '%.*s'", expected,
+		       (int)MIN(token->end - token->start, 40), token->start);
+	token->kind = TOKEN_END;
+}
+
+void parser_expect(struct parser *parser, const char *word, const char *remedy)
+{
+	if (!parser_accepts(parser, word))
+		parser_refuse(parser, script_text(parser->script, "'%s'", word), remedy);
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* The collector has these limits too, but cannot say where in the script they were passed. */
+/* The collector has these limits too, but cannot say which statement exceeds them. */
 struct budget {
 	size_t statements, instructions;
 	size_t statement_start;
@@ -59,13 +59,14 @@ static void lower_feeding(const struct lowering *lowering, const struct node *no
 			  struct statement *statement)
 {
 	const struct node *target = node->operands[0], *call = node->operands[1];
-	const struct aggregation *aggregation = target->aggregation;
-	const struct table_spec *spec = &lowering->query->aggregations.at[aggregation->index];
+	const struct node *first = aggregation_target(lowering->script, target->aggregation);
+	const struct table_spec *spec = &lowering->query->aggregations.at[target->aggregation];
 
 	statement->kind = KT_ACTION_COUNT;
-	statement->aggregation = aggregation->index;
+	statement->aggregation = target->aggregation;
 	for (size_t i = 0; i < target->count; i++)
-		lower_key(lowering, target->operands[i], aggregation->address_kinds[i], statement);
+		lower_key(lowering, target->operands[i], first->operands[i]->address_kind,
+			  statement);
 	if (spec->measure == MEASURE_HISTOGRAM)
 		lower_histogram(lowering, call, &spec->buckets, statement);
 	else if (spec->measure == MEASURE_COUNT)
@@ -88,22 +89,26 @@ static void lower_record(const struct lowering *lowering, const struct node *cal
 {
 	enum function_kind kind = call->function->kind;
 
+	action->kind = kind;
+	action->format = call->format;
 	statement->kind = kind == FUNCTION_EXIT ? KT_ACTION_STOP : KT_ACTION_RECORD;
 	if (kind == FUNCTION_SYMBOL || kind == FUNCTION_STACK) {
 		add_argument(lowering, call, action, statement);
 		return;
 	}
-	for (size_t i = kind == FUNCTION_PRINTF; i < call->count && kind != FUNCTION_PRINTA; i++) {
-		if (call->operands[i]->kind != NODE_AGGREGATION)
-			add_argument(lowering, call->operands[i], action, statement);
+	for (size_t i = call->format != NULL; i < call->count; i++) {
+		const struct node *operand = call->operands[i];
+
+		if (operand->kind == NODE_AGGREGATION)
+			action->aggregations[action->aggregation_count++] = operand->aggregation;
+		else
+			add_argument(lowering, operand, action, statement);
 	}
 }
 
-static void lower_statement(const struct lowering *lowering, struct action *action,
-			    struct statement *statement)
+static void lower_statement(const struct lowering *lowering, const struct node *node,
+			    struct action *action, struct statement *statement)
 {
-	const struct node *node = action->node;
-
 	if (!node) {
 		statement->kind = KT_ACTION_RECORD;
 	} else if (node->kind == NODE_ASSIGN && node->operands[0]->kind == NODE_AGGREGATION) {
@@ -222,12 +227,11 @@ static void lower_clause(struct script *script, const struct script_clause *from
 
 		/* The predicate runs as part of the first statement. */
 		*action = (struct action){
-			.node = node,
 			.at = node && !(is_first && from->predicate) ? node->start : from->at,
 			.probe = probe,
 		};
 		lower_statement(
-			&lowering, action,
+			&lowering, node, action,
 			vec_push(&clause->statements, (struct statement){ .owner = action }));
 	} while (node && (node = node->next) && clause->statements.len <= KT_MAX_ACTIONS);
 	mark_line(&lowering, clause);
@@ -274,14 +278,14 @@ void lower_script(struct script *script)
 	script->boot_time_ns = (int64_t)(clock_wall_ns() - clock_monotonic_ns());
 	script->query->narrows_syscalls = true;
 	texts_begin(script);
-	vec_for_each(aggregation, &script->aggregations)
-		declare_aggregation(script, *aggregation);
+	for (size_t i = 0; i < script->feeders.len; i++)
+		lower_aggregation(script, i);
 	vec_for_each(clause, &script->clauses) {
 		for (size_t probe = 0; probe < KT_MAX_PROBES && !script->error; probe++) {
 			if (clause->probes >> probe & 1)
 				lower_clause(script, clause, probe, &budget);
 		}
 	}
-	for (size_t i = 0; i < script->aggregations.len; i++)
+	for (size_t i = 0; i < script->feeders.len; i++)
 		name_event(script, i);
 }

@@ -25,7 +25,7 @@ static bool is_caller(const struct node *node)
 	return node->kind == NODE_BUILTIN && node->builtin->kind == BUILTIN_CALLER;
 }
 
-/* Where a flag has the same key, so has this: then a one-liner and its flags give the same rows. */
+/* A key that --by also offers gets the same kind, so a one-liner and flags give the same rows. */
 static enum key_kind kind_of(const struct node *node)
 {
 	if (node->type.kind > TYPE_STRING)
@@ -41,13 +41,13 @@ static enum key_kind kind_of(const struct node *node)
 
 static unsigned int depth_of(const struct lowering *lowering, const struct node *call)
 {
-	const struct settings *settings = &lowering->script->settings;
+	const struct script_settings *settings = &lowering->script->settings;
 	uint64_t depth =
 		call->function->key == KEY_STACK ? settings->stackframes : settings->ustackframes;
 
 	if (call->count)
 		depth = lower_constant(lowering, call->operands[0], 1, UINT32_MAX);
-	/* A stack that is cut for any other reason says so. */
+	/* More than the kernel can take means whole stacks, which end in [cut] if they do not fit. */
 	return depth > KT_MAX_FRAMES ? 0 : depth;
 }
 
@@ -109,14 +109,13 @@ static bool has_key_named(const struct table_spec *spec, const char *name)
 	return false;
 }
 
-/* A key goes by its kind if that says enough, or else by its own text. */
-static void declare_key(const struct lowering *lowering, const struct aggregation *aggregation,
+/* A key is named after its kind. A plain number, or a second key of a kind, after its source text. */
+static void declare_key(const struct lowering *lowering, const struct node *node,
 			struct table_spec *spec)
 {
 	struct script *script = lowering->script;
 	size_t i = spec->schema.count;
-	const struct node *node = aggregation->first->operands[0]->operands[i];
-	enum key_kind kind = aggregation->address_kinds[i] ?: kind_of(node);
+	enum key_kind kind = node->address_kind ?: kind_of(node);
 	const char *name = key_info(kind)->name;
 
 	if (kind == KEY_NUMBER || (kind == KEY_TEXT && node->kind != NODE_STRING) ||
@@ -124,33 +123,25 @@ static void declare_key(const struct lowering *lowering, const struct aggregatio
 		name = script_text(script, "%.*s", (int)(node->end - node->start), node->start);
 	if (has_key_named(spec, name) || !strcmp(name, key_info(KEY_BUCKET)->name))
 		name = script_text(script, "%s#%zu", name, i + 1);
-	/* Only the script's own texts are printed as they are, control characters and all. */
-	spec->schema.kinds[i] = aggregation->key_types[i].is_task_name ? KEY_EXECNAME : kind;
+	if (spec->schema.kinds[i] != KEY_EXECNAME) /* which the checker has set */
+		spec->schema.kinds[i] = kind;
 	spec->key_names[i] = name;
-	spec->key_sizes[i] = aggregation->key_types[i].size;
 	if (node->type.kind == TYPE_STACK)
 		spec->key_depths[i] = MIN(depth_of(lowering, node), UINT8_MAX);
 	spec->schema.count++;
 }
 
-void declare_aggregation(struct script *script, const struct aggregation *aggregation)
+void lower_aggregation(struct script *script, size_t index)
 {
-	/* In this probe, nothing is constant by accident. */
-	static const struct probe_name any = { "syscall", "entry", EVENT_SYSCALL_ENTRY };
-	const struct lowering lowering = { script, script->query, &any };
-	const struct node *call = aggregation->first->operands[1];
-	struct table_spec spec = {
-		.role = ROLE_AGGREGATION,
-		.event = "",
-		.name = aggregation->name,
-		.measure = call->function->measure,
-		.shows_idle = true,
-		.buckets = lower_buckets(&lowering, call),
-	};
+	/* Other probes fold some of arg0 to arg5 to 0, which would then pass for constants. */
+	static const struct probe_name entry = { "syscall", "entry", EVENT_SYSCALL_ENTRY };
+	const struct lowering lowering = { script, script->query, &entry };
+	const struct node *target = aggregation_target(script, index);
+	struct table_spec *spec = &script->query->aggregations.at[index];
 
-	while (spec.schema.count < aggregation->key_count)
-		declare_key(&lowering, aggregation, &spec);
-	if (spec.measure == MEASURE_HISTOGRAM)
-		spec.schema.kinds[spec.schema.count++] = KEY_BUCKET;
-	vec_push(&script->query->aggregations, spec);
+	spec->buckets = lower_buckets(&lowering, script->feeders.at[index]->operands[1]);
+	for (size_t i = 0; i < target->count; i++)
+		declare_key(&lowering, target->operands[i], spec);
+	if (spec->measure == MEASURE_HISTOGRAM)
+		spec->schema.kinds[spec->schema.count++] = KEY_BUCKET;
 }

@@ -4,67 +4,6 @@
 
 #include <string.h>
 
-struct token parser_take(struct parser *parser)
-{
-	struct token taken = parser->token;
-
-	parser->taken_end = taken.end;
-	parser->token = read_token(parser->script, taken.end);
-	return taken;
-}
-
-bool parser_sees(const struct parser *parser, const char *word)
-{
-	return (parser->token.kind == TOKEN_SIGN || parser->token.kind == TOKEN_NAME) &&
-	       !strcmp(parser->token.text, word);
-}
-
-bool parser_accepts(struct parser *parser, const char *word)
-{
-	if (!parser_sees(parser, word))
-		return false;
-	parser_take(parser);
-	return true;
-}
-
-void parser_refuse(struct parser *parser, const char *expected, const char *remedy)
-{
-	struct token *token = &parser->token;
-
-	if (token->kind == TOKEN_END)
-		refuse(parser->script, parser->taken_end, remedy,
-		       "expected %s, but the program ends", expected);
-	else
-		refuse(parser->script, token->start, remedy, "expected %s, not '%.*s'", expected,
-		       (int)MIN(token->end - token->start, 40), token->start);
-	token->kind = TOKEN_END;
-}
-
-void parser_expect(struct parser *parser, const char *word, const char *remedy)
-{
-	if (!parser_accepts(parser, word))
-		parser_refuse(parser, script_text(parser->script, "'%s'", word), remedy);
-}
-
-/* Of "unsigned long int", one word gives the size and another the sign. */
-bool parse_type(struct parser *parser, struct type *type)
-{
-	const struct type *word;
-
-	*type = (struct type){};
-	while (parser->token.kind == TOKEN_NAME && (word = type_find(parser->token.text))) {
-		type->kind = word->kind;
-		type->is_unsigned |= word->is_unsigned;
-		if (!type->size || word->size != sizeof(int))
-			type->size = word->size;
-		parser_take(parser);
-	}
-	if (type->kind && parser_sees(parser, "*"))
-		refuse(parser->script, parser->token.start, "Keep an address in a uintptr_t.",
-		       "pointers are not supported");
-	return type->kind;
-}
-
 static struct token parse_new_name(struct parser *parser)
 {
 	if (parser->token.kind != TOKEN_NAME)

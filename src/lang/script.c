@@ -1,21 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* A script's life: its sources, the passes in order, and what there is to say about its run. */
+/* A script's sources, the passes in order, and the messages about its run. */
 #include "internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-const char *script_text(struct script *script, const char *format, ...)
-{
-	AUTO_BUFFER struct buffer text = {};
-	va_list args;
-
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	return arena_text(&script->arena, buffer_text(&text), text.len);
-}
 
 static void add_source(struct script *script, const struct script_source *given)
 {
@@ -48,11 +37,12 @@ struct script *script_parse(const struct script_request *request, struct query *
 	script->query = query;
 	script->only_lists = only_lists;
 	script->argument_is_used = arena_alloc(&script->arena, request->arguments.len + 1);
-	script->settings = (struct settings){
+	script->settings = (struct script_settings){
 		.quiet = request->is_quiet,
 		.stackframes = request->depth,
 		.ustackframes = request->depth,
 		.layout = { .indent = DTRACE_INDENT, .top = request->top },
+		.log = request->log,
 	};
 	vec_for_each(setting, &request->settings)
 		apply_setting(script, NULL, *setting);
@@ -92,11 +82,16 @@ void script_free(struct script *script)
 	vec_release(&script->descriptions);
 	vec_release(&script->clauses);
 	vec_release(&script->variables);
-	vec_release(&script->aggregations);
+	vec_release(&script->feeders);
 	vec_release(&script->inlines);
 	vec_release(&script->call_sets);
 	arena_release(&script->arena);
 	free(script);
+}
+
+const struct script_settings *script_settings(const struct script *script)
+{
+	return &script->settings;
 }
 
 void script_announce(const struct script *script)

@@ -12,7 +12,7 @@ struct setting {
 	uint64_t min, max; /* both 0 for a flag */
 };
 
-#define AT(name) .member = offsetof(struct settings, name)
+#define AT(name) .member = offsetof(struct script_settings, name)
 
 static const struct setting settings[] = {
 	{ "quiet", AT(quiet) },

@@ -3,7 +3,7 @@
 #ifndef KTALLY_LANG_TREE_H
 #define KTALLY_LANG_TREE_H
 
-#include "query.h"
+#include "lang.h"
 
 enum type_kind {
 	TYPE_NONE,
@@ -66,23 +66,6 @@ struct builtin {
 	enum key_kind key;
 };
 
-enum function_kind {
-	FUNCTION_PROGENY,
-	FUNCTION_SYMBOL,
-	FUNCTION_STACK,
-	FUNCTION_AGGREGATING,
-	/* The rest are actions. */
-	FUNCTION_PRINTF,
-	FUNCTION_TRACE,
-	FUNCTION_EXIT,
-	/* And from here on, they act on an aggregation. */
-	FUNCTION_PRINTA,
-	FUNCTION_TRUNC,
-	FUNCTION_CLEAR,
-	FUNCTION_NORMALIZE,
-	FUNCTION_DENORMALIZE,
-};
-
 struct function {
 	const char *name, *usage;
 	enum function_kind kind;
@@ -108,16 +91,6 @@ struct variable {
 		struct assignment *next;
 	} * assignments;
 	unsigned int slot;
-};
-
-struct aggregation {
-	const struct node *first; /* the first statement that feeds it */
-	const char *name;
-	size_t index;
-	bool is_normalized;
-	size_t key_count;
-	struct type key_types[MAX_KEYS];
-	enum key_kind address_kinds[MAX_KEYS]; /* for integers that printa() shows with %a or %A */
 };
 
 enum node_kind {
@@ -154,21 +127,9 @@ struct node {
 	/* From the checker, unless the parser can tell. */
 	struct type type;
 	struct variable *variable;
-	struct aggregation *aggregation;
+	size_t aggregation; /* its index in the query */
 	const struct conversion *format;
-	enum key_kind address_kind; /* of an integer that printf() shows with %a or %A */
-};
-
-/* A stretch of a format: text, then a conversion unless this is the last. */
-struct conversion {
-	const char *before;
-	char letter; /* 0 in the last */
-	char flags[8];
-	int width, precision; /* or one of these: */
-#define AMOUNT_NONE (-1)
-#define AMOUNT_STAR (-2)
-	bool is_of_value; /* it has an @ */
-	const struct conversion *next;
+	enum key_kind address_kind; /* of an integer that a format shows with %a or %A */
 };
 
 /* provider:module:function:name. A field that was left out is "". */
@@ -188,16 +149,6 @@ struct script_clause {
 struct call_set {
 	const char *patterns;
 	int number;
-};
-
-/* The `owner` of each statement in the query. */
-struct action {
-	const struct node *node; /* NULL for the record of a clause without statements */
-	const char *at;
-	size_t probe;
-	uint8_t sizes[MAX_KEYS];
-	bool opens_line, closes_line; /* it is its clause's first record, or its last */
-	bool ends_with_syscall; /* in a cell of its own, for the line's heading */
 };
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Variables: finding them, their types, and their places in the kernel. */
+/* Variables: finding them, and giving them their places in the kernel. */
 #include "internal.h"
 
 #include <string.h>
@@ -22,7 +22,7 @@ struct variable *variable_find(const struct script *script, enum scope scope, co
 	return NULL;
 }
 
-static void refuse_crowd(struct script *script, const struct variable *variable)
+static void refuse_too_many(struct script *script, const struct variable *variable)
 {
 	refuse(script, variable->at, "Use one of them again. One that holds execname counts twice.",
 	       "more than %u %s variables", scopes[variable->scope].slots,
@@ -44,7 +44,7 @@ struct variable *variable_add(struct script *script, const char *at, enum scope 
 	if (others < scopes[scope].slots)
 		vec_push(&script->variables, variable);
 	else
-		refuse_crowd(script, variable);
+		refuse_too_many(script, variable);
 	return variable;
 }
 
@@ -76,29 +76,6 @@ void variables_collect(struct script *script)
 	}
 }
 
-/* Undeclared, it holds a string if it is ever given one, or else 64 bits, signed like its first. */
-void variable_infer(struct script *script, struct variable *variable)
-{
-	struct error *earlier;
-
-	if (variable->is_inferred)
-		return;
-	variable->is_inferred = true;
-	/* A value may depend on the variable itself. Real errors come again when it is checked. */
-	earlier = TAKE(script->error);
-	for (struct assignment *each = variable->assignments; each; each = each->next) {
-		struct type type = check_node(script, each->clause, each->value);
-
-		variable->type.is_task_name |= type.is_task_name;
-		if (!variable->is_declared && type.kind == TYPE_STRING)
-			variable->type.kind = TYPE_STRING;
-		if (!variable->is_declared && each == variable->assignments)
-			variable->type.is_unsigned = type.is_unsigned && type.size == 8;
-	}
-	error_free(script->error);
-	script->error = earlier;
-}
-
 void variables_place(struct script *script)
 {
 	unsigned int used[ARRAY_SIZE(scopes)] = {};
@@ -109,7 +86,7 @@ void variables_place(struct script *script)
 		variable->slot = used[variable->scope];
 		used[variable->scope] += 1 + variable->type.is_task_name;
 		if (used[variable->scope] > scopes[variable->scope].slots)
-			refuse_crowd(script, variable);
+			refuse_too_many(script, variable);
 	}
 }
 

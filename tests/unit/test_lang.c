@@ -94,6 +94,7 @@ TEST(mistakes_are_named)
 		{ "BEGIN { @ = lquantize(1, 5, 5); }", "between 6 and" },
 		{ "BEGIN { @ = lquantize(1, 0, 5); @ = lquantize(1, 0, 6); }", "other bounds" },
 		{ "BEGIN { @calls = count(); printa(@cals); }", "Did you mean @calls?" },
+		{ "BEGIN { @a[1] = count(); @ = count(); printa(\"%a\", @a, @); }", "same types" },
 		{ "BEGIN { @ = count(); printa(\"%d\", @); }", "%@d" },
 		{ "BEGIN { printf(\"%s\", pid); }", "%s cannot print an integer" },
 		{ "BEGIN { printf(\"%d %d\", pid); }", "has no argument" },

@@ -161,7 +161,7 @@ static const struct table *join(struct profile *tables, size_t count, size_t lea
 }
 
 void print_tables(struct buffer *text, const struct conversion *format, struct profile *tables,
-		  const struct settings *settings)
+		  const struct script_settings *settings)
 {
 	size_t count = tables->tables.len;
 	const struct table *all = join(tables, count, MIN(settings->aggsortpos, count - 1));

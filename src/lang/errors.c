@@ -7,6 +7,17 @@
 #define SHOWN_BEFORE 60 /* bytes of a long line */
 #define SHOWN_AFTER 36
 
+const char *script_text(struct script *script, const char *format, ...)
+{
+	AUTO_BUFFER struct buffer text = {};
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	return arena_text(&script->arena, buffer_text(&text), text.len);
+}
+
 static const struct source *source_of(const struct script *script, const char *at)
 {
 	vec_for_each(source, &script->sources) {
