@@ -96,7 +96,7 @@ struct script_settings {
 
 const struct script_settings *script_settings(const struct script *script);
 /* The name and id that DTrace would give one of the query's probes, as it fires for that call. */
-const char *probe_name(const struct script *script, size_t probe);
-unsigned int probe_id(const struct script *script, size_t probe, int64_t syscall);
+const char *script_probe_name(const struct script *script, size_t probe);
+unsigned int script_probe_id(const struct script *script, size_t probe, int64_t syscall);
 
 #endif

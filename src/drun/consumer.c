@@ -241,9 +241,9 @@ static void open_line(struct consumer *consumer, struct line *line, const struct
 		syscall = record->cells[record->statement->schema.count - 1].number;
 		syscall_format(syscall, &name);
 	}
-	buffer_printf(&name, ":%s", probe_name(consumer->script, action->probe));
+	buffer_printf(&name, ":%s", script_probe_name(consumer->script, action->probe));
 	dtrace_add_firing(&line->text, record->cpu,
-			  probe_id(consumer->script, action->probe, syscall), name.text);
+			  script_probe_id(consumer->script, action->probe, syscall), name.text);
 }
 
 static struct line *line_of(struct consumer *consumer, size_t probe, unsigned int cpu)

@@ -164,6 +164,18 @@ static void check_joinable(struct script *script, const struct node *first,
 		       "histograms");
 }
 
+/* An integer key that a format prints with %a or %A is named like a frame, in each aggregation. */
+static void name_addresses(struct script *script, const struct node *call, size_t key,
+			   enum key_kind kind)
+{
+	for (size_t i = 1; kind && i < call->count; i++) {
+		const struct node *target =
+			aggregation_target(script, call->operands[i]->aggregation);
+
+		target->operands[key]->address_kind = kind;
+	}
+}
+
 static void check_printa_format(struct script *script, struct node *call)
 {
 	const struct node *first = aggregation_target(script, call->operands[1]->aggregation);
@@ -176,8 +188,6 @@ static void check_printa_format(struct script *script, struct node *call)
 	if (script->error)
 		return;
 	for (const struct conversion *each = call->format; each->letter; each = each->next) {
-		enum key_kind kind;
-
 		if (each->width == AMOUNT_STAR || each->precision == AMOUNT_STAR)
 			refuse(script, at, "Write the number.",
 			       "printa() takes no * in its format");
@@ -191,11 +201,7 @@ static void check_printa_format(struct script *script, struct node *call)
 			return;
 		}
 		format_check(script, each, at, first->operands[key]->type);
-		kind = address_kind(each, first->operands[key]->type);
-		for (size_t i = 1; kind && i < call->count; i++)
-			aggregation_target(script, call->operands[i]->aggregation)
-				->operands[key]
-				->address_kind = kind;
+		name_addresses(script, call, key, address_kind(each, first->operands[key]->type));
 		key++;
 	}
 }

@@ -46,8 +46,7 @@ struct script {
 	VEC(struct description) descriptions; /* if only_lists */
 	VEC(struct script_clause) clauses;
 	VEC(struct variable *) variables;
-	VEC(const struct node *)
-		feeders; /* for each of the query's aggregations, the first @x = f() */
+	VEC(const struct node *) feeders; /* the first statement that feeds each aggregation */
 	VEC(struct node *) inlines; /* each is a cast, with the inline's name */
 	VEC(struct call_set) call_sets;
 	struct probe_name probes[KT_MAX_PROBES];

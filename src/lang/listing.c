@@ -96,7 +96,7 @@ struct error *script_list_probes(const struct script_request *request, struct bu
 		description_resolve(script, description, &clause);
 		for (size_t i = 0; i < query.probes.len; i++) {
 			if (clause.probes >> i & 1)
-				add_line(listing, probe_id(script, i, 0),
+				add_line(listing, script_probe_id(script, i, 0),
 					 script->probes[i].provider, description->function,
 					 script->probes[i].name);
 		}

@@ -298,12 +298,12 @@ int call_set_for(struct script *script, const char *at, const char *patterns)
 	return number;
 }
 
-const char *probe_name(const struct script *script, size_t probe)
+const char *script_probe_name(const struct script *script, size_t probe)
 {
 	return script->probes[probe].name;
 }
 
-unsigned int probe_id(const struct script *script, size_t probe, int64_t syscall)
+unsigned int script_probe_id(const struct script *script, size_t probe, int64_t syscall)
 {
 	enum event_kind kind = script->probes[probe].kind;
 
