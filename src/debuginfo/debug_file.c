@@ -114,16 +114,17 @@ static struct error *begin_elf(struct debug_file *file, int fd, Elf_Cmd access)
 }
 
 /* The file is read, not mapped: its owner could raise SIGBUS in us by truncating it. */
-struct debug_file *debug_file_begin(int fd)
+struct error *debug_file_begin(int fd, struct debug_file **opened)
 {
 	AUTO(debug_file_guard) struct debug_file *file = NEW(struct debug_file);
 
 	file->fd = -1;
 	if (!has_plain_header(fd) || error_discard(begin_elf(file, fd, ELF_C_READ)) ||
 	    !has_modest_tables(file->elf))
-		return NULL;
+		return error_new("it is not a sound ELF file");
 	file->build_id = find_build_id(file);
-	return TAKE(file);
+	*opened = TAKE(file);
+	return NULL;
 }
 
 /* libdwfl's own search would obey DEBUGINFOD_URLS. */

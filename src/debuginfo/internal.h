@@ -74,7 +74,7 @@ struct debug_file {
 };
 
 /* For a mapped program: reads only what is asked for, from a descriptor that it does not own. */
-struct debug_file *debug_file_begin(int fd); /* NULL if it is not sound */
+MUST_CHECK struct error *debug_file_begin(int fd, struct debug_file **opened);
 /* Steps on from `*section`, which is NULL at first. Returns false after the last. */
 bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
 /* Finds a section by name, or returns NULL. */

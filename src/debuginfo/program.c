@@ -104,9 +104,9 @@ static void read_cfi(struct debug_file *file)
 
 struct debug_file *program_open(int fd, const char *path, const char *root)
 {
-	AUTO(debug_file_guard) struct debug_file *file = debug_file_begin(fd);
+	AUTO(debug_file_guard) struct debug_file *file = NULL;
 
-	if (!file || file->header.e_phnum > MOST_SEGMENTS)
+	if (error_discard(debug_file_begin(fd, &file)) || file->header.e_phnum > MOST_SEGMENTS)
 		return NULL;
 	if (!add_functions(&file->functions, file->elf, SHT_SYMTAB) && file->build_id)
 		add_stripped_functions(file, path, root);

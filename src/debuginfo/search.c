@@ -251,9 +251,7 @@ static struct error *open_in_place(const char *path, struct debug_file **opened)
 	struct stat status;
 
 	TRY(file_open_regular(path, &fd, &status));
-	*opened = debug_file_begin(fd);
-	if (!*opened)
-		return error_new("it is not a sound ELF file");
+	TRY(debug_file_begin(fd, opened));
 	(*opened)->fd = fd;
 	fd = -1;
 	return NULL;
