@@ -8,8 +8,8 @@ from harness import paths
 
 ROOT = paths.TESTS.parent
 LIBRARIES = {"bpf/": "collect", "ktally.skel.h": "collect", "perfmon/": "event",
-             "elfutils/": "symbol", "gelf.h": "symbol", "libelf.h": "symbol",
-             "capstone": "annotate", "curses.h": "cli"}
+             "elfutils/": "debuginfo", "gelf.h": "debuginfo", "libelf.h": "debuginfo",
+             "capstone": "annotate", "curses.h": "top"}
 # The table of commands names their functions, which read that table for suggestions.
 CIRCULAR = {"cli"}
 
