@@ -45,8 +45,8 @@ enum fail_if_outcome {
 	FAIL_IF_HELD = 3,
 };
 
-/* Adds to the fresh evidence. The spec may have more keys than the table keeps. */
-void fail_if_add_row(void *fail_if, size_t table, const struct table_spec *spec,
+/* A row_observer_fn for a struct fail_if: adds the row to the fresh evidence. */
+void fail_if_add_row(void *context, size_t table, const struct table_spec *spec,
 		     const union cell *key, const struct totals *totals);
 /* Completes the fresh evidence, once the profile's rows have been added. */
 void fail_if_add_accounts(struct fail_if *fail_if, const struct profile *profile);

@@ -77,7 +77,7 @@ struct schema {
 
 const struct key_info *key_info(enum key_kind kind);
 key_set keys_with(unsigned int traits); /* any of them */
-void keys_format(key_set keys, struct buffer *text); /* "stack, pid": those that --by offers */
+void keys_format(key_set set, struct buffer *text); /* "stack, pid": those that --by offers */
 
 /* Appends "stack,pid" to the schema. For a name that is no key, it suggests only `advised`. */
 MUST_CHECK struct error *schema_parse(const char *list, key_set advised, struct schema *schema);

@@ -8,6 +8,7 @@ struct buffer *grid_cell(struct grid *grid, enum alignment alignment)
 {
 	buffer_add(&grid->texts, "", 1);
 	vec_push(&grid->cells, (struct grid_cell){ grid->texts.len, grid->column++, alignment });
+	grid->column_count = MAX(grid->column_count, grid->column);
 	if (alignment == ALIGN_NONE) {
 		grid->ended = grid->cells.len;
 		grid->column = 0;
@@ -54,23 +55,20 @@ static void write_cell(struct buffer *text, const char *cell, enum alignment ali
 
 void grid_write(struct grid *grid, struct buffer *text)
 {
-	number_list widths = {};
+	AUTO_FREE size_t *widths = mem_zeroed(grid->column_count, sizeof(*widths));
 
 	vec_for_each(cell, &grid->cells) {
 		size_t width = cell->alignment == ALIGN_NONE ?
 				       0 :
 				       text_width(grid->texts.text + cell->start);
 
-		if (cell->column == widths.len)
-			vec_push(&widths, 0);
-		width = MIN(width, grid->widest ?: SIZE_MAX);
-		widths.at[cell->column] = MAX(widths.at[cell->column], width);
+		widths[cell->column] =
+			MAX(widths[cell->column], MIN(width, grid->widest ?: SIZE_MAX));
 	}
-	for (struct grid_cell *cell = grid->cells.at; cell && cell < grid->cells.at + grid->ended;
-	     cell++)
+	grid->cells.len = grid->ended;
+	vec_for_each(cell, &grid->cells)
 		write_cell(text, grid->texts.text + cell->start, cell->alignment,
-			   widths.at[cell->column]);
-	vec_release(&widths);
+			   widths[cell->column]);
 	vec_release(&grid->cells);
 	buffer_release(&grid->texts);
 	*grid = (struct grid){};

@@ -124,7 +124,8 @@ struct grid {
 		uint16_t column;
 		uint8_t alignment;
 	}) cells;
-	size_t column, ended; /* the latter in cells */
+	size_t column, column_count;
+	size_t ended; /* the cells in whole rows */
 };
 
 /* The buffer to append the next cell's text to. ALIGN_NONE ends the row. */
