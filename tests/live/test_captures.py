@@ -79,21 +79,6 @@ def test_lines_can_be_added_when_recording_or_later(guest, modules):
         assert hottest(capture, "-L --focus spin_mix").endswith(f"spin.c:{hot}_[i]")
 
 
-@pytest.mark.parametrize("event, command", [("cpu-clock", "kernel_spin 200"),
-                                            ("off-cpu", "sleep 0.1")])
-def test_keys_that_follow_from_a_stack_equal_those_recorded(host, event, command):
-    keys = "func,caller,addr,mod,host"
-    host.run(f"ktally -e {event} --by stack,{keys} -o all.ktally -- {command}\n"
-             "ktally report all.ktally --by stack -o stack.ktally").ok()
-
-    recorded, derived = (host.run(f"ktally report {name}.ktally --by {keys} -f json").report()
-                         for name in ("all", "stack"))
-    assert recorded.rows and recorded.members == derived.members
-
-    refusal = host.run("ktally report stack.ktally --by pid")
-    assert refusal.status == 1 and "'pid' was not recorded" in refusal.stderr
-
-
 def test_a_merge_is_the_exact_sum_and_knows_its_hosts(host):
     for name, count in (("web1", 300), ("web2", 500)):
         host.run(f"""unshare --uts sh -c 'echo {name} >/proc/sys/kernel/hostname

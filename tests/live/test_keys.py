@@ -1,24 +1,9 @@
-"""Each key of --by, alone and in combination."""
+"""The values of the keys of --by. test_regrouping.py has each key alone."""
 import os
-
-import pytest
 
 from harness.report import functions
 
 KEYS = "stack func caller addr mod execname pid tid uid cpu cgroup".split()
-
-
-@pytest.mark.parametrize("key", KEYS)
-def test_a_key_alone_accounts_for_every_sample(host, key):
-    report = host.run(f"""
-        start_stopped faults --stop-ready --kernel 500; target=$!
-        start_ktally -e page-faults -p $target --by {key} -f json
-        resume $target
-        wait_ktally
-    """).report()
-
-    assert (report["samples"], report["lost"]) == (500, 0)
-    assert all(list(row["key"]) == [key] for row in report.rows)
 
 
 def test_all_keys_together_describe_the_same_sample(machine):

@@ -17,6 +17,15 @@ has_exited() { # PID
 	[ ! -e "/proc/$1" ] || has_state Z "$1"
 }
 
+# is_blocked TID: its state changes before it leaves the CPU, but this file waits until it has.
+is_blocked() {
+	grep -qsv running "/proc/$1/syscall"
+}
+
+is_in_nanosleep() { # TID
+	grep -qs nanosleep "/proc/$1/stack" && is_blocked "$1"
+}
+
 has_lines() { # COUNT FILE
 	[ -e "$2" ] && [ "$(wc -l <"$2")" -ge "$1" ]
 }
@@ -39,7 +48,11 @@ resume() {
 start_ktally() {
 	ktally_log=$TMPDIR/ktally.log
 	: >"$ktally_log"
-	default_signals ktally -v "$@" 2>>"$ktally_log" &
+	case $1 in
+	syscalls) shift && set -- syscalls -v "$@" ;;
+	*) set -- -v "$@" ;;
+	esac
+	default_signals ktally "$@" 2>>"$ktally_log" &
 	ktally=$!
 	until grep -q "sampling has begun" "$ktally_log"; do
 		if has_exited "$ktally" && ! grep -q "sampling has begun" "$ktally_log"; then
