@@ -5,10 +5,22 @@ import pytest
 
 from harness.report import parse_folded
 
+HARDWARE_EVENTS = [
+    "cycles", "cpu-cycles", "instructions", "cache-misses", "branch-misses", "ref-cycles",
+    "dTLB-load-misses", "dTLB-store-misses", "iTLB-load-misses", "LLC-load-misses",
+    "L1-dcache-load-misses", "cycles:k",
+]
+
+
+def perf_can_sample(host, event):
+    """perf may put cpu-clock in the place of cycles, so its status is not enough."""
+    result = host.run(f"perf record -q -N -B --no-bpf-event -e {event} true && perf evlist")
+    return result.status == 0 and "cpu-clock" not in result.stdout
+
 
 @pytest.mark.only("host", "6.1")
 def test_the_default_is_cycles_or_else_cpu_clock_with_a_notice(machine):
-    has_cycles = machine.run("ktally -e cycles -- true").status == 0
+    has_cycles = not machine.is_guest and perf_can_sample(machine, "cycles")
     result = machine.run("ktally -f json -- kernel_spin 200")
 
     report = result.report()
@@ -27,19 +39,29 @@ def test_a_hardware_event_without_a_pmu_fails_and_never_becomes_a_timer(guest):
     assert not (guest.scratch / "ran").exists()
 
 
-@pytest.mark.parametrize("event", [
-    "cycles", "cpu-cycles", "instructions", "cache-misses", "branch-misses", "ref-cycles",
-    "dTLB-load-misses", "dTLB-store-misses", "iTLB-load-misses", "LLC-load-misses",
-    "L1-dcache-load-misses", "cycles:k",
-])
-def test_a_hardware_event_is_sampled_as_named_or_refused_by_name(host, event):
+def test_perf_is_a_witness_to_what_can_be_sampled(host):
+    assert perf_can_sample(host, "page-faults") and not perf_can_sample(host, "no-such-event")
+
+
+@pytest.mark.parametrize("event", HARDWARE_EVENTS)
+def test_a_hardware_event_is_sampled_if_perf_can_and_else_refused_by_name(host, event):
     result = host.run(f"ktally -e {event} -f json -- true")
 
-    if result.status == 0:
+    if perf_can_sample(host, event):
         assert result.report()["event"] == event
     else:
         assert (result.status, result.stdout) == (1, "")
         assert event.split(":")[0] in result.stderr
+
+
+@pytest.mark.only("nmi-6.12")
+@pytest.mark.parametrize("first", range(0, len(HARDWARE_EVENTS), 4))
+def test_with_a_pmu_each_hardware_event_is_sampled_as_named(guest, first):
+    events = ",".join(HARDWARE_EVENTS[first:first + 4])  # it has four counters
+    reports = guest.run(f"ktally -e {events} --by mod -f json -- kernel_spin 100").reports()
+
+    assert [report["event"] for report in reports] == events.split(",")
+    assert all(report["samples"] > 0 for report in reports)
 
 
 @pytest.mark.parametrize("event", ["page-faults", "faults", "minor-faults"])
