@@ -6,10 +6,18 @@ import pytest
 
 from harness import paths
 from harness.report import parse_json
+from harness.scripts import WITH_TRACEFS
 
 ROOT = paths.TESTS.parent
 PAGES = sorted(file.stem for file in (ROOT / "docs/runbooks").glob("[a-z]*.md"))
 UNIT = (ROOT / "examples/systemd/ktally.service").read_text().replace("\\\n", "")
+RATE, CPUS = 499, 2
+# The kernel's own record of the sampling timers that fired.
+TRACE_TIMERS = WITH_TRACEFS + """
+    tracing=/sys/kernel/tracing; timers=$tracing/events/timer/hrtimer_expire_entry
+    echo 'function.function == perf_swevent_hrtimer' >$timers/filter
+    echo 1 >$timers/enable; at_exit "echo 0 >$timers/enable; echo 0 >$timers/filter"
+"""
 HELPERS = """
     start() { "$@" & job=$!; at_exit "kill $job 2>/dev/null && wait $job"; }
     copy() { start dd if=/dev/zero of=/dev/null bs=$1; }
@@ -23,39 +31,80 @@ CONTAINER = """
 # For each page: the script to run before a command, by its number, and what each must print.
 INCIDENTS = {
     "system-cpu": ({0: "copy 1M"},
-                   [r"% kernel", r"dd +read .*\n+\Z", "vfs_read", r"holds.*\n3\n"]),
+                   [r"% kernel", r"dd +read .*\n+\Z", "vfs_read", r"\n3\n\Z"]),
     "syscalls": ({0: "copy 1"}, [r"(?s)(?=.*\bread +\d)(?=.*\bwrite +\d)", r"write +\d"]),
     "softirq": ({0: "load_module ticker.ko"},
-                [r"", r"softirq +1 +ticker", "ticker`ticker_burn", r"holds.*\n3\n"]),
+                [r"", r"softirq +1 +ticker", "ticker`ticker_burn", r"\n3\n\Z"]),
     "memory": ({0: "start churn"}, [r"churn +madvise", r"\[page fault\]"]),
     "container": ({0: CONTAINER}, [r"/pods/web .*\n+\Z", r"dd +read .*\n+\Z", "sleep +sleeping"]),
     "deploy": ({0: "copy 1M", 1: "kill $job; copy 64"},
-               ["", "", r"write .* grew", "", r"holds.*\n3\n"]),
+               ["", "", r"write .* grew", "", r"\n3\n\Z"]),
 }
 
 
+def transcript(page):
+    """Each command on the page, and the output that is shown under it."""
+    text = (ROOT / f"docs/runbooks/{page}.md").read_text()
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", text, re.M)
+
+
 def commands(page):
-    return re.findall(r"^\$ (.*)", (ROOT / f"docs/runbooks/{page}.md").read_text(), re.M)
+    return [command for command, _ in transcript(page)]
+
+
+def warnings(text):
+    """The percentage in each warning of low counts, and the other warnings without figures."""
+    low, others = [], []
+    for warning in re.findall("^ktally: warning: (.*)", text, re.M):
+        if match := re.match(r"cpu-clock counts are low: the kernel sampled only (\d+)%", warning):
+            low.append(int(match[1]))
+        else:
+            others.append(re.sub(r"it is [\d.]+%", "it is N%", warning))
+    return low, others
+
+
+def check_low_counts(low, trace):
+    """An emulated CPU misses timers. ktally must say so just when the kernel's trace does."""
+    times = [float(time) for time in re.findall(r" ([\d.]+): hrtimer_expire_entry", trace)]
+    fired = 100 * len(times) / ((times[-1] - times[0]) * RATE * CPUS) if times else 100
+    if low:
+        assert times and low == [pytest.approx(fired, abs=15)] and low[0] <= 90
+    else:
+        assert fired > 90 - 15 or len(times) < 250  # too few samples get no warning
 
 
 def follow(guest, steps, incident):
-    """Returns what each command printed."""
-    script = [HELPERS]
+    """Returns what each command printed: its messages, and then its output."""
+    script = [TRACE_TIMERS, HELPERS]
     for number, command in enumerate(steps):
-        command = command.removeprefix("sudo ").replace("-d 10", "-d 1").replace("-F 99", "-F 499")
-        script += [incident.get(number, ""), f"(set +e; {command}) >out{number} 2>&1"]
-    guest.run("\n".join(script), timeout=120).ok()
-    # A busy build machine starves the guest's timer.
-    return [re.sub(".*counts are low.*\n", "", guest.read(f"out{number}"))
-            for number in range(len(steps))]
+        command = command.removeprefix("sudo ").replace("-d 10", "-d 1")
+        script += [incident.get(number, ""), ": >$tracing/trace",
+                   f"(set +e; {command.replace('-F 99', f'-F {RATE}')}) >out{number} 2>err{number}",
+                   f"cat $tracing/trace >$TMPDIR/trace{number}"]
+    guest.run("\n".join([*script, "cp $TMPDIR/trace* ."]), timeout=120).ok()
+
+    outputs, low_in_capture = [], {}
+    for number, command in enumerate(steps):
+        outputs.append(guest.read(f"err{number}") + guest.read(f"out{number}"))
+        low, _ = warnings(outputs[-1])
+        captures = re.findall(r"\w+\.ktally", command)
+        if re.search("ktally (report|diff)", command):
+            assert low == [figure for name in captures for figure in low_in_capture[name]]
+        else:
+            check_low_counts(low, guest.read(f"trace{number}"))
+            low_in_capture |= dict.fromkeys(captures, low)
+    return outputs
 
 
 @pytest.mark.only("nmi-6.12")
 @pytest.mark.parametrize("page", PAGES)
 def test_a_runbook_finds_its_culprit(guest, modules, page):
     incident, patterns = INCIDENTS[page]
-    for output, pattern in zip(follow(guest, commands(page), incident), patterns, strict=True):
+    outputs = follow(guest, commands(page), incident)
+
+    for output, pattern, (_, shown) in zip(outputs, patterns, transcript(page), strict=True):
         assert re.search(pattern, output), output
+        assert warnings(output)[1] == warnings(shown)[1]
 
 
 @pytest.mark.only("nmi-6.12")
