@@ -12,9 +12,9 @@ def test_a_softirq_on_an_idle_cpu_is_shown_and_the_idle_loop_is_not(guest, modul
         ktally -f json -e cpu-clock -F 499 -C 1 -d 2 --by context,execname,mod,syscall
     """).report()
 
-    # The timer's way in and its clock are vmlinux's, and under emulation they can outweigh it.
     counts = report.counts("context", "execname", "mod", "syscall")
-    assert counts["softirq", "swapper/1", "ticker", "[interrupt]"] > 10
+    ((hottest, count),) = counts.most_common(1)
+    assert hottest == ("softirq", "swapper/1", "ticker", "[interrupt]") and count > 10
     assert {context for context, _, module, _ in counts if module == "ticker"} == {"softirq"}
     assert report["idle"] > 0
     assert "idle" not in report.counts("context")

@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from harness.report import functions
+from harness.scripts import ASLEEP_FOR_200_MS
 
 
 def times(reports, key):
@@ -38,7 +39,7 @@ def test_waiting_for_a_cpu_is_told_apart_from_sleeping(host):
 def test_a_task_asleep_all_along_is_in_every_interval(machine):
     reports = machine.run("""
         calls sleep 60000 & at_exit "kill $!"
-        await grep -qs nanosleep /proc/$!/stack
+        await is_in_nanosleep $!
         ktally -f json -e off-cpu -p $! -d 600ms -i 200ms --by execname,syscall,stack
     """).reports()
 
@@ -47,7 +48,7 @@ def test_a_task_asleep_all_along_is_in_every_interval(machine):
         assert (row["key"]["execname"], row["key"]["syscall"]) == ("calls", "clock_nanosleep")
         assert "nanosleep" in " ".join(functions(row["key"]["stack"]))
     whole = sum(report["duration_ns"] for report in reports)
-    assert times(reports, "execname")["calls"] == pytest.approx(whole, rel=0.1)
+    assert times(reports, "execname")["calls"] == whole >= 600e6
 
 
 def test_a_sleep_that_ends_in_mid_run_is_counted_once(host):
@@ -58,10 +59,10 @@ def test_a_sleep_that_ends_in_mid_run_is_counted_once(host):
 
 
 def test_folded_and_text_give_time_and_not_a_count(host):
-    folded = host.run("ktally -f folded -e off-cpu --by syscall -- calls sleep 200").folded()
+    folded = host.run(f"ktally -f folded -e off-cpu --by syscall {ASLEEP_FOR_200_MS}").folded()
     text = host.run("ktally -e off-cpu --by syscall -- calls sleep 200").ok().stdout
 
-    assert folded["clock_nanosleep"] > 190e6
+    assert folded["clock_nanosleep"] >= 200e6
     assert " ms " in text.splitlines()[-2]
 
 

@@ -3,6 +3,9 @@ import re
 
 import pytest
 
+from harness.report import functions
+from harness.scripts import ASLEEP_FOR_200_MS
+
 EVERYWHERE = pytest.mark.only("host", "5.10", "6.1", "6.12", "arm64", "riscv64")
 DD = "dd if=/dev/zero of=/dev/null bs=256k"
 
@@ -87,7 +90,7 @@ def test_a_call_still_blocked_at_the_end_is_counted_once_and_spread_over_the_int
 def test_a_call_that_was_blocked_before_the_run_began_is_included(machine):
     report = machine.run("""
         calls sleep 60000 & at_exit "kill $!"
-        await grep -qs nanosleep /proc/$!/stack
+        await is_in_nanosleep $!
         ktally syscalls -f json -p $! -d 300ms --by execname
     """).report()
 
@@ -127,18 +130,20 @@ def test_narrowing_adds_a_histogram_stacks_and_call_sites(host):
 
 
 def test_other_formats_get_each_calls_time(host):
-    folded = host.run("ktally syscalls -f folded -- calls sleep 200").folded()
+    folded = host.run(f"ktally syscalls -f folded {ASLEEP_FOR_200_MS}").folded()
 
     assert max(folded, key=folded.get) == "clock_nanosleep;blocked"
-    assert folded["clock_nanosleep;blocked"] > 190e6
+    assert folded["clock_nanosleep;blocked"] >= 200e6
 
 
 @EVERYWHERE
 def test_sampled_calls_add_up_to_the_system_time(machine):
-    count = {"host": 150000, "arm64": 4000, "riscv64": 4000}.get(machine.name, 16000)
+    # A guest that waits for the build machine's CPUs misses timers, unless their period is longer
+    # than its waits. The arm64 guest's clock stops meanwhile.
+    rate, ms = {"host": (997, 800), "arm64": (199, 200)}.get(machine.name, (19, 2000))
     result = machine.run(f"""
-        ktally -f json -e cpu-clock -F {199 if machine.is_guest else 997} --by syscall -- \\
-            sh -c '{DD} count={count} 2>/dev/null; times >times.txt'
+        ktally -f json -e cpu-clock -F {rate} --by syscall -- \\
+            sh -c 'kernel_spin {ms}; times >times.txt'
         cat times.txt >&2
     """)
 
@@ -147,25 +152,17 @@ def test_sampled_calls_add_up_to_the_system_time(machine):
     counts = report.counts("syscall")
     assert counts["read"] > 0.7 * (report["samples"] - counts["[user]"])
     system = children_system_seconds(result.stderr)
-    if machine.is_guest:
-        # A guest that waits for the build machine's CPUs misses timers, which coverage must admit.
-        assert 0.6 * system * report["coverage"] < in_kernel / 1e9 < 1.4 * system
-    else:
-        assert in_kernel / 1e9 == machine.about(system, rel=0.1)
+    assert in_kernel / 1e9 == machine.about(system, rel=0.4 if machine.is_guest else 0.1)
 
 
 def test_the_call_is_the_one_on_the_stack(host):
-    report = host.profile(f"-e cpu-clock --by syscall,stack -- {DD} count=100000")
+    report = host.profile("-e cpu-clock -F 4999 --comm copying --by syscall,stack -- "
+                          "calls copy 300")
 
-    # The dynamic linker uses pread64.
-    by_function = {"vfs_read": ("read", "pread64"), "vfs_write": ("write",)}
-    checked = 0
-    for row in report.rows:
-        for frame in row["key"]["stack"]:
-            if frame["function"] in by_function:
-                assert row["key"]["syscall"] in (*by_function[frame["function"]], "[interrupt]")
-                checked += row["count"]
-    assert checked > 50
+    for function, call in (("vfs_read", "read"), ("vfs_write", "write")):
+        rows = [row for row in report.rows if function in functions(row["key"]["stack"])]
+        assert {row["key"]["syscall"] for row in rows} - {"[interrupt]"} == {call}
+        assert sum(row["count"] for row in rows) > 50
 
 
 @pytest.mark.only("host", "6.1")
@@ -174,9 +171,9 @@ def test_no_frame_of_ktallys_own_hooks_passes_for_a_calls_work(machine):
     rate, count = (997, 400000) if machine.is_guest else (4999, 2000000)
     report = machine.run(f"ktally syscalls -f json -F {rate} -- calls getppid {count}").report()
 
-    functions = [each["func"] for row in report.rows for each in row["functions"]]
-    assert report["tracing_ns"] > 0 and functions
-    assert not [name for name in functions if str(name).startswith(("bpf`", "trace_syscall"))]
+    names = [each["func"] for row in report.rows for each in row["functions"]]
+    assert report["tracing_ns"] > 0 and names
+    assert not [name for name in names if str(name).startswith(("bpf`", "trace_syscall"))]
 
 
 def test_kernel_time_outside_any_call_has_rows_of_its_own(host):

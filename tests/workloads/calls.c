@@ -7,6 +7,7 @@
  *               N / 2 that fail with ENOTDIR, and N / 2 that succeed
  *   sleep N     one sleep of N milliseconds
  *   busy N      N calls of getrandom, that each stay on the CPU for a second or so
+ *   copy N      N milliseconds of read and write and no other I/O, under the name "copying"
  *   unknown N   N calls of number 999, which no kernel has
  *   32-bit N    N calls of i386's getppid, on x86_64
  *   in-turn N   N times that, and then getuid as usual
@@ -15,9 +16,12 @@
  *   restless N  N threads that take short sleeps for ever
  *   timed N     N calls of getppid, then prints the nanoseconds that each took
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -125,6 +129,19 @@ static void stay_in_kernel(long count)
 	free(room);
 }
 
+static void copy(long ms)
+{
+	static char block[1 << 16];
+	int from = open("/dev/zero", O_RDONLY), to = memfd_create("copy", 0);
+	long end = cpu_time_ms() + ms;
+
+	must(from >= 0 && to >= 0 && !prctl(PR_SET_NAME, "copying"), "copy");
+	while (cpu_time_ms() < end) {
+		must(read(from, block, sizeof(block)) > 0, "read");
+		must(write(to, block, sizeof(block)) > 0 && !lseek(to, 0, SEEK_SET), "write");
+	}
+}
+
 static void time_calls(long count)
 {
 	struct timespec start, end;
@@ -152,6 +169,8 @@ int main(int argc, char **argv)
 		must(!usleep(count * 1000), "usleep");
 	else if (!strcmp(argv[1], "busy"))
 		stay_in_kernel(count);
+	else if (!strcmp(argv[1], "copy"))
+		copy(count);
 	else if (!strcmp(argv[1], "unknown"))
 		repeat(999, count);
 	else if (!strcmp(argv[1], "32-bit"))

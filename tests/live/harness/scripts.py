@@ -10,3 +10,8 @@ on_oldest_too = pytest.mark.only("host", "5.10")
 
 # For guests.
 WITH_TRACEFS = 'mount -t tracefs none /sys/kernel/tracing; at_exit "umount /sys/kernel/tracing"\n'
+
+# Arguments for ktally: a sleep that is ended 200 ms after its task has left the CPU. A sleep of
+# 200 ms would not do, because its timer starts while the task is still running.
+ASLEEP_FOR_200_MS = """--comm calls -- sh -c '. "$PRELUDE"
+    calls sleep 60000 & await is_in_nanosleep $!; sleep 0.2; kill $!; wait'"""
