@@ -79,27 +79,47 @@ def test_each_call_that_can_fail_is_survived_or_explained(host, kind, arguments)
 
 def test_sigkill_at_any_moment_leaves_no_process_and_only_whole_reports(host):
     chooser = random.Random(1)
-    for _ in range(200 if EVERY_CALL else 15):
+    for attempt in range(200 if EVERY_CALL else 15):
+        replaces, waits = attempt % 2 == 1, attempt % 5 == 0
+        if replaces:
+            (host.scratch / "out.json").write_text("old\n")
         ktally = start(host, "-e", "cpu-clock", "-i", "10ms", "-o", "out.json", "--",
                        "sh", "-c", "sleep 600 & sleep 600")
+        if waits:  # however slow the machine, some runs have a report to keep
+            host.run("await grep -qs '}$' out.json").ok()
         time.sleep(chooser.uniform(0, 0.12))
         ktally.kill()
         await_empty_session(ktally.pid)
         ktally.communicate()
 
-        assert os.listdir(host.scratch) in ([], ["out.json"])
-        if os.listdir(host.scratch):
-            assert parse_json(host.read("out.json").rpartition("\n")[0])
+        files = {file.name: file.read_text() for file in host.scratch.iterdir()}
+        for name in files:
+            (host.scratch / name).unlink()
+        if replaces and files["out.json"] == "old\n":
+            del files["out.json"]
+            # linkat() cannot replace a file, so the new one has another name for a moment.
+            assert all(name.startswith(".ktally-") for name in files) and len(files) <= 1
+        else:
+            assert set(files) <= {"out.json"}
+        assert files or not waits
+        for text in files.values():
+            assert parse_json(text.rpartition("\n")[0])
 
 
 def test_a_target_that_dies_during_set_up_ends_the_run_cleanly(host):
-    statuses = set()
+    before = host.run("calls sleep 0 & wait; ktally -e cpu-clock -f json -p $!")
+    assert before.status == 1 and "no such process" in before.stderr
+    host.run("""calls sleep 60000 & target=$!
+                start_ktally -e cpu-clock -f json -p $target; kill $target; wait_ktally""").report()
+
+    # Between those two, either end is right, but no third.
     for milliseconds in range(0, 60, 4):
         result = host.run(f"calls sleep {milliseconds} & ktally -e cpu-clock -f json -p $!")
 
-        statuses.add(result.status)
-        assert result.report() if result.status == 0 else "no such process" in result.stderr
-    assert statuses <= {0, 1}
+        if result.status:
+            assert result.status == 1 and "no such process" in result.stderr
+        else:
+            assert result.report()["event"] == "cpu-clock"
 
 
 def test_a_closed_pipe_ends_the_run_and_its_command(host):

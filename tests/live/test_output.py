@@ -31,7 +31,8 @@ def test_text_is_stacks_leaf_first_with_the_hottest_last(host):
 def test_text_of_a_plain_key_is_a_line_a_row(host):
     lines = host.run(f"ktally {THREE_NAMES}").ok().stdout.strip().splitlines()
 
-    for line, name, count in zip(lines[-3:], ("few", "some", "most"), ("3000", "6000", "9000")):
+    for line, name, count in zip(lines[-3:], ("few", "some", "most"), ("3000", "6000", "9000"),
+                                 strict=True):
         assert {name, count} <= set(line.split())
 
 

@@ -356,13 +356,13 @@ def test_a_kernel_thread_has_no_user_stack(guest):
 
 @pytest.mark.only("host", "5.10")
 @pytest.mark.parametrize("depth", [1, 2, 100])
-def test_a_precise_event_gives_the_same_stacks_or_is_refused(machine, depth):
+def test_a_precise_event_gives_the_same_stacks_but_5_10_refuses_it(machine, depth):
     plain, precise = (machine.run(f"ktally -f folded -e {event} --comm faulting --depth {depth} "
                                   "--by ustack,stack -- sh -c 'faults 50; faults --kernel 50'")
                       for event in ("page-faults", "page-faults:p"))
 
     assert sum(plain.folded().values()) == 100
-    if precise.status:
-        assert machine.is_guest and "Leave out the modifier p" in precise.stderr
+    if machine.name == "5.10":
+        assert precise.status == 1 and "Leave out the modifier p" in precise.stderr
     else:
         assert precise.folded() == plain.folded()
