@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Files that appear whole or not at all. One has no name until it is published, so neither a
- * failure nor SIGKILL leaves a temporary file, or harms the file that it was to replace.
+ * failure nor SIGKILL harms the file that it was to replace. linkat() cannot replace a file, so
+ * for that it has a temporary name until the rename.
  */
 #include "output.h"
 

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-static void spell(struct buffer *text, const struct symref *symref)
+static void describe(struct buffer *text, const struct symref *symref)
 {
 	if (symref->function)
 		buffer_printf(text, "%s`%s+%x/%x", symref->module ?: "", symref->function,
@@ -40,7 +40,7 @@ TEST(arguments_are_read_however_they_are_spelt)
 		struct symref symref;
 
 		if (symref_parse(cases[i][0], &arena, &symref))
-			spell(&text, &symref);
+			describe(&text, &symref);
 		assert_string_equal(buffer_text(&text), cases[i][1]);
 	}
 }
@@ -71,7 +71,7 @@ TEST(call_traces_give_return_addresses_except_for_the_instruction_itself)
 
 		symrefs_find(cases[i][0], &arena, &symrefs);
 		vec_for_each(symref, &symrefs)
-			spell(&text, symref);
+			describe(&text, symref);
 		vec_release(&symrefs);
 		assert_string_equal(buffer_text(&text), cases[i][1]);
 	}
