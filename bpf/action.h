@@ -10,96 +10,96 @@
  * The order matters to the collector. It changes `table` and then looks at `writing` from this
  * CPU: a firing that it does not see there has yet to read `table`, and will get the new one.
  */
-static __always_inline bool lane_claim(struct kt_lane *lane)
+static __always_inline bool percpu_enter(struct kt_percpu *percpu)
 {
 	__u32 table;
 
-	if (READ_ONCE(lane->writing)) {
-		lane->lost[KT_LOST_NESTED]++;
+	if (READ_ONCE(percpu->writing)) {
+		percpu->lost[KT_LOST_NESTED]++;
 		return false;
 	}
-	WRITE_ONCE(lane->writing, KT_ENTERING);
-	table = READ_ONCE(lane->table);
-	WRITE_ONCE(lane->writing, table);
+	WRITE_ONCE(percpu->writing, KT_ENTERING);
+	table = READ_ONCE(percpu->table);
+	WRITE_ONCE(percpu->writing, table);
 	return table != KT_NO_TABLE;
 }
 
-static __always_inline void lane_release(struct kt_lane *lane)
+static __always_inline void percpu_exit(struct kt_percpu *percpu)
 {
 	asm volatile("" ::: "memory");
-	WRITE_ONCE(lane->writing, KT_NO_TABLE);
+	WRITE_ONCE(percpu->writing, KT_NO_TABLE);
 }
 
-static __always_inline void describe_firing(struct kt_lane *lane)
+static __always_inline void describe_firing(struct kt_percpu *percpu)
 {
-	lane->weight = 1;
-	lane->kernel_pc = 0;
-	lane->flags = 0;
-	lane->next_action = 0;
+	percpu->weight = 1;
+	percpu->kernel_pc = 0;
+	percpu->flags = 0;
+	percpu->next_action = 0;
 	if (plan.needs_time)
-		lane->now_ns = bpf_ktime_get_ns();
+		percpu->now_ns = bpf_ktime_get_ns();
 }
 
-static __always_inline bool is_wanted_firing(struct kt_lane *lane, __u32 lane_index)
+static __always_inline bool is_wanted_firing(struct kt_percpu *percpu, __u32 index)
 {
 	if (shared.has_stopped)
 		return false;
-	lane->firings++;
-	return !plan.filter.is_on || current_is_selected(lane_index);
+	percpu->firings++;
+	return !plan.filter.is_on || current_is_selected(index);
 }
 
 /* Returns whether the task is wanted. If so the lane is claimed, and must be released. */
-static __always_inline bool begin_firing(struct kt_lane *lane, __u32 lane_index)
+static __always_inline bool begin_firing(struct kt_percpu *percpu, __u32 index)
 {
-	if (!is_wanted_firing(lane, lane_index) || !lane_claim(lane))
+	if (!is_wanted_firing(percpu, index) || !percpu_enter(percpu))
 		return false;
-	describe_firing(lane);
+	describe_firing(percpu);
 	return true;
 }
 
 /* For probes that can fire anywhere, and so must find out what the task is doing. */
-static __always_inline void describe_task(struct kt_lane *lane)
+static __always_inline void describe_task(struct kt_percpu *percpu)
 {
 	if (current_is_idle_task())
-		lane->flags |= KT_ROW_IDLE_TASK;
+		percpu->flags |= KT_ROW_IDLE_TASK;
 	if (USES(KT_OP_SYSCALL) || USES(KT_OP_IN_SYSCALL_SET))
-		lane->syscall =
-			lane->flags & KT_ROW_USER_MODE ? KT_IN_USER_MODE : current_syscall();
+		percpu->syscall =
+			percpu->flags & KT_ROW_USER_MODE ? KT_IN_USER_MODE : current_syscall();
 }
 
-GLOBAL_FUNCTION int send_record(__u32 lane_index, __u32 kind)
+GLOBAL_FUNCTION int send_record(__u32 index, __u32 kind)
 {
-	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_percpu *percpu = percpu_at(index);
 	__u64 size;
 
-	if (!lane || !plan.has_records)
+	if (!percpu || !plan.has_records)
 		return 0;
-	lane->record.type = KT_MESSAGE_RECORD;
-	lane->record.cpu = bpf_get_smp_processor_id();
-	lane->record.time_ns = lane->now_ns;
+	percpu->record.type = KT_MESSAGE_RECORD;
+	percpu->record.cpu = bpf_get_smp_processor_id();
+	percpu->record.time_ns = percpu->now_ns;
 	size = __builtin_offsetof(struct kt_record, key) +
-	       kt_key_length(&lane->record.label) * sizeof(__u64);
+	       kt_key_length(&percpu->record.label) * sizeof(__u64);
 	keep_in_register(size);
-	if (size > sizeof(lane->record))
+	if (size > sizeof(percpu->record))
 		return 0;
 	/* The last quarter is kept for the word to stop, which must not be drowned out. */
 	if (kind != KT_ACTION_STOP &&
 	    bpf_ringbuf_query(&messages, BPF_RB_AVAIL_DATA) > plan.message_ring_size / 4 * 3)
 		size = 0;
-	if (!size || bpf_ringbuf_output(&messages, &lane->record, size, 0))
+	if (!size || bpf_ringbuf_output(&messages, &percpu->record, size, 0))
 		__sync_fetch_and_add(&shared.dropped_records, 1);
 	else if (kind == KT_ACTION_STOP)
 		shared.has_stopped = true;
 	return 0;
 }
 
-static __always_inline int run_action(void *ctx, __u32 lane_index, __u32 number, enum reach reach)
+static __always_inline int run_action(void *ctx, __u32 index, __u32 number, enum variant variant)
 {
-	if (!build_key(ctx, lane_index, number, reach))
+	if (!build_key(ctx, index, number, variant))
 		return 0;
-	if (reach == GENERAL && plan.has_records && action_at(number)->kind != KT_ACTION_COUNT)
-		return send_record(lane_index, action_at(number)->kind);
-	return table_count(lane_index);
+	if (variant == GENERAL && plan.has_records && action_at(number)->kind != KT_ACTION_COUNT)
+		return send_record(index, action_at(number)->kind);
+	return table_count(index);
 }
 
 /* Not a remainder: older verifiers can bound one only if the divisor is a power of two. */
@@ -110,18 +110,18 @@ static __always_inline __u64 probe_index(__u64 probe)
 }
 
 /* A global function has one type of context, so each type of program needs its own. */
-#define DEFINE_RUN_PROBE(name, context_type)                                                 \
-	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 lane_index, __u32 number) \
-	{                                                                                    \
-		return run_action(ctx, lane_index, number, GENERAL);                         \
-	}                                                                                    \
-                                                                                             \
-	static __always_inline void name(context_type *ctx, __u32 lane_index, __u32 probe)   \
-	{                                                                                    \
-		__u32 first = plan.probes[probe_index(probe)].first_action;                  \
-                                                                                             \
-		for (__u32 i = 0; i < plan.probes[probe_index(probe)].action_count; i++)     \
-			name##_action(ctx, lane_index, first + i);                           \
+#define DEFINE_RUN_PROBE(name, context_type)                                             \
+	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 index, __u32 number)  \
+	{                                                                                \
+		return run_action(ctx, index, number, GENERAL);                          \
+	}                                                                                \
+                                                                                         \
+	static __always_inline void name(context_type *ctx, __u32 index, __u32 probe)    \
+	{                                                                                \
+		__u32 first = plan.probes[probe_index(probe)].first_action;              \
+                                                                                         \
+		for (__u32 i = 0; i < plan.probes[probe_index(probe)].action_count; i++) \
+			name##_action(ctx, index, first + i);                            \
 	}
 
 DEFINE_RUN_PROBE(run_sample_probe, struct bpf_perf_event_data)

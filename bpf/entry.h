@@ -22,18 +22,19 @@ static __always_inline bool is_past_entry(__u64 sp)
 }
 
 /* For a sample in the kernel, after describe_task(). */
-static __always_inline void describe_entry(struct kt_lane *lane, struct bpf_perf_event_data *ctx)
+static __always_inline void describe_entry(struct kt_percpu *percpu,
+					   struct bpf_perf_event_data *ctx)
 {
-	__u64 past_call = lane->kernel_pc - shared.syscall_stub;
+	__u64 past_call = percpu->kernel_pc - shared.syscall_stub;
 	bool is_call = -past_call <= SYSCALL_STUB_REACH;
 	__u64 ax = ctx->regs.ax, cx = ctx->regs.cx;
 
 	/* On the way out of a call, the saved registers are still right. */
 	if (past_call < SYSCALL_STUB_REACH || is_past_entry(ctx->regs.sp))
 		return;
-	lane->flags |= KT_ROW_ENTERING;
-	lane->syscall = is_call ? syscall_id(ax) : KT_BETWEEN_CALLS;
-	lane->entry_pc = is_call ? cx : KT_UNKNOWN_PC;
+	percpu->flags |= KT_ROW_ENTERING;
+	percpu->syscall = is_call ? syscall_id(ax) : KT_BETWEEN_CALLS;
+	percpu->entry_pc = is_call ? cx : KT_UNKNOWN_PC;
 }
 
 /*

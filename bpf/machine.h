@@ -62,14 +62,14 @@ static __always_inline __u64 calculate(__u8 op, __u64 a, __u64 b)
 	return is_division(op) ? divide(op, (__s64)a, (__s64)b) : 0;
 }
 
-static __always_inline __u64 apply(struct kt_lane *lane, __u8 op, __u64 operand, __u64 which)
+static __always_inline __u64 apply(struct kt_percpu *percpu, __u8 op, __u64 operand, __u64 which)
 {
 	__s64 *global = &shared.globals[which % KT_GLOBALS];
 
 	if (IS(op, KT_OP_ROUND_DOWN))
 		return kt_round_down((__s64)operand, which);
 	if (IS(op, KT_OP_SET_CLAUSE_LOCAL))
-		return *clause_local(lane, which) = operand;
+		return *clause_local(percpu, which) = operand;
 	if (IS(op, KT_OP_SET_GLOBAL))
 		return *global = (__s64)operand;
 	if (IS(op, KT_OP_ADD_TO_GLOBAL)) {
@@ -90,17 +90,17 @@ static __always_inline bool concerns_thread(__u8 op)
 }
 
 /* Returns the number of the next instruction. */
-GLOBAL_FUNCTION int machine_step(__u32 lane_index, __u32 at)
+GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 {
 	const volatile struct kt_insn *insn = &plan.insns[at % KT_MAX_INSNS];
-	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_percpu *percpu = percpu_at(index);
 	__s64 value = insn->value;
 	__u8 op = insn->op;
 	__u64 *to;
 
-	if (!lane)
+	if (!percpu)
 		return FAULT;
-	to = &lane->registers[insn->to % KT_REGISTERS];
+	to = &percpu->registers[insn->to % KT_REGISTERS];
 	if (IS(op, KT_OP_REQUIRE))
 		return *to ? (int)at + 1 : END_OF_CLAUSE;
 	if (USES(KT_OP_JUMP) && op >= KT_OP_JUMP_IF_ZERO)
@@ -109,17 +109,17 @@ GLOBAL_FUNCTION int machine_step(__u32 lane_index, __u32 at)
 		return FAULT;
 
 	if (concerns_thread(op))
-		*to = access_thread(lane_index, op, value, (__s64)*to);
+		*to = access_thread(index, op, value, (__s64)*to);
 	else if (IS(op, KT_OP_CLAUSE_LOCAL))
-		*to = *clause_local(lane, value);
+		*to = *clause_local(percpu, value);
 	else if (op < KT_OP_SET_GLOBAL)
-		*to = read_variable(lane, op, value);
+		*to = read_variable(percpu, op, value);
 	else if (op < KT_OP_ADD)
-		*to = apply(lane, op, *to, value);
+		*to = apply(percpu, op, *to, value);
 	else
 		*to = calculate(op, to[0], to[1]);
-	if (IS(op, KT_OP_PROGENY_OF) && *to > FAMILY) {
-		lane->lost[KT_LOST_TOO_DEEP]++;
+	if (IS(op, KT_OP_PROGENY_OF) && *to > DESCENDANT) {
+		percpu->lost[KT_LOST_TOO_DEEP]++;
 		return END_OF_CLAUSE;
 	}
 	return (int)at + 1;
@@ -128,21 +128,21 @@ GLOBAL_FUNCTION int machine_step(__u32 lane_index, __u32 at)
 /* Jumps only go forward, so an action takes no more steps than it has instructions. */
 #define STRIDE_OF_STEPS 16
 
-GLOBAL_FUNCTION int machine_stride(__u32 lane_index, __u32 at, __u32 end)
+GLOBAL_FUNCTION int machine_stride(__u32 index, __u32 at, __u32 end)
 {
 	for (__u32 i = 0; i < STRIDE_OF_STEPS && i < plan.longest_action && at < end; i++)
-		at = machine_step(lane_index, at);
+		at = machine_step(index, at);
 	return (int)at;
 }
 
 /* Returns whether the clause goes on. */
-static __always_inline bool machine_run(__u32 lane_index, __u32 number)
+static __always_inline bool machine_run(__u32 index, __u32 number)
 {
 	const volatile struct kt_action *action = &plan.actions[number % KT_MAX_ACTIONS];
 	__u32 at = action->first_insn, end = action->end_insn;
 
 	for (__u32 i = 0; i < plan.longest_action && at < end; i += STRIDE_OF_STEPS)
-		at = machine_stride(lane_index, at, end);
+		at = machine_stride(index, at, end);
 	if (at == FAULT) {
 		__sync_fetch_and_add(&shared.faults, 1);
 		shared.faulty_action = number;

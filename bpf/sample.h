@@ -48,49 +48,50 @@ static __always_inline bool is_from_guest(struct bpf_perf_event_data *ctx)
 	return !size || (size == sizeof(*frames) && frames[0] >= CONTEXT_MARKERS);
 }
 
-static __always_inline void describe_sample(struct kt_lane *lane, struct bpf_perf_event_data *ctx,
+static __always_inline void describe_sample(struct kt_percpu *percpu,
+					    struct bpf_perf_event_data *ctx,
 					    const volatile struct kt_probe *probe)
 {
 	__u64 pc = sampled_pc(ctx);
 	/* The kernel has the upper half of the address space on every architecture supported. */
 	bool is_kernel = (__s64)pc < 0;
 
-	lane->kernel_pc = is_kernel ? pc : 0;
-	lane->user_pc = is_kernel ? 0 : pc;
-	lane->flags = is_kernel ? 0 : KT_ROW_USER_MODE;
+	percpu->kernel_pc = is_kernel ? pc : 0;
+	percpu->user_pc = is_kernel ? 0 : pc;
+	percpu->flags = is_kernel ? 0 : KT_ROW_USER_MODE;
 	if (plan.can_read_kernel && probe->sees_guests && is_from_guest(ctx)) {
-		lane->kernel_pc = lane->user_pc = 0;
-		lane->flags = KT_ROW_USER_MODE | KT_ROW_GUEST;
+		percpu->kernel_pc = percpu->user_pc = 0;
+		percpu->flags = KT_ROW_USER_MODE | KT_ROW_GUEST;
 	}
 	if (USES(KT_OP_CALLER))
-		lane->caller = sampled_caller(ctx);
-	describe_task(lane);
-	if (IS_X86 && plan.needs_registers && probe->is_hardware && !lane->flags)
-		describe_entry(lane, ctx);
+		percpu->caller = sampled_caller(ctx);
+	describe_task(percpu);
+	if (IS_X86 && plan.needs_registers && probe->is_hardware && !percpu->flags)
+		describe_entry(percpu, ctx);
 }
 
 static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 probe,
-					enum reach reach)
+					enum variant variant)
 {
 	const volatile struct kt_probe *settings = &plan.probes[probe_index(probe)];
-	__u32 lane_index = lane_index_of(probe);
-	struct kt_lane *lane = lane_at(lane_index);
+	__u32 index = percpu_index(probe);
+	struct kt_percpu *percpu = percpu_at(index);
 	__u64 weight = ctx->sample_period;
 
-	if (!lane)
+	if (!percpu)
 		return;
 	if (plan.can_read_kernel && settings->has_varying_period)
-		weight = events_since_last_sample(lane, ctx);
-	lane->periods += weight;
-	if (!begin_firing(lane, lane_index))
+		weight = events_since_last_sample(percpu, ctx);
+	percpu->periods += weight;
+	if (!begin_firing(percpu, index))
 		return;
-	lane->weight = weight;
-	describe_sample(lane, ctx, settings);
-	if (reach == PLAIN)
-		run_action(ctx, lane_index, 0, PLAIN);
+	percpu->weight = weight;
+	describe_sample(percpu, ctx, settings);
+	if (variant == PLAIN)
+		run_action(ctx, index, 0, PLAIN);
 	else
-		run_sample_probe(ctx, lane_index, probe);
-	lane_release(lane);
+		run_sample_probe(ctx, index, probe);
+	percpu_exit(percpu);
 }
 
 static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)

@@ -9,39 +9,39 @@
 
 #include "action.h"
 
-GLOBAL_FUNCTION int move_block(__u32 lane_index, __u64 task, __u64 from, int is_parking)
+GLOBAL_FUNCTION int move_block(__u32 index, __u64 task, __u64 from, int is_parking)
 {
-	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_percpu *percpu = percpu_at(index);
 	struct kt_thread *thread = thread_find(task);
 
 	/* Linux 5.10 cannot tell that no number is less than 0. */
-	if (!lane || !thread || !plan.geometry.parked_words || from >= plan.geometry.parked_words)
+	if (!percpu || !thread || !plan.geometry.parked_words || from >= plan.geometry.parked_words)
 		return 0;
 	if (is_parking)
-		__builtin_memcpy(&thread->key[from], &lane->record.key[from],
+		__builtin_memcpy(&thread->key[from], &percpu->record.key[from],
 				 KT_BLOCK_WORDS * sizeof(__u64));
 	else
-		__builtin_memcpy(&lane->record.key[from], &thread->key[from],
+		__builtin_memcpy(&percpu->record.key[from], &thread->key[from],
 				 KT_BLOCK_WORDS * sizeof(__u64));
 	return 0;
 }
 
-GLOBAL_FUNCTION int move_key(__u32 lane_index, __u64 task, __u32 length, int is_parking)
+GLOBAL_FUNCTION int move_key(__u32 index, __u64 task, __u32 length, int is_parking)
 {
 	for (__u64 i = 0; i < plan.geometry.parked_words && i < length; i += KT_BLOCK_WORDS)
-		move_block(lane_index, task, i, is_parking);
+		move_block(index, task, i, is_parking);
 	return 0;
 }
 
-GLOBAL_FUNCTION int park_key(struct bpf_raw_tracepoint_args *ctx, __u32 lane_index, __u32 action)
+GLOBAL_FUNCTION int park_key(struct bpf_raw_tracepoint_args *ctx, __u32 index, __u32 action)
 {
-	struct kt_lane *lane = build_key(ctx, lane_index, action, GENERAL);
-	struct kt_thread *thread = lane ? thread_for_current(lane) : NULL;
+	struct kt_percpu *percpu = build_key(ctx, index, action, GENERAL);
+	struct kt_thread *thread = percpu ? thread_for_current(percpu) : NULL;
 
 	if (!thread)
 		return 0;
-	thread->label = lane->record.label;
-	move_key(lane_index, bpf_get_current_task(), kt_key_length(&lane->record.label), true);
+	thread->label = percpu->record.label;
+	move_key(index, bpf_get_current_task(), kt_key_length(&percpu->record.label), true);
 	thread->is_parked = true;
 	return 0;
 }
@@ -49,43 +49,43 @@ GLOBAL_FUNCTION int park_key(struct bpf_raw_tracepoint_args *ctx, __u32 lane_ind
 /* It needs no table, so a thread that leaves just before the run begins is parked too. */
 static __always_inline void park(struct bpf_raw_tracepoint_args *ctx, __u32 probe)
 {
-	__u32 lane_index = lane_index_of(probe);
-	struct kt_lane *lane = lane_at(lane_index);
+	__u32 index = percpu_index(probe);
+	struct kt_percpu *percpu = percpu_at(index);
 	struct kt_thread *thread = current_thread();
 
 	/* A call can be preempted while its own return is being counted. */
-	if (!lane || READ_ONCE(lane->writing))
+	if (!percpu || READ_ONCE(percpu->writing))
 		return;
 	if ((plan.times_calls && (!thread || thread->syscall < 0)) ||
-	    !is_wanted_firing(lane, lane_index))
+	    !is_wanted_firing(percpu, index))
 		return;
-	describe_firing(lane);
-	lane->error = 0;
+	describe_firing(percpu);
+	percpu->error = 0;
 	if (plan.times_calls && thread)
-		lane->syscall = thread->syscall;
+		percpu->syscall = thread->syscall;
 	else
-		describe_task(lane);
-	park_key(ctx, lane_index, plan.probes[probe_index(probe)].first_action);
+		describe_task(percpu);
+	park_key(ctx, index, plan.probes[probe_index(probe)].first_action);
 }
 
 /* If there is no room for the thread, the call's return counts the loss. */
 GLOBAL_FUNCTION int hand_over_call(void)
 {
-	struct kt_lane *lane = lane_at(lane_index_of(plan.return_probe));
+	struct kt_percpu *percpu = percpu_at(percpu_index(plan.return_probe));
 	struct kt_thread *thread;
 
-	if (!plan.times_calls || !lane || !lane->open_call_ns)
+	if (!plan.times_calls || !percpu || !percpu->open_call_ns)
 		return 0;
 	if (!current_thread())
 		thread_add();
 	thread = current_thread();
 	if (thread) {
-		thread->syscall = lane->open_call;
-		thread->call_start_ns = lane->open_call_ns;
+		thread->syscall = percpu->open_call;
+		thread->call_start_ns = percpu->open_call_ns;
 		thread->call_off_ns = thread->call_unreported_ns = 0;
 		thread->is_parked = false;
 	}
-	lane->open_call_ns = 0;
+	percpu->open_call_ns = 0;
 	return 0;
 }
 
@@ -117,44 +117,45 @@ static __always_inline __u64 part_after(__u64 mark, __u64 from, __u64 to)
 	return to > from ? to - from : 0;
 }
 
-/* The collector has reported whatever came before `settled_ns`. */
+/* The collector has reported whatever came before `reported_ns`. */
 static __always_inline __u64 unreported(__u64 from, __u64 to)
 {
-	return part_after(READ_ONCE(shared.settled_ns), from, to);
+	return part_after(READ_ONCE(shared.reported_ns), from, to);
 }
 
 GLOBAL_FUNCTION int count_absence(__u64 task, __u64 now)
 {
-	__u32 lane_index = lane_index_of(plan.off_cpu_probe);
-	struct kt_lane *lane = lane_at(lane_index);
+	__u32 index = percpu_index(plan.off_cpu_probe);
+	struct kt_percpu *percpu = percpu_at(index);
 	struct kt_thread *thread = thread_find(task);
 	__u64 woken;
 
-	if (plan.off_cpu_probe == KT_NO_PROBE || !lane || !thread || !lane_claim(lane))
+	if (plan.off_cpu_probe == KT_NO_PROBE || !percpu || !thread || !percpu_enter(percpu))
 		return 0;
 	woken = thread->woken_ns ?: now;
-	lane->now_ns = now;
-	lane->record.label = thread->label;
-	move_key(lane_index, task, kt_key_length(&thread->label), false);
+	percpu->now_ns = now;
+	percpu->record.label = thread->label;
+	move_key(index, task, kt_key_length(&thread->label), false);
 
-	lane->amounts.sum = (__s64)unreported(thread->off_since_ns, woken);
-	if (lane->amounts.sum)
-		table_count(lane_index);
-	lane->amounts.sum = (__s64)unreported(woken, now);
-	lane->record.label.flags |= KT_ROW_RUNNABLE;
-	if (lane->amounts.sum)
-		table_count(lane_index);
-	lane_release(lane);
+	percpu->amounts.sum = (__s64)unreported(thread->off_since_ns, woken);
+	if (percpu->amounts.sum)
+		table_count(index);
+	percpu->amounts.sum = (__s64)unreported(woken, now);
+	percpu->record.label.flags |= KT_ROW_RUNNABLE;
+	if (percpu->amounts.sum)
+		table_count(index);
+	percpu_exit(percpu);
 	return 0;
 }
 
 static __always_inline void switch_in(__u64 task, __u64 now)
 {
-	struct kt_lane *lane = plan.times_calls ? lane_at(lane_index_of(plan.return_probe)) : NULL;
+	struct kt_percpu *percpu =
+		plan.times_calls ? percpu_at(percpu_index(plan.return_probe)) : NULL;
 	struct kt_thread *thread = thread_find(task);
 
-	if (lane)
-		lane->has_resumed_call = thread && thread->syscall >= 0;
+	if (percpu)
+		percpu->has_resumed_call = thread && thread->syscall >= 0;
 	if (!thread || !thread->off_since_ns)
 		return;
 	if (plan.off_cpu_probe != KT_NO_PROBE && thread->is_parked) {

@@ -10,9 +10,9 @@
 SEC("raw_tp")
 int table_in_use(struct bpf_raw_tracepoint_args *ctx)
 {
-	struct kt_lane *lane = lane_at(ctx->args[0]);
+	struct kt_percpu *percpu = percpu_at(ctx->args[0]);
 
-	return lane ? (int)READ_ONCE(lane->writing) : KT_NO_TABLE;
+	return percpu ? (int)READ_ONCE(percpu->writing) : KT_NO_TABLE;
 }
 
 /* The kernel names one address in microseconds. Reading /proc/kallsyms takes tens of milliseconds. */
@@ -78,15 +78,15 @@ int examine_thread(struct bpf_raw_tracepoint_args *ctx)
 /* BEGIN and END. Each has one lane, whichever CPU the collector is on. */
 static __noinline void on_call(struct bpf_raw_tracepoint_args *ctx, __u32 probe)
 {
-	__u32 lane_index = ctx->args[0];
-	struct kt_lane *lane = lane_at(lane_index);
+	__u32 index = ctx->args[0];
+	struct kt_percpu *percpu = percpu_at(index);
 
-	if (probe == KT_NO_PROBE || !lane || !lane_claim(lane))
+	if (probe == KT_NO_PROBE || !percpu || !percpu_enter(percpu))
 		return;
-	describe_firing(lane);
-	lane->firings++;
-	run_trace_probe(ctx, lane_index, probe);
-	lane_release(lane);
+	describe_firing(percpu);
+	percpu->firings++;
+	run_trace_probe(ctx, index, probe);
+	percpu_exit(percpu);
 }
 
 SEC("raw_tp")

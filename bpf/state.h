@@ -34,7 +34,7 @@ struct kt_shared shared;
 		__uint(value_size, element_size);  \
 	} name SEC(".maps")
 
-SHARED_ARRAY(lanes, sizeof(struct kt_lane));
+SHARED_ARRAY(percpu_states, sizeof(struct kt_percpu));
 SHARED_ARRAY(tables, 1);
 SHARED_ARRAY(process_bits, sizeof(__u64)); /* a bit for each selected pid */
 SHARED_ARRAY(thread_bits, sizeof(__u64));
@@ -58,14 +58,14 @@ struct {
 	__uint(value_size, 1);
 } threads SEC(".maps");
 
-static __always_inline __u32 lane_index_of(__u32 probe)
+static __always_inline __u32 percpu_index(__u32 probe)
 {
 	return probe * plan.geometry.cpus + bpf_get_smp_processor_id();
 }
 
-static __always_inline struct kt_lane *lane_at(__u32 index)
+static __always_inline struct kt_percpu *percpu_at(__u32 index)
 {
-	return bpf_map_lookup_elem(&lanes, &index);
+	return bpf_map_lookup_elem(&percpu_states, &index);
 }
 
 #endif

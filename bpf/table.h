@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
 /*
- * The aggregation table: a chained hash table inside one element of an array map. Only its lane
- * writes to it, so it takes no lock and no atomic, and is as safe in an NMI as anywhere else.
+ * The aggregation table: a chained hash table inside one element of an array map. It has one
+ * writer, a probe on one CPU, so it takes no lock and no atomic, and is as safe in an NMI as anywhere else.
  */
 #ifndef KTALLY_BPF_TABLE_H
 #define KTALLY_BPF_TABLE_H
@@ -11,9 +11,9 @@
 /* A longer chain costs a duplicate row, which the collector merges. It never costs a sample. */
 #define CHAIN_LIMIT 4
 
-static __always_inline struct kt_table *table_of(const struct kt_lane *lane)
+static __always_inline struct kt_table *table_of(const struct kt_percpu *percpu)
 {
-	__u32 index = lane->writing - 1;
+	__u32 index = percpu->writing - 1;
 
 	return bpf_map_lookup_elem(&tables, &index);
 }
@@ -31,56 +31,56 @@ static __always_inline __u32 *bucket_of(struct kt_table *table, __u64 hash)
 	return &table->buckets[hash & plan.geometry.bucket_mask];
 }
 
-static __always_inline __u32 key_length(const struct kt_lane *lane)
+static __always_inline __u32 key_length(const struct kt_percpu *percpu)
 {
-	return kt_key_length(&lane->record.label);
+	return kt_key_length(&percpu->record.label);
 }
 
 /*
  * The verifier walks every turn of a loop, and that is most of ktally's start-up. So the loops
  * over a key take long strides, and their bodies are global functions.
  */
-GLOBAL_FUNCTION int hash_block(__u32 lane_index, __u64 from)
+GLOBAL_FUNCTION int hash_block(__u32 index, __u64 from)
 {
-	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_percpu *percpu = percpu_at(index);
 
-	if (lane && from < KT_LONGEST_KEY)
-		lane->hash = kt_hash_block(lane->hash, &lane->record.key[from]);
+	if (percpu && from < KT_LONGEST_KEY)
+		percpu->hash = kt_hash_block(percpu->hash, &percpu->record.key[from]);
 	return 0;
 }
 
-GLOBAL_FUNCTION int hash_later_blocks(__u32 lane_index, __u64 length)
+GLOBAL_FUNCTION int hash_later_blocks(__u32 index, __u64 length)
 {
 	for (__u64 i = KT_BLOCK_WORDS; i < plan.geometry.longest_key && i < length;
 	     i += KT_BLOCK_WORDS)
-		hash_block(lane_index, i);
+		hash_block(index, i);
 	return 0;
 }
 
-GLOBAL_FUNCTION int copy_block(__u32 lane_index, __u32 row_offset, __u64 from)
+GLOBAL_FUNCTION int copy_block(__u32 index, __u32 row_offset, __u64 from)
 {
-	struct kt_lane *lane = lane_at(lane_index);
-	struct kt_table *table = lane ? table_of(lane) : NULL;
+	struct kt_percpu *percpu = percpu_at(index);
+	struct kt_table *table = percpu ? table_of(percpu) : NULL;
 	struct kt_row *row = table ? row_at(table, row_offset) : NULL;
 
 	if (row && from < plan.geometry.longest_key)
-		__builtin_memcpy(&row->key[from], &lane->record.key[from],
+		__builtin_memcpy(&row->key[from], &percpu->record.key[from],
 				 KT_BLOCK_WORDS * sizeof(__u64));
 	return 0;
 }
 
-static __always_inline void hash_key(struct kt_lane *lane, __u32 lane_index)
+static __always_inline void hash_key(struct kt_percpu *percpu, __u32 index)
 {
-	const struct kt_label *label = &lane->record.label;
-	__u64 length = key_length(lane);
+	const struct kt_label *label = &percpu->record.label;
+	__u64 length = key_length(percpu);
 
 	keep_in_register(length);
 	if (length <= KT_LONGEST_KEY) /* pad the last block */
-		__builtin_memset(&lane->record.key[length], 0, KT_BLOCK_WORDS * sizeof(__u64));
-	lane->hash = kt_hash_word(kt_hash_word(0, label->shape), label->process);
-	lane->hash = kt_hash_block(lane->hash, lane->record.key);
+		__builtin_memset(&percpu->record.key[length], 0, KT_BLOCK_WORDS * sizeof(__u64));
+	percpu->hash = kt_hash_word(kt_hash_word(0, label->shape), label->process);
+	percpu->hash = kt_hash_block(percpu->hash, percpu->record.key);
 	if (length > KT_BLOCK_WORDS)
-		hash_later_blocks(lane_index, length);
+		hash_later_blocks(index, length);
 }
 
 static __always_inline void ask_for_drain(struct kt_table *table)
@@ -88,16 +88,16 @@ static __always_inline void ask_for_drain(struct kt_table *table)
 	struct kt_message message = { .type = KT_MESSAGE_FILLING };
 
 	/* In an NMI this can fail, and then the next new row asks again. */
-	if (!table->rang)
-		table->rang = !bpf_ringbuf_output(&messages, &message, sizeof(message),
-						  BPF_RB_FORCE_WAKEUP);
+	if (!table->drain_requested)
+		table->drain_requested = !bpf_ringbuf_output(&messages, &message, sizeof(message),
+							     BPF_RB_FORCE_WAKEUP);
 }
 
-/* Returns the offset of a new, empty row for the lane's key, or 0 if the table is full. */
-GLOBAL_FUNCTION int append_row(__u32 lane_index)
+/* Returns the offset of a new, empty row for the key, or 0 if the table is full. */
+GLOBAL_FUNCTION int append_row(__u32 index)
 {
-	struct kt_lane *lane = lane_at(lane_index);
-	struct kt_table *table = lane ? table_of(lane) : NULL;
+	struct kt_percpu *percpu = percpu_at(index);
+	struct kt_table *table = percpu ? table_of(percpu) : NULL;
 	__u32 offset, length, *bucket;
 	struct kt_row *row;
 
@@ -112,79 +112,79 @@ GLOBAL_FUNCTION int append_row(__u32 lane_index)
 	if (!row || table->rows >= plan.geometry.max_rows)
 		return 0;
 
-	length = key_length(lane);
-	bucket = bucket_of(table, lane->hash);
+	length = key_length(percpu);
+	bucket = bucket_of(table, percpu->hash);
 	*row = (struct kt_row){
-		.hash = lane->hash,
+		.hash = percpu->hash,
 		.next = *bucket,
 		.size = sizeof(*row) + length * sizeof(__u64),
-		.label = lane->record.label,
-		.min = lane->amounts.extreme,
-		.max = lane->amounts.extreme,
-		.first_ns = lane->now_ns,
+		.label = percpu->record.label,
+		.min = percpu->amounts.extreme,
+		.max = percpu->amounts.extreme,
+		.first_ns = percpu->now_ns,
 	};
 	*bucket = offset;
 	table->used += row->size;
 	table->rows++;
-	for (__u64 i = 0; i < plan.geometry.longest_key && i < key_length(lane);
+	for (__u64 i = 0; i < plan.geometry.longest_key && i < key_length(percpu);
 	     i += KT_BLOCK_WORDS)
-		copy_block(lane_index, offset, i);
+		copy_block(index, offset, i);
 	return (int)offset;
 }
 
-/* Returns the offset of the row for the lane's key, new if need be, or 0 if the table is full. */
-GLOBAL_FUNCTION int find_row(__u32 lane_index)
+/* Returns the offset of the row for the key, new if need be, or 0 if the table is full. */
+GLOBAL_FUNCTION int find_row(__u32 index)
 {
-	struct kt_lane *lane = lane_at(lane_index);
-	struct kt_table *table = lane ? table_of(lane) : NULL;
+	struct kt_percpu *percpu = percpu_at(index);
+	struct kt_table *table = percpu ? table_of(percpu) : NULL;
 	__u32 offset;
 
 	if (!table)
 		return 0;
-	offset = *bucket_of(table, lane->hash);
+	offset = *bucket_of(table, percpu->hash);
 	for (int i = 0; i < CHAIN_LIMIT; i++) {
 		struct kt_row *row = row_at(table, offset);
 
 		if (!row)
 			break;
-		if (row->hash == lane->hash)
+		if (row->hash == percpu->hash)
 			return (int)offset;
 		offset = row->next;
 	}
-	return append_row(lane_index);
+	return append_row(index);
 }
 
-/* Counts the lane's key and value: in a row, or else as refused. */
-GLOBAL_FUNCTION int table_count(__u32 lane_index)
+/* Counts the key and amounts in the per-CPU state: in a row, or else as refused. */
+GLOBAL_FUNCTION int table_count(__u32 index)
 {
-	struct kt_lane *lane = lane_at(lane_index);
-	struct kt_table *table = lane ? table_of(lane) : NULL;
+	struct kt_percpu *percpu = percpu_at(index);
+	struct kt_table *table = percpu ? table_of(percpu) : NULL;
 	struct kt_tally *tally;
 	__u32 aggregation;
 	struct kt_row *row;
 
 	if (!table)
 		return 0;
-	aggregation = plan.actions[lane->record.label.action % KT_MAX_ACTIONS].aggregation;
+	aggregation = plan.actions[percpu->record.label.action % KT_MAX_ACTIONS].aggregation;
 	tally = &table->tallies[aggregation % KT_MAX_AGGREGATIONS];
 	tally->offered++;
 
-	hash_key(lane, lane_index);
-	row = row_at(table, *bucket_of(table, lane->hash));
-	if (!row || row->hash != lane->hash)
-		row = row_at(table, (__u32)find_row(lane_index));
+	hash_key(percpu, index);
+	row = row_at(table, *bucket_of(table, percpu->hash));
+	if (!row || row->hash != percpu->hash)
+		row = row_at(table, (__u32)find_row(index));
 	if (!row) {
 		tally->refused++;
-		tally->refused_sum += lane->amounts.sum;
+		tally->refused_sum += percpu->amounts.sum;
 		return 0;
 	}
 	row->count++;
-	row->sum += lane->amounts.sum;
-	row->last_ns = lane->now_ns;
+	row->sum += percpu->amounts.sum;
+	row->last_ns = percpu->now_ns;
 	if (plan.has_extras) {
-		row->second_sum += lane->amounts.second_sum;
-		row->min = lane->amounts.extreme < row->min ? lane->amounts.extreme : row->min;
-		row->max = lane->amounts.extreme > row->max ? lane->amounts.extreme : row->max;
+		row->second_sum += percpu->amounts.second_sum;
+		row->min = percpu->amounts.extreme < row->min ? percpu->amounts.extreme : row->min;
+		row->max = percpu->amounts.extreme > row->max ? percpu->amounts.extreme : row->max;
 	}
 	return 0;
 }

@@ -106,9 +106,9 @@ static __always_inline bool current_has_chosen_comm(void)
 }
 
 /* The climb towards an ancestor ends in one of these, or is still at some task's address. */
-enum kinship {
-	STRANGER,
-	FAMILY,
+enum ancestry {
+	NOT_DESCENDANT,
+	DESCENDANT,
 };
 
 #define PLAN_CLIMBS                                                    \
@@ -122,48 +122,48 @@ GLOBAL_FUNCTION long climb_one(__u64 from, __s64 ancestor)
 	int pid;
 
 	if (!PLAN_CLIMBS)
-		return STRANGER;
+		return NOT_DESCENDANT;
 	task = BPF_CORE_READ(task, real_parent, group_leader);
 	pid = task_tid(task);
 	if (pid <= 0)
-		return STRANGER;
-	return pid == ancestor ? FAMILY : (long)task;
+		return NOT_DESCENDANT;
+	return pid == ancestor ? DESCENDANT : (long)task;
 }
 
 GLOBAL_FUNCTION long climb_several(__u64 task, __s64 ancestor)
 {
 	if (!PLAN_CLIMBS)
-		return STRANGER;
-	for (int i = 0; i < CLIMB_STRIDE && task > FAMILY; i++)
+		return NOT_DESCENDANT;
+	for (int i = 0; i < CLIMB_STRIDE && task > DESCENDANT; i++)
 		task = climb_one(task, ancestor);
 	return (long)task;
 }
 
-static __always_inline long kinship_with(__s64 ancestor)
+static __always_inline long find_ancestor(__s64 ancestor)
 {
 	__u64 task = bpf_get_current_task();
 
-	for (int i = 0; i < CLIMB_STRIDE && task > FAMILY; i++)
+	for (int i = 0; i < CLIMB_STRIDE && task > DESCENDANT; i++)
 		task = climb_several(task, ancestor);
 	return (long)task;
 }
 
 /* The subreaper adopts the command's orphans, so it stays an ancestor of them all, daemons too. */
-static __always_inline bool current_is_descendant(struct kt_lane *lane)
+static __always_inline bool current_is_descendant(struct kt_percpu *percpu)
 {
 	__u64 task = bpf_get_current_task(), ids = bpf_get_current_pid_tgid();
-	__u64 judged = READ_ONCE(lane->judged_task), kinship;
+	__u64 cached = READ_ONCE(percpu->cached_task), ancestry;
 
-	if ((judged & ~1ULL) == task && lane->judged_ids == ids)
-		return judged & 1;
-	kinship = kinship_with(plan.filter.subreaper_pid);
-	if (kinship > FAMILY) {
-		lane->lost[KT_LOST_TOO_DEEP]++;
+	if ((cached & ~1ULL) == task && percpu->cached_ids == ids)
+		return cached & 1;
+	ancestry = find_ancestor(plan.filter.subreaper_pid);
+	if (ancestry > DESCENDANT) {
+		percpu->lost[KT_LOST_TOO_DEEP]++;
 		return false;
 	}
-	lane->judged_ids = ids;
-	WRITE_ONCE(lane->judged_task, task | kinship);
-	return kinship;
+	percpu->cached_ids = ids;
+	WRITE_ONCE(percpu->cached_task, task | ancestry);
+	return ancestry;
 }
 
 /* For D. Like flags, it knows $target's orphans: by the subreaper, or by their marks. */
@@ -173,19 +173,19 @@ static __always_inline long current_progeny_of(__s64 ancestor)
 
 	if (pid == ancestor || (plan.filter.progenitor && ancestor == plan.filter.progenitor &&
 				bit_test(&process_bits, pid)))
-		return FAMILY;
+		return DESCENDANT;
 	if (plan.filter.command_pid && ancestor == plan.filter.command_pid)
 		ancestor = plan.filter.subreaper_pid;
-	return kinship_with(ancestor);
+	return find_ancestor(ancestor);
 }
 
-static __always_inline bool current_is_of_command(struct kt_lane *lane)
+static __always_inline bool current_is_of_command(struct kt_percpu *percpu)
 {
 	struct task_struct *task;
 
 	if (current_pid() != plan.filter.command_pid)
 		return plan.filter.keeps_others ||
-		       (plan.filter.follow_children && current_is_descendant(lane));
+		       (plan.filter.follow_children && current_is_descendant(percpu));
 	/* Until its exec, the command is a copy of ktally, and its work is ours. */
 	if (!shared.command_has_begun) {
 		task = current_task();
@@ -196,19 +196,19 @@ static __always_inline bool current_is_of_command(struct kt_lane *lane)
 	return true;
 }
 
-GLOBAL_FUNCTION int current_is_selected(__u32 lane_index)
+GLOBAL_FUNCTION int current_is_selected(__u32 index)
 {
-	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_percpu *percpu = percpu_at(index);
 
-	if (!lane || lane->is_unwanted)
+	if (!percpu || percpu->is_unwanted)
 		return false;
-	if (plan.has_ticks && lane->is_tick)
+	if (plan.has_ticks && percpu->is_tick)
 		return true;
 	if (plan.filter.by_comm && !current_has_chosen_comm())
 		return false;
 	if (plan.filter.by_cgroup && bpf_current_task_under_cgroup(&chosen_cgroup, 0) != 1)
 		return false;
-	return plan.filter.command_pid ? current_is_of_command(lane) : current_has_chosen_id();
+	return plan.filter.command_pid ? current_is_of_command(percpu) : current_has_chosen_id();
 }
 
 /*

@@ -39,7 +39,7 @@ static __always_inline void forget_current_thread(void)
  */
 GLOBAL_FUNCTION int thread_add(void)
 {
-	struct kt_lane *first = lane_at(lane_index_of(0));
+	struct kt_percpu *first = percpu_at(percpu_index(0));
 	struct task_struct *task;
 	int failure;
 
@@ -56,7 +56,7 @@ GLOBAL_FUNCTION int thread_add(void)
 	return failure;
 }
 
-static __always_inline struct kt_thread *thread_for_current(struct kt_lane *lane)
+static __always_inline struct kt_thread *thread_for_current(struct kt_percpu *percpu)
 {
 	struct kt_thread *thread = current_thread();
 	int failure;
@@ -69,9 +69,9 @@ static __always_inline struct kt_thread *thread_for_current(struct kt_lane *lane
 	if (thread || !failure)
 		return thread;
 	if (failure == -E2BIG || failure == -ENOMEM)
-		lane->lost[KT_LOST_THREAD]++;
+		percpu->lost[KT_LOST_THREAD]++;
 	else
-		lane->lost[KT_LOST_NESTED]++;
+		percpu->lost[KT_LOST_NESTED]++;
 	return NULL;
 }
 

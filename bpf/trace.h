@@ -6,60 +6,60 @@
 #include "action.h"
 
 /* Does a counter's job: returns whether this occurrence is a sample, standing for those skipped. */
-static __always_inline bool is_due(struct kt_lane *lane, const volatile struct kt_probe *probe)
+static __always_inline bool is_due(struct kt_percpu *percpu, const volatile struct kt_probe *probe)
 {
 	__u64 now;
 
-	if (++lane->unsampled < probe->period)
+	if (++percpu->unsampled < probe->period)
 		return false;
 	if (probe->pause_ns) {
 		now = bpf_ktime_get_ns();
-		if (now < lane->resume_ns)
+		if (now < percpu->resume_ns)
 			return false;
-		lane->resume_ns = now + probe->pause_ns;
+		percpu->resume_ns = now + probe->pause_ns;
 	}
-	lane->weight = lane->unsampled;
-	lane->unsampled = 0;
+	percpu->weight = percpu->unsampled;
+	percpu->unsampled = 0;
 	return true;
 }
 
-static __always_inline struct kt_lane *begin_occurrence(__u32 probe)
+static __always_inline struct kt_percpu *begin_occurrence(__u32 probe)
 {
-	__u32 lane_index = lane_index_of(probe);
-	struct kt_lane *lane = lane_at(lane_index);
+	__u32 index = percpu_index(probe);
+	struct kt_percpu *percpu = percpu_at(index);
 
-	if (!lane || !begin_firing(lane, lane_index))
+	if (!percpu || !begin_firing(percpu, index))
 		return NULL;
-	if (is_due(lane, &plan.probes[probe])) {
-		describe_task(lane);
-		return lane;
+	if (is_due(percpu, &plan.probes[probe])) {
+		describe_task(percpu);
+		return percpu;
 	}
-	lane_release(lane);
+	percpu_exit(percpu);
 	return NULL;
 }
 
 static __noinline void on_tracepoint(struct bpf_raw_tracepoint_args *ctx, __u32 probe)
 {
-	struct kt_lane *lane = begin_occurrence(probe);
+	struct kt_percpu *percpu = begin_occurrence(probe);
 
-	if (!lane)
+	if (!percpu)
 		return;
-	run_trace_probe(ctx, lane_index_of(probe), probe);
-	lane_release(lane);
+	run_trace_probe(ctx, percpu_index(probe), probe);
+	percpu_exit(percpu);
 }
 
 /* A kprobe's context has another type on each architecture, so no global function can take it. */
 static __noinline void on_kprobe(void *ctx, __u32 probe)
 {
-	struct kt_lane *lane = begin_occurrence(probe);
+	struct kt_percpu *percpu = begin_occurrence(probe);
 
-	if (!lane)
+	if (!percpu)
 		return;
 	if (IS_X86)
-		lane->flags |= KT_ROW_PAST_BREAKPOINT;
+		percpu->flags |= KT_ROW_PAST_BREAKPOINT;
 	for (__u32 i = 0; i < plan.probes[probe].action_count; i++)
-		run_action(ctx, lane_index_of(probe), plan.probes[probe].first_action + i, GENERAL);
-	lane_release(lane);
+		run_action(ctx, percpu_index(probe), plan.probes[probe].first_action + i, GENERAL);
+	percpu_exit(percpu);
 }
 
 #define TRACE_PROGRAMS(probe)                                       \

@@ -46,38 +46,38 @@ static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
 	return 0;
 }
 
-static __always_inline __u64 read_variable(const struct kt_lane *lane, __u8 op, __u64 which)
+static __always_inline __u64 read_variable(const struct kt_percpu *percpu, __u8 op, __u64 which)
 {
 	if (op < KT_FACTS)
-		return lane->cells[op];
+		return percpu->cells[op];
 	if (IS(op, KT_OP_CONSTANT))
 		return which;
 	if (IS(op, KT_OP_IN_SYSCALL_SET))
-		return syscall_is_in_set(lane->syscall, which);
+		return syscall_is_in_set(percpu->syscall, which);
 	if (IS(op, KT_OP_GLOBAL))
 		return shared.globals[which % KT_GLOBALS];
 	return read_task_variable(op, which);
 }
 
-static __always_inline __u64 *clause_local(struct kt_lane *lane, __u64 which)
+static __always_inline __u64 *clause_local(struct kt_percpu *percpu, __u64 which)
 {
-	return &lane->registers[KT_REGISTERS - KT_CLAUSE_LOCALS + which % KT_CLAUSE_LOCALS];
+	return &percpu->registers[KT_REGISTERS - KT_CLAUSE_LOCALS + which % KT_CLAUSE_LOCALS];
 }
 
 /* As in DTrace, a thread-local takes up no room until it is given a value other than 0. */
-GLOBAL_FUNCTION long access_thread(__u32 lane_index, __u32 op, __u64 which, __s64 value)
+GLOBAL_FUNCTION long access_thread(__u32 index, __u32 op, __u64 which, __s64 value)
 {
-	struct kt_lane *lane = lane_at(lane_index);
+	struct kt_percpu *percpu = percpu_at(index);
 	struct kt_thread *thread;
 
-	if (!lane || !plan.follows_threads)
+	if (!percpu || !plan.follows_threads)
 		return 0;
 	if (op == KT_OP_VTIMESTAMP || (op == KT_OP_SET_THREAD_LOCAL && value))
-		thread = thread_for_current(lane);
+		thread = thread_for_current(percpu);
 	else
 		thread = current_thread();
 	if (op == KT_OP_VTIMESTAMP)
-		return (long)(lane->now_ns - (thread ? thread->off_total_ns : 0));
+		return (long)(percpu->now_ns - (thread ? thread->off_total_ns : 0));
 	if (op == KT_OP_THREAD_LOCAL)
 		return thread ? thread->locals[which % KT_THREAD_LOCALS] : 0;
 	if (thread)

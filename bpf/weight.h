@@ -11,10 +11,11 @@
 
 #include "state.h"
 
-static __always_inline struct kt_counter *counter_of(struct kt_lane *lane, struct perf_event *event)
+static __always_inline struct kt_counter *counter_of(struct kt_percpu *percpu,
+						     struct perf_event *event)
 {
-	for (int i = 0; i < KT_LANE_COUNTERS; i++) {
-		struct kt_counter *counter = &lane->counters[i];
+	for (int i = 0; i < KT_PERCPU_COUNTERS; i++) {
+		struct kt_counter *counter = &percpu->counters[i];
 
 		if (counter->event == (__u64)event || !counter->event) {
 			counter->event = (__u64)event;
@@ -25,11 +26,11 @@ static __always_inline struct kt_counter *counter_of(struct kt_lane *lane, struc
 }
 
 /* bpf_perf_prog_read_value() would read the hardware again, and not say which counter it is. */
-static __always_inline __u64 events_since_last_sample(struct kt_lane *lane,
+static __always_inline __u64 events_since_last_sample(struct kt_percpu *percpu,
 						      struct bpf_perf_event_data *ctx)
 {
 	struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)ctx, event);
-	struct kt_counter *counter = counter_of(lane, event);
+	struct kt_counter *counter = counter_of(percpu, event);
 	__u64 period = ctx->sample_period, count, events, expected, next;
 
 	if (!counter)

@@ -93,7 +93,5 @@ bool has_capability(unsigned int capability);
 MUST_CHECK struct error *check_privileges(void);
 MUST_CHECK struct error *check_btf(void);
 bool is_locked_down(void); /* so that BPF cannot read kernel memory */
-/* A /proc of another pid namespace lists numbers that mean other processes here. */
-bool proc_is_ours(void);
 
 #endif

@@ -51,6 +51,8 @@ void child_release(struct child *child);
 
 /* ---- Processes and threads that were already running ---- */
 
+/* A /proc of another pid namespace lists numbers that mean other processes here. */
+bool proc_is_ours(void);
 /* Adds the living descendants, but for this process and its own. */
 void family_find(const number_list *ancestors, number_list *descendants);
 

@@ -205,17 +205,17 @@ static inline __u32 kt_key_length(const struct kt_label *label)
 }
 
 /* Firings that are lost before any action has run. */
-enum kt_lane_loss {
+enum kt_percpu_loss {
 	KT_LOST_NESTED, /* they interrupted another on this lane, or its adding of their thread */
 	KT_LOST_TOO_DEEP, /* the task has too many ancestors to check */
 	KT_LOST_THREAD, /* the map of threads is full */
-	KT_LANE_LOSSES,
+	KT_PERCPU_LOSSES,
 };
 
-#define KT_LANE_COUNTERS 4 /* tlb-misses has three */
+#define KT_PERCPU_COUNTERS 4 /* tlb-misses has three */
 
 /* What a plain sample touches comes first, in few cache lines. */
-struct kt_lane {
+struct kt_percpu {
 	__u32 table; /* set by the collector: where to count, or KT_NO_TABLE to stand still */
 	__u32 writing; /* set by the program: the table in use, KT_ENTERING or KT_NO_TABLE */
 	__u64 firings; /* before any filter */
@@ -241,12 +241,12 @@ struct kt_lane {
 		__u64 event; /* its address in the kernel, or 0 for a free place */
 		__u64 count; /* at its last sample */
 		__u64 period; /* the longest that can have begun then */
-	} counters[KT_LANE_COUNTERS];
+	} counters[KT_PERCPU_COUNTERS];
 	__u64 entry_pc; /* for KT_ROW_ENTERING */
 	__u64 adding_task; /* in the first probe's lane: the one being added to the map of threads */
-	__u64 lost[KT_LANE_LOSSES];
+	__u64 lost[KT_PERCPU_LOSSES];
 	__u64 unsampled, resume_ns; /* for pacing */
-	__u64 judged_task, judged_ids; /* the last task checked for descent; bit 0 is the verdict */
+	__u64 cached_task, cached_ids; /* the last task checked for descent; bit 0 is the verdict */
 	/* The running task's call, until it returns or leaves the CPU: most calls never do that. */
 	__s64 open_call;
 	__u64 open_call_ns; /* 0 for none */
@@ -295,7 +295,7 @@ struct kt_row {
 struct kt_table {
 	__u32 rows;
 	__u32 used; /* bytes of rows */
-	__u32 rang; /* the collector has been told that this table is filling */
+	__u32 drain_requested; /* the collector has been told that this table is filling */
 	__u32 unused;
 	struct kt_tally {
 		__u64 offered; /* counted apart from the rows, as a check on them */
@@ -372,7 +372,7 @@ struct kt_shared {
 	__u64 code_epoch;
 	__u64 stack_top; /* where a task's user registers end, from the bottom of its kernel stack */
 	__u64 syscall_stub; /* on x86, where do_syscall_64() returns to; or 0 */
-	__u64 start_ns, settled_ns; /* both are later than any time until the run begins */
+	__u64 start_ns, reported_ns; /* both are later than any time until the run begins */
 	__u64 has_stopped;
 	__u64 faults, faulty_action, dropped_records;
 	__s64 globals[KT_GLOBALS];

@@ -29,13 +29,13 @@ static struct error *set_up(struct collector *collector)
 	TRY(plan_compile(collector->query, kernel_stack_limit(), &collector->plan));
 	TRY(check_requirements());
 	raise_descriptor_limit();
-	TRY(lanes_choose(collector, ""));
+	TRY(percpu_choose(collector, ""));
 	tables_size(collector);
 	TRY(object_load(collector));
 	TRY(news_open(collector));
-	TRY(lanes_open(collector));
+	TRY(percpu_open(collector));
 	TRY(filter_install(collector));
-	collector->bpf->bss->shared.start_ns = collector->bpf->bss->shared.settled_ns = UINT64_MAX;
+	collector->bpf->bss->shared.start_ns = collector->bpf->bss->shared.reported_ns = UINT64_MAX;
 	TRY(hooks_attach(collector));
 	sleepers_enter(collector);
 	return NULL;
@@ -63,9 +63,9 @@ void collector_free(struct collector *collector)
 {
 	if (!collector)
 		return;
-	vec_for_each(lane, &collector->lanes)
-		counters_close(lane);
-	vec_release(&collector->lanes);
+	vec_for_each(percpu, &collector->percpus)
+		counters_close(percpu);
+	vec_release(&collector->percpus);
 	vec_release(&collector->online);
 	vec_release(&collector->sleepers);
 	arena_release(&collector->sleeper_texts);
@@ -80,14 +80,14 @@ void collector_free(struct collector *collector)
 /* Fires BEGIN or END, while every other lane stands still. */
 static struct error *fire_alone(struct collector *collector, uint8_t probe)
 {
-	vec_for_each(lane, &collector->lanes) {
+	vec_for_each(percpu, &collector->percpus) {
 		struct error *error;
 
-		if (lane->probe != probe)
+		if (percpu->probe != probe)
 			continue;
-		lane->wire->table = lane->table;
-		error = hooks_fire(collector, lane);
-		lane->wire->table = KT_NO_TABLE;
+		percpu->wire->table = percpu->table;
+		error = hooks_fire(collector, percpu);
+		percpu->wire->table = KT_NO_TABLE;
 		return error;
 	}
 	return NULL;
@@ -100,12 +100,12 @@ struct error *collector_start(struct collector *collector)
 	TRY(fire_alone(collector, collector->plan.wire.begin_probe));
 	counters_watch_rate_limit(collector);
 	guests_measure(collector);
-	tables_hurry(collector);
+	tables_raise_priority(collector);
 	collector->is_counting = true;
-	shared->start_ns = shared->settled_ns = clock_monotonic_ns();
-	vec_for_each(lane, &collector->lanes) {
-		__atomic_store_n(&lane->wire->table, lane->table, __ATOMIC_SEQ_CST);
-		TRY(counters_enable(lane, true));
+	shared->start_ns = shared->reported_ns = clock_monotonic_ns();
+	vec_for_each(percpu, &collector->percpus) {
+		__atomic_store_n(&percpu->wire->table, percpu->table, __ATOMIC_SEQ_CST);
+		TRY(counters_enable(percpu, true));
 	}
 	return NULL;
 }
@@ -118,12 +118,12 @@ void collector_stop(struct collector *collector)
 	threads_collect_calls(collector);
 	__atomic_store_n(&collector->bpf->bss->shared.has_stopped, true, __ATOMIC_SEQ_CST);
 	collector->stop_ns = clock_monotonic_ns();
-	vec_for_each(lane, &collector->lanes) {
+	vec_for_each(percpu, &collector->percpus) {
 		/* A counter that will not stop does no harm: its lane has no table. */
-		error_discard(counters_enable(lane, false));
-		__atomic_store_n(&lane->wire->table, KT_NO_TABLE, __ATOMIC_SEQ_CST);
+		error_discard(counters_enable(percpu, false));
+		__atomic_store_n(&percpu->wire->table, KT_NO_TABLE, __ATOMIC_SEQ_CST);
 	}
-	tables_relax(collector);
+	tables_restore_priority(collector);
 }
 
 uint64_t collector_start_ns(const struct collector *collector)
@@ -156,9 +156,9 @@ struct error *collector_serve(struct collector *collector)
 	news_acknowledge(&collector->news);
 	collector_read_sideband(collector);
 	hotplug_read(collector);
-	vec_for_each(lane, &collector->lanes) {
-		if (lane_is_filling(collector, lane))
-			TRY(lane_drain(collector, lane));
+	vec_for_each(percpu, &collector->percpus) {
+		if (table_is_filling(collector, percpu))
+			TRY(table_drain(collector, percpu));
 	}
 	return NULL;
 }
@@ -171,12 +171,12 @@ struct error *collector_settle(struct collector *collector)
 
 struct error *collector_drain(struct collector *collector)
 {
-	vec_for_each(lane, &collector->lanes)
-		TRY(lane_drain(collector, lane));
+	vec_for_each(percpu, &collector->percpus)
+		TRY(table_drain(collector, percpu));
 	collector_read_sideband(collector);
 	guests_measure(collector);
-	vec_for_each(lane, &collector->lanes)
-		lane_deliver_accounts(collector, lane);
+	vec_for_each(percpu, &collector->percpus)
+		percpu_deliver_accounts(collector, percpu);
 	hooks_warn_of_skips(collector);
 	hotplug_check_suspend(collector);
 	return NULL;

@@ -17,47 +17,47 @@ static struct error *explain_attach_failure(const struct event *event, unsigned 
 	return error_system(number, "cannot attach to %s on CPU %u", event->name, cpu);
 }
 
-struct error *counters_open(struct collector *collector, struct lane *lane)
+struct error *counters_open(struct collector *collector, struct percpu *percpu)
 {
-	const struct event *event = collector->query->probes.at[lane->probe];
-	int program = bpf_program__fd(hooks_program_of(collector, lane->probe));
-	int ring = news_sideband(&collector->news, lane->cpu)->fd;
+	const struct event *event = collector->query->probes.at[percpu->probe];
+	int program = bpf_program__fd(hooks_program_of(collector, percpu->probe));
+	int ring = news_sideband(&collector->news, percpu->cpu)->fd;
 
 	if (event->kind != EVENT_COUNTER)
 		return NULL;
-	memset(lane->wire->counters, 0, sizeof(lane->wire->counters));
+	memset(percpu->wire->counters, 0, sizeof(percpu->wire->counters));
 	vec_for_each(source, &event->sources) {
 		struct counter *counter;
 		int fd;
 
-		if (source->cpus.len && !cpu_list_has(&source->cpus, lane->cpu))
+		if (source->cpus.len && !cpu_list_has(&source->cpus, percpu->cpu))
 			continue;
-		TRY(event_open(event, source, lane->cpu, &fd));
-		counter = vec_push(&lane->counters, (struct counter){ .fd = fd });
+		TRY(event_open(event, source, percpu->cpu, &fd));
+		counter = vec_push(&percpu->counters, (struct counter){ .fd = fd });
 		/* Not through libbpf, which would enable the event as well. */
 		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ||
 		    ioctl(fd, PERF_EVENT_IOC_ID, &counter->id) ||
 		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring))
-			return explain_attach_failure(event, lane->cpu, errno);
+			return explain_attach_failure(event, percpu->cpu, errno);
 	}
 	return NULL;
 }
 
-struct error *counters_enable(const struct lane *lane, bool enable)
+struct error *counters_enable(const struct percpu *percpu, bool enable)
 {
-	vec_for_each(counter, &lane->counters) {
+	vec_for_each(counter, &percpu->counters) {
 		if (ioctl(counter->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
 			return error_system(errno, "cannot %s sampling on CPU %u",
-					    enable ? "start" : "stop", lane->cpu);
+					    enable ? "start" : "stop", percpu->cpu);
 	}
 	return NULL;
 }
 
-void counters_close(struct lane *lane)
+void counters_close(struct percpu *percpu)
 {
-	vec_for_each(counter, &lane->counters)
+	vec_for_each(counter, &percpu->counters)
 		guard_close(&counter->fd);
-	vec_release(&lane->counters);
+	vec_release(&percpu->counters);
 }
 
 /* A stretch of throttling that is still going on counts up to `time_ns`. */
@@ -71,10 +71,10 @@ static void add_throttling(struct counter *counter, uint64_t time_ns, bool goes_
 void counters_note_throttling(struct collector *collector, unsigned int cpu, uint64_t id,
 			      uint64_t time_ns, bool begins)
 {
-	vec_for_each(lane, &collector->lanes) {
-		for (size_t i = 0; lane->cpu == cpu && i < lane->counters.len; i++) {
-			if (lane->counters.at[i].id == id)
-				add_throttling(&lane->counters.at[i], time_ns, begins);
+	vec_for_each(percpu, &collector->percpus) {
+		for (size_t i = 0; percpu->cpu == cpu && i < percpu->counters.len; i++) {
+			if (percpu->counters.at[i].id == id)
+				add_throttling(&percpu->counters.at[i], time_ns, begins);
 		}
 	}
 }
@@ -104,54 +104,54 @@ static bool counts_what_it_samples(const struct event *event)
 }
 
 /* Each counter is always part of the way through a period, and that part is not missing. */
-static int64_t part_period_allowance(const struct event *event, const struct lane *lane)
+static int64_t part_period_allowance(const struct event *event, const struct percpu *percpu)
 {
 	uint64_t period = event->period;
 
 	if (event->frequency && event->is_clock)
 		period = NS_PER_S / event->frequency;
 	else if (event->frequency)
-		period = lane->firings ? 4 * lane->periods / lane->firings : 0;
-	return (int64_t)(period * lane->counters.len);
+		period = percpu->firings ? 4 * percpu->periods / percpu->firings : 0;
+	return (int64_t)(period * percpu->counters.len);
 }
 
 /* A tracepoint has no counter, but the kernel counts the firings that it skipped. */
-static void measure_hook(struct collector *collector, const struct lane *lane,
+static void measure_hook(struct collector *collector, const struct percpu *percpu,
 			 struct accounts *accounts)
 {
-	uint64_t *seen = &collector->missed[lane->probe];
-	bool is_first = lane == collector->lanes.at || lane[-1].probe != lane->probe;
-	__u64 missed = is_first ? hooks_missed(collector, lane->probe) : *seen;
+	uint64_t *seen = &collector->missed[percpu->probe];
+	bool is_first = percpu == collector->percpus.at || percpu[-1].probe != percpu->probe;
+	__u64 missed = is_first ? hooks_missed(collector, percpu->probe) : *seen;
 
 	accounts->coverage.unsampled = counter_advance(seen, &missed);
 	accounts->coverage.counter = accounts->firings + accounts->coverage.unsampled;
 }
 
-void counters_measure(struct collector *collector, struct lane *lane, struct accounts *accounts)
+void counters_measure(struct collector *collector, struct percpu *percpu, struct accounts *accounts)
 {
-	const struct event *event = collector->query->probes.at[lane->probe];
+	const struct event *event = collector->query->probes.at[percpu->probe];
 	struct coverage *coverage = &accounts->coverage;
 	int64_t missing;
 
 	/* Counters first: a sample that lands between the two readings is then never a gap. */
-	vec_for_each(counter, &lane->counters)
+	vec_for_each(counter, &percpu->counters)
 		add_reading(counter, collector_end_ns(collector), coverage);
-	accounts->firings = counter_advance(&lane->firings, &lane->wire->firings);
+	accounts->firings = counter_advance(&percpu->firings, &percpu->wire->firings);
 	if (event->kind != EVENT_COUNTER) {
-		measure_hook(collector, lane, accounts);
+		measure_hook(collector, percpu, accounts);
 		return;
 	}
-	coverage->guest_ns = lane->omitted_guest_ns;
-	lane->omitted_guest_ns = 0;
+	coverage->guest_ns = percpu->omitted_guest_ns;
+	percpu->omitted_guest_ns = 0;
 	/* A throttled counter stops, except that on some kernels a clock goes on. */
 	if (event->is_clock)
 		coverage->counter = coverage->running_ns - coverage->throttled_ns;
-	lane->unsampled += (int64_t)(coverage->counter -
-				     counter_advance(&lane->periods, &lane->wire->periods));
-	missing = lane->unsampled - part_period_allowance(event, lane);
+	percpu->unsampled += (int64_t)(coverage->counter -
+				       counter_advance(&percpu->periods, &percpu->wire->periods));
+	missing = percpu->unsampled - part_period_allowance(event, percpu);
 	if (missing > 0 && counts_what_it_samples(event)) {
 		coverage->unsampled = missing;
-		lane->unsampled -= missing;
+		percpu->unsampled -= missing;
 	}
 }
 

@@ -46,13 +46,13 @@ static uint64_t guest_ns_in(char *columns)
 
 static void note_cpu(struct collector *collector, unsigned long cpu, uint64_t guest_ns)
 {
-	vec_for_each(lane, &collector->lanes) {
-		if (lane->cpu != cpu || !collector->omits_guests[lane->probe])
+	vec_for_each(percpu, &collector->percpus) {
+		if (percpu->cpu != cpu || !collector->omits_guests[percpu->probe])
 			continue;
-		if (lane->has_guest_clock && guest_ns > lane->guest_clock_ns)
-			lane->omitted_guest_ns += guest_ns - lane->guest_clock_ns;
-		lane->has_guest_clock = true;
-		lane->guest_clock_ns = guest_ns;
+		if (percpu->has_guest_clock && guest_ns > percpu->guest_clock_ns)
+			percpu->omitted_guest_ns += guest_ns - percpu->guest_clock_ns;
+		percpu->has_guest_clock = true;
+		percpu->guest_clock_ns = guest_ns;
 	}
 }
 

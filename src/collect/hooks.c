@@ -187,15 +187,15 @@ struct error *hooks_attach(struct collector *collector)
 	return NULL;
 }
 
-struct error *hooks_fire(struct collector *collector, const struct lane *lane)
+struct error *hooks_fire(struct collector *collector, const struct percpu *percpu)
 {
 	uint32_t ignored;
-	int failure = object_call(hooks_program_of(collector, lane->probe),
-				  lane_index(collector, lane), -1, &ignored);
+	int failure = object_call(hooks_program_of(collector, percpu->probe),
+				  percpu_index(collector, percpu), -1, &ignored);
 
 	if (failure)
 		return error_system(-failure, "cannot run %s",
-				    collector->query->probes.at[lane->probe]->name);
+				    collector->query->probes.at[percpu->probe]->name);
 	collector_read_sideband(collector);
 	return NULL;
 }

@@ -29,41 +29,41 @@ struct error *hotplug_listen(struct collector *collector)
 	return NULL;
 }
 
-static struct error *resume_lane(struct collector *collector, struct lane *lane)
+static struct error *resume_probe(struct collector *collector, struct percpu *percpu)
 {
-	const struct event *event = collector->query->probes.at[lane->probe];
+	const struct event *event = collector->query->probes.at[percpu->probe];
 
-	lane_deliver_accounts(collector, lane);
-	counters_close(lane);
-	TRY(counters_open(collector, lane));
+	percpu_deliver_accounts(collector, percpu);
+	counters_close(percpu);
+	TRY(counters_open(collector, percpu));
 	/* Intel's hybrid PMUs list only the CPUs that are online. */
-	if (event->kind == EVENT_COUNTER && !lane->counters.len &&
-	    !cpu_list_has(&collector->online, lane->cpu))
+	if (event->kind == EVENT_COUNTER && !percpu->counters.len &&
+	    !cpu_list_has(&collector->online, percpu->cpu))
 		log_say(collector->log, LOG_WARNING,
 			"CPU %u came online, but %s is not sampled there: no PMU of that event "
 			"listed it when the run began",
-			lane->cpu, event->name);
-	return counters_enable(lane, true);
+			percpu->cpu, event->name);
+	return counters_enable(percpu, true);
 }
 
-static struct error *resume_lanes(struct collector *collector, unsigned int cpu)
+static struct error *resume_probes(struct collector *collector, unsigned int cpu)
 {
-	bool has_lane = false;
+	bool has_state = false;
 
 	TRY(news_resume_cpu(collector, cpu));
-	vec_for_each(lane, &collector->lanes) {
-		has_lane |= lane->cpu == cpu;
-		if (lane->cpu == cpu)
-			TRY(resume_lane(collector, lane));
+	vec_for_each(percpu, &collector->percpus) {
+		has_state |= percpu->cpu == cpu;
+		if (percpu->cpu == cpu)
+			TRY(resume_probe(collector, percpu));
 	}
-	if (!has_lane && cpu_is_wanted(collector, cpu))
+	if (!has_state && cpu_is_wanted(collector, cpu))
 		return error_new("it was added to the machine after the run began");
 	return NULL;
 }
 
 static void resume_cpu(struct collector *collector, unsigned int cpu)
 {
-	AUTO(error_guard) struct error *error = resume_lanes(collector, cpu);
+	AUTO(error_guard) struct error *error = resume_probes(collector, cpu);
 
 	if (error)
 		log_say(collector->log, LOG_WARNING, "CPU %u came online, but is not sampled: %s",

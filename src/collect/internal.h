@@ -60,13 +60,13 @@ struct counter {
 	uint64_t throttled_since_ns, throttled_ns;
 };
 
-/* The collector's side of a kt_lane. */
-struct lane {
+/* The collector's side of a kt_percpu. */
+struct percpu {
 	unsigned int probe, cpu;
-	struct kt_lane *wire;
+	struct kt_percpu *wire;
 	uint32_t table;
 	VEC(struct counter) counters;
-	uint64_t firings, periods, lost[KT_LANE_LOSSES]; /* as of the last drain */
+	uint64_t firings, periods, lost[KT_PERCPU_LOSSES]; /* as of the last drain */
 	int64_t unsampled; /* events counted that no sample or report has covered yet */
 	bool has_guest_clock;
 	uint64_t guest_clock_ns; /* its CPU's time in virtual machines since boot, when last read */
@@ -129,7 +129,7 @@ struct collector {
 	struct plan plan;
 	bool can_name;
 	bool uses_classic; /* tracepoints, for system calls */
-	bool is_counting, is_hurried;
+	bool is_counting, has_raised_priority;
 	uint64_t stop_ns;
 
 	struct ktally_bpf *bpf;
@@ -138,7 +138,7 @@ struct collector {
 	VEC(int) links;
 	uint64_t *process_bits, *thread_bits; /* or NULL */
 
-	VEC(struct lane) lanes;
+	VEC(struct percpu) percpus;
 	char *tables;
 	size_t table_size, table_count;
 	uint32_t spare_table;
@@ -152,14 +152,14 @@ struct collector {
 
 	VEC(struct sleeper) sleepers;
 	struct arena sleeper_texts;
-	struct accounts unclaimed; /* of the probes that feed no aggregation */
+	struct accounts unaggregated; /* of the probes that feed no aggregation */
 	struct buffer records, record;
 	size_t records_taken;
 };
 
-static inline size_t lane_index(const struct collector *collector, const struct lane *lane)
+static inline size_t percpu_index(const struct collector *collector, const struct percpu *percpu)
 {
-	return (size_t)lane->probe * collector->plan.wire.geometry.cpus + lane->cpu;
+	return (size_t)percpu->probe * collector->plan.wire.geometry.cpus + percpu->cpu;
 }
 
 /* ---- load.c: the BPF object ---- */
@@ -179,7 +179,7 @@ int object_call(const struct bpf_program *program, uint64_t argument, int cpu, u
 struct bpf_program *hooks_program_of(const struct collector *collector, size_t probe);
 void hooks_choose(struct collector *collector);
 MUST_CHECK struct error *hooks_attach(struct collector *collector);
-MUST_CHECK struct error *hooks_fire(struct collector *collector, const struct lane *lane);
+MUST_CHECK struct error *hooks_fire(struct collector *collector, const struct percpu *percpu);
 uint64_t hooks_missed(const struct collector *collector, size_t probe);
 void hooks_warn_of_skips(struct collector *collector);
 
@@ -195,9 +195,9 @@ MUST_CHECK struct error *classic_attach(struct collector *collector,
 
 bool cpu_is_wanted(const struct collector *collector, unsigned int cpu);
 
-MUST_CHECK struct error *lanes_choose(struct collector *collector, const char *root);
-MUST_CHECK struct error *lanes_open(struct collector *collector);
-void lane_deliver_accounts(struct collector *collector, struct lane *lane);
+MUST_CHECK struct error *percpu_choose(struct collector *collector, const char *root);
+MUST_CHECK struct error *percpu_open(struct collector *collector);
+void percpu_deliver_accounts(struct collector *collector, struct percpu *percpu);
 
 MUST_CHECK struct error *hotplug_listen(struct collector *collector);
 void hotplug_read(struct collector *collector);
@@ -237,19 +237,20 @@ MUST_CHECK struct error *explain_load_failure(const struct collector *collector,
 /* ---- tables.c ---- */
 
 void tables_size(struct collector *collector);
-void tables_hurry(struct collector *collector);
-void tables_relax(struct collector *collector);
-MUST_CHECK struct error *lane_drain(struct collector *collector, struct lane *lane);
-bool lane_is_filling(const struct collector *collector, const struct lane *lane);
+void tables_raise_priority(struct collector *collector);
+void tables_restore_priority(struct collector *collector);
+MUST_CHECK struct error *table_drain(struct collector *collector, struct percpu *percpu);
+bool table_is_filling(const struct collector *collector, const struct percpu *percpu);
 
 /* ---- counters.c: perf descriptors ---- */
 
-MUST_CHECK struct error *counters_open(struct collector *collector, struct lane *lane);
-MUST_CHECK struct error *counters_enable(const struct lane *lane, bool enable);
+MUST_CHECK struct error *counters_open(struct collector *collector, struct percpu *percpu);
+MUST_CHECK struct error *counters_enable(const struct percpu *percpu, bool enable);
 void counters_note_throttling(struct collector *collector, unsigned int cpu, uint64_t id,
 			      uint64_t time_ns, bool begins);
-void counters_measure(struct collector *collector, struct lane *lane, struct accounts *accounts);
-void counters_close(struct lane *lane);
+void counters_measure(struct collector *collector, struct percpu *percpu,
+		      struct accounts *accounts);
+void counters_close(struct percpu *percpu);
 /* The first call notes kernel.perf_event_max_sample_rate. Later ones warn if it has fallen. */
 void counters_watch_rate_limit(struct collector *collector);
 

@@ -79,7 +79,7 @@ static void size_maps(struct collector *collector)
 	const struct kt_plan *plan = &collector->plan.wire;
 	struct ktally_bpf *bpf = collector->bpf;
 
-	bpf_map__set_max_entries(bpf->maps.lanes,
+	bpf_map__set_max_entries(bpf->maps.percpu_states,
 				 collector->query->probes.len * plan->geometry.cpus);
 	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
 	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);

@@ -20,7 +20,7 @@ void modules_note_symbol(struct collector *collector, const struct kt_symbol_mes
 }
 
 /* Two modules can load at once, with their symbols interleaved. */
-static void claim_symbols(struct news *news, uint64_t module, struct code_event *event)
+static void take_symbols(struct news *news, uint64_t module, struct code_event *event)
 {
 	struct symbol *symbols = arena_alloc(&news->arena, news->symbols.len * sizeof(*symbols));
 	size_t left = 0;
@@ -52,7 +52,7 @@ void modules_note_change(struct collector *collector, const struct kt_module_mes
 	for (size_t i = 0; i < KT_NOTES && !event.image.build_id; i++)
 		event.image.build_id =
 			build_id_in_notes(message->notes[i], KT_NOTE_SIZE, &news->arena);
-	claim_symbols(news, message->module, &event);
+	take_symbols(news, message->module, &event);
 	vec_push(&news->events, event);
 
 	event.start = message->init.start;

@@ -114,6 +114,6 @@ struct runtime_errors collector_runtime_errors(const struct collector *collector
 		.dropped_records = shared->dropped_records,
 	};
 
-	memcpy(errors.lost, collector->unclaimed.lost, sizeof(errors.lost));
+	memcpy(errors.lost, collector->unaggregated.lost, sizeof(errors.lost));
 	return errors;
 }

@@ -60,18 +60,18 @@ static unsigned int default_rows(const struct collector *collector)
  * As one of a thousand runnable threads, the collector would answer a call for a drain a second
  * late. A priority that the user chose stands; and without CAP_SYS_NICE, so does the usual one.
  */
-void tables_hurry(struct collector *collector)
+void tables_raise_priority(struct collector *collector)
 {
-	collector->is_hurried = has_unpaced_probe(collector->query) &&
-				!getpriority(PRIO_PROCESS, 0) &&
-				!setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	collector->has_raised_priority = has_unpaced_probe(collector->query) &&
+					 !getpriority(PRIO_PROCESS, 0) &&
+					 !setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 }
 
-void tables_relax(struct collector *collector)
+void tables_restore_priority(struct collector *collector)
 {
-	if (collector->is_hurried)
+	if (collector->has_raised_priority)
 		setpriority(PRIO_PROCESS, 0, 0);
-	collector->is_hurried = false;
+	collector->has_raised_priority = false;
 }
 
 void tables_size(struct collector *collector)
@@ -83,7 +83,7 @@ void tables_size(struct collector *collector)
 	size_t typical = sizeof(struct kt_row) + stacks * TYPICAL_KEY_WORDS * sizeof(uint64_t);
 	size_t buckets = 2, room;
 
-	collector->table_count = collector->lanes.len + 1;
+	collector->table_count = collector->percpus.len + 1;
 	collector->spare_table = collector->table_count;
 	geometry->max_rows = collector->query->max_rows ?: default_rows(collector);
 	while (buckets < geometry->max_rows)
@@ -101,36 +101,36 @@ static struct kt_table *table_at(const struct collector *collector, uint32_t num
 	return (struct kt_table *)(collector->tables + (number - 1) * collector->table_size);
 }
 
-bool lane_is_filling(const struct collector *collector, const struct lane *lane)
+bool table_is_filling(const struct collector *collector, const struct percpu *percpu)
 {
 	const struct kt_geometry *geometry = &collector->plan.wire.geometry;
-	const volatile struct kt_table *table = table_at(collector, lane->table);
+	const volatile struct kt_table *table = table_at(collector, percpu->table);
 
 	return 2 * table->rows >= geometry->max_rows ||
 	       2 * table->used >= geometry->rows_end - geometry->rows_start;
 }
 
-static struct error *await_release(struct collector *collector, const struct lane *lane,
+static struct error *await_release(struct collector *collector, const struct percpu *percpu,
 				   uint32_t table)
 {
-	uint64_t index = lane_index(collector, lane);
+	uint64_t index = percpu_index(collector, percpu);
 	uint64_t deadline = clock_monotonic_ns() + RELEASE_TIMEOUT_NS;
 
 	do {
 		uint32_t in_use;
-		int failure = object_call(collector->bpf->progs.table_in_use, index, (int)lane->cpu,
-					  &in_use);
+		int failure = object_call(collector->bpf->progs.table_in_use, index,
+					  (int)percpu->cpu, &in_use);
 
 		if (failure == -ENXIO) /* the CPU is offline, so nothing runs there */
 			return NULL;
 		if (failure)
-			return error_system(-failure, "cannot drain CPU %u", lane->cpu);
+			return error_system(-failure, "cannot drain CPU %u", percpu->cpu);
 		if (in_use != table && in_use != KT_ENTERING)
 			return NULL;
 		usleep(50); /* it is in a sample, or was preempted in one */
 	} while (clock_monotonic_ns() < deadline);
 	return error_new("cannot drain CPU %u: it has been inside one sample for ten seconds",
-			 lane->cpu);
+			 percpu->cpu);
 }
 
 static void deliver_table(const struct collector *collector, const struct kt_table *table)
@@ -158,19 +158,19 @@ static void deliver_table(const struct collector *collector, const struct kt_tab
 	}
 }
 
-struct error *lane_drain(struct collector *collector, struct lane *lane)
+struct error *table_drain(struct collector *collector, struct percpu *percpu)
 {
-	uint32_t full = lane->table;
+	uint32_t full = percpu->table;
 	struct kt_table *table = table_at(collector, full);
 
 	/* What lands in it from now on can wait for the next drain, unless this is the last. */
 	if (collector->is_counting && !__atomic_load_n(&table->rows, __ATOMIC_RELAXED))
 		return NULL;
-	lane->table = collector->spare_table;
+	percpu->table = collector->spare_table;
 	collector->spare_table = full;
 	if (collector->is_counting)
-		__atomic_store_n(&lane->wire->table, lane->table, __ATOMIC_SEQ_CST);
-	TRY(await_release(collector, lane, full));
+		__atomic_store_n(&percpu->wire->table, percpu->table, __ATOMIC_SEQ_CST);
+	TRY(await_release(collector, percpu, full));
 
 	if (table->rows)
 		collector_read_sideband(collector);

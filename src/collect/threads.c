@@ -97,10 +97,11 @@ void threads_collect_calls(struct collector *collector)
 {
 	uint32_t ignored;
 
-	vec_for_each(lane, &collector->lanes) {
+	vec_for_each(percpu, &collector->percpus) {
 		if (collector->plan.wire.times_calls &&
-		    lane->probe == collector->plan.wire.return_probe && lane->wire->open_call_ns)
-			object_call(collector->bpf->progs.on_switch, true, (int)lane->cpu,
+		    percpu->probe == collector->plan.wire.return_probe &&
+		    percpu->wire->open_call_ns)
+			object_call(collector->bpf->progs.on_switch, true, (int)percpu->cpu,
 				    &ignored);
 	}
 }
@@ -111,7 +112,7 @@ struct error *threads_settle(struct collector *collector)
 	const struct bpf_map *map = collector->bpf->maps.threads;
 	uint32_t count = bpf_map__max_entries(map), cursor;
 	size_t size = thread_size(&collector->plan);
-	struct time_span window = { .first_ns = shared->settled_ns };
+	struct time_span window = { .first_ns = shared->reported_ns };
 	AUTO_FREE uint64_t *keys = NULL;
 	AUTO_FREE char *values = NULL;
 	int failure;
@@ -125,7 +126,7 @@ struct error *threads_settle(struct collector *collector)
 	values = mem_resize(NULL, count, size);
 	/* All at once: a thread that comes back before it is read loses its part of the window. */
 	window.last_ns = collector_end_ns(collector);
-	__atomic_store_n(&shared->settled_ns, window.last_ns, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&shared->reported_ns, window.last_ns, __ATOMIC_SEQ_CST);
 	failure = bpf_map_lookup_batch(bpf_map__fd(map), NULL, &cursor, keys, values, &count, NULL);
 	if (failure && failure != -ENOENT) /* ENOENT marks the end, and comes with the entries */
 		return error_system(-failure, "cannot read the kernel's map of threads");

@@ -156,13 +156,13 @@ struct error *child_run(struct child *child)
 
 bool child_poll(struct child *child)
 {
-	struct ending ending;
+	struct exit_report report;
 	ssize_t size;
 
-	while ((size = recv(child->status_fd, &ending, sizeof(ending), MSG_DONTWAIT)) > 0) {
+	while ((size = recv(child->status_fd, &report, sizeof(report), MSG_DONTWAIT)) > 0) {
 		child->has_exited = true;
-		child->was_outlived = ending.leaves_descendants;
-		child->status = ending.status;
+		child->was_outlived = report.leaves_descendants;
+		child->status = report.status;
 	}
 	return size < 0 && errno == EAGAIN && (!child->has_exited || child->was_outlived);
 }

@@ -7,13 +7,13 @@
 /* ---- subreaper.c ---- */
 
 /*
- * Makes this process the subreaper, and returns in its one child. The subreaper sends on `status_fd` that
- * child's pid (or a negative errno), then its ending, and leaves when the whole family has. If the
- * other end of `status_fd` shuts first, it ends them.
+ * Makes this process the subreaper, and returns in its one child. On `status_fd` the subreaper sends
+ * that child's pid (or a negative errno), and later an exit_report. It exits when its last
+ * descendant has. If the other end of `status_fd` shuts first, it kills its descendants.
  */
-void subreaper_fork(int status_fd, int commands_own /* a descriptor for the subreaper to close */);
+void subreaper_fork(int status_fd, int fd_to_close /* in the subreaper alone */);
 
-struct ending {
+struct exit_report {
 	int status; /* as a shell would report it */
 	int leaves_descendants;
 };

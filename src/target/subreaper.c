@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The command's parent. It adopts the command's orphans, so "the command's family" is exactly "the
- * subreaper's descendants". ktally cannot be the subreaper itself: a shell that execs it may leave it
- * other children. And as a process apart, the subreaper can end the command if ktally is killed.
+ * The command's parent. It adopts the command's orphans, so its descendants are exactly the command
+ * and all that the command started. ktally cannot be the subreaper itself: a shell that execs it may
+ * leave it other children. And a separate process can end the command if ktally is killed.
  */
 #include "internal.h"
 
@@ -22,50 +22,50 @@ struct subreaper {
 	int command; /* 0 once it has exited */
 };
 
-/* Returns whether any of the family is left. */
+/* Returns whether any descendant is left. */
 static bool reap(struct subreaper *subreaper)
 {
-	struct ending ending = { .status = -1 };
+	struct exit_report report = { .status = -1 };
 	int pid, status;
 
 	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
 		if (pid != subreaper->command)
 			continue;
-		ending.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+		report.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 		subreaper->command = 0;
 	}
 	/* The kernel hands over a process's orphans before it lets that process be reaped. */
-	ending.leaves_descendants = pid == 0;
-	if (ending.status >= 0)
-		send(subreaper->status_fd, &ending, sizeof(ending), MSG_NOSIGNAL);
-	return ending.leaves_descendants;
+	report.leaves_descendants = pid == 0;
+	if (report.status >= 0)
+		send(subreaper->status_fd, &report, sizeof(report), MSG_NOSIGNAL);
+	return report.leaves_descendants;
 }
 
 /* Like Ctrl-C, it spares daemons. Returns how many there were; signal 0 only counts them. */
-static size_t signal_family(const struct subreaper *subreaper, int signal)
+static size_t signal_descendants(const struct subreaper *subreaper, int signal)
 {
 	size_t count = subreaper->command && !kill(subreaper->command, signal);
 	uint64_t self = getpid();
-	number_list family = {};
+	number_list descendants = {};
 
-	family_find(&(number_list){ .at = &self, .len = 1 }, &family);
-	vec_for_each(each, &family) {
+	family_find(&(number_list){ .at = &self, .len = 1 }, &descendants);
+	vec_for_each(each, &descendants) {
 		int pid = (int)*each;
 
 		if (pid != subreaper->command && getsid(pid) == getsid(0))
 			count += !kill(pid, signal);
 	}
-	vec_release(&family);
+	vec_release(&descendants);
 	return count;
 }
 
 /* Returns whether they have gone. SIGKILL is repeated, for those that were forking as it came. */
-static bool end_family(struct subreaper *subreaper, int signal)
+static bool end_descendants(struct subreaper *subreaper, int signal)
 {
 	uint64_t deadline = clock_monotonic_ns() + GRACE_NS;
 
-	signal_family(subreaper, signal);
-	while (reap(subreaper) && signal_family(subreaper, signal == SIGKILL ? SIGKILL : 0)) {
+	signal_descendants(subreaper, signal);
+	while (reap(subreaper) && signal_descendants(subreaper, signal == SIGKILL ? SIGKILL : 0)) {
 		if (clock_monotonic_ns() > deadline)
 			return false;
 		usleep(2000);
@@ -73,7 +73,7 @@ static bool end_family(struct subreaper *subreaper, int signal)
 	return true;
 }
 
-static __attribute__((noreturn)) void keep(struct subreaper *subreaper, int exits)
+static __attribute__((noreturn)) void supervise(struct subreaper *subreaper, int exits)
 {
 	struct pollfd fds[] = { { .fd = subreaper->status_fd, .events = POLLIN },
 				{ .fd = exits, .events = POLLIN } };
@@ -83,8 +83,8 @@ static __attribute__((noreturn)) void keep(struct subreaper *subreaper, int exit
 	while (reap(subreaper)) {
 		poll(fds, ARRAY_SIZE(fds), -1);
 		if (fds[0].revents) {
-			if (!end_family(subreaper, SIGTERM))
-				end_family(subreaper, SIGKILL);
+			if (!end_descendants(subreaper, SIGTERM))
+				end_descendants(subreaper, SIGKILL);
 			break;
 		}
 		if (read(exits, &ignored, sizeof(ignored)) < 0)
@@ -93,7 +93,7 @@ static __attribute__((noreturn)) void keep(struct subreaper *subreaper, int exit
 	_exit(0);
 }
 
-void subreaper_fork(int status_fd, int commands_own)
+void subreaper_fork(int status_fd, int fd_to_close)
 {
 	void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
 	struct subreaper subreaper = { .status_fd = status_fd };
@@ -114,6 +114,6 @@ void subreaper_fork(int status_fd, int commands_own)
 	}
 	send(status_fd, &(int){ subreaper.command < 0 ? -errno : subreaper.command }, sizeof(int),
 	     MSG_NOSIGNAL);
-	close(commands_own);
-	keep(&subreaper, exits);
+	close(fd_to_close);
+	supervise(&subreaper, exits);
 }

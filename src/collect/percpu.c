@@ -21,29 +21,30 @@ bool cpu_is_wanted(const struct collector *collector, unsigned int cpu)
 	return !wanted->len || cpu_list_has(wanted, cpu);
 }
 
-static void add_lane(struct collector *collector, size_t probe, unsigned int cpu)
+static void add_cpu(struct collector *collector, size_t probe, unsigned int cpu)
 {
-	vec_push(&collector->lanes,
-		 (struct lane){ .probe = probe, .cpu = cpu, .table = collector->lanes.len + 1 });
+	vec_push(
+		&collector->percpus,
+		(struct percpu){ .probe = probe, .cpu = cpu, .table = collector->percpus.len + 1 });
 }
 
-static void add_lanes_of(struct collector *collector, size_t probe, const cpu_list *present)
+static void add_cpus_of(struct collector *collector, size_t probe, const cpu_list *present)
 {
 	const struct event *event = collector->query->probes.at[probe];
 	const cpu_list *wanted = &collector->query->target.cpus;
 
 	if (event->is_on_one_cpu || event->kind == EVENT_BEGIN || event->kind == EVENT_END) {
-		add_lane(collector, probe, wanted->len ? wanted->at[0] : collector->online.at[0]);
+		add_cpu(collector, probe, wanted->len ? wanted->at[0] : collector->online.at[0]);
 		return;
 	}
 	/* A thread that leaves a wanted CPU may come back on any. */
 	vec_for_each(cpu, present) {
 		if (cpu_is_wanted(collector, *cpu) || event->kind == EVENT_OFF_CPU)
-			add_lane(collector, probe, *cpu);
+			add_cpu(collector, probe, *cpu);
 	}
 }
 
-struct error *lanes_choose(struct collector *collector, const char *root)
+struct error *percpu_choose(struct collector *collector, const char *root)
 {
 	AUTO_FREE char *possible_path = text_format("%s" CPU_FOLDER "possible", root);
 	AUTO_FREE char *present_path = text_format("%s" CPU_FOLDER "present", root);
@@ -59,46 +60,47 @@ struct error *lanes_choose(struct collector *collector, const char *root)
 	TRY(check_cpus_are_online(&collector->query->target.cpus, &collector->online));
 	collector->plan.wire.geometry.cpus = possible.at[possible.len - 1] + 1;
 	for (size_t probe = 0; probe < collector->query->probes.len; probe++)
-		add_lanes_of(collector, probe, &present);
+		add_cpus_of(collector, probe, &present);
 	return NULL;
 }
 
-struct error *lanes_open(struct collector *collector)
+struct error *percpu_open(struct collector *collector)
 {
 	unsigned int cpus = collector->plan.wire.geometry.cpus;
-	struct kt_lane *wires;
+	struct kt_percpu *wires;
 
 	TRY(hotplug_listen(collector));
-	TRY(object_map(collector, collector->bpf->maps.lanes, (void **)&wires));
+	TRY(object_map(collector, collector->bpf->maps.percpu_states, (void **)&wires));
 	TRY(object_map(collector, collector->bpf->maps.tables, (void **)&collector->tables));
 	for (size_t i = 0;
 	     collector->query->target.cpus.len && i < collector->query->probes.len * cpus; i++)
 		wires[i].is_unwanted = !cpu_is_wanted(collector, i % cpus);
-	vec_for_each(lane, &collector->lanes) {
-		lane->wire = &wires[lane_index(collector, lane)];
-		lane->wire->is_tick = collector->query->probes.at[lane->probe]->is_on_one_cpu;
-		if (cpu_list_has(&collector->online, lane->cpu))
-			TRY(counters_open(collector, lane));
+	vec_for_each(percpu, &collector->percpus) {
+		percpu->wire = &wires[percpu_index(collector, percpu)];
+		percpu->wire->is_tick = collector->query->probes.at[percpu->probe]->is_on_one_cpu;
+		if (cpu_list_has(&collector->online, percpu->cpu))
+			TRY(counters_open(collector, percpu));
 	}
 	return NULL;
 }
 
-void lane_deliver_accounts(struct collector *collector, struct lane *lane)
+void percpu_deliver_accounts(struct collector *collector, struct percpu *percpu)
 {
-	static const enum loss causes[KT_LANE_LOSSES] = {
+	static const enum loss causes[KT_PERCPU_LOSSES] = {
 		[KT_LOST_NESTED] = LOSS_NESTED,
 		[KT_LOST_TOO_DEEP] = LOSS_TOO_DEEP,
 		[KT_LOST_THREAD] = LOSS_TOO_MANY_THREADS,
 	};
 	struct accounts accounts = {};
 
-	for (size_t i = 0; i < KT_LANE_LOSSES; i++)
-		accounts.lost[causes[i]] = counter_advance(&lane->lost[i], &lane->wire->lost[i]);
-	counters_measure(collector, lane, &accounts);
-	if (!collector->plan.aggregations_of[lane->probe])
-		accounts_add(&collector->unclaimed, &accounts);
+	for (size_t i = 0; i < KT_PERCPU_LOSSES; i++)
+		accounts.lost[causes[i]] =
+			counter_advance(&percpu->lost[i], &percpu->wire->lost[i]);
+	counters_measure(collector, percpu, &accounts);
+	if (!collector->plan.aggregations_of[percpu->probe])
+		accounts_add(&collector->unaggregated, &accounts);
 	for (size_t i = 0; i < collector->query->aggregations.len; i++) {
-		if (collector->plan.aggregations_of[lane->probe] >> i & 1)
+		if (collector->plan.aggregations_of[percpu->probe] >> i & 1)
 			collector->sink.accounts(collector->sink.context, i, &accounts);
 	}
 }

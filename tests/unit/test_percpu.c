@@ -20,7 +20,7 @@ static struct collector *choose(struct sandbox *sandbox, struct query *query, co
 	collector->query = query;
 	collector->news.epoll = collector->hotplug = -1;
 	assert_ok(plan_compile(query, 127, &collector->plan));
-	assert_ok(lanes_choose(collector, sandbox->root));
+	assert_ok(percpu_choose(collector, sandbox->root));
 	tables_size(collector);
 	return collector;
 }
@@ -30,18 +30,18 @@ TEST(a_tick_runs_on_a_cpu_that_is_online)
 	AUTO(query_release) struct query query = {};
 	struct collector *collector = choose(*state, &query, "0-3\n", "1-3\n", true);
 
-	assert_int_equal(collector->lanes.len, 1);
-	assert_int_equal(collector->lanes.at[0].cpu, 1);
+	assert_int_equal(collector->percpus.len, 1);
+	assert_int_equal(collector->percpus.at[0].cpu, 1);
 	collector_free(collector);
 }
 
-TEST(every_cpu_of_a_large_machine_has_a_lane_in_modest_memory)
+TEST(every_cpu_of_a_large_machine_has_a_table_in_modest_memory)
 {
 	AUTO(query_release) struct query query = {};
 	struct collector *collector = choose(*state, &query, "0-383\n", "0-99,101-383\n", false);
 
-	assert_int_equal(collector->lanes.len, 384);
-	assert_int_equal(collector->lanes.at[383].cpu, 383);
+	assert_int_equal(collector->percpus.len, 384);
+	assert_int_equal(collector->percpus.at[383].cpu, 383);
 	assert_in_range(collector->table_count * collector->table_size, 1, 64 << 20);
 	collector_free(collector);
 }
@@ -50,8 +50,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SANDBOX_TEST(a_tick_runs_on_a_cpu_that_is_online),
-		SANDBOX_TEST(every_cpu_of_a_large_machine_has_a_lane_in_modest_memory),
+		SANDBOX_TEST(every_cpu_of_a_large_machine_has_a_table_in_modest_memory),
 	};
 
-	return cmocka_run_group_tests_name("lanes", tests, NULL, NULL);
+	return cmocka_run_group_tests_name("percpu", tests, NULL, NULL);
 }

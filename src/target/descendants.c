@@ -49,25 +49,24 @@ static void list_others(process_list *others)
 
 void family_find(const number_list *ancestors, number_list *descendants)
 {
-	AUTO(hashset_release) struct hashset family = {};
+	AUTO(hashset_release) struct hashset found = {};
 	process_list others = {};
 	size_t known;
 
 	list_others(&others);
 	vec_for_each(pid, ancestors) {
-		if (!hashset_get(&family, *pid))
-			hashset_put(&family, *pid, &family);
+		if (!hashset_get(&found, *pid))
+			hashset_put(&found, *pid, &found);
 	}
 	/* Parents mostly have the lower pids, so this takes few passes. */
 	do {
-		known = family.count;
+		known = found.count;
 		vec_for_each(other, &others) {
-			if (hashset_get(&family, other->pid) ||
-			    !hashset_get(&family, other->parent))
+			if (hashset_get(&found, other->pid) || !hashset_get(&found, other->parent))
 				continue;
-			hashset_put(&family, other->pid, &family);
+			hashset_put(&found, other->pid, &found);
 			vec_push(descendants, other->pid);
 		}
-	} while (family.count > known);
+	} while (found.count > known);
 	vec_release(&others);
 }
