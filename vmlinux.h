@@ -49,7 +49,11 @@ enum {
 
 /* Task states. */
 #define TASK_RUNNING 0
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_PARKED 0x40
 #define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
+#define TASK_NEW 0x800
 
 /* The same on every architecture, so it needs no relocation. */
 struct bpf_raw_tracepoint_args {
@@ -159,11 +163,35 @@ struct files_struct {
 
 struct thread_info {
 	unsigned long flags;
-	__u32 status;
+	__u32 status, cpu;
+};
+
+struct cred {
+	struct kuid {
+		__u32 val;
+	} uid;
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self; /* at offset 0 */
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
 };
 
 struct task_struct___5_10 {
 	long state;
+	unsigned int cpu;
 };
 
 struct task_struct {
@@ -181,6 +209,8 @@ struct task_struct {
 	unsigned long nvcsw, nivcsw;
 	char comm[16];
 	struct files_struct *files;
+	const struct cred *cred;
+	struct css_set *cgroups;
 };
 
 struct kernel_clone_args {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
-/* One firing of a probe: claim the lane, run each of the probe's actions, let the lane go. */
+/* One firing of a probe: mark its per-CPU state as in use, run its actions, and unmark it. */
 #ifndef KTALLY_BPF_ACTION_H
 #define KTALLY_BPF_ACTION_H
 
@@ -45,10 +45,10 @@ static __always_inline bool is_wanted_firing(struct kt_percpu *percpu, __u32 ind
 	if (shared.has_stopped)
 		return false;
 	percpu->firings++;
-	return !plan.filter.is_on || current_is_selected(index);
+	return !plan.filter.is_on || subject_is_selected(index);
 }
 
-/* Returns whether the task is wanted. If so the lane is claimed, and must be released. */
+/* Returns whether the task is wanted. If so, percpu_exit() must follow. */
 static __always_inline bool begin_firing(struct kt_percpu *percpu, __u32 index)
 {
 	if (!is_wanted_firing(percpu, index) || !percpu_enter(percpu))
@@ -64,7 +64,7 @@ static __always_inline void describe_task(struct kt_percpu *percpu)
 		percpu->flags |= KT_ROW_IDLE_TASK;
 	if (USES(KT_OP_SYSCALL) || USES(KT_OP_IN_SYSCALL_SET))
 		percpu->syscall =
-			percpu->flags & KT_ROW_USER_MODE ? KT_IN_USER_MODE : current_syscall();
+			percpu->flags & KT_ROW_USER_MODE ? KT_IN_USER_MODE : subject_syscall();
 }
 
 GLOBAL_FUNCTION int send_record(__u32 index, __u32 kind)
@@ -78,11 +78,11 @@ GLOBAL_FUNCTION int send_record(__u32 index, __u32 kind)
 	percpu->record.cpu = bpf_get_smp_processor_id();
 	percpu->record.time_ns = percpu->now_ns;
 	size = __builtin_offsetof(struct kt_record, key) +
-	       kt_key_length(&percpu->record.label) * sizeof(__u64);
+	       percpu->record.label.length * sizeof(__u64);
 	keep_in_register(size);
 	if (size > sizeof(percpu->record))
 		return 0;
-	/* The last quarter is kept for the word to stop, which must not be drowned out. */
+	/* The last quarter is kept for KT_ACTION_STOP, whose record must not be dropped. */
 	if (kind != KT_ACTION_STOP &&
 	    bpf_ringbuf_query(&messages, BPF_RB_AVAIL_DATA) > plan.message_ring_size / 4 * 3)
 		size = 0;
@@ -102,34 +102,22 @@ static __always_inline int run_action(void *ctx, __u32 index, __u32 number, enum
 	return table_count(index);
 }
 
-/* Not a remainder: older verifiers can bound one only if the divisor is a power of two. */
-static __always_inline __u64 probe_index(__u64 probe)
-{
-	keep_in_register(probe);
-	return probe < KT_MAX_PROBES ? probe : 0;
-}
-
 /* A global function has one type of context, so each type of program needs its own. */
-#define DEFINE_RUN_PROBE(name, context_type)                                             \
-	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 index, __u32 number)  \
-	{                                                                                \
-		return run_action(ctx, index, number, GENERAL);                          \
-	}                                                                                \
-                                                                                         \
-	static __always_inline void name(context_type *ctx, __u32 index, __u32 probe)    \
-	{                                                                                \
-		__u32 first = plan.probes[probe_index(probe)].first_action;              \
-                                                                                         \
-		for (__u32 i = 0; i < plan.probes[probe_index(probe)].action_count; i++) \
-			name##_action(ctx, index, first + i);                            \
+#define DEFINE_RUN_PROBE(name, context_type)                                            \
+	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 index, __u32 number) \
+	{                                                                               \
+		return run_action(ctx, index, number, GENERAL);                         \
+	}                                                                               \
+                                                                                        \
+	static __always_inline void name(context_type *ctx, __u32 index, __u32 probe)   \
+	{                                                                               \
+		__u32 first = probe_at(probe)->first_action;                            \
+                                                                                        \
+		for (__u32 i = 0; i < probe_at(probe)->action_count; i++)               \
+			name##_action(ctx, index, first + i);                           \
 	}
 
 DEFINE_RUN_PROBE(run_sample_probe, struct bpf_perf_event_data)
 DEFINE_RUN_PROBE(run_trace_probe, struct bpf_raw_tracepoint_args)
-
-/* An entry for each probe, because Linux 5.10 has no BPF cookies to tell attachments apart. */
-#define FOR_EACH_PROBE(define)                                                                    \
-	define(0) define(1) define(2) define(3) define(4) define(5) define(6) define(7) define(8) \
-		define(9) define(10) define(11)
 
 #endif

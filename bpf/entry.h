@@ -12,8 +12,8 @@
 #define SYSCALL_STUB_REACH 0x180 /* of entry_SYSCALL_64, on each side of its call */
 
 /*
- * Until then the stack pointer is the user's, an entry stack's, or among the registers. With page
- * table isolation it also holds CR3 for a while, whose top bit may be set.
+ * Until the registers are saved, the stack pointer is the user's, an entry stack's, or among
+ * the registers. With page table isolation it also holds CR3 for a while, whose top bit may be set.
  */
 static __always_inline bool is_past_entry(__u64 sp)
 {

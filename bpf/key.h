@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
-/* Builds an action's key in the lane: its words from the registers, then its stacks. */
+/* Builds an action's key in the per-CPU state: its words from the cells, then its stacks. */
 #ifndef KTALLY_BPF_KEY_H
 #define KTALLY_BPF_KEY_H
 
@@ -13,11 +13,9 @@ static __always_inline const volatile struct kt_action *action_at(__u32 number)
 }
 
 /* Returns whether the clause goes on. */
-GLOBAL_FUNCTION int evaluate(__u32 index, __u32 number)
+static __always_inline bool evaluate(struct kt_percpu *percpu, __u32 index, __u32 number)
 {
-	struct kt_percpu *percpu = percpu_at(index);
-
-	if (!percpu || number < percpu->next_action)
+	if (number < percpu->next_action)
 		return false;
 	if (machine_run(index, number))
 		return true;
@@ -41,58 +39,72 @@ static __always_inline void begin_key(struct kt_percpu *percpu, __u32 number)
 		.action = number,
 		.flags = percpu->flags,
 		.key_words = action->key_words,
+		.length = action->key_words,
 		.code_epoch = plan.follows_modules ? shared.code_epoch : 0,
 	};
 }
 
 /* Where the key ends so far, with room after it for a whole stack. */
-static __always_inline __u64 *key_end(struct kt_percpu *percpu)
+static __always_inline struct kt_stack *next_stack(struct kt_percpu *percpu)
 {
-	__u64 length = kt_key_length(&percpu->record.label);
+	__u64 length = percpu->record.label.length;
 
 	keep_in_register(length);
-	if (length > KT_MAX_KEY_WORDS + KT_MAX_FRAMES)
+	if (length > KT_LONGEST_KEY - KT_LONGEST_STACK)
 		return NULL;
 	/* Or clang would compute the address ahead of the test, where the verifier has no bound. */
 	keep_in_register(length);
-	return &percpu->record.key[length];
+	return (struct kt_stack *)&percpu->record.key[length];
+}
+
+/* Adds the stack to the key, now that its words are written. */
+static __always_inline void finish_stack(struct kt_percpu *percpu, struct kt_stack *stack,
+					 __u8 flags, __u8 frames)
+{
+	stack->flags = flags;
+	stack->frames = frames;
+	percpu->record.label.length += kt_stack_length(flags, frames);
 }
 
 static __always_inline void add_kernel_stack(void *ctx, struct kt_percpu *percpu, __u8 depth)
 {
-	struct kt_label *label = &percpu->record.label;
-	__u64 *frames = key_end(percpu);
+	struct kt_stack *stack = next_stack(percpu);
+	__u64 frames;
 	long size = 0;
 
-	if (!frames || !depth || percpu->flags & KT_ROW_USER_MODE)
+	if (!stack)
 		return;
-	if (depth > 1)
-		size = bpf_get_stack(ctx, frames, depth * sizeof(*frames), 0);
-	if (size > 0) {
-		label->kernel_frames = (__u64)size / sizeof(*frames);
-		/* A precise event's chain starts with a marker, then where the interrupt landed. */
-		if (frames[0] >= CONTEXT_MARKERS)
-			frames[1] = percpu->kernel_pc;
-		if (percpu->flags & KT_ROW_PAST_BREAKPOINT)
-			frames[0]--;
+	*stack = (struct kt_stack){};
+	if (subject_is_sleeper()) {
+		stack->words[0] = shared.sleeper.stack_number;
+		finish_stack(percpu, stack, KT_STACK_TEXT, 1);
 		return;
 	}
-	label->flags |= depth > 1 ? KT_ROW_NO_STACK : 0;
-	label->kernel_frames = percpu->kernel_pc != 0;
-	frames[0] = percpu->kernel_pc;
+	if (depth > 1)
+		size = bpf_get_stack(ctx, stack->words, depth * sizeof(__u64), 0);
+	if (size <= 0) {
+		stack->words[0] = percpu->kernel_pc;
+		finish_stack(percpu, stack, KT_STACK_CUT, percpu->kernel_pc != 0);
+		return;
+	}
+	/* A precise event's chain starts with a marker, then where the interrupt landed. */
+	if (stack->words[0] >= CONTEXT_MARKERS)
+		stack->words[1] = percpu->kernel_pc;
+	if (percpu->flags & KT_ROW_PAST_BREAKPOINT)
+		stack->words[0]--;
+	frames = (__u64)size / sizeof(__u64);
+	finish_stack(percpu, stack, frames == depth ? KT_STACK_CUT : 0, frames);
 }
 
-GLOBAL_FUNCTION int note_process(__u32 index)
+/* Returns the subject's exec id in the upper half, and its pid in the lower. */
+GLOBAL_FUNCTION long find_stack_owner(void)
 {
-	struct kt_percpu *percpu = percpu_at(index);
 	struct task_struct *task;
 
-	if (!percpu || !plan.needs_process)
+	if (!plan.needs_process)
 		return 0;
-	task = current_task();
-	percpu->record.label.pid = current_pid();
-	percpu->record.label.exec_id = BPF_CORE_READ(task, self_exec_id);
-	return 0;
+	task = subject();
+	return (long)(BPF_CORE_READ(task, self_exec_id) << 32 | (__u32)subject_pid());
 }
 
 GLOBAL_FUNCTION long find_likely_return_address(void)
@@ -100,27 +112,32 @@ GLOBAL_FUNCTION long find_likely_return_address(void)
 	return plan.needs_registers ? (long)likely_return_address() : 0;
 }
 
+/* With a depth of 0 it has no frames, and only says whose are the user addresses in the key. */
 static __always_inline void add_user_stack(void *ctx, struct kt_percpu *percpu, __u8 depth)
 {
-	__u64 *words = key_end(percpu);
+	__u64 owner = find_stack_owner(), frames = 0;
+	struct kt_stack *stack = next_stack(percpu);
 	long size;
 
-	if (!words || !depth)
+	if (!stack)
 		return;
-	if (percpu->flags & KT_ROW_ENTERING) {
-		words[0] = 0;
-		words[1] = percpu->entry_pc;
-		percpu->record.label.user_words = 2;
-		return;
+	stack->pid = (__s32)owner;
+	stack->exec_id = owner >> 32;
+	stack->words[0] = 0;
+	if (depth && (subject_is_sleeper() || percpu->flags & KT_ROW_ENTERING)) {
+		stack->words[1] = percpu->entry_pc;
+		frames = depth = percpu->entry_pc != 0;
+	} else if (depth) {
+		size = bpf_get_stack(ctx, stack->words + 1, depth * sizeof(__u64),
+				     BPF_F_USER_STACK);
+		frames = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+		if (stack->words[1] >= CONTEXT_MARKERS && percpu->flags & KT_ROW_USER_MODE)
+			stack->words[2] = percpu->user_pc; /* as in the kernel's */
+		if (frames)
+			stack->words[0] = find_likely_return_address();
 	}
-	size = bpf_get_stack(ctx, words + 1, depth * sizeof(*words), BPF_F_USER_STACK);
-	if (size <= 0)
-		return;
-	if (words[1] >= CONTEXT_MARKERS &&
-	    percpu->flags & KT_ROW_USER_MODE) /* as in the kernel's */
-		words[2] = percpu->user_pc;
-	words[0] = find_likely_return_address();
-	percpu->record.label.user_words = 1 + (__u64)size / sizeof(*words);
+	finish_stack(percpu, stack, KT_STACK_USER | (frames && frames == depth ? KT_STACK_CUT : 0),
+		     frames);
 }
 
 /*
@@ -132,26 +149,27 @@ enum variant {
 	GENERAL,
 };
 
-/* Returns the lane, or NULL if the action has no key to count. */
+/* Returns the per-CPU state, or NULL if the action has no key to count. */
 static __always_inline struct kt_percpu *build_key(void *ctx, __u32 index, __u32 number,
 						   enum variant variant)
 {
 	const volatile struct kt_action *action = action_at(number);
 	struct kt_percpu *percpu = percpu_at(index);
 	bool needs_context;
+	__u8 depth;
 
-	if (!percpu || (variant == GENERAL && plan.longest_action && !evaluate(index, number)) ||
+	if (!percpu ||
+	    (variant == GENERAL && plan.longest_action && !evaluate(percpu, index, number)) ||
 	    action->kind == KT_ACTION_EVALUATE)
 		return NULL;
 	begin_key(percpu, number);
 	/* Only its whole stack tells the idle loop from an interrupt that landed on it. */
 	needs_context = percpu->flags & KT_ROW_IDLE_TASK && action->kind == KT_ACTION_COUNT;
-	add_kernel_stack(ctx, percpu,
-			 needs_context ? plan.geometry.full_depth : action->kernel_depth);
-	if (variant == GENERAL && plan.needs_process && action->names_user_code) {
-		note_process(index);
+	depth = needs_context ? plan.geometry.full_depth : action->kernel_depth;
+	if (depth && !(percpu->flags & KT_ROW_USER_MODE))
+		add_kernel_stack(ctx, percpu, depth);
+	if (variant == GENERAL && plan.needs_process && action->names_user_code)
 		add_user_stack(ctx, percpu, action->user_depth);
-	}
 	return percpu;
 }
 

@@ -4,13 +4,14 @@
  *
  * Entry points:
  *   sample.h     perf events, with weight.h and entry.h
- *   trace.h      tracepoints and kprobes
+ *   trace.h      tracepoints and kprobes, and spans between two tracepoints
  *   syscall.h    system calls
- *   sched.h      time off the CPU
+ *   sched.h      tasks that leave the CPU and come back, with sleeper.h
  *   module.h     modules that come and go
  *   service.h    what the collector asks of the kernel
  *
  * What they have in common, from the top down:
+ *   span.h       the time from one hook to another
  *   action.h     one firing of a probe
  *   key.h        from an action to a key
  *   table.h      the hash table that counts keys

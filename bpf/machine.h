@@ -29,8 +29,9 @@ static __always_inline __u64 divide(__u8 op, __s64 a, __s64 b)
 
 static __always_inline bool is_division(__u8 op)
 {
-	return (plan.used_ops >> KT_OP_DIVIDE & 0xf) && op >= KT_OP_DIVIDE &&
-	       op <= KT_OP_REMAINDER_UNSIGNED;
+	return (USES(KT_OP_DIVIDE) | USES(KT_OP_REMAINDER) | USES(KT_OP_DIVIDE_UNSIGNED) |
+		USES(KT_OP_REMAINDER_UNSIGNED)) &&
+	       op >= KT_OP_DIVIDE && op <= KT_OP_REMAINDER_UNSIGNED;
 }
 
 static __always_inline __u64 calculate(__u8 op, __u64 a, __u64 b)
@@ -77,7 +78,7 @@ static __always_inline __u64 apply(struct kt_percpu *percpu, __u8 op, __u64 oper
 		return *global;
 	}
 	if (IS(op, KT_OP_PROGENY_OF))
-		return current_progeny_of((__s64)operand);
+		return subject_progeny_of((__s64)operand);
 	if (IS(op, KT_OP_SWAP_BYTES))
 		return __builtin_bswap64(operand);
 	return 0;
@@ -130,6 +131,7 @@ GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 
 GLOBAL_FUNCTION int machine_stride(__u32 index, __u32 at, __u32 end)
 {
+#pragma nounroll
 	for (__u32 i = 0; i < STRIDE_OF_STEPS && i < plan.longest_action && at < end; i++)
 		at = machine_step(index, at);
 	return (int)at;

@@ -74,7 +74,7 @@ GLOBAL_FUNCTION int send_symbol(__u64 module, __u32 index)
 	table = BPF_CORE_READ((struct module *)module, kallsyms);
 	if (index >= BPF_CORE_READ(table, num_symtab))
 		return KT_SYMBOLS_ALL_SENT;
-	/* Leave room for the messages that cannot be done without. */
+	/* Leave room for the messages that must not be lost. */
 	if (bpf_ringbuf_query(&messages, BPF_RB_AVAIL_DATA) > plan.message_ring_size / 4 * 3)
 		return KT_SYMBOLS_CUT_SHORT;
 	bpf_probe_read_kernel(&message.letter, 1, BPF_CORE_READ(table, typetab) + index);

@@ -16,7 +16,7 @@
 /* bpf_task_pt_regs() is too new. The collector finds the offset by trying: see find_registers. */
 static __always_inline void *user_regs(void)
 {
-	struct task_struct *task = current_task();
+	struct task_struct *task = subject();
 
 	return BPF_CORE_READ(task, stack) + shared.stack_top - bpf_core_type_size(struct pt_regs);
 }
@@ -34,9 +34,9 @@ static __always_inline bool is_32_bit_call(void)
 	struct task_struct *task;
 
 	/* This is on the path of every call, and a plain load is much quicker than a helper's. */
-	if (IS_X86 && plan.has_typed_task)
+	if (IS_X86 && plan.has_typed_task && !subject_is_sleeper())
 		return bpf_get_current_task_btf()->thread_info.status & X86_TS_COMPAT;
-	task = current_task();
+	task = subject();
 	if (IS_X86)
 		return BPF_CORE_READ(task, thread_info.status) & X86_TS_COMPAT;
 	return IS_ARM64 && BPF_CORE_READ(task, thread_info.flags) & ARM64_TIF_32BIT;
@@ -61,7 +61,7 @@ static __always_inline __s32 saved_syscall_number(void *regs)
 	return (__s32)BPF_CORE_READ((struct pt_regs___riscv *)regs, a7);
 }
 
-/* Their saved registers are zeroes, or those of the call that made them, as with vhost's workers. */
+/* A kernel thread's saved registers are zeroes, or as in vhost those of the call that made it. */
 static __always_inline __u32 kernel_thread_flags(void)
 {
 	bool has_user_workers = bpf_core_field_exists(struct kernel_clone_args, user_worker);
@@ -70,7 +70,7 @@ static __always_inline __u32 kernel_thread_flags(void)
 }
 
 /* For a task that is in the kernel. */
-GLOBAL_FUNCTION long current_syscall(void)
+GLOBAL_FUNCTION long subject_syscall(void)
 {
 	struct task_struct *task;
 	__u32 flags;
@@ -79,7 +79,7 @@ GLOBAL_FUNCTION long current_syscall(void)
 
 	if (!plan.needs_registers)
 		return KT_BETWEEN_CALLS;
-	task = current_task();
+	task = subject();
 	flags = BPF_CORE_READ(task, flags);
 	if (flags & kernel_thread_flags())
 		return KT_IN_KERNEL_THREAD;
@@ -132,10 +132,23 @@ static __always_inline __u64 likely_return_address(void)
 	return address;
 }
 
+static __always_inline __u64 saved_user_pc(void)
+{
+	void *regs = user_regs();
+
+	return IS_X86 ? BPF_CORE_READ((struct pt_regs *)regs, ip) :
+			read_word(regs, IS_ARM64 ? 32 : 0);
+}
+
 static __always_inline bool syscall_is_in_set(__u64 id, __u64 set)
 {
 	keep_in_register(id);
 	return id < KT_SYSCALL_IDS && plan.syscall_sets[id] >> set % KT_SYSCALL_SETS & 1;
+}
+
+static __always_inline bool syscall_is_wanted(__s64 syscall)
+{
+	return plan.wants_all_calls || syscall_is_in_set(syscall, KT_SET_OF_WANTED);
 }
 
 #endif

@@ -73,7 +73,7 @@ static __always_inline void describe_sample(struct kt_percpu *percpu,
 static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 probe,
 					enum variant variant)
 {
-	const volatile struct kt_probe *settings = &plan.probes[probe_index(probe)];
+	const volatile struct kt_probe *settings = probe_at(probe);
 	__u32 index = percpu_index(probe);
 	struct kt_percpu *percpu = percpu_at(index);
 	__u64 weight = ctx->sample_period;
@@ -94,23 +94,15 @@ static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 p
 	percpu_exit(percpu);
 }
 
-static __noinline void on_sample(struct bpf_perf_event_data *ctx, __u32 probe)
+/* Returning 0 keeps the sample out of perf's ring buffer. */
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *ctx)
 {
-	take_sample(ctx, probe, GENERAL);
+	take_sample(ctx, this_probe(), GENERAL);
+	return 0;
 }
 
-/* Returning 0 keeps the sample out of perf's ring buffer. */
-#define SAMPLE_PROGRAM(probe)                               \
-	SEC("perf_event")                                   \
-	int sample_##probe(struct bpf_perf_event_data *ctx) \
-	{                                                   \
-		on_sample(ctx, probe);                      \
-		return 0;                                   \
-	}
-
-FOR_EACH_PROBE(SAMPLE_PROGRAM)
-
-/* Stands in for sample_0 where the plan allows. */
+/* Stands in for on_sample, as probe 0, where the plan allows. */
 SEC("perf_event")
 int plain_sample(struct bpf_perf_event_data *ctx)
 {

@@ -17,12 +17,24 @@
 /*
  * Verified once, whatever its arguments, where a static function is verified at every call.
  * Before Linux 6.8 that is so even if the plan never calls it, so each checks the plan itself.
- * Calls may nest only 8 deep, the program included, and the way to climb_one() uses all 8.
+ * Calls may nest only 8 deep, the program included. test_call_depth.c holds them to 6.
  */
 #define GLOBAL_FUNCTION __attribute__((noinline))
 
 const volatile struct kt_plan plan;
 struct kt_shared shared;
+
+/* A constant to the verifier, which so removes the operations that this plan never uses. */
+#define USES(name) plan.used_ops[name]
+
+/* Also a constant. Linux 5.10 has no BPF cookies to tell a program's attachments apart. */
+static __always_inline __u64 this_probe(void)
+{
+	__u64 probe;
+
+	asm volatile("%0 = %1" : "=r"(probe) : "i"(KT_THIS_PROBE));
+	return probe;
+}
 
 /* The collector maps these into its memory, and so reads them without a system call. */
 #define SHARED_ARRAY(name, element_size)           \
@@ -58,7 +70,12 @@ struct {
 	__uint(value_size, 1);
 } threads SEC(".maps");
 
-static __always_inline __u32 percpu_index(__u32 probe)
+static __always_inline const volatile struct kt_probe *probe_at(__u64 probe)
+{
+	return &plan.probes[probe % KT_MAX_PROBES];
+}
+
+static __always_inline __u32 percpu_index(__u64 probe)
 {
 	return probe * plan.geometry.cpus + bpf_get_smp_processor_id();
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
 /*
  * The aggregation table: a chained hash table inside one element of an array map. It has one
- * writer, a probe on one CPU, so it takes no lock and no atomic, and is as safe in an NMI as anywhere else.
+ * writer, a probe on one CPU, so it takes no lock and no atomic, and is safe in an NMI.
  */
 #ifndef KTALLY_BPF_TABLE_H
 #define KTALLY_BPF_TABLE_H
@@ -29,11 +29,6 @@ static __always_inline struct kt_row *row_at(struct kt_table *table, __u64 offse
 static __always_inline __u32 *bucket_of(struct kt_table *table, __u64 hash)
 {
 	return &table->buckets[hash & plan.geometry.bucket_mask];
-}
-
-static __always_inline __u32 key_length(const struct kt_percpu *percpu)
-{
-	return kt_key_length(&percpu->record.label);
 }
 
 /*
@@ -71,13 +66,12 @@ GLOBAL_FUNCTION int copy_block(__u32 index, __u32 row_offset, __u64 from)
 
 static __always_inline void hash_key(struct kt_percpu *percpu, __u32 index)
 {
-	const struct kt_label *label = &percpu->record.label;
-	__u64 length = key_length(percpu);
+	__u64 length = percpu->record.label.length;
 
 	keep_in_register(length);
 	if (length <= KT_LONGEST_KEY) /* pad the last block */
 		__builtin_memset(&percpu->record.key[length], 0, KT_BLOCK_WORDS * sizeof(__u64));
-	percpu->hash = kt_hash_word(kt_hash_word(0, label->shape), label->process);
+	percpu->hash = kt_hash_word(0, percpu->record.label.word);
 	percpu->hash = kt_hash_block(percpu->hash, percpu->record.key);
 	if (length > KT_BLOCK_WORDS)
 		hash_later_blocks(index, length);
@@ -112,7 +106,7 @@ GLOBAL_FUNCTION int append_row(__u32 index)
 	if (!row || table->rows >= plan.geometry.max_rows)
 		return 0;
 
-	length = key_length(percpu);
+	length = percpu->record.label.length;
 	bucket = bucket_of(table, percpu->hash);
 	*row = (struct kt_row){
 		.hash = percpu->hash,
@@ -126,7 +120,7 @@ GLOBAL_FUNCTION int append_row(__u32 index)
 	*bucket = offset;
 	table->used += row->size;
 	table->rows++;
-	for (__u64 i = 0; i < plan.geometry.longest_key && i < key_length(percpu);
+	for (__u64 i = 0; i < plan.geometry.longest_key && i < percpu->record.label.length;
 	     i += KT_BLOCK_WORDS)
 		copy_block(index, offset, i);
 	return (int)offset;

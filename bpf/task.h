@@ -12,6 +12,26 @@ static __always_inline struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+/*
+ * The subject is the task that filters and keys are about. That is the current task, for which
+ * helpers are quickest, except while the collector has a sleeping one examined.
+ */
+static __always_inline bool subject_is_sleeper(void)
+{
+	return this_probe() == KT_SLEEPERS && shared.sleeper.examiner &&
+	       shared.sleeper.examiner == bpf_get_current_task();
+}
+
+static __always_inline struct task_struct *sleeper(void)
+{
+	return (struct task_struct *)shared.sleeper.task;
+}
+
+static __always_inline struct task_struct *subject(void)
+{
+	return subject_is_sleeper() ? sleeper() : current_task();
+}
+
 /* bpf_get_ns_current_pid_tgid() would miss the tasks of namespaces nested in ours. */
 static __always_inline int id_in_namespace(struct task_struct *task)
 {
@@ -28,9 +48,16 @@ static __always_inline int id_in_namespace(struct task_struct *task)
 	return BPF_CORE_READ(id, nr);
 }
 
+/* One copy for most callers, since even dead code slows the loading. */
+GLOBAL_FUNCTION int call_id_in_namespace(__u64 task)
+{
+	return plan.filter.pid_namespace ? id_in_namespace((struct task_struct *)task) : 0;
+}
+
 static __always_inline int task_tid(struct task_struct *task)
 {
-	return plan.filter.pid_namespace ? id_in_namespace(task) : BPF_CORE_READ(task, pid);
+	return plan.filter.pid_namespace ? call_id_in_namespace((__u64)task) :
+					   BPF_CORE_READ(task, pid);
 }
 
 static __always_inline long task_state(struct task_struct *task)
@@ -40,33 +67,76 @@ static __always_inline long task_state(struct task_struct *task)
 	return BPF_CORE_READ((struct task_struct___5_10 *)task, state);
 }
 
+static __always_inline __u32 task_cpu(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->thread_info.cpu))
+		return BPF_CORE_READ(task, thread_info.cpu);
+	return BPF_CORE_READ((struct task_struct___5_10 *)task, cpu);
+}
+
 static __always_inline bool current_is_idle_task(void)
 {
 	return !bpf_get_current_pid_tgid();
 }
 
-static __always_inline int current_tid(void)
+static __always_inline bool helper_knows_ids(void)
 {
-	if (plan.filter.pid_namespace && !current_is_idle_task())
-		return id_in_namespace(current_task());
-	return (int)bpf_get_current_pid_tgid();
+	return !subject_is_sleeper() && (!plan.filter.pid_namespace || current_is_idle_task());
 }
 
-static __always_inline int current_pid(void)
+static __always_inline int subject_tid(void)
+{
+	return helper_knows_ids() ? (int)bpf_get_current_pid_tgid() : task_tid(subject());
+}
+
+static __always_inline int subject_pid(void)
 {
 	struct task_struct *task;
 
-	if (!plan.filter.pid_namespace || current_is_idle_task())
+	if (helper_knows_ids())
 		return (int)(bpf_get_current_pid_tgid() >> 32);
-	task = current_task();
-	return id_in_namespace(BPF_CORE_READ(task, group_leader));
+	task = subject();
+	return task_tid(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline int subject_ppid(void)
+{
+	struct task_struct *task = subject();
+
+	return task_tid(BPF_CORE_READ(task, real_parent, group_leader));
+}
+
+static __always_inline __u32 subject_uid(void)
+{
+	struct task_struct *task = sleeper();
+
+	return subject_is_sleeper() ? BPF_CORE_READ(task, cred, uid.val) :
+				      (__u32)bpf_get_current_uid_gid();
+}
+
+static __always_inline __u32 subject_cpu(void)
+{
+	return subject_is_sleeper() ? task_cpu(sleeper()) : bpf_get_smp_processor_id();
+}
+
+static __always_inline __u64 subject_cgroup(void)
+{
+	struct task_struct *task = sleeper();
+
+	return subject_is_sleeper() ? BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id) :
+				      bpf_get_current_cgroup_id();
 }
 
 /* Linux 6.1 leaves the bytes after the name as they were. */
-static __always_inline void read_comm(__u64 *comm)
+static __always_inline void subject_comm(__u64 *comm)
 {
+	struct task_struct *task = sleeper();
+
 	__builtin_memset(comm, 0, KT_COMM_SIZE);
-	bpf_get_current_comm(comm, KT_COMM_SIZE);
+	if (subject_is_sleeper())
+		bpf_core_read_str(comm, KT_COMM_SIZE, &task->comm);
+	else
+		bpf_get_current_comm(comm, KT_COMM_SIZE);
 }
 
 static __always_inline bool bit_test(void *bitmap, __u32 id)
@@ -88,32 +158,50 @@ static __always_inline void bit_assign(void *bitmap, __u32 id, bool value)
 		__sync_fetch_and_add(word, value ? bit : -bit);
 }
 
-static __always_inline bool current_has_chosen_id(void)
+static __always_inline bool subject_has_chosen_id(void)
 {
-	if (plan.filter.by_process && bit_test(&process_bits, current_pid()))
+	if (plan.filter.by_process && bit_test(&process_bits, subject_pid()))
 		return true;
-	if (plan.filter.by_thread && bit_test(&thread_bits, current_tid()))
+	if (plan.filter.by_thread && bit_test(&thread_bits, subject_tid()))
 		return true;
 	return !plan.filter.by_process && !plan.filter.by_thread;
 }
 
-static __always_inline bool current_has_chosen_comm(void)
+static __always_inline bool subject_has_chosen_comm(void)
 {
 	__u64 comm[KT_COMM_SIZE / 8];
 
-	read_comm(comm);
+	subject_comm(comm);
 	return comm[0] == plan.filter.comm[0] && comm[1] == plan.filter.comm[1];
 }
 
-/* The climb towards an ancestor ends in one of these, or is still at some task's address. */
+#define DEEPEST_CGROUP 64 /* below the chosen one, for a sleeper */
+
+static __always_inline bool subject_is_in_chosen_cgroup(void)
+{
+	struct task_struct *task = sleeper();
+	struct cgroup *cgroup;
+
+	if (!subject_is_sleeper())
+		return bpf_current_task_under_cgroup(&chosen_cgroup, 0) == 1;
+	cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+#pragma nounroll
+	for (int i = 0; i < DEEPEST_CGROUP && cgroup; i++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == shared.cgroup_id)
+			return true;
+		cgroup = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
+	}
+	return false;
+}
+
+/* A walk up the parents gives one of these, or the address of the task that it has got to. */
 enum ancestry {
 	NOT_DESCENDANT,
 	DESCENDANT,
 };
 
-#define PLAN_CLIMBS                                                    \
-	((plan.filter.subreaper_pid && plan.filter.follow_children) || \
-	 plan.used_ops >> KT_OP_PROGENY_OF & 1)
+#define PLAN_CLIMBS \
+	((plan.filter.subreaper_pid && plan.filter.follow_children) || USES(KT_OP_PROGENY_OF))
 #define CLIMB_STRIDE 64 /* its square is the most ancestors that can be checked */
 
 GLOBAL_FUNCTION long climb_one(__u64 from, __s64 ancestor)
@@ -124,7 +212,8 @@ GLOBAL_FUNCTION long climb_one(__u64 from, __s64 ancestor)
 	if (!PLAN_CLIMBS)
 		return NOT_DESCENDANT;
 	task = BPF_CORE_READ(task, real_parent, group_leader);
-	pid = task_tid(task);
+	/* Not task_tid(), which would add a level to the deepest chain of calls. */
+	pid = plan.filter.pid_namespace ? id_in_namespace(task) : BPF_CORE_READ(task, pid);
 	if (pid <= 0)
 		return NOT_DESCENDANT;
 	return pid == ancestor ? DESCENDANT : (long)task;
@@ -139,10 +228,8 @@ GLOBAL_FUNCTION long climb_several(__u64 task, __s64 ancestor)
 	return (long)task;
 }
 
-static __always_inline long find_ancestor(__s64 ancestor)
+static __always_inline long find_ancestor(__u64 task, __s64 ancestor)
 {
-	__u64 task = bpf_get_current_task();
-
 	for (int i = 0; i < CLIMB_STRIDE && task > DESCENDANT; i++)
 		task = climb_several(task, ancestor);
 	return (long)task;
@@ -156,7 +243,7 @@ static __always_inline bool current_is_descendant(struct kt_percpu *percpu)
 
 	if ((cached & ~1ULL) == task && percpu->cached_ids == ids)
 		return cached & 1;
-	ancestry = find_ancestor(plan.filter.subreaper_pid);
+	ancestry = find_ancestor(task, plan.filter.subreaper_pid);
 	if (ancestry > DESCENDANT) {
 		percpu->lost[KT_LOST_TOO_DEEP]++;
 		return false;
@@ -167,23 +254,24 @@ static __always_inline bool current_is_descendant(struct kt_percpu *percpu)
 }
 
 /* For D. Like flags, it knows $target's orphans: by the subreaper, or by their marks. */
-static __always_inline long current_progeny_of(__s64 ancestor)
+static __always_inline long subject_progeny_of(__s64 ancestor)
 {
-	int pid = current_pid();
+	int pid = subject_pid();
 
 	if (pid == ancestor || (plan.filter.progenitor && ancestor == plan.filter.progenitor &&
 				bit_test(&process_bits, pid)))
 		return DESCENDANT;
 	if (plan.filter.command_pid && ancestor == plan.filter.command_pid)
 		ancestor = plan.filter.subreaper_pid;
-	return find_ancestor(ancestor);
+	return find_ancestor((__u64)subject(), ancestor);
 }
 
+/* A command has no sleepers: it starts after the run does. */
 static __always_inline bool current_is_of_command(struct kt_percpu *percpu)
 {
 	struct task_struct *task;
 
-	if (current_pid() != plan.filter.command_pid)
+	if (subject_pid() != plan.filter.command_pid)
 		return plan.filter.keeps_others ||
 		       (plan.filter.follow_children && current_is_descendant(percpu));
 	/* Until its exec, the command is a copy of ktally, and its work is ours. */
@@ -196,7 +284,8 @@ static __always_inline bool current_is_of_command(struct kt_percpu *percpu)
 	return true;
 }
 
-GLOBAL_FUNCTION int current_is_selected(__u32 index)
+/* The task filter. */
+GLOBAL_FUNCTION int subject_is_selected(__u32 index)
 {
 	struct kt_percpu *percpu = percpu_at(index);
 
@@ -204,11 +293,11 @@ GLOBAL_FUNCTION int current_is_selected(__u32 index)
 		return false;
 	if (plan.has_ticks && percpu->is_tick)
 		return true;
-	if (plan.filter.by_comm && !current_has_chosen_comm())
+	if (plan.filter.by_comm && !subject_has_chosen_comm())
 		return false;
-	if (plan.filter.by_cgroup && bpf_current_task_under_cgroup(&chosen_cgroup, 0) != 1)
+	if (plan.filter.by_cgroup && !subject_is_in_chosen_cgroup())
 		return false;
-	return plan.filter.command_pid ? current_is_of_command(percpu) : current_has_chosen_id();
+	return plan.filter.command_pid ? current_is_of_command(percpu) : subject_has_chosen_id();
 }
 
 /*
@@ -224,7 +313,7 @@ int follow_fork(struct bpf_raw_tracepoint_args *ctx)
 		bit_assign(&thread_bits, child, false);
 	if (plan.filter.by_process || plan.filter.progenitor)
 		bit_assign(&process_bits, child,
-			   plan.filter.follow_children && bit_test(&process_bits, current_pid()));
+			   plan.filter.follow_children && bit_test(&process_bits, subject_pid()));
 	return 0;
 }
 

@@ -1,17 +1,14 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
 /*
- * What is remembered about a thread between firings. The key is its task's address, because an exec
- * gives a thread its leader's id in the middle of the call.
+ * The map of threads, which holds their state between firings. The key is a task's address,
+ * because an exec gives a thread its leader's id in the middle of the call.
  */
 #ifndef KTALLY_BPF_THREAD_H
 #define KTALLY_BPF_THREAD_H
 
 #include "task.h"
 
-static const union {
-	struct kt_thread thread;
-	__u64 room[sizeof(struct kt_thread) / 8 + KT_LONGEST_KEY + KT_BLOCK_WORDS];
-} new_thread = { .room = { (__u64)KT_BETWEEN_CALLS } }; /* `syscall` comes first */
+static const __u64 new_thread[sizeof(struct kt_thread) / 8 + KT_LONGEST_KEY + KT_BLOCK_WORDS];
 
 static __always_inline struct kt_thread *thread_find(__u64 task)
 {

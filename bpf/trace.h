@@ -3,7 +3,7 @@
 #ifndef KTALLY_BPF_TRACE_H
 #define KTALLY_BPF_TRACE_H
 
-#include "action.h"
+#include "span.h"
 
 /* Does a counter's job: returns whether this occurrence is a sample, standing for those skipped. */
 static __always_inline bool is_due(struct kt_percpu *percpu, const volatile struct kt_probe *probe)
@@ -30,7 +30,7 @@ static __always_inline struct kt_percpu *begin_occurrence(__u32 probe)
 
 	if (!percpu || !begin_firing(percpu, index))
 		return NULL;
-	if (is_due(percpu, &plan.probes[probe])) {
+	if (is_due(percpu, probe_at(probe))) {
 		describe_task(percpu);
 		return percpu;
 	}
@@ -38,45 +38,55 @@ static __always_inline struct kt_percpu *begin_occurrence(__u32 probe)
 	return NULL;
 }
 
-static __noinline void on_tracepoint(struct bpf_raw_tracepoint_args *ctx, __u32 probe)
+SEC("raw_tp")
+int on_tracepoint(struct bpf_raw_tracepoint_args *ctx)
 {
-	struct kt_percpu *percpu = begin_occurrence(probe);
+	struct kt_percpu *percpu = begin_occurrence(this_probe());
 
 	if (!percpu)
-		return;
-	run_trace_probe(ctx, percpu_index(probe), probe);
+		return 0;
+	run_trace_probe(ctx, percpu_index(this_probe()), this_probe());
 	percpu_exit(percpu);
+	return 0;
 }
 
 /* A kprobe's context has another type on each architecture, so no global function can take it. */
-static __noinline void on_kprobe(void *ctx, __u32 probe)
+SEC("kprobe")
+int on_kprobe(void *ctx)
 {
-	struct kt_percpu *percpu = begin_occurrence(probe);
+	const volatile struct kt_probe *probe = probe_at(this_probe());
+	struct kt_percpu *percpu = begin_occurrence(this_probe());
 
 	if (!percpu)
-		return;
+		return 0;
 	if (IS_X86)
 		percpu->flags |= KT_ROW_PAST_BREAKPOINT;
-	for (__u32 i = 0; i < plan.probes[probe].action_count; i++)
-		run_action(ctx, percpu_index(probe), plan.probes[probe].first_action + i, GENERAL);
+	for (__u32 i = 0; i < probe->action_count; i++)
+		run_action(ctx, percpu_index(this_probe()), probe->first_action + i, GENERAL);
 	percpu_exit(percpu);
+	return 0;
 }
 
-#define TRACE_PROGRAMS(probe)                                       \
-	SEC("raw_tp")                                               \
-	int tracepoint_##probe(struct bpf_raw_tracepoint_args *ctx) \
-	{                                                           \
-		on_tracepoint(ctx, probe);                          \
-		return 0;                                           \
-	}                                                           \
-                                                                    \
-	SEC("kprobe")                                               \
-	int kprobe_##probe(void *ctx)                               \
-	{                                                           \
-		on_kprobe(ctx, probe);                              \
-		return 0;                                           \
-	}
+/* On sys_enter, or any other tracepoint. */
+SEC("raw_tp")
+int on_span_begin(struct bpf_raw_tracepoint_args *ctx)
+{
+	span_begin(plan.span.begins_at_call ? syscall_id(ctx->args[1]) : subject_syscall());
+	return 0;
+}
 
-FOR_EACH_PROBE(TRACE_PROGRAMS)
+SEC("raw_tp")
+int on_span_end(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u32 index = percpu_index(this_probe());
+	struct kt_percpu *percpu = percpu_at(index);
+
+	if (!percpu || !span_begin_firing(percpu, index))
+		return 0;
+	if (span_end_on_cpu(percpu) || span_end_resumed(percpu, current_thread()))
+		run_trace_probe(ctx, index, this_probe());
+	percpu_exit(percpu);
+	return 0;
+}
 
 #endif

@@ -6,23 +6,14 @@
 #include "regs.h"
 #include "thread.h"
 
-/* The first test is a constant: the verifier removes the operations that this plan never uses. */
-#define USES(name) (plan.used_ops >> (name)&1)
 #define IS(op, name) (USES(name) && (op) == (name))
 
 static __always_inline __u64 comm_word(__u64 which)
 {
 	__u64 comm[KT_COMM_SIZE / 8];
 
-	read_comm(comm);
+	subject_comm(comm);
 	return which ? READ_ONCE(comm[1]) : READ_ONCE(comm[0]);
-}
-
-static __always_inline int current_ppid(void)
-{
-	struct task_struct *task = current_task();
-
-	return task_tid(BPF_CORE_READ(task, real_parent, group_leader));
 }
 
 static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
@@ -30,17 +21,17 @@ static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
 	if (IS(op, KT_OP_COMM))
 		return comm_word(which);
 	if (IS(op, KT_OP_PID))
-		return current_pid();
+		return subject_pid();
 	if (IS(op, KT_OP_TID))
-		return current_tid();
+		return subject_tid();
 	if (IS(op, KT_OP_PPID))
-		return current_ppid();
+		return subject_ppid();
 	if (IS(op, KT_OP_UID))
-		return (__u32)bpf_get_current_uid_gid();
+		return subject_uid();
 	if (IS(op, KT_OP_CPU))
-		return bpf_get_smp_processor_id();
+		return subject_cpu();
 	if (IS(op, KT_OP_CGROUP))
-		return bpf_get_current_cgroup_id();
+		return subject_cgroup();
 	if (IS(op, KT_OP_ARGUMENT))
 		return syscall_argument(which);
 	return 0;

@@ -5,22 +5,31 @@
 
 #include "target.h"
 
+/* One stack of a row, and whose it is. */
+struct raw_stack {
+	bool is_user; /* the process `pid` owns it, as of `exec_id`; or else the kernel does */
+	int pid;
+	unsigned int exec_id;
+	const uint64_t *frames; /* leaf first */
+	size_t depth;
+	uint64_t likely_return; /* of a user stack, as in struct user_chain */
+	const char *text; /* instead of `frames`: the text of /proc/TID/stack */
+	bool is_cut; /* it may go on past its last frame */
+};
+
 /* One row of one CPU's table. It is valid until the sink returns. */
 struct raw_row {
 	const struct statement *statement;
 	const struct event *event;
 	struct totals totals;
 	struct time_span when;
-	const uint64_t *words[MAX_KEYS]; /* each key's value; NULL for those that need the stack */
-	const uint64_t *frames; /* kernel addresses, leaf first */
-	size_t depth;
-	const char *stack_text; /* instead of `frames`: the text of /proc/TID/stack */
-	struct user_chain user;
+	const uint64_t *words[MAX_KEYS]; /* each key's value; NULL for those that need a stack */
+	struct raw_stack stacks[KT_MAX_STACKS]; /* those that the keys need and the task had */
+	size_t stack_count;
 	bool is_runnable; /* time off the CPU, spent waiting for one */
 	bool is_user_mode;
 	bool is_guest; /* in a virtual machine, which counts as user mode */
 	bool is_idle_task;
-	bool is_cut; /* the stack may go on past its last frame */
 };
 
 #define RAW_TEXT_SIZE 16 /* of a text key, which may fill it without a NUL */
@@ -43,7 +52,7 @@ MUST_CHECK struct error *collector_open(const struct query *query, const struct 
 					const struct log *log, struct collector **collector);
 void collector_free(struct collector *collector);
 
-/* Whether the query names user code. Word of processes is then kept from collector_open() on. */
+/* Whether the query names user code. If so, process events begin at collector_open(). */
 bool collector_follows_processes(const struct collector *collector);
 MUST_CHECK struct error *collector_start(struct collector *collector);
 /* Readable when collector_serve() has work. */
@@ -63,10 +72,10 @@ uint64_t collector_end_ns(const struct collector *collector);
 /* Fires the query's END, if it has one. It comes after collector_stop(). */
 MUST_CHECK struct error *collector_fire_end(struct collector *collector);
 /*
- * Before a report. Delivers, as rows, the time so far of threads that are off the CPU now, which is
- * never repeated; and warns of what the run has done to the machine.
+ * Before a report. Delivers, as rows, the time so far of spans that have not ended, which is never
+ * repeated; and warns if the run has made the kernel lower its limit on sampling rates.
  */
-MUST_CHECK struct error *collector_settle(struct collector *collector);
+MUST_CHECK struct error *collector_flush(struct collector *collector);
 
 /* What KT_ACTION_RECORD and KT_ACTION_STOP sent, in order. A row is valid until the next call. */
 bool collector_has_records(const struct collector *collector);

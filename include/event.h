@@ -23,45 +23,72 @@ struct event_source {
 };
 
 enum event_kind {
-	EVENT_COUNTER, /* it has sources, opened on every CPU */
-	EVENT_TRACEPOINT, /* it has no source; `hook` is its name, without the subsystem */
-	EVENT_KPROBE, /* its one source is opened once; `hook` is the function */
-	/* The rest have neither source nor hook, and a query has at most one of each. */
-	EVENT_OFF_CPU, /* its weight is in nanoseconds */
+	EVENT_COUNTER,
+	EVENT_TRACEPOINT,
+	EVENT_KPROBE,
+	EVENT_OFF_CPU,
+	EVENT_SYSCALL, /* a whole call, from its entry to its return */
 	EVENT_SYSCALL_ENTRY,
 	EVENT_SYSCALL_RETURN,
 	EVENT_BEGIN,
 	EVENT_END,
+	EVENT_KINDS,
+};
+
+/* Where in the kernel a program runs. */
+enum hook_type {
+	HOOK_NONE,
+	HOOK_COUNTER, /* each of the event's sources, opened on every CPU */
+	HOOK_KPROBE, /* each of its sources, opened once */
+	HOOK_TRACEPOINT, /* the hook's own tracepoint, or else each of the event's targets */
+	HOOK_SWITCH, /* the task leaves the CPU, to begin a span; it comes back, to end one */
+	HOOK_SYSCALL_ENTRY,
+	HOOK_SYSCALL_RETURN,
+	HOOK_COLLECTOR, /* nowhere: the collector runs it, once */
+	HOOK_TYPES,
+};
+
+struct event_hook {
+	enum hook_type type;
+	const char *tracepoint; /* without its subsystem */
+};
+
+/* All that differs between the kinds of event. */
+struct event_info {
+	const char *name, *help; /* if -e takes it by a fixed name */
+	/* With `begin`, it is a span: one task's time from that hook to the one where it fires. */
+	struct event_hook begin, fire;
+	bool weighs_time; /* its weight is the span's nanoseconds, so no rate applies */
+	bool can_interrupt; /* its stack may be an interrupt's or a fault's */
+	bool runs_in_tracepoint; /* its stacks begin with the frames of the BPF program */
+	bool is_in_scheduler; /* the scheduler's frames come next, and the task has a state */
+	bool traces_calls; /* it slows every system call, so other events' samples land in it */
+	/* A table's default size, if no rate limits the event; and if its keys have a pid or tid. */
+	unsigned int rows, rows_by_task;
 };
 
 struct event {
 	enum event_kind kind;
 	char *name; /* as the user wrote it */
-	char *hook;
+	VEC(char *) targets; /* tracepoints without their subsystem, or functions */
 	char *left_out; /* the parts and the types of core that it has no source for, or NULL */
 	bool has_unchecked_subsystem; /* nothing here could confirm it */
 	bool is_clock; /* it counts nanoseconds */
 	bool is_on_one_cpu; /* like D's tick */
-	bool is_occasional; /* rare enough to take every occurrence by default */
 	uint64_t frequency, period; /* one of them is 0 */
 	VEC(struct event_source) sources;
 };
 
+const struct event_info *event_info(const struct event *event);
+
+static inline bool event_is_counter(const struct event *event)
+{
+	return event_info(event)->fire.type == HOOK_COUNTER;
+}
+
 static inline bool event_is_hardware(const struct event *event)
 {
-	return event->kind == EVENT_COUNTER && event->sources.at[0].attr.type != PERF_TYPE_SOFTWARE;
-}
-
-/* Whether its stacks begin with the frames of the BPF program that takes them. */
-static inline bool event_runs_in_tracepoint(const struct event *event)
-{
-	return event->kind != EVENT_COUNTER && event->kind != EVENT_KPROBE;
-}
-
-/* Whether it can fire in an interrupt or a fault, and not only where a task has brought itself. */
-static inline bool event_can_interrupt(const struct event *event)
-{
-	return event->kind <= EVENT_OFF_CPU;
+	return event_is_counter(event) && event->sources.at[0].attr.type != PERF_TYPE_SOFTWARE;
 }
 
 /* `root` is put before paths in /proc and /sys: "" except in tests. The rate is the default. */
@@ -70,7 +97,7 @@ MUST_CHECK struct error *event_parse(const char *root, const char *name, struct 
 const char *cycles_obstacle(void);
 /* cycles where there is no obstacle, else cpu-clock and a notice. */
 MUST_CHECK struct error *event_default(const struct log *log, struct event **event);
-/* One of the kinds that need nothing but a name. It fires at every occurrence. */
+/* For the kinds that need no source or target. It fires at every occurrence. */
 struct event *event_new(enum event_kind kind, const char *name);
 void event_free(struct event *event);
 DEFINE_GUARD(event)
@@ -92,7 +119,8 @@ bool event_excludes_guests(const struct event *event);
 /* Adds the remedy, if there is one, to a failure of any perf_event_open(). */
 MUST_CHECK struct error *event_explain_errno(struct error *error);
 /* Why attaching to a tracepoint failed with this errno. Parsing does not check that it exists. */
-MUST_CHECK struct error *event_explain_tracepoint(const struct event *event, int number);
+MUST_CHECK struct error *event_explain_tracepoint(const struct event *event, const char *name,
+						  int number);
 
 /* ---- The events that can be sampled here ---- */
 

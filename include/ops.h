@@ -5,7 +5,7 @@
 
 /* The operations of a query's expressions, and of the instructions that they compile to. */
 enum kt_op {
-	/* Facts, which a probe writes in its lane before any action runs. In the order of kt_lane. */
+	/* Facts, which a probe writes before any action runs. In the order of kt_percpu's fields. */
 	KT_OP_WEIGHT, /* the events that this firing stands for */
 	KT_OP_TIMESTAMP, /* monotonic, and the same throughout a firing */
 	KT_OP_KERNEL_PC, /* 0 in user mode */
@@ -14,10 +14,10 @@ enum kt_op {
 	KT_OP_SYSCALL, /* an id, or a kt_no_syscall */
 	KT_OP_RESULT, /* of the call that is returning, as the kernel has it: -errno on failure */
 	KT_OP_ERRNO,
-	KT_OP_CALL_LATENCY, /* 0 if its entry was not seen */
-	KT_OP_CALL_BUCKET, /* the latency, rounded down to KT_LATENCY_FINE_BITS */
-	KT_OP_CALL_ON_CPU,
-	KT_OP_CALL_BLOCKED,
+	KT_OP_SPAN_LATENCY, /* of the span that is ending; 0 if its beginning was not seen */
+	KT_OP_SPAN_BUCKET, /* the latency, rounded down to KT_LATENCY_FINE_BITS */
+	KT_OP_SPAN_ON_CPU,
+	KT_OP_SPAN_BLOCKED, /* time off the CPU that the collector has not yet reported */
 
 	/* The others without operands. `value` says which, where there are several. */
 	KT_OP_CONSTANT,
@@ -68,6 +68,8 @@ enum kt_op {
 	KT_OP_JUMP_IF_ZERO, /* forward, to the instruction `value` */
 	KT_OP_JUMP,
 	KT_OP_REQUIRE, /* ends the clause if the register is zero */
+
+	KT_OPS,
 };
 
 #endif

@@ -91,6 +91,7 @@ struct runtime_errors {
 void query_release(struct query *query);
 /* Takes the event, and returns the probe's number. */
 size_t query_add_probe(struct query *query, struct event *event);
+bool query_traces_calls(const struct query *query); /* it hooks every system call */
 
 const struct expr *expr_leaf(struct query *query, enum kt_op op, int64_t value);
 const struct expr *expr_unary(struct query *query, enum kt_op op, int64_t value,

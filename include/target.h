@@ -8,8 +8,6 @@
 /* ---- Cgroups ---- */
 
 MUST_CHECK struct error *cgroup_open(const char *path, int *fd);
-/* Finds a task's cgroup from its /proc/PID/cgroup. Returns whether that is under `top`, if given. */
-bool cgroup_locate(const char *membership, const char *top, uint64_t *id);
 
 struct cgroup_names {
 	struct hashset paths;

@@ -12,7 +12,7 @@
 #include <linux/types.h>
 #endif
 
-#define KT_MAX_PROBES 12
+#define KT_MAX_PROBES 32
 #define KT_MAX_AGGREGATIONS 32
 #define KT_MAX_ACTIONS 128
 #define KT_MAX_INSNS 1024
@@ -23,7 +23,9 @@
 #define KT_THREAD_LOCALS 8
 #define KT_GLOBALS 32
 #define KT_MAX_KEY_WORDS 32
-#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + 2 * KT_MAX_FRAMES + 1)
+#define KT_MAX_STACKS 2 /* in one key */
+#define KT_LONGEST_STACK (KT_MAX_FRAMES + 2) /* in words, with its header and a likely return */
+#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + KT_MAX_STACKS * KT_LONGEST_STACK)
 #define KT_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define KT_COMM_SIZE 16
 #define KT_NAME_SIZE 640 /* the longest symbol, its offset and size, and its module */
@@ -65,7 +67,7 @@ enum kt_action_kind {
 };
 
 /*
- * Runs some instructions, then takes the words of its key and its amounts from the lane's cells.
+ * Runs some instructions, then takes the words of its key and its amounts from kt_percpu's cells.
  * Where those are plain facts there are no instructions, and the machine is not even loaded.
  */
 struct kt_action {
@@ -101,29 +103,44 @@ struct kt_filter {
 	__u8 keeps_others;
 	__u8 is_on; /* some task or CPU is left out */
 	__s32 command_pid, subreaper_pid;
-	__s32 progenitor; /* process_bits marks its family, without selecting them */
+	__s32 progenitor; /* process_bits marks its descendants, without selecting them */
 	__u32 pid_namespace; /* its inode, or 0 for the initial one */
 	__u64 comm[KT_COMM_SIZE / 8];
 };
 
 struct kt_geometry {
 	__u32 cpus;
+	__u32 percpu_count; /* with has_sleepers, the last belongs to no probe and is for them */
 	__u32 max_rows;
 	__u32 bucket_mask;
 	__u32 rows_start; /* byte offsets in a table */
 	__u32 rows_end; /* no row starts here or later; room for the longest one follows */
-	__u32 longest_key; /* in words, with its frames */
+	__u32 longest_key; /* in words, with its stacks */
 	__u32 parked_words; /* the room for a key in a kt_thread */
 	__u32 most_key_words;
 	__u32 full_depth;
 };
 
+/*
+ * A program is loaded once for each probe that uses it. In each copy, the collector replaces the
+ * constant KT_THIS_PROBE with the probe's number, or with one of the two that follow.
+ */
+#define KT_THIS_PROBE 0x70726f62
 #define KT_NO_PROBE 0xff
+#define KT_SLEEPERS 0xfe /* no probe either, but the collector may have it examine a sleeper */
+
+/* The query's span, if it has one: see bpf/span.h. */
+struct kt_span_plan {
+	__u8 probe; /* or KT_NO_PROBE */
+	__u8 begins_at_switch, ends_at_switch;
+	__u8 begins_at_call;
+};
 
 struct kt_plan {
 	struct kt_geometry geometry;
 	struct kt_filter filter;
-	__u64 used_ops; /* a bit for each kt_op */
+	struct kt_span_plan span;
+	__u8 used_ops[KT_OPS];
 	__u32 longest_action; /* in instructions */
 	__u32 message_ring_size;
 	__u8 follows_code; /* rows hold addresses, so note when they were taken */
@@ -139,8 +156,7 @@ struct kt_plan {
 	__u8 has_ticks;
 	__u8 has_extras; /* some row needs its second sum or its extremes */
 	__u8 has_typed_task; /* bpf_get_current_task_btf() exists */
-	__u8 times_calls;
-	__u8 entry_probe, return_probe, off_cpu_probe, begin_probe, end_probe; /* or KT_NO_PROBE */
+	__u8 has_sleepers; /* threads that are already asleep may be in the span */
 	struct kt_probe probes[KT_MAX_PROBES];
 	struct kt_action actions[KT_MAX_ACTIONS];
 	struct kt_insn insns[KT_MAX_INSNS];
@@ -158,7 +174,7 @@ static inline __s64 kt_round_down(__s64 number, __u64 fine_bits)
 	return (__s64)(number < 0 ? -size : size);
 }
 
-/* ---- Lanes: one for each probe on each CPU, so that every table has one writer ---- */
+/* ---- Per-CPU state: one for each probe on each CPU, so that every table has one writer ---- */
 
 #define KT_NO_TABLE 0 /* tables are numbered from 1 */
 #define KT_ENTERING 0xffffffffU
@@ -167,52 +183,63 @@ static inline __s64 kt_round_down(__s64 number, __u64 fine_bits)
 enum kt_row_flag {
 	KT_ROW_USER_MODE = 1 << 0,
 	KT_ROW_IDLE_TASK = 1 << 1,
-	KT_ROW_NO_STACK = 1 << 2, /* the unwinder refused */
-	KT_ROW_RUNNABLE = 1 << 3, /* time off the CPU, spent waiting for one */
-	KT_ROW_SLEEPER = 1 << 4, /* its one word is the number of a key that the collector holds */
-	KT_ROW_PAST_BREAKPOINT = 1 << 5, /* x86 reports a kprobe one byte after its address */
-	KT_ROW_GUEST = 1 << 6, /* with KT_ROW_USER_MODE, which is how the kernel accounts for it */
-	KT_ROW_ENTERING = 1 << 7, /* the user registers were not saved yet: there is one frame */
+	KT_ROW_RUNNABLE = 1 << 2, /* time off the CPU, spent waiting for one */
+	KT_ROW_PAST_BREAKPOINT = 1 << 3, /* x86 reports a kprobe one byte after its address */
+	KT_ROW_GUEST = 1 << 4, /* with KT_ROW_USER_MODE, which is how the kernel accounts for it */
+	KT_ROW_ENTERING = 1 << 5, /* the user registers were not saved yet: there is one frame */
+	KT_ROW_LAST_FLAG = KT_ROW_ENTERING,
 };
 
 #define KT_UNKNOWN_PC 1 /* no user code is there; 0 would mean that the task has none */
 
-/* What goes with a key's words, and is hashed with them. */
+/* A key is `key_words` words and then a list of stacks. Its label is hashed with it. */
 struct kt_label {
 	union {
 		struct {
 			__u8 action;
 			__u8 flags;
-			__u8 key_words;
-			__u8 kernel_frames;
-			__u16 user_words; /* a likely return address, then the frames */
+			__u16 key_words;
+			__u16 length; /* in words, with the stacks */
 			__u16 code_epoch;
 		};
-		__u64 shape;
-	};
-	union {
-		struct {
-			__s32 pid;
-			__u32 exec_id; /* so that no row spans an exec */
-		};
-		__u64 process;
+		__u64 word;
 	};
 };
 
-static inline __u32 kt_key_length(const struct kt_label *label)
+enum kt_stack_flag {
+	KT_STACK_USER = 1 << 0, /* a process owns it, and not the kernel */
+	KT_STACK_CUT = 1 << 1, /* it may go on past its last frame */
+	KT_STACK_TEXT = 1 << 2, /* its one frame is the number of a text that the collector holds */
+};
+
+struct kt_stack {
+	__s32 pid;
+	__u16 exec_id; /* so that no row spans an exec */
+	__u8 flags;
+	__u8 frames;
+	__u64 words[]; /* in a user stack, a likely return address; then the frames, leaf first */
+};
+
+/* In words, with its header. */
+static inline __u32 kt_stack_length(__u8 flags, __u8 frames)
 {
-	return label->key_words + label->kernel_frames + label->user_words;
+	return 1 + (flags & KT_STACK_USER) + frames;
 }
 
 /* Firings that are lost before any action has run. */
 enum kt_percpu_loss {
-	KT_LOST_NESTED, /* they interrupted another on this lane, or its adding of their thread */
+	KT_LOST_NESTED, /* they interrupted another of this probe, or its adding of their thread */
 	KT_LOST_TOO_DEEP, /* the task has too many ancestors to check */
 	KT_LOST_THREAD, /* the map of threads is full */
 	KT_PERCPU_LOSSES,
 };
 
 #define KT_PERCPU_COUNTERS 4 /* tlb-misses has three */
+
+struct kt_span {
+	__u64 start_ns; /* 0 when none is open */
+	__s64 syscall; /* that the task was in as it began */
+};
 
 /* What a plain sample touches comes first, in few cache lines. */
 struct kt_percpu {
@@ -242,15 +269,13 @@ struct kt_percpu {
 		__u64 count; /* at its last sample */
 		__u64 period; /* the longest that can have begun then */
 	} counters[KT_PERCPU_COUNTERS];
-	__u64 entry_pc; /* for KT_ROW_ENTERING */
-	__u64 adding_task; /* in the first probe's lane: the one being added to the map of threads */
+	__u64 entry_pc; /* the one user frame of KT_ROW_ENTERING, or of a sleeper */
+	__u64 adding_task; /* in probe 0 only: the task being added to the map of threads */
 	__u64 lost[KT_PERCPU_LOSSES];
 	__u64 unsampled, resume_ns; /* for pacing */
 	__u64 cached_task, cached_ids; /* the last task checked for descent; bit 0 is the verdict */
-	/* The running task's call, until it returns or leaves the CPU: most calls never do that. */
-	__s64 open_call;
-	__u64 open_call_ns; /* 0 for none */
-	__u64 has_resumed_call; /* it came back to the CPU in one, which its kt_thread has */
+	struct kt_span span; /* the running task's, until it ends or the task leaves the CPU */
+	__u64 has_resumed_span; /* the running task came back in a span, which its kt_thread has */
 
 	struct kt_record {
 		__u32 type, cpu;
@@ -263,16 +288,15 @@ struct kt_percpu {
 /* ---- Threads, for the queries that follow them from one firing to the next ---- */
 
 struct kt_thread {
-	__s64 syscall; /* the one that it is in, or KT_BETWEEN_CALLS */
-	__u64 call_start_ns;
-	__u64 call_off_ns; /* time off the CPU in this call */
-	__u64 call_unreported_ns; /* the same, less what the collector has already reported */
+	struct kt_span span; /* once it has left the CPU in it */
+	__u64 span_off_ns; /* time off the CPU in that span */
+	__u64 span_unreported_ns; /* the same, less what the collector has already reported */
 	__u64 off_since_ns; /* 0 while it runs */
 	__u64 woken_ns; /* 0 while it sleeps */
 	__u64 off_total_ns;
 	__s64 locals[KT_THREAD_LOCALS];
 
-	/* The key that it had when it last left the CPU, where no program can compute one. */
+	/* Its key as of when it last left the CPU: a key can be computed only while it runs. */
 	__u64 is_parked;
 	struct kt_label label;
 	__u64 key[];
@@ -289,7 +313,7 @@ struct kt_row {
 	__u64 last_ns, first_ns;
 	__s64 second_sum, min, max;
 	struct kt_label label;
-	__u64 key[]; /* key words, then kernel and user frames, each from the leaf up */
+	__u64 key[]; /* label.length words */
 };
 
 struct kt_table {
@@ -378,11 +402,52 @@ struct kt_shared {
 	__s64 globals[KT_GLOBALS];
 	__u64 unreported_change_ns; /* when a module last came or went without a message */
 	char name[KT_NAME_SIZE];
-	struct kt_examined {
+	struct kt_sleeper {
+		__u64 examiner; /* the collector's task while it runs examine_sleeper(), or else 0 */
 		__u64 task; /* its key in the map of threads */
 		__u64 switches;
-		char comm[KT_COMM_SIZE];
-	} examined;
+		__u64 stack_number; /* set by the collector, for KT_STACK_TEXT */
+	} sleeper;
+	__u64 cgroup_id; /* of the one in chosen_cgroup */
 };
+
+/* ---- The limits that the widths of fields and masks impose ---- */
+
+#define KT_FITS(largest, type, field) \
+	_Static_assert((largest) >> 8 * sizeof(((type *)0)->field) == 0, #field " is too narrow")
+#define KT_HAS_BITS(count, type) \
+	_Static_assert((count) <= 8 * sizeof(type), #count " needs more bits")
+/* The programs bound their indexes by remainders, which old verifiers follow only as masks. */
+#define KT_IS_MASK(count) _Static_assert(!((count) & ((count)-1)), #count " is no power of two")
+
+KT_FITS(KT_OPS - 1, struct kt_insn, op);
+KT_FITS(KT_REGISTERS - 1, struct kt_insn, to);
+KT_FITS(KT_MAX_INSNS, struct kt_action, end_insn);
+KT_FITS(KT_MAX_ACTIONS, struct kt_action, next_clause);
+KT_FITS(KT_MAX_AGGREGATIONS - 1, struct kt_action, aggregation);
+KT_FITS(KT_CELLS - 1, struct kt_action, key_cells[0]);
+KT_FITS(KT_MAX_FRAMES, struct kt_action, kernel_depth);
+KT_FITS(KT_MAX_FRAMES, struct kt_stack, frames);
+KT_FITS(KT_MAX_ACTIONS - 1, struct kt_label, action);
+KT_FITS(KT_MAX_KEY_WORDS, struct kt_label, key_words);
+KT_FITS(KT_LONGEST_KEY, struct kt_label, length);
+KT_FITS(KT_ROW_LAST_FLAG, struct kt_label, flags);
+KT_HAS_BITS(KT_SYSCALL_SETS, ((struct kt_plan *)0)->syscall_sets[0]);
+KT_IS_MASK(KT_MAX_PROBES);
+KT_IS_MASK(KT_MAX_AGGREGATIONS);
+KT_IS_MASK(KT_MAX_ACTIONS);
+KT_IS_MASK(KT_MAX_INSNS);
+KT_IS_MASK(KT_REGISTERS);
+KT_IS_MASK(KT_CLAUSE_LOCALS);
+KT_IS_MASK(KT_THREAD_LOCALS);
+KT_IS_MASK(KT_GLOBALS);
+KT_IS_MASK(KT_CELLS);
+_Static_assert(KT_MAX_PROBES <= KT_SLEEPERS, "a probe's number would be a reserved one");
+_Static_assert(KT_FACTS + KT_REGISTERS < KT_CELLS, "the registers do not fit after the facts");
+_Static_assert(__builtin_offsetof(struct kt_percpu, registers) ==
+		       __builtin_offsetof(struct kt_percpu, cells[KT_FACTS]),
+	       "each fact of kt_op needs a field in kt_percpu");
+_Static_assert(sizeof(struct kt_label) == 8 && sizeof(struct kt_stack) == 8,
+	       "each is hashed as one word");
 
 #endif

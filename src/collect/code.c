@@ -18,7 +18,7 @@ struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to, int64
 				    "Work out a part of it first, in a variable.");
 	plan->wire.insns[plan->insn_count++] =
 		(struct kt_insn){ .value = value, .op = op, .to = to };
-	plan->wire.used_ops |= 1ULL << op;
+	plan->wire.used_ops[op] = true;
 	return NULL;
 }
 
@@ -49,7 +49,7 @@ struct error *code_emit_expr(struct plan *plan, const struct expr *expr, unsigne
 
 struct error *code_place(struct plan *plan, const struct expr *expr, unsigned int to, __u8 *cell)
 {
-	plan->wire.used_ops |= 1ULL << expr->op;
+	plan->wire.used_ops[expr->op] = true;
 	*cell = expr->op < KT_FACTS ? expr->op : KT_FACTS + to;
 	return expr->op < KT_FACTS ? NULL : code_emit_expr(plan, expr, to);
 }

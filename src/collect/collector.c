@@ -3,9 +3,8 @@
 #include "internal.h"
 
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
-
-#include "ktally.skel.h"
 
 static unsigned int kernel_stack_limit(void)
 {
@@ -27,15 +26,19 @@ static void raise_descriptor_limit(void)
 static struct error *set_up(struct collector *collector)
 {
 	TRY(plan_compile(collector->query, kernel_stack_limit(), &collector->plan));
-	TRY(check_requirements());
+	TRY(check_privileges());
+	TRY(check_btf());
 	raise_descriptor_limit();
 	TRY(percpu_choose(collector, ""));
 	tables_size(collector);
+	TRY(object_open(collector));
+	hooks_choose(collector);
 	TRY(object_load(collector));
-	TRY(news_open(collector));
+	TRY(sideband_open(collector));
+	TRY(hotplug_listen(collector));
 	TRY(percpu_open(collector));
 	TRY(filter_install(collector));
-	collector->bpf->bss->shared.start_ns = collector->bpf->bss->shared.reported_ns = UINT64_MAX;
+	collector->shared->start_ns = collector->shared->reported_ns = UINT64_MAX;
 	TRY(hooks_attach(collector));
 	sleepers_enter(collector);
 	return NULL;
@@ -50,7 +53,7 @@ struct error *collector_open(const struct query *query, const struct collect_sin
 	collector->query = query;
 	collector->sink = *sink;
 	collector->log = log;
-	collector->news.epoll = collector->hotplug = -1;
+	collector->excerpt = collector->epoll = collector->hotplug = -1;
 	error = set_up(collector);
 	if (error)
 		collector_free(collector);
@@ -67,42 +70,44 @@ void collector_free(struct collector *collector)
 		counters_close(percpu);
 	vec_release(&collector->percpus);
 	vec_release(&collector->online);
-	vec_release(&collector->sleepers);
-	arena_release(&collector->sleeper_texts);
+	vec_for_each(stack, &collector->sleeper_stacks)
+		free(*stack);
+	vec_release(&collector->sleeper_stacks);
 	buffer_release(&collector->records);
 	buffer_release(&collector->record);
 	guard_close(&collector->hotplug);
-	news_close(&collector->news);
+	sideband_close(collector);
 	object_free(collector);
 	free(collector);
 }
 
-/* Fires BEGIN or END, while every other lane stands still. */
-static struct error *fire_alone(struct collector *collector, uint8_t probe)
+/* Fires BEGIN or END, while no other probe has a table. */
+static struct error *fire_alone(struct collector *collector, enum event_kind kind)
 {
 	vec_for_each(percpu, &collector->percpus) {
-		struct error *error;
+		int failure;
 
-		if (percpu->probe != probe)
+		if (percpu->event->kind != kind)
 			continue;
 		percpu->wire->table = percpu->table;
-		error = hooks_fire(collector, percpu);
+		failure = (int)object_call(hooks_program_of(collector, percpu->probe),
+					   percpu->index, -1);
 		percpu->wire->table = KT_NO_TABLE;
-		return error;
+		if (failure)
+			return error_system(-failure, "cannot run %s", percpu->event->name);
+		collector_read_sideband(collector);
 	}
 	return NULL;
 }
 
 struct error *collector_start(struct collector *collector)
 {
-	struct kt_shared *shared = &collector->bpf->bss->shared;
-
-	TRY(fire_alone(collector, collector->plan.wire.begin_probe));
+	TRY(fire_alone(collector, EVENT_BEGIN));
 	counters_watch_rate_limit(collector);
 	guests_measure(collector);
 	tables_raise_priority(collector);
 	collector->is_counting = true;
-	shared->start_ns = shared->reported_ns = clock_monotonic_ns();
+	collector->shared->start_ns = collector->shared->reported_ns = clock_monotonic_ns();
 	vec_for_each(percpu, &collector->percpus) {
 		__atomic_store_n(&percpu->wire->table, percpu->table, __ATOMIC_SEQ_CST);
 		TRY(counters_enable(percpu, true));
@@ -115,11 +120,11 @@ void collector_stop(struct collector *collector)
 	if (!collector->is_counting)
 		return;
 	collector->is_counting = false;
-	threads_collect_calls(collector);
-	__atomic_store_n(&collector->bpf->bss->shared.has_stopped, true, __ATOMIC_SEQ_CST);
+	spans_move_to_threads(collector);
+	__atomic_store_n(&collector->shared->has_stopped, true, __ATOMIC_SEQ_CST);
 	collector->stop_ns = clock_monotonic_ns();
 	vec_for_each(percpu, &collector->percpus) {
-		/* A counter that will not stop does no harm: its lane has no table. */
+		/* A counter that will not stop does no harm: it has no table to count in. */
 		error_discard(counters_enable(percpu, false));
 		__atomic_store_n(&percpu->wire->table, KT_NO_TABLE, __ATOMIC_SEQ_CST);
 	}
@@ -128,17 +133,12 @@ void collector_stop(struct collector *collector)
 
 uint64_t collector_start_ns(const struct collector *collector)
 {
-	return collector->bpf->bss->shared.start_ns;
-}
-
-uint64_t collector_end_ns(const struct collector *collector)
-{
-	return collector->stop_ns ?: clock_monotonic_ns();
+	return collector->shared->start_ns;
 }
 
 struct error *collector_fire_end(struct collector *collector)
 {
-	return fire_alone(collector, collector->plan.wire.end_probe);
+	return fire_alone(collector, EVENT_END);
 }
 
 bool collector_follows_processes(const struct collector *collector)
@@ -148,12 +148,16 @@ bool collector_follows_processes(const struct collector *collector)
 
 int collector_fd(const struct collector *collector)
 {
-	return collector->news.epoll;
+	return collector->epoll;
 }
 
 struct error *collector_serve(struct collector *collector)
 {
-	news_acknowledge(&collector->news);
+	struct epoll_event ready[64];
+
+	/* So that collector_fd() stops being readable. */
+	while (epoll_wait(collector->epoll, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
+		continue;
 	collector_read_sideband(collector);
 	hotplug_read(collector);
 	vec_for_each(percpu, &collector->percpus) {
@@ -163,10 +167,15 @@ struct error *collector_serve(struct collector *collector)
 	return NULL;
 }
 
-struct error *collector_settle(struct collector *collector)
+struct error *collector_flush(struct collector *collector)
 {
 	counters_watch_rate_limit(collector);
-	return threads_settle(collector);
+	if (collector->plan.wire.span.probe == KT_NO_PROBE)
+		return NULL;
+	/* A span whose end was being counted as the run stopped must not be reported again. */
+	if (!collector->is_counting)
+		TRY(collector_drain(collector));
+	return spans_report(collector);
 }
 
 struct error *collector_drain(struct collector *collector)

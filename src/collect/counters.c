@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* A lane's perf descriptors, and what they say about the samples that never came. */
+/* A probe's perf descriptors on one CPU, and the coverage that their counts give. */
 #include "internal.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,13 +16,12 @@ static struct error *explain_attach_failure(const struct event *event, unsigned 
 	return error_system(number, "cannot attach to %s on CPU %u", event->name, cpu);
 }
 
-struct error *counters_open(struct collector *collector, struct percpu *percpu)
+struct error *counters_open(struct collector *collector, struct percpu *percpu, int output)
 {
-	const struct event *event = collector->query->probes.at[percpu->probe];
-	int program = bpf_program__fd(hooks_program_of(collector, percpu->probe));
-	int ring = news_sideband(&collector->news, percpu->cpu)->fd;
+	const struct event *event = percpu->event;
+	int program = hooks_program_of(collector, percpu->probe);
 
-	if (event->kind != EVENT_COUNTER)
+	if (!event_is_counter(event))
 		return NULL;
 	memset(percpu->wire->counters, 0, sizeof(percpu->wire->counters));
 	vec_for_each(source, &event->sources) {
@@ -37,7 +35,7 @@ struct error *counters_open(struct collector *collector, struct percpu *percpu)
 		/* Not through libbpf, which would enable the event as well. */
 		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ||
 		    ioctl(fd, PERF_EVENT_IOC_ID, &counter->id) ||
-		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring))
+		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, output))
 			return explain_attach_failure(event, percpu->cpu, errno);
 	}
 	return NULL;
@@ -77,6 +75,11 @@ void counters_note_throttling(struct collector *collector, unsigned int cpu, uin
 				add_throttling(&percpu->counters.at[i], time_ns, begins);
 		}
 	}
+}
+
+uint64_t collector_end_ns(const struct collector *collector)
+{
+	return collector->stop_ns ?: clock_monotonic_ns();
 }
 
 static void add_reading(struct counter *counter, uint64_t time_ns, struct coverage *coverage)
@@ -129,7 +132,7 @@ static void measure_hook(struct collector *collector, const struct percpu *percp
 
 void counters_measure(struct collector *collector, struct percpu *percpu, struct accounts *accounts)
 {
-	const struct event *event = collector->query->probes.at[percpu->probe];
+	const struct event *event = percpu->event;
 	struct coverage *coverage = &accounts->coverage;
 	int64_t missing;
 
@@ -137,7 +140,7 @@ void counters_measure(struct collector *collector, struct percpu *percpu, struct
 	vec_for_each(counter, &percpu->counters)
 		add_reading(counter, collector_end_ns(collector), coverage);
 	accounts->firings = counter_advance(&percpu->firings, &percpu->wire->firings);
-	if (event->kind != EVENT_COUNTER) {
+	if (!event_is_counter(event)) {
 		measure_hook(collector, percpu, accounts);
 		return;
 	}

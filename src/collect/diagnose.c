@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Turns the kernel's refusals into the one thing to change. */
+/* Checks privileges and BTF, and finds the cause and remedy when the kernel refuses the object. */
 #include "internal.h"
 
 #include <bpf/btf.h>
@@ -43,12 +43,6 @@ struct error *check_btf(void)
 	return error_remedy(error_system(errno, "this kernel offers no BTF at " KERNEL_BTF),
 			    "Boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as distributions' "
 			    "are. In a container, mount /sys.");
-}
-
-struct error *check_requirements(void)
-{
-	TRY(check_privileges());
-	return check_btf();
 }
 
 bool is_locked_down(void)

@@ -3,46 +3,14 @@
 #include "internal.h"
 
 #include <bpf/bpf.h>
-#include <string.h>
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "ktally.skel.h"
 
-#define INITIAL_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
-
-static uint32_t own_pid_namespace(void)
-{
-	struct stat status;
-
-	if (stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE)
-		return 0;
-	return status.st_ino;
-}
-
-void filter_compile(const struct target *target, struct kt_filter *filter)
-{
-	*filter = (struct kt_filter){
-		.by_process = target->pids.len > 0,
-		.command_pid = target->command_pid,
-		.subreaper_pid = target->subreaper_pid,
-		.by_thread = target->tids.len > 0,
-		.by_cgroup = target->cgroup != NULL,
-		.by_comm = target->comm != NULL,
-		.progenitor = target->progenitor,
-		.follow_children = target->follows_children || target->progenitor,
-		.keeps_others = target->keeps_others,
-		.pid_namespace = own_pid_namespace(),
-	};
-	filter->is_on = filter->by_process || filter->by_thread || filter->by_cgroup ||
-			filter->by_comm || filter->command_pid || target->cpus.len;
-	if (target->comm)
-		memcpy(filter->comm, target->comm, strnlen(target->comm, KT_COMM_SIZE - 1));
-}
-
 static bool bit_test(const uint64_t *bits, uint64_t id)
 {
-	return bits &&
-	       __atomic_load_n(&bits[id % KT_PID_LIMIT / 64], __ATOMIC_SEQ_CST) >> id % 64 & 1;
+	return __atomic_load_n(&bits[id % KT_PID_LIMIT / 64], __ATOMIC_SEQ_CST) >> id % 64 & 1;
 }
 
 /* Returns whether any of them is new. */
@@ -58,17 +26,9 @@ static bool bits_set(uint64_t *bits, const number_list *ids)
 	return has_new;
 }
 
-bool filter_has_process(const struct collector *collector, int pid)
+bool filter_marks_process(const struct collector *collector, uint64_t pid)
 {
-	const struct kt_filter *filter = &collector->plan.wire.filter;
-
-	return (!filter->by_process && !filter->by_thread) ||
-	       bit_test(collector->process_bits, pid);
-}
-
-bool filter_has_thread(const struct collector *collector, int tid)
-{
-	return bit_test(collector->thread_bits, tid);
+	return collector->process_bits && bit_test(collector->process_bits, pid);
 }
 
 static struct error *mark_ids(struct collector *collector, const struct bpf_map *map,
@@ -81,7 +41,7 @@ static struct error *mark_ids(struct collector *collector, const struct bpf_map 
 	return NULL;
 }
 
-/* The hook passes on only the marks that are there, so look again until a look finds none to add. */
+/* The fork hook marks only the children of marked processes, so scan until a scan adds none. */
 static void mark_descendants(struct collector *collector, const number_list *ancestors)
 {
 	number_list descendants = {};
@@ -115,34 +75,37 @@ static struct error *select_cgroup(struct collector *collector, const char *path
 {
 	AUTO_CLOSE int fd = -1;
 	uint32_t slot = 0;
-	int failure;
+	struct stat status;
 
 	TRY(cgroup_open(path, &fd));
-	failure =
-		bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.chosen_cgroup), &slot, &fd, 0);
-	return failure ? error_system(-failure, "cannot select the cgroup %s", path) : NULL;
+	if (fstat(fd, &status) ||
+	    bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.chosen_cgroup), &slot, &fd, 0))
+		return error_system(errno, "cannot select the cgroup %s", path);
+	collector->shared->cgroup_id = status.st_ino;
+	return NULL;
 }
 
 static struct error *find_namespace(struct collector *collector)
 {
-	uint32_t ignored;
-	int failure = object_call(collector->bpf->progs.find_namespace, 0, -1, &ignored);
+	int failure =
+		(int)object_call(bpf_program__fd(collector->bpf->progs.find_namespace), 0, -1);
 
 	return failure ? error_system(-failure, "cannot find ktally's pid namespace") : NULL;
 }
 
 struct error *filter_install(struct collector *collector)
 {
-	const struct kt_filter *filter = &collector->plan.wire.filter;
 	const struct target *target = &collector->query->target;
 	struct ktally_bpf *bpf = collector->bpf;
+	uint64_t *thread_bits;
 
-	if (filter->pid_namespace)
+	if (collector->plan.wire.filter.pid_namespace)
 		TRY(find_namespace(collector));
 	if (target->cgroup)
 		TRY(select_cgroup(collector, target->cgroup));
 	if (bpf_program__autoload(bpf->progs.follow_fork))
-		TRY(object_attach(collector, bpf->progs.follow_fork, "sched_process_fork"));
+		TRY(object_attach(collector, bpf_program__fd(bpf->progs.follow_fork),
+				  "sched_process_fork"));
 	TRY(mark_processes(collector));
-	return mark_ids(collector, bpf->maps.thread_bits, &target->tids, &collector->thread_bits);
+	return mark_ids(collector, bpf->maps.thread_bits, &target->tids, &thread_bits);
 }

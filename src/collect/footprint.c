@@ -28,19 +28,12 @@ static uint64_t object_memory(int fd)
 	return fd < 0 ? 0 : read_field(path, "\nmemlock:");
 }
 
-static uint64_t ring_memory(const struct sideband *ring)
-{
-	return ring->page ? ring->size + getpagesize() : 0;
-}
-
 uint64_t collector_kernel_memory(const struct collector *collector)
 {
-	struct bpf_program *program;
 	struct bpf_map *map;
 	uint64_t bytes = 0;
 
-	bpf_object__for_each_map(map, collector->bpf->obj)
-	{
+	bpf_object__for_each_map(map, collector->bpf->obj) {
 		uint64_t charged = object_memory(bpf_map__fd(map));
 
 		/* Before Linux 6.4, a ring buffer is said to take nothing. */
@@ -50,12 +43,10 @@ uint64_t collector_kernel_memory(const struct collector *collector)
 			charged = MAX(charged, collector->table_count * collector->table_size);
 		bytes += charged;
 	}
-	bpf_object__for_each_program(program, collector->bpf->obj) bytes +=
-		object_memory(bpf_program__fd(program));
-	vec_for_each(ring, &collector->news.sidebands)
-		bytes += ring_memory(ring);
-	vec_for_each(ring, &collector->news.processes.rings)
-		bytes += ring_memory(ring);
+	vec_for_each(hook, &collector->hooks)
+		bytes += object_memory(hook_fd(hook));
+	vec_for_each(ring, &collector->rings)
+		bytes += ring->page ? ring->size + getpagesize() : 0;
 	return bytes;
 }
 

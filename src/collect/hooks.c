@@ -17,46 +17,68 @@ static bool is_plain(const struct kt_plan *plan)
 	       !plan->has_records;
 }
 
-static struct bpf_program *entry_program(const struct collector *collector)
+/* NULL for HOOK_SWITCH: on_switch is not a probe's own, as D's vtimestamp needs it too. */
+static struct bpf_program *program_for(const struct collector *collector, enum hook_type type)
 {
-	return collector->uses_classic ? collector->bpf->progs.classic_entry :
-					 collector->bpf->progs.on_syscall_entry;
-}
-
-static struct bpf_program *return_program(const struct collector *collector)
-{
-	return collector->uses_classic ? collector->bpf->progs.classic_return :
-					 collector->bpf->progs.on_syscall_return;
-}
-
-struct bpf_program *hooks_program_of(const struct collector *collector, size_t probe)
-{
-	static const char *const prefixes[] = {
-		[EVENT_COUNTER] = "sample",
-		[EVENT_TRACEPOINT] = "tracepoint",
-		[EVENT_KPROBE] = "kprobe",
-	};
-	enum event_kind kind = collector->query->probes.at[probe]->kind;
 	const struct ktally_bpf *bpf = collector->bpf;
-	AUTO_FREE char *name = NULL;
+	bool is_classic = collector->uses_classic;
+	struct bpf_program *const programs[HOOK_TYPES] = {
+		[HOOK_COUNTER] = bpf->progs.on_sample,
+		[HOOK_KPROBE] = bpf->progs.on_kprobe,
+		[HOOK_TRACEPOINT] = bpf->progs.on_tracepoint,
+		[HOOK_SYSCALL_ENTRY] =
+			is_classic ? bpf->progs.classic_entry : bpf->progs.on_syscall_entry,
+		[HOOK_SYSCALL_RETURN] =
+			is_classic ? bpf->progs.classic_return : bpf->progs.on_syscall_return,
+		[HOOK_COLLECTOR] = bpf->progs.on_request,
+	};
 
-	switch (kind) {
-	case EVENT_OFF_CPU:
-		return bpf->progs.on_wakeup;
-	case EVENT_SYSCALL_ENTRY:
-		return entry_program(collector);
-	case EVENT_SYSCALL_RETURN:
-		return return_program(collector);
-	case EVENT_BEGIN:
-		return bpf->progs.on_begin;
-	case EVENT_END:
-		return bpf->progs.on_end;
-	default:
-		if (kind == EVENT_COUNTER && !probe && is_plain(&collector->plan.wire))
-			return bpf->progs.plain_sample;
-		name = text_format("%s_%zu", prefixes[kind], probe);
-		return bpf_object__find_program_by_name(bpf->obj, name);
-	}
+	return programs[type];
+}
+
+static struct bpf_program *begin_program(const struct collector *collector)
+{
+	bool is_classic = collector->uses_classic && collector->plan.wire.span.begins_at_call;
+
+	return is_classic ? collector->bpf->progs.classic_span_begin :
+			    collector->bpf->progs.on_span_begin;
+}
+
+static struct hook *add_hook(struct collector *collector, struct bpf_program *program,
+			     unsigned int probe, const char *tracepoint)
+{
+	struct hook *hook =
+		vec_push(&collector->hooks, (struct hook){ program, probe, .copy = -1 });
+
+	if (tracepoint)
+		vec_push(&hook->tracepoints, tracepoint);
+	return hook;
+}
+
+static void add_event_hook(struct collector *collector, size_t probe, bool begins_span)
+{
+	static const char *const tracepoints[HOOK_TYPES] = {
+		[HOOK_SYSCALL_ENTRY] = "sys_enter",
+		[HOOK_SYSCALL_RETURN] = "sys_exit",
+	};
+	const struct event *event = collector->query->probes.at[probe];
+	const struct event_info *info = event_info(event);
+	struct event_hook where = begins_span ? info->begin : info->fire;
+	struct bpf_program *program = program_for(collector, where.type);
+	const struct ktally_bpf *bpf = collector->bpf;
+	struct hook *hook;
+
+	if (!program)
+		return;
+	if (where.type == HOOK_COUNTER && !probe && is_plain(&collector->plan.wire))
+		program = bpf->progs.plain_sample;
+	else if (begins_span)
+		program = begin_program(collector);
+	else if (where.type == HOOK_TRACEPOINT && info->begin.type)
+		program = bpf->progs.on_span_end;
+	hook = add_hook(collector, program, probe, where.tracepoint ?: tracepoints[where.type]);
+	for (size_t i = 0; where.type == HOOK_TRACEPOINT && i < event->targets.len; i++)
+		vec_push(&hook->tracepoints, event->targets.at[i]);
 }
 
 bool collector_has_program(const struct collector *collector, const char *symbol)
@@ -75,6 +97,7 @@ static bool follows_forks(const struct kt_plan *plan)
 	return (plan->filter.by_process || plan->filter.by_thread) && plan->can_read_kernel;
 }
 
+/* A hook that ends something is attached before the one that begins it, so that no end is missed. */
 void hooks_choose(struct collector *collector)
 {
 	const struct kt_plan *plan = &collector->plan.wire;
@@ -82,25 +105,44 @@ void hooks_choose(struct collector *collector)
 	const struct {
 		struct bpf_program *program;
 		bool is_needed;
+		const char *tracepoint;
 	} helpers[] = {
-		{ bpf->progs.table_in_use, true },
-		{ bpf->progs.name_address, collector->can_name },
-		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0 },
-		{ bpf->progs.find_registers, plan->needs_registers },
-		{ bpf->progs.examine_thread, sleepers_are_wanted(collector) },
-		{ bpf->progs.follow_fork, follows_forks(plan) },
-		{ bpf->progs.follow_module, plan->follows_modules },
-		{ bpf->progs.forget_thread, plan->follows_threads },
-		{ bpf->progs.on_switch, collector->plan.follows_switches },
-		{ entry_program(collector), plan->times_calls },
+		{ bpf->progs.table_in_use, true, NULL },
+		{ bpf->progs.name_address, collector->can_name, NULL },
+		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0, NULL },
+		{ bpf->progs.find_registers, plan->needs_registers, NULL },
+		{ bpf->progs.follow_fork, follows_forks(plan), NULL }, /* filter.c attaches it */
+		{ bpf->progs.forget_thread, plan->follows_threads, "sched_process_exit" },
 	};
-	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, bpf->obj) bpf_program__set_autoload(program, false);
-	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
-		bpf_program__set_autoload(helpers[i].program, helpers[i].is_needed);
-	for (size_t i = 0; i < collector->query->probes.len; i++)
-		bpf_program__set_autoload(hooks_program_of(collector, i), true);
+	if (plan->follows_modules) {
+		struct hook *hook =
+			add_hook(collector, bpf->progs.follow_module, KT_NO_PROBE, "module_free");
+
+		vec_push(&hook->tracepoints, "module_load");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
+		if (helpers[i].is_needed)
+			add_hook(collector, helpers[i].program, KT_NO_PROBE, helpers[i].tracepoint);
+	}
+	if (plan->span.ends_at_switch)
+		add_hook(collector, bpf->progs.on_wakeup, plan->span.probe, "sched_wakeup");
+	if (collector->plan.follows_switches)
+		add_hook(collector, bpf->progs.on_switch,
+			 plan->has_sleepers ? KT_SLEEPERS : KT_NO_PROBE, "sched_switch");
+	for (size_t i = 0; i < collector->query->probes.len; i++) {
+		add_event_hook(collector, i, false);
+		add_event_hook(collector, i, true);
+	}
+}
+
+int hooks_program_of(const struct collector *collector, size_t probe)
+{
+	vec_for_each(hook, &collector->hooks) {
+		if (hook->probe == probe)
+			return hook_fd(hook);
+	}
+	return -1;
 }
 
 /*
@@ -109,13 +151,11 @@ void hooks_choose(struct collector *collector)
  */
 static struct error *find_registers(const struct collector *collector)
 {
-	uint32_t number;
+	int program = bpf_program__fd(collector->bpf->progs.find_registers);
 
 	for (uint64_t size = 8 << 10; size <= 256 << 10; size *= 2) {
 		for (uint64_t padding = 0; padding <= 16; padding += 8) {
-			if (!object_call(collector->bpf->progs.find_registers, size - padding, -1,
-					 &number) &&
-			    number == SYS_bpf)
+			if (object_call(program, size - padding, -1) == SYS_bpf)
 				return NULL;
 		}
 	}
@@ -124,90 +164,75 @@ static struct error *find_registers(const struct collector *collector)
 		"Leave out the keys syscall and ustack, and please report this kernel's version.");
 }
 
-static struct error *attach_kprobe(struct collector *collector, size_t probe)
+/* A program on a kprobe runs on every CPU, whichever one the descriptor is for. */
+static struct error *attach_kprobes(struct collector *collector, const struct hook *hook)
 {
-	const struct event *event = collector->query->probes.at[probe];
+	const struct event *event = collector->query->probes.at[hook->probe];
 	int fd;
 
-	/* A program on a kprobe runs on every CPU, whichever one the descriptor is for. */
-	TRY(event_open(event, &event->sources.at[0], collector->online.at[0], &fd));
-	vec_push(&collector->links, fd);
-	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF,
-		  bpf_program__fd(hooks_program_of(collector, probe))) ||
-	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
-		return error_system(errno, "cannot attach to %s", event->name);
+	vec_for_each(source, &event->sources) {
+		TRY(event_open(event, source, collector->online.at[0], &fd));
+		vec_push(&collector->links, fd);
+		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, hook_fd(hook)) ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+			return error_system(errno, "cannot attach to %s", event->name);
+	}
 	return NULL;
 }
 
-static struct error *attach_probe(struct collector *collector, size_t probe)
+/* So does one on a classic tracepoint, even though the event is never enabled. */
+static struct error *attach_classic(struct collector *collector, int program, const char *name)
 {
-	const struct event *event = collector->query->probes.at[probe];
-	AUTO(error_guard) struct error *error = NULL;
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.type = PERF_TYPE_TRACEPOINT,
+					.config = classic_tracepoint_id(name),
+					.disabled = true };
+	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, collector->online.at[0], -1,
+			      PERF_FLAG_FD_CLOEXEC);
 
-	if (event->kind == EVENT_KPROBE)
-		return attach_kprobe(collector, probe);
-	if (event->kind == EVENT_TRACEPOINT)
-		error = object_attach(collector, hooks_program_of(collector, probe), event->hook);
-	return error ? event_explain_tracepoint(event, error->number) : NULL;
+	if (fd >= 0)
+		vec_push(&collector->links, fd);
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program))
+		return event_explain_errno(
+			error_system(errno, "cannot attach to the tracepoint %s", name));
+	return NULL;
 }
 
-static struct error *attach_hook(struct collector *collector, const struct bpf_program *program,
-				 const char *tracepoint)
+static struct error *attach_tracepoint(struct collector *collector, const struct hook *hook,
+				       const char *name)
 {
-	if (!bpf_program__autoload(program))
-		return NULL;
-	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
-		return classic_attach(collector, program, tracepoint);
-	return object_attach(collector, program, tracepoint);
+	AUTO(error_guard) struct error *error = NULL;
+
+	if (bpf_program__type(hook->program) == BPF_PROG_TYPE_TRACEPOINT)
+		return attach_classic(collector, hook_fd(hook), name);
+	error = object_attach(collector, hook_fd(hook), name);
+	if (!error || hook->program != collector->bpf->progs.on_tracepoint)
+		return TAKE(error);
+	return event_explain_tracepoint(collector->query->probes.at[hook->probe], name,
+					error->number);
 }
 
 struct error *hooks_attach(struct collector *collector)
 {
-	struct ktally_bpf *bpf = collector->bpf;
-	/* Whatever ends a thing is attached before whatever begins it. */
-	const struct {
-		const struct bpf_program *program;
-		const char *tracepoint;
-	} hooks[] = {
-		{ bpf->progs.follow_module, "module_free" },
-		{ bpf->progs.follow_module, "module_load" },
-		{ bpf->progs.forget_thread, "sched_process_exit" },
-		{ bpf->progs.on_wakeup, "sched_wakeup" },
-		{ bpf->progs.on_switch, "sched_switch" },
-		{ return_program(collector), "sys_exit" },
-		{ entry_program(collector), "sys_enter" },
-	};
-
 	if (collector->plan.wire.needs_registers)
 		TRY(find_registers(collector));
-	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
-		TRY(attach_hook(collector, hooks[i].program, hooks[i].tracepoint));
-	for (size_t i = 0; i < collector->query->probes.len; i++)
-		TRY(attach_probe(collector, i));
-	return NULL;
-}
-
-struct error *hooks_fire(struct collector *collector, const struct percpu *percpu)
-{
-	uint32_t ignored;
-	int failure = object_call(hooks_program_of(collector, percpu->probe),
-				  percpu_index(collector, percpu), -1, &ignored);
-
-	if (failure)
-		return error_system(-failure, "cannot run %s",
-				    collector->query->probes.at[percpu->probe]->name);
-	collector_read_sideband(collector);
+	vec_for_each(hook, &collector->hooks) {
+		if (hook->program == collector->bpf->progs.on_kprobe)
+			TRY(attach_kprobes(collector, hook));
+		vec_for_each(name, &hook->tracepoints)
+			TRY(attach_tracepoint(collector, hook, *name));
+	}
 	return NULL;
 }
 
 /* The kernel skips a tracepoint's program that is already running on that CPU. */
-static uint64_t skips_of(const struct bpf_program *program)
+static uint64_t skips_of(int program)
 {
 	struct bpf_prog_info info = {};
 	uint32_t size = sizeof(info);
 
-	if (program && bpf_program__autoload(program))
-		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	if (program >= 0)
+		bpf_obj_get_info_by_fd(program, &info, &size);
 	return info.recursion_misses;
 }
 
@@ -232,13 +257,17 @@ void hooks_warn_of_skips(struct collector *collector)
 		  own_cpus },
 		{ collector->plan.follows_switches ? NULL : collector->bpf->progs.forget_thread,
 		  "a new thread may have begun with the self-> of one that had exited", own_cpus },
-		{ return_program(collector), "counts of system calls may be low", for_calls },
-		{ entry_program(collector), "counts or times of system calls may be low",
+		{ program_for(collector, HOOK_SYSCALL_RETURN), "counts of system calls may be low",
 		  for_calls },
+		{ collector->plan.wire.span.begins_at_call ?
+			  begin_program(collector) :
+			  program_for(collector, HOOK_SYSCALL_ENTRY),
+		  "counts or times of system calls may be low", for_calls },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks) && !collector->announced_skips; i++) {
-		collector->announced_skips = skips_of(hooks[i].program);
+		collector->announced_skips =
+			hooks[i].program && skips_of(bpf_program__fd(hooks[i].program));
 		if (collector->announced_skips)
 			log_say(collector->log, LOG_WARNING,
 				"%s: the kernel skipped a hook while a task was preempted in BPF; %s",

@@ -20,7 +20,7 @@ struct error *hotplug_listen(struct collector *collector)
 				    NETLINK_KOBJECT_UEVENT);
 	if (collector->hotplug >= 0 &&
 	    !bind(collector->hotplug, (struct sockaddr *)&kernel, sizeof(kernel)))
-		return news_watch(collector, collector->hotplug);
+		return sideband_watch(collector, collector->hotplug);
 	if (shortage_remedy(errno))
 		return error_system(errno, "cannot listen for CPUs that come online");
 	log_say(collector->log, LOG_NOTICE,
@@ -31,13 +31,13 @@ struct error *hotplug_listen(struct collector *collector)
 
 static struct error *resume_probe(struct collector *collector, struct percpu *percpu)
 {
-	const struct event *event = collector->query->probes.at[percpu->probe];
+	const struct event *event = percpu->event;
 
 	percpu_deliver_accounts(collector, percpu);
 	counters_close(percpu);
-	TRY(counters_open(collector, percpu));
+	TRY(counters_open(collector, percpu, sideband_fd(collector, percpu->cpu)));
 	/* Intel's hybrid PMUs list only the CPUs that are online. */
-	if (event->kind == EVENT_COUNTER && !percpu->counters.len &&
+	if (event_is_counter(event) && !percpu->counters.len &&
 	    !cpu_list_has(&collector->online, percpu->cpu))
 		log_say(collector->log, LOG_WARNING,
 			"CPU %u came online, but %s is not sampled there: no PMU of that event "
@@ -50,7 +50,7 @@ static struct error *resume_probes(struct collector *collector, unsigned int cpu
 {
 	bool has_state = false;
 
-	TRY(news_resume_cpu(collector, cpu));
+	TRY(sideband_open_cpu(collector, cpu));
 	vec_for_each(percpu, &collector->percpus) {
 		has_state |= percpu->cpu == cpu;
 		if (percpu->cpu == cpu)

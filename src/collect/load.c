@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The embedded BPF object: choosing its programs, sizing its maps, loading and calling it. */
+/* The embedded BPF object: sizing its maps, loading its programs, and calling them. */
 #include "internal.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,9 +14,13 @@
 
 #define MESSAGE_RING_SIZE (64 << 10) /* a whole number of pages, whatever their size */
 #define LARGE_RING_SIZE (512 << 10) /* room for the symbols of all but the largest modules */
+#define FEWEST_THREADS 4096
+#define LICENSE "Dual MIT/GPL"
 
-/* libbpf's print callback takes no context. */
+/* libbpf's callbacks belong to the process, and not to one object. */
 static const struct log *libbpf_log;
+static struct collector *loading;
+static int copy_failure; /* a negative errno */
 /* libbpf takes a probe that got no descriptor for a missing feature, and fails later for that. */
 static bool libbpf_lacked_descriptors;
 
@@ -51,8 +56,8 @@ static bool kernel_can_be_read(void)
 		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual MIT/GPL",
-					  read_nothing, ARRAY_SIZE(read_nothing), NULL);
+	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, LICENSE, read_nothing,
+					  ARRAY_SIZE(read_nothing), NULL);
 
 	return fd != -EINVAL; /* what else goes wrong here will go wrong again, and be explained */
 }
@@ -63,29 +68,43 @@ static void probe_kernel(struct collector *collector)
 
 	collector->can_name = kernel_has_helper(BPF_FUNC_snprintf);
 	plan->follows_modules = plan->follows_code && !access("/proc/modules", F_OK);
-	collector->uses_classic = classic_is_better(plan);
+	quirks_plan(collector);
 	plan->needs_registers |= collector->uses_classic;
 	plan->has_typed_task =
 		plan->needs_registers && kernel_has_helper(BPF_FUNC_get_current_task_btf);
 	plan->can_read_kernel = kernel_can_be_read();
-	usercopy_avoid_deadlock(collector);
 	guests_plan(collector);
 	plan->message_ring_size =
 		plan->follows_modules || plan->has_records ? LARGE_RING_SIZE : MESSAGE_RING_SIZE;
+}
+
+/* Room for twice the threads that exist now: /proc/loadavg has "RUNNING/ALL". */
+static unsigned int thread_capacity(const struct kt_plan *plan)
+{
+	AUTO_BUFFER struct buffer load = {};
+	const char *all;
+
+	if (!plan->follows_threads)
+		return 1;
+	error_discard(file_read("/proc/loadavg", 256, &load));
+	all = strchr(buffer_text(&load), '/');
+	return FEWEST_THREADS + (all ? 2 * strtoul(all + 1, NULL, 10) : 0);
 }
 
 static void size_maps(struct collector *collector)
 {
 	const struct kt_plan *plan = &collector->plan.wire;
 	struct ktally_bpf *bpf = collector->bpf;
+	size_t parked = plan->geometry.parked_words;
 
-	bpf_map__set_max_entries(bpf->maps.percpu_states,
-				 collector->query->probes.len * plan->geometry.cpus);
+	bpf_map__set_max_entries(bpf->maps.percpu_states, plan->geometry.percpu_count);
 	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
 	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);
 	bpf_map__set_max_entries(bpf->maps.messages, plan->message_ring_size);
-	bpf_map__set_max_entries(bpf->maps.threads, thread_capacity(&collector->plan));
-	bpf_map__set_value_size(bpf->maps.threads, thread_size(&collector->plan));
+	bpf_map__set_max_entries(bpf->maps.threads, thread_capacity(plan));
+	bpf_map__set_value_size(bpf->maps.threads,
+				sizeof(struct kt_thread) +
+					(parked ? parked + KT_BLOCK_WORDS : 0) * sizeof(uint64_t));
 	if (plan->filter.by_process || plan->filter.progenitor)
 		bpf_map__set_max_entries(bpf->maps.process_bits, KT_PID_LIMIT / 64);
 	if (plan->filter.by_thread)
@@ -105,40 +124,116 @@ static struct ktally_bpf *open_with_excerpt(int excerpt)
 	return NULL;
 }
 
-struct error *object_load(struct collector *collector)
+/*
+ * libbpf calls this with a program relocated and ready, and then loads it. Before that, this loads
+ * a copy for each of the program's probes but the last. A copy that fails is left for libbpf to
+ * try, which logs the verifier's reason.
+ */
+static int load_copies(struct bpf_program *program, struct bpf_prog_load_opts *options, long unused)
 {
-	AUTO_CLOSE int excerpt = memfd_create("btf", MFD_CLOEXEC);
-	int failure;
+	const struct bpf_insn *original = bpf_program__insns(program);
+	size_t count = bpf_program__insn_cnt(program);
+	AUTO_FREE struct bpf_insn *insns = mem_resize(NULL, count, sizeof(*insns));
+	struct hook *ready = NULL;
 
+	/* Source lines slow the verifier, and serve only its log. */
+	if (!libbpf_log || libbpf_log->level < LOG_DETAIL)
+		options->line_info_cnt = 0;
+	vec_for_each(hook, &loading->hooks) {
+		if (hook->program != program)
+			continue;
+		if (ready) {
+			ready->copy = bpf_prog_load(bpf_program__type(program),
+						    bpf_program__name(program), LICENSE, insns,
+						    count, options);
+			copy_failure = copy_failure ?: MIN(ready->copy, 0);
+			if (copy_failure)
+				break;
+		}
+		for (size_t i = 0; i < count; i++) {
+			insns[i] = original[i];
+			if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_PROBE)
+				insns[i].imm = (int)hook->probe;
+		}
+		ready = hook;
+	}
+	return bpf_program__set_insns(program, insns, count);
+}
+
+/* The programs in these sections can use this_probe(). */
+static bool register_load_copies(void)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, hook, .prog_prepare_load_fn = load_copies);
+
+	return libbpf_register_prog_handler("perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, &hook) > 0 &&
+	       libbpf_register_prog_handler("kprobe", BPF_PROG_TYPE_KPROBE, 0, &hook) > 0 &&
+	       libbpf_register_prog_handler("raw_tp", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &hook) > 0 &&
+	       libbpf_register_prog_handler("tracepoint", BPF_PROG_TYPE_TRACEPOINT, 0, &hook) > 0;
+}
+
+struct error *object_open(struct collector *collector)
+{
+	static bool is_registered;
+
+	collector->excerpt = memfd_create("btf", MFD_CLOEXEC);
 	libbpf_log = collector->log;
 	libbpf_set_print(forward_log);
-	collector->bpf = open_with_excerpt(excerpt) ?: ktally_bpf__open();
+	is_registered = is_registered || register_load_copies();
+	if (is_registered)
+		collector->bpf = open_with_excerpt(collector->excerpt) ?: ktally_bpf__open();
 	if (!collector->bpf)
 		return error_system(errno, "cannot open the embedded BPF object");
-
 	probe_kernel(collector);
+	return NULL;
+}
+
+struct error *object_load(struct collector *collector)
+{
+	struct bpf_program *program;
+	int failure;
+
 	collector->bpf->rodata->plan = collector->plan.wire;
-	hooks_choose(collector);
 	size_maps(collector);
-	failure = ktally_bpf__load(collector->bpf);
+	bpf_object__for_each_program(program, collector->bpf->obj)
+		bpf_program__set_autoload(program, false);
+	vec_for_each(hook, &collector->hooks)
+		bpf_program__set_autoload(hook->program, true);
+	loading = collector;
+	copy_failure = 0;
+	failure = ktally_bpf__load(collector->bpf) ?: copy_failure;
+	guard_close(&collector->excerpt);
 	/* If its test for mappable arrays failed, libbpf has carried on without them. */
 	if (!failure && !collector->bpf->bss)
 		failure = -EOPNOTSUPP;
 	if (failure && libbpf_lacked_descriptors)
 		failure = -EMFILE;
-	return failure ? explain_load_failure(collector, -failure) : NULL;
+	if (failure)
+		return explain_load_failure(collector, -failure);
+	collector->shared = &collector->bpf->bss->shared;
+	return NULL;
 }
 
 void object_free(struct collector *collector)
 {
 	vec_for_each(link, &collector->links)
 		guard_close(link);
+	vec_for_each(hook, &collector->hooks) {
+		guard_close(&hook->copy);
+		vec_release(&hook->tracepoints);
+	}
 	vec_for_each(mapping, &collector->mappings)
 		munmap(mapping->start, mapping->size);
+	guard_close(&collector->excerpt);
+	vec_release(&collector->hooks);
 	vec_release(&collector->links);
 	vec_release(&collector->mappings);
 	ktally_bpf__destroy(collector->bpf);
 	libbpf_log = NULL;
+}
+
+int hook_fd(const struct hook *hook)
+{
+	return hook->copy >= 0 ? hook->copy : bpf_program__fd(hook->program);
 }
 
 struct error *object_map(struct collector *collector, const struct bpf_map *map, void **start)
@@ -153,10 +248,9 @@ struct error *object_map(struct collector *collector, const struct bpf_map *map,
 	return NULL;
 }
 
-struct error *object_attach(struct collector *collector, const struct bpf_program *program,
-			    const char *tracepoint)
+struct error *object_attach(struct collector *collector, int program, const char *tracepoint)
 {
-	int link = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program));
+	int link = bpf_raw_tracepoint_open(tracepoint, program);
 
 	if (link < 0)
 		return error_system(-link, "cannot attach to the tracepoint %s", tracepoint);
@@ -164,15 +258,13 @@ struct error *object_attach(struct collector *collector, const struct bpf_progra
 	return NULL;
 }
 
-int object_call(const struct bpf_program *program, uint64_t argument, int cpu, uint32_t *result)
+int64_t object_call(int program, uint64_t argument, int cpu)
 {
 	uint64_t arguments[3] = { argument }; /* as many as any program reads */
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments),
 		    .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU, .cpu = MAX(cpu, 0));
-	int failure = bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 
-	*result = run.retval;
-	return failure;
+	return bpf_prog_test_run_opts(program, &run) ?: (int64_t)run.retval;
 }
 
 bool collector_can_name(const struct collector *collector)
@@ -182,10 +274,8 @@ bool collector_can_name(const struct collector *collector)
 
 const char *collector_name(struct collector *collector, uint64_t address)
 {
-	uint32_t length;
+	int64_t length =
+		object_call(bpf_program__fd(collector->bpf->progs.name_address), address, -1);
 
-	if (object_call(collector->bpf->progs.name_address, address, -1, &length) ||
-	    length > KT_NAME_SIZE)
-		return NULL;
-	return collector->bpf->bss->shared.name;
+	return length >= 0 && length <= KT_NAME_SIZE ? collector->shared->name : NULL;
 }

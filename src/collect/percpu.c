@@ -23,29 +23,34 @@ bool cpu_is_wanted(const struct collector *collector, unsigned int cpu)
 
 static void add_cpu(struct collector *collector, size_t probe, unsigned int cpu)
 {
-	vec_push(
-		&collector->percpus,
-		(struct percpu){ .probe = probe, .cpu = cpu, .table = collector->percpus.len + 1 });
+	vec_push(&collector->percpus,
+		 (struct percpu){ .probe = probe,
+				  .cpu = cpu,
+				  .index = probe * collector->plan.wire.geometry.cpus + cpu,
+				  .event = collector->query->probes.at[probe],
+				  .table = collector->percpus.len + 1 });
 }
 
 static void add_cpus_of(struct collector *collector, size_t probe, const cpu_list *present)
 {
 	const struct event *event = collector->query->probes.at[probe];
 	const cpu_list *wanted = &collector->query->target.cpus;
+	enum hook_type hook = event_info(event)->fire.type;
 
-	if (event->is_on_one_cpu || event->kind == EVENT_BEGIN || event->kind == EVENT_END) {
+	if (event->is_on_one_cpu || hook == HOOK_COLLECTOR) {
 		add_cpu(collector, probe, wanted->len ? wanted->at[0] : collector->online.at[0]);
 		return;
 	}
 	/* A thread that leaves a wanted CPU may come back on any. */
 	vec_for_each(cpu, present) {
-		if (cpu_is_wanted(collector, *cpu) || event->kind == EVENT_OFF_CPU)
+		if (cpu_is_wanted(collector, *cpu) || hook == HOOK_SWITCH)
 			add_cpu(collector, probe, *cpu);
 	}
 }
 
 struct error *percpu_choose(struct collector *collector, const char *root)
 {
+	struct kt_geometry *geometry = &collector->plan.wire.geometry;
 	AUTO_FREE char *possible_path = text_format("%s" CPU_FOLDER "possible", root);
 	AUTO_FREE char *present_path = text_format("%s" CPU_FOLDER "present", root);
 	AUTO_FREE char *online_path = text_format("%s" CPU_FOLDER "online", root);
@@ -58,7 +63,9 @@ struct error *percpu_choose(struct collector *collector, const char *root)
 	if (!possible.len || !collector->online.len)
 		return error_new("%s lists no CPU", online_path);
 	TRY(check_cpus_are_online(&collector->query->target.cpus, &collector->online));
-	collector->plan.wire.geometry.cpus = possible.at[possible.len - 1] + 1;
+	geometry->cpus = possible.at[possible.len - 1] + 1;
+	geometry->percpu_count =
+		collector->query->probes.len * geometry->cpus + collector->plan.wire.has_sleepers;
 	for (size_t probe = 0; probe < collector->query->probes.len; probe++)
 		add_cpus_of(collector, probe, &present);
 	return NULL;
@@ -66,20 +73,17 @@ struct error *percpu_choose(struct collector *collector, const char *root)
 
 struct error *percpu_open(struct collector *collector)
 {
-	unsigned int cpus = collector->plan.wire.geometry.cpus;
-	struct kt_percpu *wires;
+	const struct kt_geometry *geometry = &collector->plan.wire.geometry;
 
-	TRY(hotplug_listen(collector));
-	TRY(object_map(collector, collector->bpf->maps.percpu_states, (void **)&wires));
+	TRY(object_map(collector, collector->bpf->maps.percpu_states, (void **)&collector->wires));
 	TRY(object_map(collector, collector->bpf->maps.tables, (void **)&collector->tables));
-	for (size_t i = 0;
-	     collector->query->target.cpus.len && i < collector->query->probes.len * cpus; i++)
-		wires[i].is_unwanted = !cpu_is_wanted(collector, i % cpus);
+	for (size_t i = 0; collector->query->target.cpus.len && i < geometry->percpu_count; i++)
+		collector->wires[i].is_unwanted = !cpu_is_wanted(collector, i % geometry->cpus);
 	vec_for_each(percpu, &collector->percpus) {
-		percpu->wire = &wires[percpu_index(collector, percpu)];
-		percpu->wire->is_tick = collector->query->probes.at[percpu->probe]->is_on_one_cpu;
+		percpu->wire = &collector->wires[percpu->index];
+		percpu->wire->is_tick = percpu->event->is_on_one_cpu;
 		if (cpu_list_has(&collector->online, percpu->cpu))
-			TRY(counters_open(collector, percpu));
+			TRY(counters_open(collector, percpu, sideband_fd(collector, percpu->cpu)));
 	}
 	return NULL;
 }

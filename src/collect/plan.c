@@ -3,25 +3,22 @@
 #include "internal.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 /* The most frames between the helper that takes a stack and the tracepoint that it is for. */
 #define TRACER_FRAMES 10
 /* Every thread has room for one of these, and a stack that sleeps is seldom deep. */
 #define PARKED_KERNEL_FRAMES 64
-
-static bool uses(const struct plan *plan, enum kt_op op)
-{
-	return plan->wire.used_ops >> op & 1;
-}
+#define INITIAL_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
 
 static bool is_user_key(enum key_kind kind)
 {
-	return kind == KEY_USTACK || kind == KEY_UFUNC || kind == KEY_UADDR || kind == KEY_UMOD;
+	return key_info(kind)->traits & TRAIT_USER_CODE;
 }
 
 /*
- * A precise event does, each behind a marker. They are taken whole, because before Linux 5.18
- * bpf_get_stack() fills a shorter buffer from the wrong end.
+ * A precise event's sample comes with its stacks, each behind a marker. They are taken whole,
+ * because before Linux 5.18 bpf_get_stack() fills a shorter buffer from the wrong end.
  */
 static bool comes_with_stacks(const struct event *event)
 {
@@ -42,6 +39,7 @@ static unsigned int kernel_frames_for(enum key_kind kind, const struct key_sourc
 static unsigned int kernel_depth_for(const struct plan *plan, const struct event *event,
 				     const struct statement *statement)
 {
+	const struct event_info *info = event_info(event);
 	unsigned int depth = 0, limit = plan->wire.geometry.full_depth;
 
 	for (size_t i = 0; i < statement->schema.count; i++) {
@@ -49,21 +47,26 @@ static unsigned int kernel_depth_for(const struct plan *plan, const struct event
 
 		depth = MAX(depth, kernel_frames_for(kind, &statement->keys[i]));
 		/* Only the stack can tell a call's own work from an interrupt's. */
-		if (kind == KEY_SYSCALL && event_can_interrupt(event))
+		if (kind == KEY_SYSCALL && info->can_interrupt)
 			depth = KT_MAX_FRAMES;
 	}
 	if (!depth)
 		return 0;
-	if (event->kind == EVENT_OFF_CPU)
+	if (info->is_in_scheduler)
 		return MIN(PARKED_KERNEL_FRAMES, limit);
-	if (event_runs_in_tracepoint(event))
+	if (info->runs_in_tracepoint)
 		depth += TRACER_FRAMES;
-	else if (event->kind == EVENT_KPROBE)
-		depth = MAX(depth,
-			    2); /* it has no sampled address to stand in for a stack of one */
+	else if (!event_is_counter(event)) /* no sampled address stands in for a stack of one */
+		depth = MAX(depth, 2);
 	else if (depth > 1 && comes_with_stacks(event))
 		depth = limit;
 	return MIN(depth, limit);
+}
+
+static unsigned int key_length(const struct kt_action *action, unsigned int kernel_depth)
+{
+	return action->key_words + kt_stack_length(0, kernel_depth) +
+	       (action->names_user_code ? kt_stack_length(KT_STACK_USER, action->user_depth) : 0);
 }
 
 static void plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
@@ -86,8 +89,7 @@ static void plan_stacks(struct plan *plan, struct kt_action *action, const struc
 	plan->wire.needs_process |= action->names_user_code;
 	plan->wire.needs_registers |= action->user_depth > 0;
 	geometry->longest_key =
-		MAX(geometry->longest_key,
-		    action->key_words + geometry->full_depth + action->user_depth + 1);
+		MAX(geometry->longest_key, key_length(action, geometry->full_depth));
 }
 
 static struct error *add_key_word(struct plan *plan, struct kt_action *action,
@@ -168,73 +170,74 @@ static struct error *add_action(struct plan *plan, const struct query *query,
 
 	plan->wire.longest_action = MAX(plan->wire.longest_action,
 					(unsigned int)(action->end_insn - action->first_insn));
-	plan->wire.has_records |= action->kind >= KT_ACTION_RECORD;
+	plan->wire.has_records |=
+		action->kind == KT_ACTION_RECORD || action->kind == KT_ACTION_STOP;
 	if (action->kind == KT_ACTION_COUNT)
 		plan->aggregations_of[clause->probe] |= 1U << statement->aggregation;
 	plan_stacks(plan, action, event, statement);
 	return NULL;
 }
 
-static void note_kind(struct kt_plan *wire, const struct event *event, uint8_t number)
+static struct error *plan_span(struct kt_span_plan *span, const struct event *event, size_t probe)
 {
-	uint8_t *const places[] = {
-		[EVENT_OFF_CPU] = &wire->off_cpu_probe,
-		[EVENT_SYSCALL_ENTRY] = &wire->entry_probe,
-		[EVENT_SYSCALL_RETURN] = &wire->return_probe,
-		[EVENT_BEGIN] = &wire->begin_probe,
-		[EVENT_END] = &wire->end_probe,
-	};
+	const struct event_info *info = event_info(event);
 
-	if (places[event->kind])
-		*places[event->kind] = number;
-	wire->has_ticks |= event->is_on_one_cpu;
-	wire->probes[number].period = event->period;
-	wire->probes[number].pause_ns = event->frequency ? NS_PER_S / event->frequency : 0;
-	wire->probes[number].has_varying_period = event->frequency && !event->is_clock;
-	wire->probes[number].is_hardware = event_is_hardware(event);
+	if (span->probe != KT_NO_PROBE) /* a kt_thread has room for one */
+		return error_usage("%s cannot be timed in the same run as another wait",
+				   event->name);
+	*span = (struct kt_span_plan){
+		.probe = probe,
+		.begins_at_switch = info->begin.type == HOOK_SWITCH,
+		.ends_at_switch = info->fire.type == HOOK_SWITCH,
+		.begins_at_call = info->begin.type == HOOK_SYSCALL_ENTRY,
+	};
+	return NULL;
 }
 
 static struct error *add_probe(struct plan *plan, const struct query *query, size_t number)
 {
+	const struct event *event = query->probes.at[number];
 	struct kt_probe *probe = &plan->wire.probes[number];
 
-	note_kind(&plan->wire, query->probes.at[number], number);
-	probe->first_action = plan->action_count;
+	*probe = (struct kt_probe){
+		.first_action = plan->action_count,
+		.period = event->period,
+		.pause_ns = event->frequency ? NS_PER_S / event->frequency : 0,
+		.has_varying_period = event->frequency && !event->is_clock,
+		.is_hardware = event_is_hardware(event),
+	};
+	plan->wire.has_ticks |= event->is_on_one_cpu;
 	vec_for_each(clause, &query->clauses) {
 		for (size_t i = 0; clause->probe == number && i < clause->statements.len; i++)
 			TRY(add_action(plan, query, clause, i));
 	}
 	probe->action_count = plan->action_count - probe->first_action;
-	return NULL;
-}
-
-const struct kt_action *plan_parked_action(const struct plan *plan)
-{
-	const struct kt_plan *wire = &plan->wire;
-	uint8_t probe = wire->times_calls ? wire->return_probe : wire->off_cpu_probe;
-
-	return probe == KT_NO_PROBE ? NULL : &wire->actions[wire->probes[probe].first_action];
+	return event_info(event)->begin.type ? plan_span(&plan->wire.span, event, number) : NULL;
 }
 
 /* What follows from the operations used: each flag lets the verifier drop some code. */
 static void derive_needs(struct plan *plan)
 {
 	struct kt_plan *wire = &plan->wire;
-	const struct kt_action *parked;
+	bool has_span = wire->span.probe != KT_NO_PROBE;
+	const __u8 *uses = wire->used_ops;
 
-	if (!uses(plan, KT_OP_PROGENY_OF))
+	if (!uses[KT_OP_PROGENY_OF])
 		wire->filter.progenitor = 0;
-	wire->times_calls = uses(plan, KT_OP_CALL_LATENCY);
-	parked = plan_parked_action(plan);
-	plan->follows_switches = parked || uses(plan, KT_OP_VTIMESTAMP);
-	wire->follows_threads = plan->follows_switches || uses(plan, KT_OP_SET_THREAD_LOCAL);
-	wire->needs_registers |= uses(plan, KT_OP_SYSCALL) || uses(plan, KT_OP_IN_SYSCALL_SET) ||
-				 uses(plan, KT_OP_ARGUMENT);
+	plan->follows_switches = has_span || uses[KT_OP_VTIMESTAMP];
+	wire->follows_threads = plan->follows_switches || uses[KT_OP_SET_THREAD_LOCAL];
+	wire->has_sleepers = (wire->span.begins_at_switch || wire->span.begins_at_call) &&
+			     !wire->filter.command_pid;
+	wire->needs_registers |=
+		uses[KT_OP_SYSCALL] || uses[KT_OP_IN_SYSCALL_SET] || uses[KT_OP_ARGUMENT];
 	wire->needs_time = wire->follows_code || wire->needs_process || wire->has_records ||
-			   plan->follows_switches || uses(plan, KT_OP_TIMESTAMP);
-	if (parked)
-		wire->geometry.parked_words =
-			parked->key_words + parked->kernel_depth + parked->user_depth + 1;
+			   plan->follows_switches || uses[KT_OP_TIMESTAMP];
+	if (has_span) {
+		const struct kt_action *parked =
+			&wire->actions[wire->probes[wire->span.probe].first_action];
+
+		wire->geometry.parked_words = key_length(parked, parked->kernel_depth);
+	}
 }
 
 static void plan_syscall_sets(struct kt_plan *wire, const struct query *query)
@@ -243,8 +246,37 @@ static void plan_syscall_sets(struct kt_plan *wire, const struct query *query)
 
 	wire->wants_all_calls = !query->narrows_syscalls;
 	memcpy(wire->syscall_sets, query->syscall_sets, sizeof(wire->syscall_sets));
-	for (size_t i = 0; wire->times_calls && i < ARRAY_SIZE(forks); i++)
+	for (size_t i = 0; wire->span.begins_at_call && i < ARRAY_SIZE(forks); i++)
 		syscall_set_add(wire->syscall_sets, KT_SET_OF_FORKS, forks[i]);
+}
+
+static uint32_t own_pid_namespace(void)
+{
+	struct stat status;
+
+	if (stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE)
+		return 0;
+	return status.st_ino;
+}
+
+static void plan_filter(const struct target *target, struct kt_filter *filter)
+{
+	*filter = (struct kt_filter){
+		.by_process = target->pids.len > 0,
+		.command_pid = target->command_pid,
+		.subreaper_pid = target->subreaper_pid,
+		.by_thread = target->tids.len > 0,
+		.by_cgroup = target->cgroup != NULL,
+		.by_comm = target->comm != NULL,
+		.progenitor = target->progenitor,
+		.follow_children = target->follows_children || target->progenitor,
+		.keeps_others = target->keeps_others,
+		.pid_namespace = own_pid_namespace(),
+	};
+	filter->is_on = filter->by_process || filter->by_thread || filter->by_cgroup ||
+			filter->by_comm || filter->command_pid || target->cpus.len;
+	if (target->comm)
+		memcpy(filter->comm, target->comm, strnlen(target->comm, KT_COMM_SIZE - 1));
 }
 
 struct error *plan_compile(const struct query *query, unsigned int full_depth, struct plan *plan)
@@ -256,10 +288,9 @@ struct error *plan_compile(const struct query *query, unsigned int full_depth, s
 				    "Sample the others in a second run.");
 	if (query->aggregations.len > KT_MAX_AGGREGATIONS)
 		return error_new("more than %d aggregations", KT_MAX_AGGREGATIONS);
-	wire->entry_probe = wire->return_probe = wire->off_cpu_probe = KT_NO_PROBE;
-	wire->begin_probe = wire->end_probe = KT_NO_PROBE;
+	wire->span.probe = KT_NO_PROBE;
 	wire->geometry.full_depth = full_depth;
-	filter_compile(&query->target, &wire->filter);
+	plan_filter(&query->target, &wire->filter);
 	for (size_t i = 0; i < query->probes.len; i++)
 		TRY(add_probe(plan, query, i));
 	derive_needs(plan);

@@ -4,35 +4,30 @@
 
 #include <string.h>
 
-#include "ktally.skel.h"
-
-static void point_at_frames(const struct plan *plan, const struct kt_label *label,
-			    const uint64_t *key, struct raw_row *row)
+static struct raw_stack decode_stack(const struct collector *collector, const struct kt_stack *wire)
 {
-	const struct kt_action *action = &plan->wire.actions[label->action];
-	const uint64_t *user = key + label->key_words + label->kernel_frames;
-	bool took_whole = row->is_idle_task && action->kind == KT_ACTION_COUNT;
+	bool is_user = wire->flags & KT_STACK_USER;
+	struct raw_stack stack = {
+		.is_user = is_user,
+		.pid = wire->pid,
+		.exec_id = wire->exec_id,
+		.frames = (const uint64_t *)wire->words + is_user,
+		.depth = wire->frames,
+		.likely_return = is_user ? wire->words[0] : 0,
+		.is_cut = wire->flags & KT_STACK_CUT,
+	};
 
-	row->frames = key + label->key_words;
-	row->depth = label->kernel_frames;
-	row->is_cut =
-		label->flags & KT_ROW_NO_STACK ||
-		row->depth == (took_whole ? plan->wire.geometry.full_depth : action->kernel_depth);
-	row->user.pid = label->pid;
-	if (label->user_words) {
-		row->user.likely_return = user[0];
-		row->user.frames = user + 1;
-		row->user.depth = label->user_words - 1;
-		row->user.is_cut =
-			row->user.depth == action->user_depth || label->flags & KT_ROW_ENTERING;
+	if (wire->flags & KT_STACK_TEXT && wire->words[0] < collector->sleeper_stacks.len) {
+		stack.text = collector->sleeper_stacks.at[wire->words[0]];
+		stack.is_cut = !*stack.text; /* the kernel would not show it */
 	}
+	return stack;
 }
 
-void row_decode(const struct collector *collector, const struct kt_label *label, const __u64 *words,
-		struct raw_row *row)
+static void decode_key(const struct collector *collector, const struct kt_label *label,
+		       const __u64 *key, struct raw_row *row)
 {
 	const struct plan_action *action = &collector->plan.actions[label->action];
-	const uint64_t *key = (const uint64_t *)words;
 
 	row->statement = action->statement;
 	row->event = action->event;
@@ -40,22 +35,26 @@ void row_decode(const struct collector *collector, const struct kt_label *label,
 	row->is_guest = label->flags & KT_ROW_GUEST;
 	row->is_idle_task = label->flags & KT_ROW_IDLE_TASK;
 	row->is_runnable = label->flags & KT_ROW_RUNNABLE;
-	if (label->flags & KT_ROW_SLEEPER)
-		key = sleeper_describe(collector, key[0], row);
-	else
-		point_at_frames(&collector->plan, label, key, row);
 	for (size_t i = 0; i < action->statement->schema.count; i++)
-		row->words[i] = action->key_word[i] < 0 ? NULL : key + action->key_word[i];
+		row->words[i] = action->key_word[i] < 0 ?
+					NULL :
+					(const uint64_t *)key + action->key_word[i];
+	for (size_t at = label->key_words;
+	     at < label->length && row->stack_count < KT_MAX_STACKS;) {
+		const struct kt_stack *stack = (const struct kt_stack *)&key[at];
+
+		at += kt_stack_length(stack->flags, stack->frames);
+		if (at <= label->length) /* a parked key can be read while it is rewritten */
+			row->stacks[row->stack_count++] = decode_stack(collector, stack);
+	}
 }
 
-void row_deliver(const struct collector *collector, const struct kt_row *wire)
+void row_deliver(const struct collector *collector, const struct kt_row *wire, const __u64 *key)
 {
-	struct raw_row row = {
-		.totals.count = wire->count,
-		.when = { wire->first_ns, wire->last_ns },
-	};
+	struct raw_row row = { .totals.count = wire->count,
+			       .when = { wire->first_ns, wire->last_ns } };
 
-	row_decode(collector, &wire->label, wire->key, &row);
+	decode_key(collector, &wire->label, key, &row);
 	/* Where the statement set nothing, the kernel added up whatever the register held. */
 	if (row.statement->value)
 		row.totals.sum = wire->sum;
@@ -93,20 +92,20 @@ bool collector_next_record(struct collector *collector, struct raw_row *row, uns
 	}
 	length = (const uint64_t *)(collector->records.text + collector->records_taken);
 	collector->records_taken += sizeof(*length) + *length;
-	/* Naming the row may read more news, and move the queue. */
+	/* Naming the row may read more messages, and move the queue. */
 	buffer_truncate(&collector->record, 0);
 	buffer_add(&collector->record, length + 1, *length);
 
 	record = (const struct kt_record *)collector->record.text;
 	*row = (struct raw_row){ .totals.count = 1, .when = { record->time_ns, record->time_ns } };
-	row_decode(collector, &record->label, record->key, row);
+	decode_key(collector, &record->label, record->key, row);
 	*cpu = record->cpu;
 	return true;
 }
 
 struct runtime_errors collector_runtime_errors(const struct collector *collector)
 {
-	const struct kt_shared *shared = &collector->bpf->bss->shared;
+	const struct kt_shared *shared = collector->shared;
 	struct runtime_errors errors = {
 		.faults = shared->faults,
 		.last_faulty =

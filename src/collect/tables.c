@@ -2,8 +2,8 @@
 /*
  * Sizing and draining the kernel's tables.
  *
- * Each lane counts in a table of its own, and there is one spare. A drain gives the lane the
- * spare, waits until its CPU has let go of the old table, reads that at leisure and clears it to
+ * Each probe has a table of its own on each CPU, and there is one spare. A drain swaps in the
+ * spare, waits until the CPU has stopped writing to the old table, reads that, and clears it to
  * be the next spare. No sample falls between two tables, and no map system call is made: during
  * one, the kernel would silently skip this CPU's samples.
  */
@@ -16,54 +16,47 @@
 
 #include "ktally.skel.h"
 
-#define TYPICAL_KEY_WORDS 16
+#define TYPICAL_KEY_WORDS 17 /* for each stack */
 #define SAMPLED_ROWS 2048
-#define EVERY_EVENT_ROWS 4096
-#define ROWS_OF_CALLS_BY_TASK 32768
 #define FEWEST_DEFAULT_ROWS 512
 #define DEFAULT_ROWS_IN_ALL (128 << 10)
+#define WHOLE_TABLES 16 /* up to this many, each has all the rows that its event wants */
 #define MOST_DEFAULT_BYTES (3840 << 10) /* of rows: Linux 5.10 refuses a table of over 4 MiB */
 #define RELEASE_TIMEOUT_NS (10 * NS_PER_S)
 
-/* So its rows come as fast as the workload can make them. */
-static bool has_unpaced_probe(const struct query *query)
+/* The most rows that an event wants, of those that fire as fast as the workload makes them; or 0. */
+static size_t unpaced_rows(const struct collector *collector)
 {
-	vec_for_each(event, &query->probes) {
-		if (!(*event)->frequency && !(*event)->is_clock && (*event)->kind < EVENT_BEGIN)
-			return true;
+	const __u8 *uses = collector->plan.wire.used_ops;
+	size_t rows = 0;
+
+	vec_for_each(event, &collector->query->probes) {
+		const struct event_info *info = event_info(*event);
+
+		if (!(*event)->frequency && !(*event)->is_clock)
+			rows = MAX(rows, info->rows);
+		if (uses[KT_OP_PID] || uses[KT_OP_TID])
+			rows = MAX(rows, info->rows_by_task);
 	}
-	return false;
+	return rows;
 }
 
-/* Each task then has a row for each call, errno and bucket of latency: some fifty at the least. */
-static bool times_calls_by_task(const struct plan *plan)
-{
-	return plan->wire.times_calls &&
-	       plan->wire.used_ops & (1ULL << KT_OP_PID | 1ULL << KT_OP_TID);
-}
-
-/* At 997 Hz, even the smallest leaves a quarter of a second to answer the call for a drain. */
+/* At 997 Hz, even the smallest leaves a quarter of a second to drain a half-full table. */
 static unsigned int default_rows(const struct collector *collector)
 {
-	size_t rows = has_unpaced_probe(collector->query) ? EVERY_EVENT_ROWS : SAMPLED_ROWS;
-	size_t in_all = DEFAULT_ROWS_IN_ALL;
+	size_t rows = unpaced_rows(collector) ?: SAMPLED_ROWS;
+	size_t in_all = MAX(DEFAULT_ROWS_IN_ALL, rows * WHOLE_TABLES);
 
-	if (times_calls_by_task(&collector->plan)) {
-		rows = ROWS_OF_CALLS_BY_TASK;
-		in_all *= 4;
-	}
-	rows = MIN(rows, in_all / collector->table_count);
-	return MAX(rows, FEWEST_DEFAULT_ROWS);
+	return MAX(MIN(rows, in_all / collector->table_count), FEWEST_DEFAULT_ROWS);
 }
 
 /*
- * As one of a thousand runnable threads, the collector would answer a call for a drain a second
- * late. A priority that the user chose stands; and without CAP_SYS_NICE, so does the usual one.
+ * As one of a thousand runnable threads, the collector would drain a filling table a second late.
+ * A priority that the user chose is kept. Without CAP_SYS_NICE, nothing changes.
  */
 void tables_raise_priority(struct collector *collector)
 {
-	collector->has_raised_priority = has_unpaced_probe(collector->query) &&
-					 !getpriority(PRIO_PROCESS, 0) &&
+	collector->has_raised_priority = unpaced_rows(collector) && !getpriority(PRIO_PROCESS, 0) &&
 					 !setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 }
 
@@ -113,18 +106,16 @@ bool table_is_filling(const struct collector *collector, const struct percpu *pe
 static struct error *await_release(struct collector *collector, const struct percpu *percpu,
 				   uint32_t table)
 {
-	uint64_t index = percpu_index(collector, percpu);
+	int program = bpf_program__fd(collector->bpf->progs.table_in_use);
 	uint64_t deadline = clock_monotonic_ns() + RELEASE_TIMEOUT_NS;
 
 	do {
-		uint32_t in_use;
-		int failure = object_call(collector->bpf->progs.table_in_use, index,
-					  (int)percpu->cpu, &in_use);
+		int64_t in_use = object_call(program, percpu->index, (int)percpu->cpu);
 
-		if (failure == -ENXIO) /* the CPU is offline, so nothing runs there */
+		if (in_use == -ENXIO) /* the CPU is offline, so nothing runs there */
 			return NULL;
-		if (failure)
-			return error_system(-failure, "cannot drain CPU %u", percpu->cpu);
+		if (in_use < 0)
+			return error_system((int)-in_use, "cannot drain CPU %u", percpu->cpu);
 		if (in_use != table && in_use != KT_ENTERING)
 			return NULL;
 		usleep(50); /* it is in a sample, or was preempted in one */
@@ -142,7 +133,7 @@ static void deliver_table(const struct collector *collector, const struct kt_tab
 		const struct kt_row *row = (const struct kt_row *)next;
 
 		in_rows[collector->plan.wire.actions[row->label.action].aggregation] += row->count;
-		row_deliver(collector, row);
+		row_deliver(collector, row, row->key);
 		next += row->size;
 	}
 	for (size_t i = 0; i < collector->query->aggregations.len; i++) {

@@ -1,47 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The events that can be sampled here. Each is opened to find out. */
+/* The events that can be sampled here, and the default one. Each is opened to find out. */
 #include "internal.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
-
-const char *event_group_name(enum event_group group)
-{
-	static const char *const names[] = { "hardware", "software", "pmu", "vendor",
-					     "tracepoint" };
-
-	return names[group];
-}
-
-void catalog_add(struct catalog *catalog, enum event_group group, const char *name,
-		 const char *help_format, ...)
-{
-	AUTO_BUFFER struct buffer help = {};
-	va_list args;
-
-	va_start(args, help_format);
-	buffer_vprintf(&help, help_format, args);
-	va_end(args);
-	vec_push(&catalog->entries, (struct catalog_entry){
-					    .group = group,
-					    .name = arena_text(&catalog->arena, name, strlen(name)),
-					    .help = arena_text(&catalog->arena, buffer_text(&help),
-							       strcspn(buffer_text(&help), "\n")),
-				    });
-}
-
-void catalog_add_common(struct catalog *catalog)
-{
-	generic_events_list(catalog);
-	tracepoints_list(NULL, false, catalog);
-}
-
-void catalog_release(struct catalog *catalog)
-{
-	vec_release(&catalog->entries);
-	arena_release(&catalog->arena);
-}
 
 static bool matches(const struct catalog_entry *entry, const char *pattern)
 {
@@ -68,6 +31,30 @@ static bool works(const struct catalog_entry *entry, bool has_hardware)
 	if (entry->group == GROUP_TRACEPOINT)
 		return true;
 	return (has_hardware || !is_hardware(entry)) && !event_try(entry->name);
+}
+
+static bool cycles_never_fire(void)
+{
+	AUTO(event_guard) struct event *cycles = NULL;
+
+	return !error_discard(event_parse("", "cycles", &cycles)) && !event_fires_here(cycles);
+}
+
+const char *cycles_obstacle(void)
+{
+	if (event_try("cycles"))
+		return "cycles cannot be sampled here";
+	return cycles_never_fire() ? "cycles opens here, but never fires" : NULL;
+}
+
+struct error *event_default(const struct log *log, struct event **event)
+{
+	const char *obstacle = cycles_obstacle();
+
+	/* When neither opens, the PMU is not the trouble, and set-up will say what is. */
+	if (obstacle && !event_try("cpu-clock"))
+		log_say(log, LOG_NOTICE, "%s; using cpu-clock", obstacle);
+	return event_parse("", obstacle ? "cpu-clock" : "cycles", event);
 }
 
 /* A PMU may have other events, though it cannot sample cycles. */

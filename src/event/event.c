@@ -1,223 +1,41 @@
 // SPDX-License-Identifier: MIT
-/* From what the user wrote to an event. */
+/* The kinds of event, an event's life and rate, and lists of events' names. */
 #include "internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MODIFIERS "ukpGH"
-#define LONGEST_NAME 512
+#define EVERY_EVENT_ROWS 4096
 
-struct modifiers {
-	bool user, kernel, guest, host;
-	unsigned int precision;
+/* clang-format off */
+const struct event_info event_kinds[EVENT_KINDS] = {
+	[EVENT_COUNTER] = { .fire.type = HOOK_COUNTER, .rows = EVERY_EVENT_ROWS,
+		.can_interrupt = true },
+	[EVENT_TRACEPOINT] = { .fire.type = HOOK_TRACEPOINT, .rows = EVERY_EVENT_ROWS,
+		.can_interrupt = true, .runs_in_tracepoint = true },
+	[EVENT_KPROBE] = { .fire.type = HOOK_KPROBE, .rows = EVERY_EVENT_ROWS,
+		.can_interrupt = true },
+	[EVENT_OFF_CPU] = { "off-cpu", "Time off the CPU, asleep or waiting for one",
+		.begin.type = HOOK_SWITCH, .fire.type = HOOK_SWITCH, .rows = EVERY_EVENT_ROWS,
+		.weighs_time = true, .can_interrupt = true, .runs_in_tracepoint = true,
+		.is_in_scheduler = true },
+	/* Each task has a row for each call, errno and bucket of latency: fifty at the least. */
+	[EVENT_SYSCALL] = { .begin.type = HOOK_SYSCALL_ENTRY, .fire.type = HOOK_SYSCALL_RETURN,
+		.rows = EVERY_EVENT_ROWS, .rows_by_task = 32768,
+		.runs_in_tracepoint = true, .traces_calls = true },
+	[EVENT_SYSCALL_ENTRY] = { .fire.type = HOOK_SYSCALL_ENTRY, .rows = EVERY_EVENT_ROWS,
+		.runs_in_tracepoint = true, .traces_calls = true },
+	[EVENT_SYSCALL_RETURN] = { .fire.type = HOOK_SYSCALL_RETURN, .rows = EVERY_EVENT_ROWS,
+		.runs_in_tracepoint = true, .traces_calls = true },
+	[EVENT_BEGIN] = { .fire.type = HOOK_COLLECTOR, .runs_in_tracepoint = true },
+	[EVENT_END] = { .fire.type = HOOK_COLLECTOR, .runs_in_tracepoint = true },
 };
+/* clang-format on */
 
-static bool is_modifiers(const char *text)
+const struct event_info *event_info(const struct event *event)
 {
-	return *text && !text[strspn(text, MODIFIERS)];
-}
-
-static struct error *unknown_modifiers(const char *text)
-{
-	return error_remedy(
-		error_usage("unknown event modifier ':%s'", text),
-		"Use :u for user mode alone, :k for kernel mode alone, "
-		":G for guests, :H for the host, and :p, :pp or :ppp for precise addresses.");
-}
-
-/* Cuts them off the end of the name, where each group follows a colon or the closing slash. */
-static void take_modifiers(char *name, struct modifiers *modifiers)
-{
-	for (;;) {
-		char *mark = strrchr(name, ':') ?: strrchr(name, '/');
-
-		if (!mark || !is_modifiers(mark + 1))
-			return;
-		for (const char *letter = mark + 1; *letter; letter++) {
-			modifiers->user |= *letter == 'u';
-			modifiers->kernel |= *letter == 'k';
-			modifiers->guest |= *letter == 'G';
-			modifiers->host |= *letter == 'H';
-			modifiers->precision += *letter == 'p';
-		}
-		mark[*mark == '/'] = '\0';
-	}
-}
-
-/*
- * A precise sample has the address of an earlier instruction, and the other registers of the
- * interrupt. Only the callchain that its driver saves is unwound from a set that fits together.
- * Without it, the kernel lets no program that takes stacks attach to an event with a 'p'. AMD's IBS
- * is precise even with none, and the kernel does not check that.
- */
-static bool needs_callchain(const struct event_source *source)
-{
-	return source->attr.precise_ip || text_starts(source->pmu ?: "", "ibs_");
-}
-
-static void apply_modifiers(const struct modifiers *modifiers, struct event_source *source)
-{
-	struct perf_event_attr *attr = &source->attr;
-
-	if (modifiers->user || modifiers->kernel) {
-		attr->exclude_user = !modifiers->user;
-		attr->exclude_kernel = !modifiers->kernel;
-		attr->exclude_hv = 1;
-	}
-	source->has_guest_modifier = modifiers->guest || modifiers->host;
-	if (source->has_guest_modifier) {
-		attr->exclude_guest = !modifiers->guest;
-		attr->exclude_host = !modifiers->host;
-	}
-	attr->precise_ip = modifiers->precision;
-	if (needs_callchain(source))
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-}
-
-static struct error *unknown_event(const struct pmus *pmus, const char *name)
-{
-	AUTO(catalog_release) struct catalog catalog = {};
-	AUTO(error_guard) struct error *no_vendor = vendor_check();
-	struct suggestion suggestion = { .word = name };
-
-	catalog_add_common(&catalog);
-	pmu_aliases_list(pmus, &catalog);
-	if (pmus->cores)
-		vendor_events_list(&catalog);
-	vec_for_each(entry, &catalog.entries)
-		suggestion_offer(&suggestion, entry->name);
-	return error_remedy(error_usage("unknown event '%s'%s%s", name, no_vendor ? "; " : "",
-					no_vendor ? no_vendor->cause : ""),
-			    "Did you mean '%s'? `ktally list` shows the events that work here.",
-			    suggestion.nearest);
-}
-
-static void add_tlb_misses(const struct pmus *pmus, bool has_fetches, struct event *event)
-{
-	static const char *const parts[] = { "dTLB-load-misses", "dTLB-store-misses",
-					     "iTLB-load-misses" };
-	struct perf_event_attr attr = {};
-
-	for (size_t i = 0; i < ARRAY_SIZE(parts) - !has_fetches; i++) {
-		generic_event_find(parts[i], &attr);
-		source_add_to_cores(event, attr, pmus, parts[i]);
-	}
-}
-
-static struct error *parse_pmu_event(const struct pmus *pmus, char *name, struct event *event)
-{
-	const char *pmu = strsep(&name, "/"), *terms = strsep(&name, "/");
-
-	if (!*pmu || !name)
-		return error_remedy(error_usage("'%s' is not an event", event->name),
-				    "Write a PMU's event like cpu/event=0x08,umask=0x0e/.");
-	if (*name)
-		return unknown_modifiers(name + (*name == ':'));
-	return terms_parse(pmus, pmu, terms, event);
-}
-
-static struct error *parse_counter(const struct pmus *pmus, char *name, struct event *event)
-{
-	struct perf_event_attr attr = {};
-
-	if (strchr(name, '/'))
-		return parse_pmu_event(pmus, name, event);
-	if (!strcasecmp(name, TLB_MISSES) || !strcasecmp(name, TLB_DATA_MISSES))
-		add_tlb_misses(pmus, !strcasecmp(name, TLB_MISSES), event);
-	else if (generic_event_find(name, &attr) || raw_event_find(name, &attr))
-		source_add_to_cores(event, attr, pmus, NULL);
-	else
-		TRY(alias_parse(pmus, name, event));
-	if (!event->sources.len)
-		TRY(vendor_parse(pmus, name, event));
-	return event->sources.len ? NULL : unknown_event(pmus, name);
-}
-
-/* libpfm4 has colons too: skl::INST_RETIRED:ANY_P:c=1. A subsystem's name is in lower case. */
-static bool is_tracepoint(const char *before_colon, const char *after)
-{
-	return !before_colon[strspn(before_colon, "abcdefghijklmnopqrstuvwxyz0123456789_-")] &&
-	       !strpbrk(after, ":=");
-}
-
-static struct error *parse_with_colon(const char *root, char *name, struct event *event,
-				      bool *is_hook)
-{
-	AUTO_FREE char *first = text_copy_part(name, strcspn(name, ":"));
-	const char *rest = name + strlen(first) + 1;
-	struct perf_event_attr attr;
-
-	if (!*rest || !strcmp(first, TLB_MISSES) || !strcmp(first, TLB_DATA_MISSES) ||
-	    generic_event_find(first, &attr) || raw_event_find(first, &attr))
-		return unknown_modifiers(rest);
-	*is_hook = !strcmp(first, "kprobe") || is_tracepoint(first, rest);
-	if (!*is_hook)
-		return NULL;
-	return !strcmp(first, "kprobe") ? kprobe_parse(root, rest, event) :
-					  tracepoint_parse(root, first, rest, event);
-}
-
-static struct error *parse_name(const char *root, struct event *event)
-{
-	AUTO_FREE char *name = text_copy(event->name);
-	struct modifiers modifiers = {};
-	struct perf_event_attr attr = {};
-	AUTO_PMUS pmus = {};
-	bool is_hook = false;
-
-	take_modifiers(name, &modifiers);
-	if (modifiers.precision > 3)
-		return unknown_modifiers("pppp");
-	if (strchr(name, ':'))
-		TRY(parse_with_colon(root, name, event, &is_hook));
-	if ((is_hook || !strcmp(name, OFF_CPU)) && strcmp(name, event->name) != 0)
-		return error_usage("%s takes no modifier: it is always in the kernel, and precise",
-				   name);
-	if (is_hook)
-		return NULL;
-
-	/* A software event is the same on every CPU, so sysfs need not be read. */
-	if (!generic_event_find(name, &attr) || attr.type != PERF_TYPE_SOFTWARE)
-		pmus_read(root, &pmus);
-	TRY(parse_counter(&pmus, name, event));
-	vec_for_each(source, &event->sources) {
-		apply_modifiers(&modifiers, source);
-		event->is_occasional = source->attr.type == PERF_TYPE_SOFTWARE;
-		event->is_clock =
-			event->is_occasional && source->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-	}
-	/* The kernel would take the modifier, and ignore it. */
-	if (event->is_occasional && modifiers.guest != modifiers.host)
-		return error_remedy(
-			error_usage(
-				"%s cannot tell guests from the host: only hardware counters can",
-				name),
-			"Leave out the '%c'. A clock shows time in virtual machines as [guest].",
-			modifiers.guest ? 'G' : 'H');
-	event->is_occasional &= !event->is_clock;
-	sources_settle(event, &pmus, !*root);
-	return NULL;
-}
-
-struct error *event_parse(const char *root, const char *name, struct event **result)
-{
-	AUTO(event_guard) struct event *event = NEW(struct event);
-
-	if (strlen(name) > LONGEST_NAME)
-		return error_usage("an event's name is longer than %d bytes", LONGEST_NAME);
-	event->name = text_copy(name);
-	if (!strcmp(name, OFF_CPU)) {
-		event->kind = EVENT_OFF_CPU;
-		event->is_occasional = true;
-	} else {
-		TRY(parse_name(root, event));
-	}
-	event->period = event->is_occasional ? 1 : 0;
-	event->frequency = event->is_occasional ? 0 : DEFAULT_FREQUENCY;
-	*result = TAKE(event);
-	return NULL;
+	return &event_kinds[event->kind];
 }
 
 struct event *event_new(enum event_kind kind, const char *name)
@@ -228,15 +46,23 @@ struct event *event_new(enum event_kind kind, const char *name)
 	return event;
 }
 
+void source_release(struct event_source *source)
+{
+	vec_release(&source->cpus);
+	free(source->pmu);
+}
+
 void event_free(struct event *event)
 {
 	if (!event)
 		return;
 	vec_for_each(source, &event->sources)
 		source_release(source);
+	vec_for_each(target, &event->targets)
+		free(*target);
 	vec_release(&event->sources);
+	vec_release(&event->targets);
 	free(event->name);
-	free(event->hook);
 	free(event->left_out);
 	free(event);
 }
@@ -281,15 +107,46 @@ void event_announce(const struct event *event, const struct log *log)
 		log_say(log, LOG_NOTICE,
 			"without tracefs, the subsystem in %s cannot be checked; "
 			"this is tracepoint:%s",
-			event->name, event->hook);
+			event->name, event->targets.at[0]);
 	if (event->left_out)
 		log_say(log, LOG_WARNING, "%s leaves out %s", event->name, event->left_out);
 	vec_for_each(source, &event->sources) {
-		if (event->kind == EVENT_COUNTER)
+		if (event_is_counter(event))
 			log_say(log, LOG_DETAIL,
 				"%s: type %u, config %#llx, config1 %#llx, config2 %#llx%s%s",
 				event->name, source->attr.type, source->attr.config,
 				source->attr.config1, source->attr.config2,
 				source->pmu ? ", on " : "", source->pmu ?: "");
 	}
+}
+
+const char *event_group_name(enum event_group group)
+{
+	static const char *const names[] = { "hardware", "software", "pmu", "vendor",
+					     "tracepoint" };
+
+	return names[group];
+}
+
+void catalog_add(struct catalog *catalog, enum event_group group, const char *name,
+		 const char *help_format, ...)
+{
+	AUTO_BUFFER struct buffer help = {};
+	va_list args;
+
+	va_start(args, help_format);
+	buffer_vprintf(&help, help_format, args);
+	va_end(args);
+	vec_push(&catalog->entries, (struct catalog_entry){
+					    .group = group,
+					    .name = arena_text(&catalog->arena, name, strlen(name)),
+					    .help = arena_text(&catalog->arena, buffer_text(&help),
+							       strcspn(buffer_text(&help), "\n")),
+				    });
+}
+
+void catalog_release(struct catalog *catalog)
+{
+	vec_release(&catalog->entries);
+	arena_release(&catalog->arena);
 }

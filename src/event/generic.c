@@ -150,8 +150,11 @@ void generic_events_list(struct catalog *catalog)
 			    event->type == PERF_TYPE_SOFTWARE ? GROUP_SOFTWARE : GROUP_HARDWARE,
 			    event->name, "%s", event->help);
 	}
-	catalog_add(catalog, GROUP_SOFTWARE, OFF_CPU,
-		    "Time off the CPU, asleep or waiting for one");
+	for (const struct event_info *kind = event_kinds; kind < event_kinds + EVENT_KINDS;
+	     kind++) {
+		if (kind->name)
+			catalog_add(catalog, GROUP_SOFTWARE, kind->name, "%s", kind->help);
+	}
 	catalog_add(catalog, GROUP_HARDWARE, TLB_MISSES,
 		    "TLB misses of loads, stores and instructions, as far as the CPU counts them");
 	catalog_add(catalog, GROUP_HARDWARE, TLB_DATA_MISSES,

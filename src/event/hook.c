@@ -34,9 +34,7 @@ struct error *kprobe_parse(const char *root, const char *function, struct event 
 					      event->name),
 				    "Tracepoints work without them: see `ktally list tracepoint`.");
 	event->kind = EVENT_KPROBE;
-	event->hook = text_copy(function);
-	event->is_occasional = true;
-	attr.kprobe_func = (uintptr_t)event->hook;
+	attr.kprobe_func = (uintptr_t)*vec_push(&event->targets, text_copy(function));
 	vec_push(&event->sources, (struct event_source){ .attr = attr });
 	return NULL;
 }
@@ -132,8 +130,7 @@ struct error *tracepoint_parse(const char *root, const char *subsystem, const ch
 			"or `ktally syscalls`.");
 	TRY(check_subsystem(root, subsystem, name, event));
 	event->kind = EVENT_TRACEPOINT;
-	event->hook = text_copy(name);
-	event->is_occasional = true;
+	vec_push(&event->targets, text_copy(name));
 	return NULL;
 }
 
@@ -187,10 +184,10 @@ void tracepoints_list(const char *root, bool wants_all, struct catalog *catalog)
 	vec_release(&names);
 }
 
-struct error *event_explain_tracepoint(const struct event *event, int number)
+struct error *event_explain_tracepoint(const struct event *event, const char *wanted, int number)
 {
 	AUTO(arena_release) struct arena arena = {};
-	struct suggestion suggestion = { .word = event->hook };
+	struct suggestion suggestion = { .word = wanted };
 	AUTO_BUFFER struct buffer subsystem = {};
 	text_list names = {};
 	struct error *error;

@@ -4,7 +4,32 @@
 
 #include "event.h"
 
-#define OFF_CPU "off-cpu"
+/* Each section uses only those above it. */
+
+/* ---- event.c ---- */
+
+extern const struct event_info event_kinds[EVENT_KINDS];
+
+void source_release(struct event_source *source);
+void catalog_add(struct catalog *catalog, enum event_group group, const char *name,
+		 const char *help_format, ...) PRINTF_LIKE(4);
+
+/* ---- generic.c: perf's generic names ---- */
+
+#define TLB_MISSES "tlb-misses"
+#define TLB_DATA_MISSES "tlb-data-misses"
+
+/* Sets the type and config for one of perf's generic names. */
+bool generic_event_find(const char *name, struct perf_event_attr *attr);
+void generic_events_list(struct catalog *catalog);
+
+/* ---- open.c ---- */
+
+struct perf_event_attr sampling_attr(const struct event *event, const struct event_source *source);
+int open_counter(const struct event_source *source, struct perf_event_attr attr, unsigned int cpu);
+/* Opens the attributes on one of the source's CPUs, and closes them. Returns 0 or the errno. */
+int source_try(const struct event_source *source, struct perf_event_attr attr);
+bool event_fires_here(const struct event *event);
 
 /* ---- pmu.c: the PMUs that sysfs describes ---- */
 
@@ -30,15 +55,9 @@ bool pmu_read(const struct pmu *pmu, const char *folder, const char *name, struc
 void pmu_names(const struct pmu *pmu, const char *folder, struct arena *arena, text_list *names);
 int compare_names(const void *a, const void *b); /* for a text_list */
 void pmu_aliases_list(const struct pmus *pmus, struct catalog *catalog);
-
-/* ---- terms.c: event=0x08,umask=0x0e ---- */
-
-/* Each adds sources to the event. The second adds none if no PMU has the alias. */
-MUST_CHECK struct error *terms_parse(const struct pmus *pmus, const char *pmu_name,
-				     const char *terms, struct event *event);
-MUST_CHECK struct error *alias_parse(const struct pmus *pmus, const char *alias,
-				     struct event *event);
-bool raw_event_find(const char *name, struct perf_event_attr *attr);
+const char *no_pmu_cause(void);
+/* For a well-formed event that this machine lacks. Its number, ENODEV, asks for suggest_others(). */
+MUST_CHECK struct error *refuse_absent(const struct event *event, const char *cause);
 
 /* ---- source.c ---- */
 
@@ -49,18 +68,19 @@ void source_add(struct event *event, const struct perf_event_attr *attr, const s
 void source_add_to_cores(struct event *event, struct perf_event_attr attr, const struct pmus *pmus,
 			 const char *part);
 void source_aim(struct perf_event_attr *attr, const struct pmu *core);
-void source_release(struct event_source *source);
 /* Drops the sources that this machine lacks, unless it lacks them all, and notes what is left out. */
-void sources_settle(struct event *event, const struct pmus *pmus, bool may_probe);
+void sources_prune(struct event *event, const struct pmus *pmus, bool may_probe);
 
-/* ---- generic.c, vendor.c and hook.c: the other names ---- */
+/* ---- terms.c: event=0x08,umask=0x0e ---- */
 
-#define TLB_MISSES "tlb-misses"
-#define TLB_DATA_MISSES "tlb-data-misses"
+/* Each adds sources to the event. The second adds none if no PMU has the alias. */
+MUST_CHECK struct error *terms_parse(const struct pmus *pmus, const char *pmu_name,
+				     const char *terms, struct event *event);
+MUST_CHECK struct error *alias_parse(const struct pmus *pmus, const char *alias,
+				     struct event *event);
+bool raw_event_find(const char *name, struct perf_event_attr *attr);
 
-/* Sets the type and config for one of perf's generic names. */
-bool generic_event_find(const char *name, struct perf_event_attr *attr);
-void generic_events_list(struct catalog *catalog);
+/* ---- vendor.c and hook.c: the other names ---- */
 
 /* Adds no source, and does not fail, if libpfm4 knows no such event on any CPU. */
 MUST_CHECK struct error *vendor_parse(const struct pmus *pmus, const char *name,
@@ -73,24 +93,11 @@ MUST_CHECK struct error *tracepoint_parse(const char *root, const char *subsyste
 /* With no root, lists the well-known ones without asking whether the kernel has them. */
 void tracepoints_list(const char *root, bool wants_all, struct catalog *catalog);
 
-/* ---- open.c and refusal.c ---- */
+/* ---- parse.c. Above it are refusal.c and catalog.c. ---- */
 
-/* Opens the attributes on one of the source's CPUs, and closes them. Returns 0 or the errno. */
-int source_try(const struct event_source *source, struct perf_event_attr attr);
-struct perf_event_attr sampling_attr(const struct event *event, const struct event_source *source);
 /* Whether the kernel takes the event. Returns 0 or the errno. */
 int event_try(const char *name);
-bool cycles_never_fire(void);
-
-MUST_CHECK struct error *refuse_source(const struct event *event, const struct event_source *source,
-				       int number);
-/* For an event that is well formed, but that this machine does not have. Suggests some that work. */
-MUST_CHECK struct error *refuse_event(const struct event *event, const char *cause);
-const char *no_pmu_cause(void);
-
-/* ---- catalog.c ---- */
-
-void catalog_add(struct catalog *catalog, enum event_group group, const char *name,
-		 const char *help_format, ...) PRINTF_LIKE(4);
+/* Gives the error, as its remedy, the nearest events that work here. */
+MUST_CHECK struct error *suggest_others(const struct event *event, struct error *error);
 
 #endif

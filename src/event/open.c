@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* perf_event_open(), and the choice of the default event. */
+/* perf_event_open(), with the fallbacks that PMUs need, and trials of whether a counter works. */
 #include "internal.h"
 
 #include <errno.h>
@@ -38,8 +38,7 @@ static int open_either_way(const struct event_source *source, struct perf_event_
  * Before Linux 6.6, Arm's PMUs take no PMU type in a generic event, and before 5.13 they call it
  * invalid. Without it, the CPU picks the PMU.
  */
-static int open_counter(const struct event_source *source, struct perf_event_attr attr,
-			unsigned int cpu)
+int open_counter(const struct event_source *source, struct perf_event_attr attr, unsigned int cpu)
 {
 	bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
 	int fd = open_either_way(source, attr, cpu);
@@ -85,19 +84,12 @@ struct perf_event_attr sampling_attr(const struct event *event, const struct eve
 	/* An event that is still being parsed has no rate yet. */
 	attr.sample_period = event->frequency ?: event->period ?: TRIAL_PERIOD;
 	/* A kprobe's program runs at every hit, and the kernel takes no frequency for it. */
-	if (event->kind == EVENT_KPROBE) {
+	if (!event_is_counter(event)) {
 		attr.freq = 0;
 		attr.sample_period = 1;
 	}
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	return attr;
-}
-
-struct error *event_open(const struct event *event, const struct event_source *source,
-			 unsigned int cpu, int *fd)
-{
-	*fd = open_counter(source, sampling_attr(event, source), cpu);
-	return *fd < 0 ? refuse_source(event, source, errno) : NULL;
 }
 
 bool event_excludes_guests(const struct event *event)
@@ -112,19 +104,6 @@ bool event_excludes_guests(const struct event *event)
 	host_alone.attr.exclude_guest = 1;
 	host_alone.attr.exclude_host = 0;
 	return is_asked && !source_try(&host_alone, sampling_attr(event, &host_alone));
-}
-
-int event_try(const char *name)
-{
-	AUTO(event_guard) struct event *event = NULL;
-	int number = 0;
-
-	if (error_discard(event_parse("", name, &event)))
-		return ENOENT;
-	event_set_rate(event, "", 0, 0, NULL);
-	vec_for_each(source, &event->sources)
-		number = number ?: source_try(source, sampling_attr(event, source));
-	return number;
 }
 
 /* Keeps the CPU busy until a sample comes. If the task is moved, that proves nothing against it. */
@@ -161,7 +140,7 @@ static bool fires(const struct event *event, const struct event_source *source, 
 	return has_fired;
 }
 
-static bool fires_here(const struct event *event)
+bool event_fires_here(const struct event *event)
 {
 	int cpu = sched_getcpu();
 
@@ -172,26 +151,26 @@ static bool fires_here(const struct event *event)
 	return true;
 }
 
-bool cycles_never_fire(void)
+static struct error *explain_permission(struct error *error)
 {
-	AUTO(event_guard) struct event *cycles = NULL;
+	long long paranoid = file_number("/proc/sys/kernel/perf_event_paranoid", 2);
 
-	return !error_discard(event_parse("", "cycles", &cycles)) && !fires_here(cycles);
+	if (paranoid > 2)
+		return error_remedy(error,
+				    "Run it with sudo: kernel.perf_event_paranoid is %lld, and "
+				    "above 2 this kernel demands CAP_SYS_ADMIN.",
+				    paranoid);
+	return error_remedy(error, "Run it with sudo, or with CAP_PERFMON. In a container, "
+				   "the seccomp profile must allow perf_event_open too.");
 }
 
-const char *cycles_obstacle(void)
+struct error *event_explain_errno(struct error *error)
 {
-	if (event_try("cycles"))
-		return "cycles cannot be sampled here";
-	return cycles_never_fire() ? "cycles opens here, but never fires" : NULL;
-}
-
-struct error *event_default(const struct log *log, struct event **event)
-{
-	const char *obstacle = cycles_obstacle();
-
-	/* When neither opens, the PMU is not the trouble, and set-up will say what is. */
-	if (obstacle && !event_try("cpu-clock"))
-		log_say(log, LOG_NOTICE, "%s; using cpu-clock", obstacle);
-	return event_parse("", obstacle ? "cpu-clock" : "cycles", event);
+	if (error->number == EACCES || error->number == EPERM)
+		return explain_permission(error);
+	if (error->number == EMFILE)
+		return error_add_remedy(
+			error,
+			"Or sample fewer CPUs with -C: each event needs a descriptor on each.");
+	return error;
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The PMUs that sysfs describes. */
+/* The PMUs that sysfs describes, and what to say when one is missing. */
 #include "internal.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,4 +113,33 @@ void pmu_aliases_list(const struct pmus *pmus, struct catalog *catalog)
 		if (pmu->is_core)
 			add_aliases(pmu, catalog);
 	}
+}
+
+/* Only x86 says so. */
+static bool is_virtual_machine(void)
+{
+	AUTO_FCLOSE FILE *file = fopen("/proc/cpuinfo", "re");
+	char line[4096];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (text_starts(line, "flags"))
+			return strstr(line, " hypervisor");
+	}
+	return false;
+}
+
+const char *no_pmu_cause(void)
+{
+	if (is_virtual_machine())
+		return "this virtual machine has no PMU: its hypervisor does not pass on the "
+		       "CPU's counters";
+	return "the kernel found no PMU; a virtual machine often has none";
+}
+
+struct error *refuse_absent(const struct event *event, const char *cause)
+{
+	struct error *error = error_new("cannot sample %s: %s", event->name, cause);
+
+	error->number = ENODEV;
+	return error;
 }

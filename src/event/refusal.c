@@ -1,118 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* What perf_event_open()'s few error numbers really mean, and what to sample instead. */
+/* What perf_event_open()'s few error numbers really mean. */
 #include "internal.h"
 
 #include <errno.h>
-#include <string.h>
 
-#define SUGGESTIONS 3
 #define LONG_PERIOD (1 << 20)
-
-static struct error *explain_permission(struct error *error)
-{
-	long long paranoid = file_number("/proc/sys/kernel/perf_event_paranoid", 2);
-
-	if (paranoid > 2)
-		return error_remedy(error,
-				    "Run it with sudo: kernel.perf_event_paranoid is %lld, and "
-				    "above 2 this kernel demands CAP_SYS_ADMIN.",
-				    paranoid);
-	return error_remedy(error, "Run it with sudo, or with CAP_PERFMON. In a container, "
-				   "the seccomp profile must allow perf_event_open too.");
-}
-
-struct error *event_explain_errno(struct error *error)
-{
-	if (error->number == EACCES || error->number == EPERM)
-		return explain_permission(error);
-	if (error->number == EMFILE)
-		return error_add_remedy(
-			error,
-			"Or sample fewer CPUs with -C: each event needs a descriptor on each.");
-	return error;
-}
-
-/* Only x86 says so. */
-static bool is_virtual_machine(void)
-{
-	AUTO_FCLOSE FILE *file = fopen("/proc/cpuinfo", "re");
-	char line[4096];
-
-	while (file && fgets(line, sizeof(line), file)) {
-		if (text_starts(line, "flags"))
-			return strstr(line, " hypervisor");
-	}
-	return false;
-}
-
-const char *no_pmu_cause(void)
-{
-	if (is_virtual_machine())
-		return "this virtual machine has no PMU: its hypervisor does not pass on the "
-		       "CPU's counters";
-	return "the kernel found no PMU; a virtual machine often has none";
-}
-
-struct candidate {
-	const char *name;
-	size_t distance, position;
-};
-
-static int nearer_first(const void *first, const void *second)
-{
-	const struct candidate *a = first, *b = second;
-
-	ORDER_BY(COMPARE(a->distance, b->distance));
-	return COMPARE(a->position, b->position);
-}
-
-static void add_nearest_working(struct buffer *text, const char *wanted)
-{
-	AUTO(catalog_release) struct catalog catalog = {};
-	VEC(struct candidate) candidates = {};
-	AUTO_PMUS pmus = {};
-	size_t found = 0;
-
-	pmus_read("", &pmus);
-	generic_events_list(&catalog);
-	pmu_aliases_list(&pmus, &catalog);
-	vec_for_each(entry, &catalog.entries) {
-		struct suggestion suggestion = { .word = wanted };
-		bool is_kin = strcasestr(wanted, "tlb") && strcasestr(entry->name, "tlb");
-
-		suggestion_offer(&suggestion, entry->name);
-		if (entry->group != GROUP_SOFTWARE && strcmp(entry->name, wanted) != 0)
-			vec_push(&candidates,
-				 (struct candidate){ entry->name,
-						     suggestion.distance + (is_kin ? 0 : UINT8_MAX),
-						     candidates.len });
-	}
-	vec_sort(&candidates, nearer_first);
-	vec_for_each(candidate, &candidates) {
-		if (pmus.cores && found < SUGGESTIONS && !event_try(candidate->name))
-			buffer_printf(text, "%s%s", found++ ? ", " : "", candidate->name);
-	}
-	vec_release(&candidates);
-}
-
-struct error *refuse_event(const struct event *event, const char *cause)
-{
-	struct error *error = error_new("cannot sample %s: %s", event->name, cause);
-	AUTO_BUFFER struct buffer nearest = {};
-
-	add_nearest_working(&nearest, event->name);
-	if (nearest.len)
-		return error_remedy(error,
-				    "The nearest that work here: %s. `ktally list` shows them all.",
-				    nearest.text);
-#ifdef __x86_64__
-	if (strcasestr(event->name, "tlb"))
-		return error_remedy(error, "These need no PMU: -e tlb:tlb_flush for TLB flushes, "
-					   "-e page-faults for memory, -e cpu-clock for time.");
-#endif
-	return error_remedy(error,
-			    "These need no PMU: -e cpu-clock for time, -e page-faults for memory.");
-}
 
 /* For one that the kernel refuses even without its modifiers, and at a long period. */
 static const char *find_cause(const struct event_source *source, struct perf_event_attr plainest)
@@ -162,7 +54,7 @@ static struct error *refuse_counter(const struct event *event, const struct even
 	attr.exclude_host = attr.freq = 0;
 	attr.sample_period = LONG_PERIOD;
 	if (source_try(&any_side, attr))
-		return refuse_event(event, find_cause(&any_side, attr));
+		return suggest_others(event, refuse_absent(event, find_cause(&any_side, attr)));
 
 	attr.precise_ip = wanted.precise_ip;
 	if (source_try(&any_side, attr))
@@ -199,22 +91,24 @@ static struct error *refuse_kprobe(const struct event *event)
 			    "notrace or noinstr, probe its caller.");
 }
 
-struct error *refuse_source(const struct event *event, const struct event_source *source,
-			    int number)
+static struct error *refuse_source(const struct event *event, const struct event_source *source,
+				   int number)
 {
+	const char *in_use =
+		"the counters are in use, by another profiler, the NMI watchdog or the firmware";
 	bool is_unknown = number == ENOENT || number == EINVAL || number == EOPNOTSUPP;
-	struct error *error;
 
-	if (event->kind == EVENT_KPROBE &&
-	    (is_unknown || number == EILSEQ || number == EADDRNOTAVAIL))
-		error = refuse_kprobe(event);
-	else if (!event_is_hardware(event) || !(is_unknown || number == EBUSY || number == ENOSPC))
-		error = event_explain_errno(error_system(number, "cannot sample %s", event->name));
-	else if (is_unknown)
-		error = refuse_counter(event, source);
-	else
-		error = refuse_event(event, "the counters are in use, by another profiler, the NMI "
-					    "watchdog or the firmware");
-	error->number = number;
-	return error;
+	if (!event_is_counter(event) && (is_unknown || number == EILSEQ || number == EADDRNOTAVAIL))
+		return refuse_kprobe(event);
+	if (!event_is_hardware(event) || !(is_unknown || number == EBUSY || number == ENOSPC))
+		return event_explain_errno(error_system(number, "cannot sample %s", event->name));
+	return is_unknown ? refuse_counter(event, source) :
+			    suggest_others(event, refuse_absent(event, in_use));
+}
+
+struct error *event_open(const struct event *event, const struct event_source *source,
+			 unsigned int cpu, int *fd)
+{
+	*fd = open_counter(source, sampling_attr(event, source), cpu);
+	return *fd < 0 ? refuse_source(event, source, errno) : NULL;
 }

@@ -3,7 +3,6 @@
 #include "internal.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #define PMU_TYPE_SHIFT 32 /* in the config of a generic event, since Linux 5.13 */
 
@@ -44,12 +43,6 @@ void source_add_to_cores(struct event *event, struct perf_event_attr attr, const
 		source_aim(&aimed, pmu);
 		source_add(event, &aimed, pmu, part);
 	}
-}
-
-void source_release(struct event_source *source)
-{
-	vec_release(&source->cpus);
-	free(source->pmu);
 }
 
 static bool is_lacking(const struct event *event, const struct event_source *source)
@@ -99,7 +92,7 @@ static void drop_lacking(struct event *event, struct buffer *gaps)
 	event->sources.len = kept;
 }
 
-void sources_settle(struct event *event, const struct pmus *pmus, bool may_probe)
+void sources_prune(struct event *event, const struct pmus *pmus, bool may_probe)
 {
 	AUTO_BUFFER struct buffer gaps = {};
 

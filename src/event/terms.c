@@ -188,7 +188,7 @@ static struct error *unknown_pmu(const struct pmus *pmus, const char *name,
 	const char *separator = "; its CPUs have ";
 
 	if (!pmus->cores)
-		return refuse_event(event, no_pmu_cause());
+		return refuse_absent(event, no_pmu_cause());
 	buffer_printf(&cause, "this machine has no PMU called '%s'", name);
 	vec_for_each(pmu, &pmus->all) {
 		if (!pmu->is_core)
@@ -196,7 +196,7 @@ static struct error *unknown_pmu(const struct pmus *pmus, const char *name,
 		buffer_printf(&cause, "%s%s", separator, pmu->name);
 		separator = " and ";
 	}
-	return refuse_event(event, cause.text);
+	return refuse_absent(event, cause.text);
 }
 
 struct error *terms_parse(const struct pmus *pmus, const char *pmu_name, const char *terms,

@@ -118,7 +118,7 @@ static struct error *add_hybrid(const struct libpfm *pfm, const struct pmus *pmu
 	}
 	if (event->sources.len)
 		return NULL;
-	return refuse_event(event, "libpfm4 does not say which type of core its code is for");
+	return refuse_absent(event, "libpfm4 does not say which type of core its code is for");
 }
 
 static struct error *parse(const struct libpfm *pfm, const struct pmus *pmus, const char *name,
@@ -130,8 +130,8 @@ static struct error *parse(const struct libpfm *pfm, const struct pmus *pmus, co
 	if (status == PFM_ERR_NOTFOUND && !model_with_event(pfm, name))
 		return NULL;
 	if (status == PFM_ERR_NOTFOUND)
-		return refuse_event(event, pmus->cores ? "it belongs to another model of CPU" :
-							 no_pmu_cause());
+		return refuse_absent(event, pmus->cores ? "it belongs to another model of CPU" :
+							  no_pmu_cause());
 	if (status != PFM_SUCCESS)
 		return error_remedy(
 			error_usage("event '%s': %s", event->name, pfm->pfm_strerror(status)),

@@ -21,10 +21,10 @@ static void add_times(struct query *query, size_t returns, const struct schema *
 	struct statement *statement = add_table(query, returns, (struct sampling){ .schema = *by },
 						ROLE_CALL_TIMES, KEY_BUCKET);
 
-	statement->keys[statement->schema.count - 1].value = expr_leaf(query, KT_OP_CALL_BUCKET, 0);
-	statement->value = expr_leaf(query, KT_OP_CALL_ON_CPU, 0);
-	statement->second_value = expr_leaf(query, KT_OP_CALL_BLOCKED, 0);
-	statement->extreme = expr_leaf(query, KT_OP_CALL_LATENCY, 0);
+	statement->keys[statement->schema.count - 1].value = expr_leaf(query, KT_OP_SPAN_BUCKET, 0);
+	statement->value = expr_leaf(query, KT_OP_SPAN_ON_CPU, 0);
+	statement->second_value = expr_leaf(query, KT_OP_SPAN_BLOCKED, 0);
+	statement->extreme = expr_leaf(query, KT_OP_SPAN_LATENCY, 0);
 	query->aggregations.at[statement->aggregation].measure = MEASURE_COUNT;
 }
 
@@ -51,7 +51,7 @@ static struct error *add_sampler(struct query *query, const char *name, struct s
 struct error *query_add_calls(struct query *query, const struct schema *by, uint64_t frequency,
 			      unsigned int depth, const struct log *log)
 {
-	size_t returns = query_add_probe(query, event_new(EVENT_SYSCALL_RETURN, "syscalls"));
+	size_t returns = query_add_probe(query, event_new(EVENT_SYSCALL, "syscalls"));
 	struct sampling stacks = { .schema = *by, .depth = depth };
 	struct sampling sites = { .schema = *by, .depth = depth ?: CALL_SITE_DEPTH };
 

@@ -23,6 +23,15 @@ size_t query_add_probe(struct query *query, struct event *event)
 	return query->probes.len - 1;
 }
 
+bool query_traces_calls(const struct query *query)
+{
+	vec_for_each(event, &query->probes) {
+		if (event_info(*event)->traces_calls)
+			return true;
+	}
+	return false;
+}
+
 static const struct expr *keep(struct query *query, struct expr expr)
 {
 	return arena_copy(&query->arena, &expr, sizeof(expr));

@@ -11,7 +11,7 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 				     const struct sampling *sampling)
 {
 	const struct event *event = query->probes.at[probe];
-	bool is_off_cpu = event->kind == EVENT_OFF_CPU;
+	const struct event_info *info = event_info(event);
 	struct clause *clause = vec_push(&query->clauses, (struct clause){ .probe = probe });
 	struct statement statement = {
 		.kind = KT_ACTION_COUNT,
@@ -20,10 +20,10 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		.value = expr_leaf(query, KT_OP_WEIGHT, 0),
 	};
 	struct table_spec spec = {
-		.role = is_off_cpu ? ROLE_OFF_CPU : sampling->role,
+		.role = info->is_in_scheduler ? ROLE_OFF_CPU : sampling->role,
 		.event = event->name,
-		.measure = is_off_cpu ? MEASURE_TIME : MEASURE_SAMPLES,
-		.unit = is_off_cpu || event->is_clock ? UNIT_NANOSECONDS : UNIT_COUNT,
+		.measure = info->weighs_time ? MEASURE_TIME : MEASURE_SAMPLES,
+		.unit = info->weighs_time || event->is_clock ? UNIT_NANOSECONDS : UNIT_COUNT,
 		.schema = sampling->schema,
 		.shows_idle = sampling->shows_idle,
 		.frequency = event->frequency,
@@ -36,7 +36,7 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		if (key_info(spec.schema.kinds[i])->type == CELL_STACK)
 			spec.key_depths[i] = MIN(sampling->depth, UINT8_MAX);
 	}
-	if (query->narrows_syscalls && event->kind != EVENT_SYSCALL_RETURN)
+	if (query->narrows_syscalls && !event_info(event)->traces_calls)
 		clause->predicate = expr_leaf(query, KT_OP_IN_SYSCALL_SET, KT_SET_OF_WANTED);
 	vec_push(&query->aggregations, spec);
 	return vec_push(&clause->statements, statement);

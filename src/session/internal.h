@@ -22,7 +22,6 @@ struct session {
 	struct symbolizer *symbolizer;
 	struct user_code user;
 	struct cgroup_names cgroups;
-	bool traces_calls;
 	row_observer_fn *observer;
 	void *observer_context;
 
@@ -42,7 +41,8 @@ void user_close(struct user_code *user);
 /* A collect_sink's `process`. */
 void user_note_process(void *context, const struct process_event *event);
 /* Appends the frames, leaf first, and returns whether outer ones are missing. */
-bool name_user_stack(struct session *session, const struct raw_row *raw, frame_list *frames);
+bool name_user_stack(struct session *session, const struct raw_row *raw,
+		     const struct raw_stack *stack, frame_list *frames);
 /* Says once, if it is so, that many stacks were cut. */
 void user_explain_cuts(struct user_code *user);
 

@@ -10,7 +10,20 @@ struct sample {
 	const struct raw_row *raw;
 	const struct frame *const *frames;
 	size_t depth;
+	bool is_cut;
 };
+
+/* The row's first user or kernel stack, which is its own task's; or else an empty one. */
+static const struct raw_stack *own_stack(const struct raw_row *raw, bool is_user)
+{
+	static const struct raw_stack none;
+
+	for (size_t i = 0; i < raw->stack_count; i++) {
+		if (raw->stacks[i].is_user == is_user)
+			return &raw->stacks[i];
+	}
+	return &none;
+}
 
 static const struct frame *marker(const struct sample *sample, const char *label)
 {
@@ -41,9 +54,9 @@ static size_t tracer_depth(const struct session *session, const struct raw_row *
 {
 	frame_list own = *frames;
 
-	if (event_runs_in_tracepoint(raw->event))
+	if (event_info(raw->event)->runs_in_tracepoint)
 		return context_tracer_depth(frames->at, frames->len);
-	if (!session->traces_calls)
+	if (!query_traces_calls(session->query))
 		return 0;
 	own.len = context_interrupt_depth(frames->at, frames->len);
 	return context_tracer_depth(own.at, own.len) ?: hook_depth(session, &own);
@@ -51,24 +64,24 @@ static size_t tracer_depth(const struct session *session, const struct raw_row *
 
 static struct sample name_kernel_stack(struct session *session, const struct raw_row *raw)
 {
+	const struct raw_stack *stack = own_stack(raw, false);
 	frame_list *frames = &session->frames;
 	size_t skipped;
 
 	frames->len = 0;
 	if (raw->is_user_mode)
 		vec_push(frames, profile_marker(session->profile, outside_kernel(raw)));
-	else if (raw->stack_text)
-		symbolizer_proc_stack(session->symbolizer, raw->stack_text, frames);
+	else if (stack->text)
+		symbolizer_proc_stack(session->symbolizer, stack->text, frames);
 	else
-		symbolizer_kernel_stack(session->symbolizer, raw->frames, raw->depth, raw->when,
+		symbolizer_kernel_stack(session->symbolizer, stack->frames, stack->depth, raw->when,
 					frames);
 	skipped = tracer_depth(session, raw, frames);
 	/* A sample that lands in our own counting of calls is a cost, and is shown as one. */
-	if (skipped && !event_runs_in_tracepoint(raw->event))
+	if (skipped && !event_info(raw->event)->runs_in_tracepoint)
 		frames->at[--skipped] = profile_marker(session->profile, MARKER_TRACING);
-	if (!frames->len)
-		return (struct sample){ .session = session, .raw = raw };
-	return (struct sample){ session, raw, frames->at + skipped, frames->len - skipped };
+	return (struct sample){ session, raw, frames->len ? frames->at + skipped : NULL,
+				frames->len - skipped, stack->is_cut };
 }
 
 static const struct stack *make_stack(const struct sample *sample,
@@ -94,7 +107,8 @@ static const struct stack *user_stack(const struct sample *sample, size_t wanted
 	bool is_cut;
 
 	frames->len = 0;
-	is_cut = name_user_stack(sample->session, sample->raw, frames);
+	is_cut =
+		name_user_stack(sample->session, sample->raw, own_stack(sample->raw, true), frames);
 	return make_stack(sample, frames->at, frames->len, is_cut, wanted);
 }
 
@@ -113,7 +127,7 @@ static const struct stack *kernel_stack(const struct sample *sample, size_t want
 {
 	if (wanted && role_of(sample) == ROLE_OFF_CPU)
 		wanted = MAX(wanted, context_scheduler_depth(sample->frames, sample->depth) + 2);
-	return make_stack(sample, sample->frames, sample->depth, sample->raw->is_cut, wanted);
+	return make_stack(sample, sample->frames, sample->depth, sample->is_cut, wanted);
 }
 
 static const struct frame *frame_from_address(const struct sample *sample, enum key_kind kind,
@@ -124,8 +138,8 @@ static const struct frame *frame_from_address(const struct sample *sample, enum 
 	if (!address)
 		return marker(sample, "0x0");
 	if (key_info(kind)->traits & TRAIT_USER_CODE)
-		return processes_frame(session->user.processes, sample->raw->user.pid, address,
-				       sample->raw->when);
+		return processes_frame(session->user.processes, own_stack(sample->raw, true)->pid,
+				       address, sample->raw->when);
 	return symbolizer_kernel_frame(session->symbolizer, address, is_return, sample->raw->when);
 }
 
@@ -138,7 +152,7 @@ static const struct frame *frame_cell(const struct sample *sample, size_t positi
 		word ? *frame_from_address(sample, kind, *word,
 					   statement->keys[position].is_return_address) :
 		       frame_for_key((struct row_frames){ sample->frames, sample->depth },
-				     role_of(sample), kind, sample->raw->is_cut);
+				     role_of(sample), kind, sample->is_cut);
 
 	frame = frame_reduce(&frame, key_info(kind)->detail);
 	return profile_frame(sample->session->profile, &frame);
@@ -155,7 +169,7 @@ static const char *instead_of_call(const struct sample *sample, int64_t id)
 
 	if (sample->depth && frame_is_marker(sample->frames[0], MARKER_TRACING))
 		return MARKER_TRACING;
-	if (event_can_interrupt(sample->raw->event))
+	if (event_info(sample->raw->event)->can_interrupt)
 		activity =
 			context_outside_call(sample->frames, sample->depth, id != KT_BETWEEN_CALLS);
 	if (activity || id >= 0)

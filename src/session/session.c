@@ -51,9 +51,6 @@ struct error *session_open(const struct query *query, const char *command_line,
 	struct utsname system;
 
 	session->query = query;
-	vec_for_each(event, &query->probes)
-		session->traces_calls |= (*event)->kind == EVENT_SYSCALL_ENTRY ||
-					 (*event)->kind == EVENT_SYSCALL_RETURN;
 	TRY(collector_open(query, &sink, log, &session->collector));
 	names.context = session->collector;
 	names.namer = collector_can_name(session->collector) ? name_in_kernel : NULL;
@@ -120,7 +117,7 @@ struct error *session_update(struct session *session)
 struct error *session_settle(struct session *session)
 {
 	collector_read_sideband(session->collector);
-	TRY(collector_settle(session->collector));
+	TRY(collector_flush(session->collector));
 	TRY(session_update(session));
 	user_explain_cuts(&session->user);
 	return NULL;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The session's side of user code: which processes to follow, and a word on stacks that were cut. */
+/* The session's side of user code: which processes to follow, and a notice of cut stacks. */
 #include "internal.h"
 
 #include <stdlib.h>
@@ -57,10 +57,13 @@ static void blame(struct user_code *user, const struct frame *culprit, uint64_t 
 	}
 }
 
-bool name_user_stack(struct session *session, const struct raw_row *raw, frame_list *frames)
+bool name_user_stack(struct session *session, const struct raw_row *raw,
+		     const struct raw_stack *stack, frame_list *frames)
 {
 	struct user_code *user = &session->user;
-	struct chain_status chain = processes_stack(user->processes, &raw->user, raw->when, frames);
+	struct user_chain taken = { stack->pid, stack->frames, stack->depth, stack->likely_return,
+				    stack->is_cut };
+	struct chain_status chain = processes_stack(user->processes, &taken, raw->when, frames);
 
 	if (frames->len)
 		user->stacks += raw->totals.count;

@@ -60,29 +60,6 @@ struct error *cgroup_open(const char *path, int *fd)
 	return NULL;
 }
 
-bool cgroup_locate(const char *membership, const char *top, uint64_t *id)
-{
-	const char *line =
-		text_starts(membership, "0::") ? membership : strstr(membership, "\n0::");
-	const char *inside = line ? strstr(line, "::") + 2 : "/";
-	AUTO_FREE char *mount = find_mount();
-	AUTO_FREE char *path =
-		text_format("%s%.*s", mount ?: "", (int)strcspn(inside, "\n"), inside);
-	struct stat wanted = {}, status;
-	AUTO_CLOSE int fd = -1;
-
-	*id = mount && !stat(path, &status) ? status.st_ino : 0;
-	if (!top)
-		return true;
-	if (!mount || error_discard(cgroup_open(top, &fd)) || fstat(fd, &wanted))
-		return false;
-	for (; strlen(path) >= strlen(mount) && !stat(path, &status); *strrchr(path, '/') = '\0') {
-		if (status.st_ino == wanted.st_ino)
-			return true;
-	}
-	return false;
-}
-
 static const char *remember(struct cgroup_names *names, uint64_t id, const char *path)
 {
 	char *known = hashset_get(&names->paths, id);

@@ -111,7 +111,7 @@ void child_release(struct child *child)
 {
 	if (!child->name)
 		return;
-	/* First, or it would take the closing of its socket as the word to end the command. */
+	/* Kill it first: if it saw its socket close, it would end the command. */
 	if (child->subreaper > 0) {
 		kill(child->subreaper, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(child->subreaper, NULL, 0));

@@ -340,7 +340,7 @@ TEST(any_text_is_an_event_or_an_error)
 			buffer_puts(&name, pieces[random_next(&seed) % ARRAY_SIZE(pieces)]);
 		buffer_puts(&name, i % 2 ? "/" : "");
 		if (!error_discard(event_parse(sandbox->root, buffer_text(&name), &event)))
-			assert_true(event->sources.len || event->hook);
+			assert_true(event->sources.len || event->targets.len);
 	}
 }
 

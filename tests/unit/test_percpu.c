@@ -18,7 +18,7 @@ static struct collector *choose(struct sandbox *sandbox, struct query *query, co
 	query_add_sampling(query, query_add_probe(query, event), &by_stack);
 
 	collector->query = query;
-	collector->news.epoll = collector->hotplug = -1;
+	collector->excerpt = collector->epoll = collector->hotplug = -1;
 	assert_ok(plan_compile(query, 127, &collector->plan));
 	assert_ok(percpu_choose(collector, sandbox->root));
 	tables_size(collector);
