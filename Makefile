@@ -113,6 +113,7 @@ $(BUILD)/sanitized/%.o: %.c | $(BUILD)/libbpf-used
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(filter $(BUILD)/sanitized/src/collect/% %/syscalls.o,$(SANITIZED)): $(GENERATED)
+$(BUILD)/sanitized/tests/unit/test_call_depth.o: $(GENERATED)
 
 $(BUILD)/sanitized/libktally.a: $(filter-out %/cli/main.o,$(SANITIZED)) $(UNIT_SUPPORT)
 	rm -f $@ && $(AR) rcs $@ $^
