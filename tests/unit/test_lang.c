@@ -152,7 +152,7 @@ TEST(a_program_at_a_limit_compiles_and_one_past_it_is_refused)
 	} cases[] = {
 		{ "", "BEGIN {}", "", 128, "128 clauses" },
 		{ "BEGIN {", "x = 1;", "}", 128, "128 statements" },
-		{ "", "tick-%ds {}", "", 12, "12 different probes" },
+		{ "", "tick-%ds {}", "", 32, "32 different probes" },
 		{ "", "syscall::%d:entry {}", "", 30, "30 different lists" },
 		{ "BEGIN {", "@a%d = count();", "}", 32, "32 aggregations" },
 		{ "BEGIN { @[0", ", %d", "] = quantize(1); }", 14, "15 keys" },
