@@ -25,7 +25,7 @@ MUST_CHECK struct error *session_serve(struct session *session);
 /* Brings the profile up to this moment. */
 MUST_CHECK struct error *session_update(struct session *session);
 /* The same, with the time so far of the threads that are off the CPU: for a report. */
-MUST_CHECK struct error *session_settle(struct session *session);
+MUST_CHECK struct error *session_flush(struct session *session);
 /* Stops sampling, and brings the profile up to date for the last time. */
 MUST_CHECK struct error *session_stop(struct session *session);
 

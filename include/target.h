@@ -52,7 +52,7 @@ void child_release(struct child *child);
 /* A /proc of another pid namespace lists numbers that mean other processes here. */
 bool proc_is_ours(void);
 /* Adds the living descendants, but for this process and its own. */
-void family_find(const number_list *ancestors, number_list *descendants);
+void descendants_find(const number_list *ancestors, number_list *descendants);
 
 struct watch {
 	VEC(int) pidfds;

@@ -91,12 +91,12 @@ static void add_event(struct query *query, struct event *event, const struct opt
 			"%s stands still while a CPU is idle, so even with --idle its shares are "
 			"not of the whole machine; for those, use cpu-clock",
 			event->name);
-	if (event->kind == EVENT_OFF_CPU && (options->frequency || options->period))
+	if (event_info(event)->weighs_time && (options->frequency || options->period))
 		log_say(log, LOG_NOTICE, "%s times every absence: no rate applies to it",
 			event->name);
-	if (event->kind != EVENT_OFF_CPU)
+	if (!event_info(event)->weighs_time)
 		event_set_rate(event, "", options->frequency, options->period, log);
-	else if (!options->keys.count)
+	else if (!options->keys.count && event_info(event)->is_in_scheduler)
 		sampling.schema.kinds[sampling.schema.count++] = KEY_STATE;
 	query_add_sampling(query, query_add_probe(query, event), &sampling);
 }

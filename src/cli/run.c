@@ -15,7 +15,7 @@ static void announce_omitted_descendants(struct target *target, const struct log
 {
 	number_list omitted = {};
 
-	family_find(&target->pids, &omitted);
+	descendants_find(&target->pids, &omitted);
 	target->omits_descendants = omitted.len;
 	if (omitted.len)
 		log_say(log, LOG_NOTICE,
@@ -197,7 +197,7 @@ static struct error *await_step(struct run *run, enum run_step *step)
 		return session_stop(run->session);
 	announce_descendants(run);
 	run->next_update_ns = clock_monotonic_ns() + UPDATE_NS;
-	return *step == RUN_UPDATE ? session_update(run->session) : session_settle(run->session);
+	return *step == RUN_UPDATE ? session_update(run->session) : session_flush(run->session);
 }
 
 struct error *run_loop(struct run *run, run_step_fn *take_step, void *context)

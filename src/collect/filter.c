@@ -48,7 +48,7 @@ static void mark_descendants(struct collector *collector, const number_list *anc
 
 	do {
 		descendants.len = 0;
-		family_find(ancestors, &descendants);
+		descendants_find(ancestors, &descendants);
 	} while (bits_set(collector->process_bits, &descendants));
 	vec_release(&descendants);
 }

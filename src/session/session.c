@@ -114,7 +114,7 @@ struct error *session_update(struct session *session)
 	return NULL;
 }
 
-struct error *session_settle(struct session *session)
+struct error *session_flush(struct session *session)
 {
 	collector_read_sideband(session->collector);
 	TRY(collector_flush(session->collector));
@@ -126,7 +126,7 @@ struct error *session_settle(struct session *session)
 struct error *session_stop(struct session *session)
 {
 	collector_stop(session->collector);
-	return session_settle(session);
+	return session_flush(session);
 }
 
 struct error *session_fire_end(struct session *session)

@@ -21,7 +21,7 @@ void user_open(struct session *session, const struct log *log)
 	vec_for_each(pid, &target->pids)
 		processes_follow(processes, (int)*pid);
 	if (target->has_descendants)
-		family_find(&target->pids, &descendants);
+		descendants_find(&target->pids, &descendants);
 	vec_for_each(pid, &descendants)
 		processes_follow(processes, (int)*pid);
 	vec_release(&descendants);

@@ -47,7 +47,7 @@ static void list_others(process_list *others)
 	vec_release(&pids);
 }
 
-void family_find(const number_list *ancestors, number_list *descendants)
+void descendants_find(const number_list *ancestors, number_list *descendants)
 {
 	AUTO(hashset_release) struct hashset found = {};
 	process_list others = {};

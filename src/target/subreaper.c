@@ -48,7 +48,7 @@ static size_t signal_descendants(const struct subreaper *subreaper, int signal)
 	uint64_t self = getpid();
 	number_list descendants = {};
 
-	family_find(&(number_list){ .at = &self, .len = 1 }, &descendants);
+	descendants_find(&(number_list){ .at = &self, .len = 1 }, &descendants);
 	vec_for_each(each, &descendants) {
 		int pid = (int)*each;
 
