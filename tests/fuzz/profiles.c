@@ -249,12 +249,26 @@ static void choose_numbers(struct choices *choices, void *structure, size_t size
 		memcpy((char *)structure + at, &(uint64_t){ choose_number(choices) }, sizeof(at));
 }
 
+/* The kept inputs use the first numbers, which must mean the same when a key is added. */
+static enum key_kind choose_kind(struct choices *choices)
+{
+	static const enum key_kind kept[] = { KEY_STACK,   KEY_USTACK, KEY_FUNC,     KEY_CALLER,
+					      KEY_LINE,	   KEY_ADDR,   KEY_MOD,	     KEY_SYSCALL,
+					      KEY_CONTEXT, KEY_STATE,  KEY_EXECNAME, KEY_PID,
+					      KEY_TID,	   KEY_UID,    KEY_CPU,	     KEY_CGROUP,
+					      KEY_HOST,	   KEY_UFUNC,  KEY_UADDR,    KEY_UMOD,
+					      KEY_ERRNO,   KEY_BUCKET, KEY_NUMBER,   KEY_TEXT };
+	unsigned int number = choose(choices, 256);
+
+	return number < ARRAY_SIZE(kept) ? kept[number] : number % KEY_KINDS;
+}
+
 static void choose_spec(struct choices *choices, struct table_spec *spec)
 {
 	*spec = (struct table_spec){ .measure = choose(choices, MEASURE_HISTOGRAM + 1) };
 	spec->schema.count = choose(choices, 5);
 	for (size_t i = 0; i < spec->schema.count; i++) {
-		spec->schema.kinds[i] = choose(choices, KEY_KINDS);
+		spec->schema.kinds[i] = choose_kind(choices);
 		spec->key_sizes[i] = choose(choices, sizeof(int64_t) + 1);
 		spec->key_names[i] = choose_text_or_none(choices);
 	}
