@@ -19,6 +19,7 @@ enum key_kind {
 	KEY_STATE,
 	KEY_EXECNAME,
 	KEY_PID,
+	KEY_PPID,
 	KEY_TID,
 	KEY_UID,
 	KEY_CPU,

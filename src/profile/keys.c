@@ -39,6 +39,7 @@ static const struct key_info keys[KEY_KINDS] = {
 	[KEY_EXECNAME] = { "execname", "the task's name",
 		CELL_TEXT, TRAIT_SPLITS_CALLS, KT_OP_COMM, .aliases = { "comm", "command", "exe" } },
 	[KEY_PID] = { "pid", "the process", CELL_NUMBER, TASK_ID, KT_OP_PID, .aliases = { "process" } },
+	[KEY_PPID] = { "ppid", "the parent process", CELL_NUMBER, TASK_ID, .op = KT_OP_PPID },
 	[KEY_TID] = { "tid", "the thread", CELL_NUMBER, TASK_ID, KT_OP_TID, .aliases = { "thread" } },
 	[KEY_UID] = { "uid", "the real user id",
 		CELL_NUMBER, TRAIT_SPLITS_CALLS, KT_OP_UID, .aliases = { "user" } },

@@ -27,6 +27,23 @@ def test_all_keys_together_describe_the_same_sample(machine):
     assert in_user_mode["user", "[user]", "[user]", "[user]", 0] == 200
 
 
+def test_ppid_is_the_parent_of_the_process_in_every_thread(machine):
+    report = machine.profile("""-e page-faults --by execname,ppid -- sh -c '
+        echo $$ >outer; faults --name child --threads 2 100
+        sh -c "echo \\$\\$ >inner; faults --name grandchild 300; :"'""")
+
+    counts = report.counts("execname", "ppid")
+    assert counts["child", int(machine.read("outer"))] == 200
+    assert counts["grandchild", int(machine.read("inner"))] == 300
+
+
+def test_a_parent_in_another_pid_namespace_is_outside(host):
+    text = host.run("""unshare --pid --fork --mount-proc sh -c '
+        ktally -e off-cpu -p 1 -d 20ms --by pid,ppid -f folded; :'""").ok().stdout
+
+    assert text.startswith("1;[outside] ")
+
+
 def test_cpu_is_where_the_work_ran(host):
     first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
     report = host.profile(f"""-e page-faults --by execname,cpu -- sh -c '

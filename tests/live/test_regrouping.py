@@ -11,7 +11,7 @@ from harness.report import parse_json
 
 FROM_THE_STACK = ["func", "caller", "line", "addr", "mod"]
 # The least number of values that `assorted` gives these keys, or equal reports would prove little.
-VARIETY = {"execname": 4, "pid": 3, "tid": 6, "uid": 3}
+VARIETY = {"execname": 4, "pid": 3, "ppid": 3, "tid": 6, "uid": 3}
 ROUNDS = 45  # of two faults and a nap, in all its threads
 
 
@@ -27,7 +27,7 @@ def offered(pattern, *arguments):
 @pytest.fixture
 def keys():
     names = offered(r"The keys are (.*?)\.", "--by", "x")
-    assert len(names) >= 17 and {"stack", "host", *FROM_THE_STACK, *VARIETY} <= set(names)
+    assert len(names) >= 18 and {"stack", "host", *FROM_THE_STACK, *VARIETY} <= set(names)
     return names
 
 
@@ -126,7 +126,7 @@ def test_samples_of_the_clock_agree_within_noise(host, keys):
 @pytest.mark.only("6.1")
 def test_system_calls_agree_in_number_and_errors(guest):
     keys = offered(r"Use (.*?)\. ", "syscalls", "--by", "func")
-    assert len(keys) >= 6 and set(VARIETY) <= set(keys)
+    assert len(keys) >= 7 and set(VARIETY) <= set(keys)
 
     for key, live, derived in watch_together(guest, "syscalls", keys, keys, "0"):
         for member in ("calls", "errors"):

@@ -15,10 +15,10 @@ def test_a_sleeper_has_the_key_that_it_gets_when_it_next_leaves(machine, prefix)
             . "$PRELUDE"
             exec 3<>$TMPDIR/wake
             taskset -c 1 /bin/setpriv --reuid 4321 dd bs=1 <&3 >woken & target=$!
-            echo $target >pid
+            echo $target >pid; echo $$ >ppid
             echo >&3; await has_lines 1 woken; await has_state S $target
             start_ktally -e off-cpu -f json -p $target \\
-                --by state,execname,pid,tid,uid,cpu,cgroup,syscall
+                --by state,execname,pid,ppid,tid,uid,cpu,cgroup,syscall
             echo >&3; await has_lines 2 woken; await has_state S $target
             stop_ktally
             kill $target'
@@ -27,7 +27,7 @@ def test_a_sleeper_has_the_key_that_it_gets_when_it_next_leaves(machine, prefix)
     pid = int(machine.read("pid"))
     (row,) = (row for row in report.rows if row["key"]["state"] == "sleeping"
               and row["key"]["syscall"] != "write")  # which blocks in a guest
-    assert row["count"] == 2
+    assert row["count"] == 2 and row["key"]["ppid"] == int(machine.read("ppid"))
     assert [row["key"][key] for key in ("execname", "pid", "tid", "uid", "cpu", "syscall")] == [
         "dd", pid, pid, 4321, 1, "read"]
 
