@@ -221,7 +221,7 @@ static __always_inline void describe_span(struct kt_percpu *percpu, struct kt_sp
 	__u64 start_ns = span.start_ns > shared.start_ns ? span.start_ns : shared.start_ns;
 
 	percpu->syscall = span.syscall;
-	percpu->weight = percpu->latency_ns = percpu->now_ns - start_ns ?: 1;
+	percpu->latency_ns = percpu->now_ns - start_ns ?: 1;
 	percpu->latency_bucket = kt_round_down((__s64)percpu->latency_ns, KT_LATENCY_FINE_BITS);
 	percpu->on_cpu_ns = percpu->latency_ns - off_ns;
 	percpu->blocked_ns = unreported_ns;

@@ -77,7 +77,8 @@ static void add_event_hook(struct collector *collector, size_t probe, bool begin
 	else if (where.type == HOOK_TRACEPOINT && info->begin.type)
 		program = bpf->progs.on_span_end;
 	hook = add_hook(collector, program, probe, where.tracepoint ?: tracepoints[where.type]);
-	for (size_t i = 0; where.type == HOOK_TRACEPOINT && i < event->targets.len; i++)
+	for (size_t i = 0; !begins_span && where.type == HOOK_TRACEPOINT && i < event->targets.len;
+	     i++)
 		vec_push(&hook->tracepoints, event->targets.at[i]);
 }
 

@@ -56,8 +56,8 @@ static void report_span(struct collector *collector, struct kt_thread *thread,
 			thread->key[i] = kt_round_down(latency, KT_LATENCY_FINE_BITS);
 	}
 	if (!collector->is_counting) {
-		row.count = 1;
-		facts[KT_OP_WEIGHT] = facts[KT_OP_SPAN_LATENCY] = latency;
+		row.count = facts[KT_OP_WEIGHT] = 1;
+		facts[KT_OP_SPAN_LATENCY] = latency;
 		facts[KT_OP_SPAN_ON_CPU] = part_within(run, thread->span.start_ns, left_ns) -
 					   (int64_t)thread->span_off_ns;
 		facts[KT_OP_SPAN_BLOCKED] += (int64_t)thread->span_unreported_ns;

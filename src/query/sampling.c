@@ -17,7 +17,7 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		.kind = KT_ACTION_COUNT,
 		.aggregation = query->aggregations.len,
 		.schema = sampling->schema,
-		.value = expr_leaf(query, KT_OP_WEIGHT, 0),
+		.value = expr_leaf(query, info->weighs_time ? KT_OP_SPAN_LATENCY : KT_OP_WEIGHT, 0),
 	};
 	struct table_spec spec = {
 		.role = info->is_in_scheduler ? ROLE_OFF_CPU : sampling->role,
@@ -36,7 +36,7 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		if (key_info(spec.schema.kinds[i])->type == CELL_STACK)
 			spec.key_depths[i] = MIN(sampling->depth, UINT8_MAX);
 	}
-	if (query->narrows_syscalls && !event_info(event)->traces_calls)
+	if (query->narrows_syscalls && !info->traces_calls)
 		clause->predicate = expr_leaf(query, KT_OP_IN_SYSCALL_SET, KT_SET_OF_WANTED);
 	vec_push(&query->aggregations, spec);
 	return vec_push(&clause->statements, statement);

@@ -129,6 +129,26 @@ def test_narrowing_adds_a_histogram_stacks_and_call_sites(host):
                for title in ("latency", "hottest kernel stacks", "called from"))
 
 
+def test_call_sites_are_ranked_by_their_calls_and_not_by_their_time(host):
+    host.run("ktally syscalls --syscall clock_nanosleep -o run.ktally -- calls naps 50").ok()
+
+    (row,) = host.run("ktally report run.ktally -f json").report().rows
+    assert [site["calls"] for site in row["call_sites"]] == [50, 1]
+    assert "98.0%  50 calls" in host.run("ktally report run.ktally").ok().stdout
+
+
+# In guests: without tracefs, Linux 7 may skip a raw tracepoint.
+@pytest.mark.only("5.10", "6.12")
+def test_a_span_between_two_tracepoints_needs_only_its_descriptor(guest):
+    span = "ktally_spans -e off-cpu --by syscall -f json"
+    counted = guest.run(f"{span} -- calls getppid 1000").report()
+    timed = guest.run(f"{span} {ASLEEP_FOR_200_MS}").report()
+
+    assert counted.counts("syscall")["getppid"] == 1000
+    (sleep,) = (row for row in timed.rows if row["key"]["syscall"] == "clock_nanosleep")
+    assert sleep["count"] == 1 and 200e6 <= sleep["weight"] < timed["duration_ns"]
+
+
 def test_other_formats_get_each_calls_time(host):
     folded = host.run(f"ktally syscalls -f folded {ASLEEP_FOR_200_MS}").folded()
 

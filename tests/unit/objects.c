@@ -133,7 +133,7 @@ const struct debug_search *bench_search(struct bench *bench, const struct image 
 	return debuginfo_search(bench->debuginfo, &bench->profile->origin, image);
 }
 
-const char *bench_spell_chain(struct bench *bench)
+const char *bench_format_chain(struct bench *bench)
 {
 	buffer_truncate(&bench->text, 0);
 	vec_for_each(place, &bench->chain)
@@ -148,5 +148,5 @@ const char *bench_lines(struct bench *bench, struct frame frame)
 	frame.image = frame.image ?: &bench->module;
 	debuginfo_lines(bench->debuginfo, bench->profile, profile_frame(bench->profile, &frame),
 			&bench->chain);
-	return bench_spell_chain(bench);
+	return bench_format_chain(bench);
 }

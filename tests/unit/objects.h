@@ -33,7 +33,7 @@ const char *bench_path(struct bench *bench, const char *path);
 void bench_restart(struct bench *bench, const char *given);
 const struct debug_search *bench_search(struct bench *bench, const struct image *image);
 /* "mix include/linux/mix.h:3, hot main.c:5", or "". */
-const char *bench_spell_chain(struct bench *bench);
+const char *bench_format_chain(struct bench *bench);
 const char *bench_lines(struct bench *bench, struct frame frame);
 
 #endif

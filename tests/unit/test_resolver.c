@@ -108,7 +108,7 @@ static const char *resolve(struct bench *bench, const char *word)
 	vec_for_each(frame, &frames)
 		resolver_lines(resolver, &symref, *frame, &bench->chain);
 	vec_release(&frames);
-	return bench_spell_chain(bench);
+	return bench_format_chain(bench);
 }
 
 TEST(another_machines_table_takes_lines_only_from_a_named_file_that_fits_it)

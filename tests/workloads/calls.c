@@ -6,6 +6,7 @@
  *   mixed N     in each of two threads: N of getppid, N of chdir that fail with ENOENT,
  *               N / 2 that fail with ENOTDIR, and N / 2 that succeed
  *   sleep N     one sleep of N milliseconds
+ *   naps N      N short sleeps from one place, and one of 100 ms from another
  *   busy N      N calls of getrandom, that each stay on the CPU for a second or so
  *   copy N      N milliseconds of read and write and no other I/O, under the name "copying"
  *   unknown N   N calls of number 999, which no kernel has
@@ -129,6 +130,15 @@ static void stay_in_kernel(long count)
 	free(room);
 }
 
+static void nap(long count)
+{
+	while (count--)
+		must(!syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
+			      &(struct timespec){ .tv_nsec = 1 }, NULL),
+		     "clock_nanosleep");
+	must(!usleep(100000), "usleep");
+}
+
 static void copy(long ms)
 {
 	static char block[1 << 16];
@@ -167,6 +177,8 @@ int main(int argc, char **argv)
 		mix_in_two_threads(count);
 	else if (!strcmp(argv[1], "sleep"))
 		must(!usleep(count * 1000), "usleep");
+	else if (!strcmp(argv[1], "naps"))
+		nap(count);
 	else if (!strcmp(argv[1], "busy"))
 		stay_in_kernel(count);
 	else if (!strcmp(argv[1], "copy"))
