@@ -18,6 +18,8 @@ TRACE_TIMERS = WITH_TRACEFS + """
     echo 'function.function == perf_swevent_hrtimer' >$timers/filter
     echo 1 >$timers/enable; at_exit "echo 0 >$timers/enable; echo 0 >$timers/filter"
 """
+PMU_TALLY = "/sys/module/pmu/parameters/*"
+LOW_COUNTS = r"(cpu-clock|cycles)\S* counts are low: the kernel sampled only (\d+)%"
 HELPERS = """
     start() { "$@" & job=$!; at_exit "kill $job 2>/dev/null && wait $job"; }
     copy() { start dd if=/dev/zero of=/dev/null bs=$1; }
@@ -53,24 +55,32 @@ def commands(page):
 
 
 def warnings(text):
-    """The percentage in each warning of low counts, and the other warnings without figures."""
+    """The event and percentage in each warning of low counts, and the others without figures."""
     low, others = [], []
     for warning in re.findall("^ktally: warning: (.*)", text, re.M):
-        if match := re.match(r"cpu-clock counts are low: the kernel sampled only (\d+)%", warning):
-            low.append(int(match[1]))
+        if match := re.match(LOW_COUNTS, warning):
+            low.append((match[1], int(match[2])))
         else:
             others.append(re.sub(r"it is [\d.]+%", "it is N%", warning))
     return low, others
 
 
-def check_low_counts(low, trace):
-    """An emulated CPU misses timers. ktally must say so just when the kernel's trace does."""
+def timer_coverage(trace):
     times = [float(time) for time in re.findall(r" ([\d.]+): hrtimer_expire_entry", trace)]
-    fired = 100 * len(times) / ((times[-1] - times[0]) * RATE * CPUS) if times else 100
-    if low:
-        assert times and low == [pytest.approx(fired, abs=15)] and low[0] <= 90
+    return 100 * len(times) / ((times[-1] - times[0]) * RATE * CPUS) if times else 0, len(times)
+
+
+def pmu_coverage(tally):
+    counted_cycles, sampled_cycles, samples = map(int, tally.split())
+    return 100 * sampled_cycles / max(counted_cycles, 1), samples
+
+
+def check_low_counts(low, event, percent, samples, points):
+    """ktally must warn just when the kernel's own record shows that samples were missed."""
+    if figures := [figure for name, figure in low if name == event]:
+        assert figures == [pytest.approx(percent, abs=points)] and figures[0] <= 90
     else:
-        assert fired > 90 - 15 or len(times) < 250  # too few samples get no warning
+        assert percent > 90 - points or samples < 250  # too few samples get no warning
 
 
 def follow(guest, steps, incident):
@@ -79,8 +89,9 @@ def follow(guest, steps, incident):
     for number, command in enumerate(steps):
         command = command.removeprefix("sudo ").replace("-d 10", "-d 1")
         script += [incident.get(number, ""), ": >$tracing/trace",
+                   f"for tally in {PMU_TALLY}; do echo 0 >$tally; done",
                    f"(set +e; {command.replace('-F 99', f'-F {RATE}')}) >out{number} 2>err{number}",
-                   f"cat $tracing/trace >$TMPDIR/trace{number}"]
+                   f"cat $tracing/trace >$TMPDIR/trace{number}; cat {PMU_TALLY} >pmu{number}"]
     guest.run("\n".join([*script, "cp $TMPDIR/trace* ."]), timeout=120).ok()
 
     outputs, low_in_capture = [], {}
@@ -91,7 +102,9 @@ def follow(guest, steps, incident):
         if re.search("ktally (report|diff)", command):
             assert low == [figure for name in captures for figure in low_in_capture[name]]
         else:
-            check_low_counts(low, guest.read(f"trace{number}"))
+            # An emulated CPU misses timers, and an NMI that lands in a BPF hook is skipped.
+            check_low_counts(low, "cpu-clock", *timer_coverage(guest.read(f"trace{number}")), 15)
+            check_low_counts(low, "cycles", *pmu_coverage(guest.read(f"pmu{number}")), 5)
             low_in_capture |= dict.fromkeys(captures, low)
     return outputs
 

@@ -10,6 +10,7 @@
  * at pmu_retired_op(), where no NMI lands, so only the callchain that it saves has true callers.
  */
 #include <linux/io.h>
+#include <linux/kallsyms.h>
 #include <linux/kprobes.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -35,10 +36,17 @@ struct core {
 static DEFINE_PER_CPU(struct core, cores);
 static struct pmu ibs;
 
+/* An oracle for coverage, over all sampling events. A test may set each to 0. */
+static unsigned long counted_cycles, sampled_cycles, samples;
+module_param(counted_cycles, ulong, 0644);
+module_param(sampled_cycles, ulong, 0644);
+module_param(samples, ulong, 0644);
+
 /* The kernel exports none of these. */
 static typeof(perf_event_overflow) *overflow;
 static typeof(perf_sample_event_took) *sample_took;
 static typeof(perf_callchain) *callchain;
+static int __percpu *bpf_is_active;
 
 /* ---- Counting ---- */
 
@@ -97,14 +105,30 @@ static s64 until_interrupt(struct perf_event *event, s64 step)
 	return min_t(s64, step, local64_read(&event->hw.period_left) + event->hw.last_period / 4);
 }
 
+/* The kernel runs no BPF program for an overflow that interrupts one, or a call on a map. */
+static void tally_overflow(struct perf_event *event)
+{
+	u64 count = local64_read(&event->count);
+	u64 cycles = count - local64_xchg(&event->hw.prev_count, count);
+
+	if (this_cpu_read(*bpf_is_active))
+		return;
+	xadd(&sampled_cycles, cycles);
+	xadd(&samples, 1);
+}
+
 static void advance(struct perf_event *event, s64 amount, struct pt_regs *regs)
 {
 	struct hw_perf_event *hw = &event->hw;
 	struct perf_sample_data data;
 
 	local64_add(amount, &event->count);
-	if (!is_sampling_event(event) || local64_sub_return(amount, &hw->period_left) > 0)
+	if (!is_sampling_event(event))
 		return;
+	xadd(&counted_cycles, amount);
+	if (local64_sub_return(amount, &hw->period_left) > 0)
+		return;
+	tally_overflow(event);
 	reload(hw);
 	perf_sample_data_init(&data, 0, hw->last_period);
 	if ((hw->idx == IBS_COUNTER ? report_ibs : overflow)(event, &data, regs))
@@ -303,10 +327,15 @@ static void *find_function(const char *name)
 /* There is no exit: the guest is thrown away. */
 static int __init pmu_init(void)
 {
+	typeof(kallsyms_lookup_name) *find_symbol = find_function("kallsyms_lookup_name");
+
+	if (!find_symbol)
+		return -ENOENT;
+	bpf_is_active = (int __percpu *)find_symbol("bpf_prog_active");
 	overflow = find_function("perf_event_overflow");
 	sample_took = find_function("perf_sample_event_took");
 	callchain = find_function("perf_callchain");
-	if (!overflow || !sample_took || !callchain)
+	if (!bpf_is_active || !overflow || !sample_took || !callchain)
 		return -ENOENT;
 	if (perf_pmu_register(&cpu, "cpu", PERF_TYPE_RAW) || perf_pmu_register(&ibs, "ibs_op", -1))
 		return -EBUSY;
