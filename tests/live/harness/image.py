@@ -46,7 +46,8 @@ def x86_image(series: str) -> Image:
     return Image(
         # With a thread for each CPU, QEMU 7.2 can keep a stale translation of code that the kernel
         # is patching. Opening a software event patches code, and the guest dies of "Oops: int3".
-        qemu=("qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "qemu64,+rdrand"),
+        # Its cmpxchg16b can leave an operand in the flags, and the next interrupt then panics.
+        qemu=("qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "qemu64,+rdrand,-cx16"),
         kernel=_home(series) / "vmlinuz",
         kernel_arguments="console=ttyS0 reboot=t no_timer_check tsc=reliable",
         files=_with_libraries(programs) | _drivers(series))
