@@ -128,9 +128,31 @@ void bench_restart(struct bench *bench, const char *given)
 	assert_ok(debuginfo_new(&bench->options, &bench->debuginfo));
 }
 
+#define HELPERS                                                                                 \
+	"rm -rf lib usr boot given; cp build/my-demo.ko ko\n"                                   \
+	"strip -g -o stripped ko; objcopy --only-keep-debug ko debug\n"                         \
+	"put() { mkdir -p \"${2%%/*}\"; cp \"$1\" \"$2\"; }\n"                                  \
+	"pack() { put $1 $2; case $2 in *.gz) gzip;; *.xz) xz;; *.zst) zstd;; *) cat;;\n"       \
+	"esac <$1 >$2; }\n"                                                                     \
+	"installed() { printf 'kernel/my.ko:\\n%%s: kernel/my.ko\\n' $1 >dep; put dep " MODULES \
+	"/modules.dep; }\n"                                                                     \
+	"id=%s; by_id=.build-id/${id%%\"${id#??}\"}/${id#??}.debug\n"
+
+void bench_arrange(struct bench *bench, const struct image *image, const char *script)
+{
+	sandbox_run(bench->sandbox, HELPERS "%s", image->build_id, script);
+	bench_restart(bench, access(bench_path(bench, "/given"), F_OK) ? NULL : "/given");
+}
+
 const struct debug_search *bench_search(struct bench *bench, const struct image *image)
 {
 	return debuginfo_search(bench->debuginfo, &bench->profile->origin, image);
+}
+
+const struct debug_search *bench_search_release(struct bench *bench, const char *release,
+						const struct image *image)
+{
+	return debuginfo_search(bench->debuginfo, &(struct origin){ .kernel = release }, image);
 }
 
 const char *bench_format_chain(struct bench *bench)
