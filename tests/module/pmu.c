@@ -314,9 +314,11 @@ static int start_nmis(void)
 	return 0;
 }
 
-static void *find_function(const char *name)
+/* It is not exported, but a kprobe finds it by name. */
+static void *find_kallsyms_lookup_name(void)
 {
-	struct kprobe probe = { .symbol_name = name, .flags = KPROBE_FLAG_DISABLED };
+	struct kprobe probe = { .symbol_name = "kallsyms_lookup_name",
+				.flags = KPROBE_FLAG_DISABLED };
 
 	if (register_kprobe(&probe))
 		return NULL;
@@ -327,14 +329,14 @@ static void *find_function(const char *name)
 /* There is no exit: the guest is thrown away. */
 static int __init pmu_init(void)
 {
-	typeof(kallsyms_lookup_name) *find_symbol = find_function("kallsyms_lookup_name");
+	typeof(kallsyms_lookup_name) *find_symbol = find_kallsyms_lookup_name();
 
 	if (!find_symbol)
 		return -ENOENT;
 	bpf_is_active = (int __percpu *)find_symbol("bpf_prog_active");
-	overflow = find_function("perf_event_overflow");
-	sample_took = find_function("perf_sample_event_took");
-	callchain = find_function("perf_callchain");
+	overflow = (void *)find_symbol("perf_event_overflow");
+	sample_took = (void *)find_symbol("perf_sample_event_took");
+	callchain = (void *)find_symbol("perf_callchain");
 	if (!bpf_is_active || !overflow || !sample_took || !callchain)
 		return -ENOENT;
 	if (perf_pmu_register(&cpu, "cpu", PERF_TYPE_RAW) || perf_pmu_register(&ibs, "ibs_op", -1))
