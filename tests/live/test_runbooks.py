@@ -78,7 +78,7 @@ def pmu_coverage(tally):
 def check_low_counts(low, event, percent, samples, points):
     """ktally must warn just when the kernel's own record shows that samples were missed."""
     if figures := [figure for name, figure in low if name == event]:
-        assert figures == [pytest.approx(percent, abs=points)] and figures[0] <= 90
+        assert samples and figures == [pytest.approx(percent, abs=points)] and figures[0] <= 90
     else:
         assert percent > 90 - points or samples < 250  # too few samples get no warning
 
