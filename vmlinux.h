@@ -30,6 +30,7 @@ enum {
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_NOEXIST = 1,
 	BPF_RB_AVAIL_DATA = 0,
+	BPF_RB_NO_WAKEUP = 1,
 	BPF_RB_FORCE_WAKEUP = 2,
 	BPF_F_USER_STACK = 1 << 8,
 	BPF_F_MMAPABLE = 1 << 10,
@@ -38,6 +39,8 @@ enum {
 #define E2BIG 7
 #define ENOMEM 12
 #define EBUSY 16
+
+#define VM_EXEC 0x4
 
 /* Task flags. */
 #define PF_VCPU 0x1
@@ -80,7 +83,7 @@ struct pt_regs___arm64 {
 };
 
 struct pt_regs___riscv {
-	unsigned long ra, a0, a7, cause, orig_a0;
+	unsigned long a0, a7, cause, orig_a0;
 };
 
 struct bpf_perf_event_data {
@@ -140,8 +143,18 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
 struct inode {
-	unsigned short i_mode;
+	unsigned long i_ino;
+	__s64 i_size;
+	__s64 i_mtime_sec; /* since Linux 6.11 */
+	__u32 i_mtime_nsec;
+	struct timespec64 __i_mtime; /* since Linux 6.7 */
+	struct timespec64 i_mtime;
 };
 
 struct proc_inode {
@@ -151,6 +164,37 @@ struct proc_inode {
 
 struct file {
 	struct inode *f_inode;
+};
+
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+struct maple_tree {
+	void *ma_root;
+};
+
+struct mm_struct {
+	struct maple_tree mm_mt; /* since Linux 6.1 */
+	struct rb_root mm_rb;
+	unsigned long start_stack;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct rb_node vm_rb;
+	struct file *vm_file;
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86 */
+	struct {
+		unsigned long tp_value; /* arm64 */
+	} uw;
 };
 
 struct fdtable {
@@ -211,6 +255,8 @@ struct task_struct {
 	struct files_struct *files;
 	const struct cred *cred;
 	struct css_set *cgroups;
+	struct mm_struct *mm;
+	struct thread_struct thread;
 };
 
 struct kernel_clone_args {

@@ -14,6 +14,7 @@
  *   span.h       the time from one hook to another
  *   action.h     one firing of a probe
  *   key.h        from an action to a key
+ *   user_stack.h its user stack, by walk.h and python.h, with snapshot.h, vma.h and stack.h
  *   table.h      the hash table that counts keys
  *   machine.h    the instructions that compute them, with variables.h
  *   task.h       which tasks are wanted, with regs.h and thread.h

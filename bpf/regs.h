@@ -8,6 +8,7 @@
 #define IS_X86 bpf_core_field_exists(struct pt_regs, orig_ax)
 #define IS_ARM64 bpf_core_field_exists(struct pt_regs___arm64, syscallno)
 
+#define X86_SAVED_REGISTERS 21
 #define X86_TS_COMPAT 0x2
 #define X86_USER32_CS 0x23
 #define ARM64_TIF_32BIT (1 << 22)
@@ -113,31 +114,29 @@ static __always_inline __u64 syscall_argument(__u64 number)
 	return read_word(regs + bpf_core_field_offset(struct pt_regs___riscv, a0), number);
 }
 
-/*
- * Where the innermost user function returns to, if it has not yet built a frame. libc's system
- * call wrappers never do, so without this the chain of frame pointers would skip their caller.
- */
-static __always_inline __u64 likely_return_address(void)
+/* `saved` is a copy of the start of struct pt_regs, whose order is ABI. */
+static __always_inline void cursor_at_leaf(struct kt_cursor *cursor, const __u64 *saved)
 {
-	void *regs = user_regs();
-	__u64 address = 0;
-
-	if (IS_ARM64)
-		return read_word(regs, 30);
-	if (!IS_X86)
-		return BPF_CORE_READ((struct pt_regs___riscv *)regs, ra);
-	if (plan.can_read_user)
-		bpf_probe_read_user(&address, sizeof(address),
-				    (void *)BPF_CORE_READ((struct pt_regs *)regs, sp));
-	return address;
+	if (IS_X86)
+		*cursor = (struct kt_cursor){ saved[16], saved[19], saved[4], .is_exact = true };
+	else if (IS_ARM64)
+		*cursor = (struct kt_cursor){ saved[32], saved[31], saved[29], saved[30],
+					      .is_exact = true };
+	else
+		*cursor = (struct kt_cursor){ saved[0], saved[2], saved[8], saved[1],
+					      .is_exact = true };
 }
 
-static __always_inline __u64 saved_user_pc(void)
+static __always_inline bool is_32_bit_code(const __u64 *saved)
 {
-	void *regs = user_regs();
+	return IS_X86 ? (__u16)saved[17] == X86_USER32_CS : is_32_bit_call();
+}
 
-	return IS_X86 ? BPF_CORE_READ((struct pt_regs *)regs, ip) :
-			read_word(regs, IS_ARM64 ? 32 : 0);
+static __always_inline __u64 thread_pointer(struct task_struct *task, const __u64 *saved)
+{
+	if (IS_X86)
+		return BPF_CORE_READ(task, thread.fsbase);
+	return IS_ARM64 ? BPF_CORE_READ(task, thread.uw.tp_value) : saved[4];
 }
 
 static __always_inline bool syscall_is_in_set(__u64 id, __u64 set)

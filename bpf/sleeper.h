@@ -49,8 +49,6 @@ static __always_inline bool build_sleeper_key(struct bpf_raw_tracepoint_args *ct
 	    (plan.filter.is_on &&
 	     !subject_is_selected(plan.span.probe * plan.geometry.cpus + task_cpu(task))))
 		return false;
-	if (plan.needs_process && plan.needs_registers)
-		percpu->entry_pc = percpu->syscall == KT_IN_KERNEL_THREAD ? 0 : saved_user_pc();
 	return park_key(ctx, index, probe_at(plan.span.probe)->first_action);
 }
 

@@ -413,6 +413,9 @@ const char *stat_field(const char *stat, unsigned int number);
 void proc_list_ids(const char *folder, number_list *ids);
 char *path_folder(const char *path) __attribute__((returns_nonnull)); /* "" for one in the root */
 
+/* The bits of a return address that are not arm64's pointer authentication. */
+uint64_t code_address_mask(void);
+
 uint64_t clock_monotonic_ns(void); /* as BPF and perf have it, whatever the time namespace */
 uint64_t clock_wall_ns(void);
 int64_t clock_suspended_ns(void); /* since boot */

@@ -4,6 +4,7 @@
 #define KTALLY_CODE_H
 
 #include "base.h"
+#include "unwind.h"
 
 enum image_kind {
 	IMAGE_KERNEL,
@@ -68,6 +69,7 @@ struct user_mapping {
 	uint64_t start, end, offset;
 	uint64_t device, inode;
 	const char *path;
+	bool follows_file; /* it is anonymous, and the rest describes the file that it would continue */
 };
 
 /* Word from the collector that a process's code has changed. */
@@ -79,13 +81,33 @@ struct process_event {
 	struct user_mapping mapping;
 };
 
-/* A user stack as the kernel took it. */
+struct memory_piece {
+	uint64_t address;
+	size_t size;
+	const uint8_t *bytes;
+};
+
+/* What the kernel's unwinder sent to the one in user space. */
+struct snapshot {
+	const struct kt_snapshot *head;
+	const struct memory_piece *pieces;
+	size_t piece_count;
+};
+
+struct word_span {
+	const uint64_t *at;
+	size_t len;
+};
+
+/* A user stack as the kernel counted it. */
 struct user_chain {
 	int pid;
-	const uint64_t *frames; /* the program counter, then what frame pointers led to */
-	size_t depth;
-	uint64_t likely_return; /* the word at the stack pointer, or the link register; may be 0 */
-	bool is_cut; /* it filled the room that it was given */
+	struct word_span frames; /* the program counter, then return addresses */
+	uint64_t precise_pc; /* of an event that happened just before the interrupt; or 0 */
+	enum kt_walk_end end;
+	uint64_t snapshot; /* its number, with KT_END_SNAPSHOT */
+	struct word_span python; /* kt_python_frames, the innermost first */
+	bool python_is_cut;
 };
 
 /* When a row's first and last samples were taken, by the monotonic clock. */

@@ -5,14 +5,9 @@
 
 #include "target.h"
 
-/* One stack of a row, and whose it is. */
 struct raw_stack {
-	bool is_user; /* the process `pid` owns it, as of `exec_id`; or else the kernel does */
-	int pid;
-	unsigned int exec_id;
 	const uint64_t *frames; /* leaf first */
 	size_t depth;
-	uint64_t likely_return; /* of a user stack, as in struct user_chain */
 	const char *text; /* instead of `frames`: the text of /proc/TID/stack */
 	bool is_cut; /* it may go on past its last frame */
 };
@@ -24,8 +19,9 @@ struct raw_row {
 	struct totals totals;
 	struct time_span when;
 	const uint64_t *words[MAX_KEYS]; /* each key's value; NULL for those that need a stack */
-	struct raw_stack stacks[KT_MAX_STACKS]; /* those that the keys need and the task had */
-	size_t stack_count;
+	/* Each is empty unless the keys need it and the task had one. */
+	struct raw_stack kernel;
+	struct user_chain user;
 	bool is_runnable; /* time off the CPU, spent waiting for one */
 	bool is_user_mode;
 	bool is_guest; /* in a virtual machine, which counts as user mode */
@@ -42,6 +38,8 @@ struct collect_sink {
 	void (*code)(void *context, const struct code_event *event);
 	/* The same, if collector_follows_processes(). */
 	void (*process)(void *context, const struct process_event *event);
+	/* Comes after the process events before it, and before any row that has its number. */
+	void (*snapshot)(void *context, const struct snapshot *snapshot);
 	void *context;
 };
 
@@ -54,6 +52,8 @@ void collector_free(struct collector *collector);
 
 /* Whether the query names user code. If so, process events begin at collector_open(). */
 bool collector_follows_processes(const struct collector *collector);
+/* The table that the kernel unwinds by, for the sink to fill. NULL without user stacks. */
+struct kt_rules *collector_rules(const struct collector *collector);
 MUST_CHECK struct error *collector_start(struct collector *collector);
 /* Readable when collector_serve() has work. */
 int collector_fd(const struct collector *collector);

@@ -4,6 +4,7 @@
 #define KTALLY_DEBUGINFO_H
 
 #include "ksym.h"
+#include "program.h"
 
 /* ---- One ELF file ---- */
 
@@ -55,32 +56,6 @@ static inline void source_chain_release(source_chain *chain)
 
 /* Replaces the chain: the innermost inlined function first, the real one last. False if empty. */
 bool debug_file_lines(struct debug_file *file, uint64_t address, source_chain *chain);
-
-/* ---- A program or library that a process has mapped ---- */
-
-/*
- * Reads in place, from a descriptor that must outlive the result. NULL if the file is not sound.
- * A stripped one gets names from its debug file, under "/" or else under `root`, which may be NULL.
- */
-struct debug_file *program_open(int fd, const char *path, const char *root);
-unsigned int program_machine(const struct debug_file *file); /* as ELF numbers them */
-/* The file address of an offset in the file. Returns false if no code is loaded from there. */
-bool program_address(const struct debug_file *file, uint64_t offset, uint64_t *address);
-const struct symbol *program_symbol(const struct debug_file *file, uint64_t address); /* or NULL */
-
-/* How the code at some instruction is linked to its caller. */
-enum link {
-	LINK_BROKEN, /* the frame pointer could hold anything */
-	LINK_FRAMED, /* it points at this function's own frame */
-	LINK_ASSUMED, /* nothing says so, but code of this kind keeps frames */
-	LINK_FRAMELESS, /* it is still the caller's, and the likely return address is the real one */
-	LINK_SKIPPED, /* it is still some caller's, but the return address is out of reach */
-	LINK_OUTERMOST,
-};
-
-enum link program_link(const struct debug_file *file, uint64_t address);
-/* The name that a C++ or Rust symbol has in its source, without parameters; or the symbol. */
-const char *symbol_demangle(const char *symbol, struct arena *arena);
 
 /* ---- One function's instructions ---- */
 

@@ -33,7 +33,7 @@ struct frame {
 	const char *function;
 	const char *file;
 	uint32_t line;
-	uint32_t offset; /* of `address` in the function */
+	uint32_t offset; /* of `address` in the function, which need not have a name */
 	uint32_t size; /* of the function, up to the next symbol: it tells namesakes apart */
 	uint32_t flags;
 	uint32_t id; /* its index in profile.frames */
@@ -53,7 +53,10 @@ enum frame_detail {
 	DETAIL_ADDRESS,
 };
 
-/* The frame without what is finer than `detail`. A frame with no name keeps its address. */
+/*
+ * The frame without what is finer than `detail`. One with no name keeps an address: its own,
+ * or its function's.
+ */
 struct frame frame_reduce(const struct frame *frame, enum frame_detail detail);
 
 bool frame_is_marker(const struct frame *frame, const char *label);

@@ -29,7 +29,7 @@ MUST_CHECK struct error *session_flush(struct session *session);
 /* Stops sampling, and brings the profile up to date for the last time. */
 MUST_CHECK struct error *session_stop(struct session *session);
 
-/* The current interval, as of the last update. It has a table for each of the query's aggregations. */
+/* The current interval, valid until the next update. It has a table for each of the query's aggregations. */
 const struct profile *session_profile(const struct session *session);
 /* Hands that profile over, and begins the next interval where it ends. */
 struct profile *session_take_profile(struct session *session);

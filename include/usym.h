@@ -21,19 +21,31 @@ void processes_note(struct processes *processes, const struct process_event *eve
 void processes_forget(struct processes *processes, uint64_t before_ns);
 /* Code that has no name otherwise gets one from there. It must outlive the processes. */
 void processes_use_debuginfo(struct processes *processes, struct debuginfo *debuginfo);
-/* Frames go into this profile from now on. */
-void processes_use_profile(struct processes *processes, struct profile *profile);
+/* The table that the kernel unwinds by, or NULL. Give it before following any process. */
+void processes_use_rules(struct processes *processes, struct kt_rules *rules);
+/* Frames go into this profile from now on. It `continues` if it has the rows of the last. */
+void processes_use_profile(struct processes *processes, struct profile *profile, bool continues);
+/* After the events before it, and soon: the kernel sends more like it until then. */
+void processes_add_snapshot(struct processes *processes, const struct snapshot *snapshot);
 
 const struct frame *processes_frame(struct processes *processes, int pid, uint64_t address,
 				    struct time_span when);
 
-struct chain_status {
-	bool is_cut; /* outer frames are missing */
-	const struct frame *broken_at; /* the innermost frame whose code broke the chain, or NULL */
+struct stack_request {
+	struct time_span when;
+	uint64_t count; /* of its samples */
+	size_t depth; /* the frames that will be kept; 0 for all */
 };
 
-/* Appends the frames that can be trusted, leaf first, with a MARKER_CUT for each gap among them. */
-struct chain_status processes_stack(struct processes *processes, const struct user_chain *chain,
-				    struct time_span when, frame_list *frames);
+/*
+ * Appends the frames that can be trusted, leaf first, with a MARKER_CUT for each gap among them.
+ * Returns whether outer ones are missing.
+ */
+bool processes_stack(struct processes *processes, const struct user_chain *chain,
+		     struct stack_request request, frame_list *frames);
+/* A copy of the profile with the names that perf maps have gained since, or NULL if none have. */
+struct profile *processes_name_late(struct processes *processes);
+/* Says why stacks so far were cut or lack names, and what to do. It says each thing once. */
+void processes_explain(struct processes *processes, bool is_last);
 
 #endif

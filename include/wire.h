@@ -6,11 +6,8 @@
 #ifndef KTALLY_WIRE_H
 #define KTALLY_WIRE_H
 
+#include "cpython.h"
 #include "ops.h"
-
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
 
 #define KT_MAX_PROBES 32
 #define KT_MAX_AGGREGATIONS 32
@@ -23,8 +20,8 @@
 #define KT_THREAD_LOCALS 8
 #define KT_GLOBALS 32
 #define KT_MAX_KEY_WORDS 32
-#define KT_MAX_STACKS 2 /* in one key */
-#define KT_LONGEST_STACK (KT_MAX_FRAMES + 2) /* in words, with its header and a likely return */
+#define KT_MAX_STACKS 3 /* in one key: the kernel's, the user's and Python's */
+#define KT_LONGEST_STACK (KT_MAX_FRAMES + 2) /* in words, with its header and its end */
 #define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + KT_MAX_STACKS * KT_LONGEST_STACK)
 #define KT_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define KT_COMM_SIZE 16
@@ -142,13 +139,17 @@ struct kt_plan {
 	struct kt_span_plan span;
 	__u8 used_ops[KT_OPS];
 	__u32 longest_action; /* in instructions */
-	__u32 message_ring_size;
+	__u32 message_ring_size, snapshot_ring_size;
+	__s32 own_pid;
+	__u32 page_size;
+	__u64 code_address_mask; /* takes off arm64's pointer authentication */
 	__u8 follows_code; /* rows hold addresses, so note when they were taken */
 	__u8 follows_modules;
 	__u8 can_read_kernel; /* lockdown can forbid it */
 	__u8 can_read_user; /* a bug in some kernels forbids it */
 	__u8 needs_registers; /* the task's own, from user mode */
 	__u8 needs_process;
+	__u8 needs_user_stack;
 	__u8 needs_time;
 	__u8 follows_threads;
 	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
@@ -210,6 +211,8 @@ enum kt_stack_flag {
 	KT_STACK_USER = 1 << 0, /* a process owns it, and not the kernel */
 	KT_STACK_CUT = 1 << 1, /* it may go on past its last frame */
 	KT_STACK_TEXT = 1 << 2, /* its one frame is the number of a text that the collector holds */
+	KT_STACK_PYTHON = 1 << 3, /* its frames are kt_python_frames, of the user stack before it */
+	KT_STACK_PRECISE = 1 << 4, /* a precise event's own address comes before its leaf */
 };
 
 struct kt_stack {
@@ -217,8 +220,14 @@ struct kt_stack {
 	__u16 exec_id; /* so that no row spans an exec */
 	__u8 flags;
 	__u8 frames;
-	__u64 words[]; /* in a user stack, a likely return address; then the frames, leaf first */
+	__u64 words[]; /* the frames, leaf first. A user stack first has its end, as below */
 };
+
+/* The number is a snapshot's, with KT_END_SNAPSHOT. Otherwise it only keeps rows apart. */
+static inline __u64 kt_stack_end(enum kt_walk_end end, __u64 number)
+{
+	return number * KT_ENDS + end;
+}
 
 /* In words, with its header. */
 static inline __u32 kt_stack_length(__u8 flags, __u8 frames)
@@ -269,7 +278,7 @@ struct kt_percpu {
 		__u64 count; /* at its last sample */
 		__u64 period; /* the longest that can have begun then */
 	} counters[KT_PERCPU_COUNTERS];
-	__u64 entry_pc; /* the one user frame of KT_ROW_ENTERING, or of a sleeper */
+	__u64 entry_pc; /* the one user frame of KT_ROW_ENTERING */
 	__u64 adding_task; /* in probe 0 only: the task being added to the map of threads */
 	__u64 lost[KT_PERCPU_LOSSES];
 	__u64 unsampled, resume_ns; /* for pacing */
@@ -329,16 +338,7 @@ struct kt_table {
 	__u32 buckets[];
 };
 
-/*
- * Rows are told apart by this hash alone. Every step is one-to-one, so keys that differ in one
- * word never collide; others do about once in 10^13 full tables.
- */
-static inline __u64 kt_hash_word(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0xd6e8feb86659fd93ULL;
-	return hash ^ hash >> 29;
-}
-
+/* Rows are told apart by this hash alone. Keys collide about once in 10^13 full tables. */
 static inline __u64 kt_hash_block(__u64 hash, const __u64 *words)
 {
 	for (int i = 0; i < KT_BLOCK_WORDS; i++)
@@ -407,6 +407,7 @@ struct kt_shared {
 		__u64 task; /* its key in the map of threads */
 		__u64 switches;
 		__u64 stack_number; /* set by the collector, for KT_STACK_TEXT */
+		__u64 wants_snapshot; /* likewise */
 	} sleeper;
 	__u64 cgroup_id; /* of the one in chosen_cgroup */
 };

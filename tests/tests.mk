@@ -55,6 +55,7 @@ live-%:
 	@$(PYTEST) tests/live --machines $* $(if $(PYTEST_ARGS),|| [ $$? = 5 ])
 
 WORKLOADS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
+WORKLOADS += $(BUILD)/workloads/unwinding_by_frames
 workloads: $(WORKLOADS) $(patsubst tests/%.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c))
 
 $(BUILD)/preload/%.so: tests/preload/%.c
@@ -71,6 +72,14 @@ $(BUILD)/workloads/ktally_spans: tests/workloads/ktally_spans.c $(OBJS)
 
 $(BUILD)/workloads/call_chain $(BUILD)/workloads/call_paths: override CFLAGS += \
 	-g -fno-omit-frame-pointer -fno-optimize-sibling-calls
+
+$(BUILD)/workloads/unwinding: override CFLAGS += -fomit-frame-pointer -fasynchronous-unwind-tables \
+	-fno-optimize-sibling-calls
+
+$(BUILD)/workloads/unwinding_by_frames: tests/workloads/unwinding.c tests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -pthread -g0 -fno-omit-frame-pointer \
+		-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-optimize-sibling-calls -o $@ $<
 
 # Not part of `make test`: it downloads Debian's debug package for the 6.12 guest, which is 1 GB.
 .PHONY: debug-package

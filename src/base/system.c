@@ -133,3 +133,13 @@ struct error *cpu_list_read(const char *path, cpu_list *cpus)
 		error->is_usage = false;
 	return error ? error_prefix(error, "%s", path) : NULL;
 }
+
+/* The first thread's stack is at the top of the address space. */
+uint64_t code_address_mask(void)
+{
+#ifdef __aarch64__
+	return UINT64_MAX >> __builtin_clzll((uintptr_t)__builtin_frame_address(0));
+#else
+	return UINT64_MAX;
+#endif
+}

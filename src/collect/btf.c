@@ -23,6 +23,7 @@ struct excerpt {
 	size_t types_size, strings_size;
 	VEC(uint32_t) offsets; /* of each kernel type, by its id less one */
 	struct hashset wanted; /* names */
+	bool beginnings[1 << 12]; /* of those, hashed: most of the kernel's need not be read on */
 	struct hashset new_ids; /* by kernel id */
 	VEC(uint32_t) chosen; /* kernel ids, in the order of the new ones */
 	struct buffer new_types, new_strings;
@@ -62,6 +63,11 @@ static bool can_be_relocated(const struct btf_type *type)
 	return type->name_off && (btf_is_composite(type) || btf_is_any_enum(type));
 }
 
+static size_t beginning_of(const char *name)
+{
+	return (name[0] & 0x3f) << 6 | (name[1] & 0x3f);
+}
+
 static void note_wanted_names(struct excerpt *excerpt, const struct btf *ours)
 {
 	for (uint32_t id = 1; id < btf__type_cnt(ours); id++) {
@@ -69,11 +75,12 @@ static void note_wanted_names(struct excerpt *excerpt, const struct btf *ours)
 		const char *name = btf__name_by_offset(ours, type->name_off);
 		const char *flavour = strstr(name, "___");
 
-		if (can_be_relocated(type))
-			hashset_add(
-				&excerpt->wanted,
-				hash_bytes(name, flavour ? (size_t)(flavour - name) : strlen(name)),
-				(void *)name);
+		if (!can_be_relocated(type))
+			continue;
+		excerpt->beginnings[beginning_of(name)] = true;
+		hashset_add(&excerpt->wanted,
+			    hash_bytes(name, flavour ? (size_t)(flavour - name) : strlen(name)),
+			    (void *)name);
 	}
 }
 
@@ -98,6 +105,7 @@ static bool scan_types(struct excerpt *excerpt)
 			return false;
 		vec_push(&excerpt->offsets, offset);
 		if (can_be_relocated(type) &&
+		    excerpt->beginnings[beginning_of(excerpt->strings + type->name_off)] &&
 		    hashset_find(&excerpt->wanted, hash_text(excerpt->strings + type->name_off),
 				 NULL, NULL))
 			new_id(excerpt, excerpt->offsets.len);

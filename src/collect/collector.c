@@ -35,13 +35,12 @@ static struct error *set_up(struct collector *collector)
 	hooks_choose(collector);
 	TRY(object_load(collector));
 	TRY(sideband_open(collector));
+	TRY(snapshots_open(collector));
 	TRY(hotplug_listen(collector));
 	TRY(percpu_open(collector));
 	TRY(filter_install(collector));
 	collector->shared->start_ns = collector->shared->reported_ns = UINT64_MAX;
-	TRY(hooks_attach(collector));
-	sleepers_enter(collector);
-	return NULL;
+	return hooks_attach(collector);
 }
 
 struct error *collector_open(const struct query *query, const struct collect_sink *sink,
@@ -76,6 +75,7 @@ void collector_free(struct collector *collector)
 	buffer_release(&collector->records);
 	buffer_release(&collector->record);
 	guard_close(&collector->hotplug);
+	snapshots_close(collector);
 	sideband_close(collector);
 	object_free(collector);
 	free(collector);
@@ -102,6 +102,7 @@ static struct error *fire_alone(struct collector *collector, enum event_kind kin
 
 struct error *collector_start(struct collector *collector)
 {
+	sleepers_enter(collector);
 	TRY(fire_alone(collector, EVENT_BEGIN));
 	counters_watch_rate_limit(collector);
 	guests_measure(collector);
@@ -141,6 +142,12 @@ struct error *collector_fire_end(struct collector *collector)
 	return fire_alone(collector, EVENT_END);
 }
 
+bool collector_next_record(struct collector *collector, struct raw_row *row, unsigned int *cpu)
+{
+	snapshots_read(collector);
+	return records_next(collector, row, cpu);
+}
+
 bool collector_follows_processes(const struct collector *collector)
 {
 	return collector->plan.wire.needs_process;
@@ -159,6 +166,7 @@ struct error *collector_serve(struct collector *collector)
 	while (epoll_wait(collector->epoll, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
 		continue;
 	collector_read_sideband(collector);
+	snapshots_read(collector);
 	hotplug_read(collector);
 	vec_for_each(percpu, &collector->percpus) {
 		if (table_is_filling(collector, percpu))
@@ -183,6 +191,7 @@ struct error *collector_drain(struct collector *collector)
 	vec_for_each(percpu, &collector->percpus)
 		TRY(table_drain(collector, percpu));
 	collector_read_sideband(collector);
+	snapshots_read(collector);
 	guests_measure(collector);
 	vec_for_each(percpu, &collector->percpus)
 		percpu_deliver_accounts(collector, percpu);

@@ -36,6 +36,8 @@ uint64_t collector_kernel_memory(const struct collector *collector)
 	bpf_object__for_each_map(map, collector->bpf->obj) {
 		uint64_t charged = object_memory(bpf_map__fd(map));
 
+		if (!bpf_map__autocreate(map))
+			continue;
 		/* Before Linux 6.4, a ring buffer is said to take nothing. */
 		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
 			charged = MAX(charged, bpf_map__max_entries(map));

@@ -6,6 +6,8 @@
 #include "wire.h"
 
 struct bpf_map;
+struct bpf_insn;
+struct bpf_prog_load_opts;
 struct bpf_program;
 struct btf;
 struct ktally_bpf;
@@ -87,6 +89,25 @@ struct change_queue {
 	struct arena code_arena, process_arena;
 };
 
+/* The pieces so far of one sender's snapshot. */
+struct assembly {
+	uint64_t number;
+	VEC(struct memory_piece) pieces;
+	struct arena arena;
+};
+
+struct snapshots {
+	struct ring_buffer *ring; /* NULL without user stacks */
+	struct kt_rules *rules;
+	struct assembly *assemblies; /* one for each kt_percpu */
+	uint64_t horizon_ns;
+};
+
+/* What a pruned program's options point at, until it is loaded. */
+struct pruned {
+	struct buffer functions, lines;
+};
+
 struct collector {
 	const struct query *query;
 	const struct log *log;
@@ -99,6 +120,7 @@ struct collector {
 
 	struct ktally_bpf *bpf;
 	int excerpt; /* of the kernel's BTF, until the object is loaded */
+	struct pruned pruned;
 	struct kt_shared *shared;
 	VEC(struct hook) hooks; /* in the order of attaching */
 	VEC(struct mapping) mappings;
@@ -123,6 +145,8 @@ struct collector {
 	VEC(struct ring) rings;
 	struct change_queue changes;
 	uint64_t unreported_change_ns;
+	uint64_t sideband_ns; /* all changes before this have been delivered */
+	struct snapshots snapshots;
 
 	VEC(char *) sleeper_stacks;
 	struct accounts unaggregated; /* of the probes that feed no aggregation */
@@ -168,7 +192,18 @@ long long classic_tracepoint_id(const char *name); /* in raw_syscalls, or -1 */
 /* Sets can_read_user and uses_classic. */
 void quirks_plan(struct collector *collector);
 
-/* ---- load.c: the BPF object ---- */
+/* ---- prune.c, and then load.c: the BPF object ---- */
+
+/* The read-only data that holds the plan. */
+struct constants {
+	int map;
+	const char *bytes;
+	size_t size;
+};
+
+/* In place. Returns the number of instructions that are left. */
+size_t prune_program(const struct constants *constants, struct bpf_insn *insns, size_t count,
+		     struct bpf_prog_load_opts *options, struct pruned *pruned);
 
 /* Completes the plan for this kernel. The hooks are chosen between this and object_load(). */
 MUST_CHECK struct error *object_open(struct collector *collector);
@@ -207,16 +242,12 @@ void counters_close(struct percpu *percpu);
 /* The first call notes kernel.perf_event_max_sample_rate. Later ones warn if it has fallen. */
 void counters_watch_rate_limit(struct collector *collector);
 
-/* ---- rows.c, and then spans.c and sleepers.c ---- */
+/* ---- rows.c ---- */
 
 /* `wire` gives the totals, the times and the label. */
 void row_deliver(const struct collector *collector, const struct kt_row *wire, const __u64 *key);
+bool records_next(struct collector *collector, struct raw_row *row, unsigned int *cpu);
 void records_keep(struct collector *collector, const void *record, size_t size);
-
-/* Before the run stops: has each CPU move its running task's span to the map of threads. */
-void spans_move_to_threads(struct collector *collector);
-MUST_CHECK struct error *spans_report(struct collector *collector);
-void sleepers_enter(struct collector *collector);
 
 /* ---- changes.c, and then sideband.c ---- */
 
@@ -235,6 +266,19 @@ int sideband_fd(const struct collector *collector, unsigned int cpu);
 /* Makes collector_fd() readable whenever `fd` becomes so. */
 MUST_CHECK struct error *sideband_watch(struct collector *collector, int fd);
 void sideband_close(struct collector *collector);
+
+/* ---- snapshots.c, and then spans.c and sleepers.c ---- */
+
+void snapshots_plan(struct kt_plan *plan, bool is_unpaced);
+MUST_CHECK struct error *snapshots_open(struct collector *collector);
+/* Delivers all that were sent before the call. It must not be called from the sink. */
+void snapshots_read(struct collector *collector);
+void snapshots_close(struct collector *collector);
+
+/* Before the run stops: has each CPU move its running task's span to the map of threads. */
+void spans_move_to_threads(struct collector *collector);
+MUST_CHECK struct error *spans_report(struct collector *collector);
+void sleepers_enter(struct collector *collector);
 
 /* ---- tables.c ---- */
 

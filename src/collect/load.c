@@ -105,6 +105,11 @@ static void size_maps(struct collector *collector)
 	bpf_map__set_value_size(bpf->maps.threads,
 				sizeof(struct kt_thread) +
 					(parked ? parked + KT_BLOCK_WORDS : 0) * sizeof(uint64_t));
+	bpf_map__set_max_entries(bpf->maps.walks, plan->geometry.percpu_count);
+	bpf_map__set_max_entries(bpf->maps.snapshots, plan->snapshot_ring_size);
+	bpf_map__set_autocreate(bpf->maps.walks, plan->needs_user_stack);
+	bpf_map__set_autocreate(bpf->maps.rules, plan->needs_user_stack);
+	bpf_map__set_autocreate(bpf->maps.snapshots, plan->needs_user_stack);
 	if (plan->filter.by_process || plan->filter.progenitor)
 		bpf_map__set_max_entries(bpf->maps.process_bits, KT_PID_LIMIT / 64);
 	if (plan->filter.by_thread)
@@ -124,6 +129,23 @@ static struct ktally_bpf *open_with_excerpt(int excerpt)
 	return NULL;
 }
 
+/* Makes one probe's copy of a program, and returns its length. `options` gets its records. */
+static size_t specialize(struct bpf_program *program, unsigned int probe, struct bpf_insn *insns,
+			 struct bpf_prog_load_opts *options)
+{
+	const struct ktally_bpf *bpf = loading->bpf;
+	struct constants constants = { bpf_map__fd(bpf->maps.rodata), (const char *)bpf->rodata,
+				       sizeof(*bpf->rodata) };
+	size_t count = bpf_program__insn_cnt(program);
+
+	memcpy(insns, bpf_program__insns(program), count * sizeof(*insns));
+	for (size_t i = 0; i < count; i++) {
+		if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_PROBE)
+			insns[i].imm = (int)probe;
+	}
+	return prune_program(&constants, insns, count, options, &loading->pruned);
+}
+
 /*
  * libbpf calls this with a program relocated and ready, and then loads it. Before that, this loads
  * a copy for each of the program's probes but the last. A copy that fails is left for libbpf to
@@ -131,14 +153,16 @@ static struct ktally_bpf *open_with_excerpt(int excerpt)
  */
 static int load_copies(struct bpf_program *program, struct bpf_prog_load_opts *options, long unused)
 {
-	const struct bpf_insn *original = bpf_program__insns(program);
-	size_t count = bpf_program__insn_cnt(program);
-	AUTO_FREE struct bpf_insn *insns = mem_resize(NULL, count, sizeof(*insns));
-	struct hook *ready = NULL;
-
+	AUTO_FREE struct bpf_insn *insns =
+		mem_resize(NULL, bpf_program__insn_cnt(program), sizeof(*insns));
+	const void *functions = options->func_info, *lines = options->line_info;
 	/* Source lines slow the verifier, and serve only its log. */
-	if (!libbpf_log || libbpf_log->level < LOG_DETAIL)
-		options->line_info_cnt = 0;
+	__u32 line_count =
+		libbpf_log && libbpf_log->level >= LOG_DETAIL ? options->line_info_cnt : 0;
+	__u32 function_count = options->func_info_cnt;
+	struct hook *ready = NULL;
+	size_t count = 0;
+
 	vec_for_each(hook, &loading->hooks) {
 		if (hook->program != program)
 			continue;
@@ -150,11 +174,11 @@ static int load_copies(struct bpf_program *program, struct bpf_prog_load_opts *o
 			if (copy_failure)
 				break;
 		}
-		for (size_t i = 0; i < count; i++) {
-			insns[i] = original[i];
-			if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_PROBE)
-				insns[i].imm = (int)hook->probe;
-		}
+		options->func_info = functions;
+		options->func_info_cnt = function_count;
+		options->line_info = lines;
+		options->line_info_cnt = line_count;
+		count = specialize(program, hook->probe, insns, options);
 		ready = hook;
 	}
 	return bpf_program__set_insns(program, insns, count);
@@ -224,6 +248,8 @@ void object_free(struct collector *collector)
 	vec_for_each(mapping, &collector->mappings)
 		munmap(mapping->start, mapping->size);
 	guard_close(&collector->excerpt);
+	buffer_release(&collector->pruned.functions);
+	buffer_release(&collector->pruned.lines);
 	vec_release(&collector->hooks);
 	vec_release(&collector->links);
 	vec_release(&collector->mappings);

@@ -65,8 +65,12 @@ static unsigned int kernel_depth_for(const struct plan *plan, const struct event
 
 static unsigned int key_length(const struct kt_action *action, unsigned int kernel_depth)
 {
-	return action->key_words + kt_stack_length(0, kernel_depth) +
-	       (action->names_user_code ? kt_stack_length(KT_STACK_USER, action->user_depth) : 0);
+	unsigned int length = action->key_words + kt_stack_length(0, kernel_depth);
+
+	/* In Python, a few frames can take a whole stack to find. */
+	if (action->user_depth)
+		length += KT_MAX_FRAMES + kt_stack_length(KT_STACK_PYTHON, KT_PYTHON_FRAMES);
+	return length + (action->names_user_code ? kt_stack_length(KT_STACK_USER, 0) : 0);
 }
 
 static void plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
@@ -78,7 +82,7 @@ static void plan_stacks(struct plan *plan, struct kt_action *action, const struc
 	for (size_t i = 0; i < statement->schema.count; i++) {
 		enum key_kind kind = statement->schema.kinds[i];
 		unsigned int wanted = comes_with_stacks(event) ? 0 : statement->keys[i].depth;
-		unsigned int depth = MIN(wanted ?: KT_MAX_FRAMES, geometry->full_depth);
+		unsigned int depth = MIN(wanted ?: KT_MAX_FRAMES, KT_MAX_FRAMES);
 
 		if (kind == KEY_USTACK)
 			action->user_depth = MAX(action->user_depth, depth);
@@ -87,7 +91,8 @@ static void plan_stacks(struct plan *plan, struct kt_action *action, const struc
 	}
 	plan->wire.follows_code |= action->kernel_depth > 0;
 	plan->wire.needs_process |= action->names_user_code;
-	plan->wire.needs_registers |= action->user_depth > 0;
+	plan->wire.needs_user_stack |= action->user_depth > 0;
+	plan->wire.needs_registers |= plan->wire.needs_user_stack;
 	geometry->longest_key =
 		MAX(geometry->longest_key, key_length(action, geometry->full_depth));
 }

@@ -23,8 +23,9 @@ static unsigned long parse_version(const char *text)
 
 /*
  * Whether bpf_probe_read_user() must not be called from an interrupt. Hardened usercopy looks the
- * destination up under vmap_area_lock, which the interrupted code may hold. That began in Linux
- * 5.19, and d319f344561d ended it in 6.1.36, 6.3.10 and 6.4.
+ * destination up under vmap_area_lock, which the interrupted code may hold. Nor may the
+ * scheduler call it, since the holder may be waiting for the run queue. That began in Linux 5.19,
+ * and d319f344561d ended it in 6.1.36, 6.3.10 and 6.4.
  */
 bool usercopy_can_deadlock(const struct utsname *system)
 {
@@ -35,9 +36,6 @@ bool usercopy_can_deadlock(const struct utsname *system)
 
 	if (packaged / 1000 == version / 1000)
 		version = MAX(version, packaged);
-	/* Elsewhere the return address is in a register, and ktally reads no user memory. */
-	if (strcmp(system->machine, "x86_64") != 0 && strcmp(system->machine, "i686") != 0)
-		return false;
 	return (version >= VERSION(5, 19, 0) && version < VERSION(6, 1, 36)) ||
 	       (version >= VERSION(6, 2, 0) && version < VERSION(6, 3, 10));
 }
@@ -77,16 +75,13 @@ void quirks_plan(struct collector *collector)
 	collector->uses_classic =
 		query_traces_calls(collector->query) && preempts_raw_tracepoints(&system) &&
 		classic_tracepoint_id("sys_enter") >= 0 && classic_tracepoint_id("sys_exit") >= 0;
-	for (size_t i = 0; i < plan->action_count; i++) {
-		const struct event_info *info = event_info(plan->actions[i].event);
-
-		is_in_interrupt |= plan->wire.actions[i].user_depth && info->can_interrupt &&
-				   !info->is_in_scheduler;
-	}
+	for (size_t i = 0; i < plan->action_count; i++)
+		is_in_interrupt |= plan->wire.actions[i].user_depth &&
+				   event_info(plan->actions[i].event)->can_interrupt;
 	plan->wire.can_read_user = !is_in_interrupt || !usercopy_can_deadlock(&system);
 	if (!plan->wire.can_read_user)
 		log_say(collector->log, LOG_WARNING,
-			"user stacks may lack the innermost function's caller, because reading it "
+			"user stacks follow only frame pointers, because reading them "
 			"from an interrupt can hang Linux %s; 6.1.36, 6.3.10 and 6.4 have the fix",
 			system.release);
 }

@@ -4,24 +4,44 @@
 
 #include <string.h>
 
-static struct raw_stack decode_stack(const struct collector *collector, const struct kt_stack *wire)
+static void decode_kernel_stack(const struct collector *collector, const struct kt_stack *wire,
+				struct raw_stack *stack)
 {
-	bool is_user = wire->flags & KT_STACK_USER;
-	struct raw_stack stack = {
-		.is_user = is_user,
-		.pid = wire->pid,
-		.exec_id = wire->exec_id,
-		.frames = (const uint64_t *)wire->words + is_user,
-		.depth = wire->frames,
-		.likely_return = is_user ? wire->words[0] : 0,
-		.is_cut = wire->flags & KT_STACK_CUT,
-	};
-
+	*stack = (struct raw_stack){ .frames = (const uint64_t *)wire->words,
+				     .depth = wire->frames,
+				     .is_cut = wire->flags & KT_STACK_CUT };
 	if (wire->flags & KT_STACK_TEXT && wire->words[0] < collector->sleeper_stacks.len) {
-		stack.text = collector->sleeper_stacks.at[wire->words[0]];
-		stack.is_cut = !*stack.text; /* the kernel would not show it */
+		stack->text = collector->sleeper_stacks.at[wire->words[0]];
+		stack->is_cut = !*stack->text; /* the kernel would not show it */
 	}
-	return stack;
+}
+
+static void decode_user_stack(const struct kt_stack *wire, struct user_chain *chain)
+{
+	bool is_precise = wire->flags & KT_STACK_PRECISE && wire->frames;
+
+	*chain = (struct user_chain){
+		.pid = wire->pid,
+		.frames = { (const uint64_t *)wire->words + 1 + is_precise,
+			    wire->frames - is_precise },
+		.precise_pc = is_precise ? wire->words[1] : 0,
+		.end = wire->words[0] % KT_ENDS,
+		.snapshot = wire->words[0] / KT_ENDS,
+	};
+}
+
+static void decode_stack(const struct collector *collector, const struct kt_stack *wire,
+			 struct raw_row *row)
+{
+	if (wire->flags & KT_STACK_USER) {
+		decode_user_stack(wire, &row->user);
+	} else if (wire->flags & KT_STACK_PYTHON) {
+		row->user.python =
+			(struct word_span){ (const uint64_t *)wire->words, wire->frames };
+		row->user.python_is_cut = wire->flags & KT_STACK_CUT;
+	} else {
+		decode_kernel_stack(collector, wire, &row->kernel);
+	}
 }
 
 static void decode_key(const struct collector *collector, const struct kt_label *label,
@@ -39,13 +59,12 @@ static void decode_key(const struct collector *collector, const struct kt_label 
 		row->words[i] = action->key_word[i] < 0 ?
 					NULL :
 					(const uint64_t *)key + action->key_word[i];
-	for (size_t at = label->key_words;
-	     at < label->length && row->stack_count < KT_MAX_STACKS;) {
+	for (size_t at = label->key_words; at < label->length;) {
 		const struct kt_stack *stack = (const struct kt_stack *)&key[at];
 
 		at += kt_stack_length(stack->flags, stack->frames);
 		if (at <= label->length) /* a parked key can be read while it is rewritten */
-			row->stacks[row->stack_count++] = decode_stack(collector, stack);
+			decode_stack(collector, stack, row);
 	}
 }
 
@@ -81,7 +100,7 @@ bool collector_has_records(const struct collector *collector)
 	return collector->records_taken < collector->records.len;
 }
 
-bool collector_next_record(struct collector *collector, struct raw_row *row, unsigned int *cpu)
+bool records_next(struct collector *collector, struct raw_row *row, unsigned int *cpu)
 {
 	const struct kt_record *record;
 	const uint64_t *length;

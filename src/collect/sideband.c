@@ -216,4 +216,5 @@ void collector_read_sideband(struct collector *collector)
 			0; /* their module's own message was the one lost */
 	}
 	changes_deliver(&collector->changes, &collector->sink);
+	collector->sideband_ns = horizon_ns;
 }

@@ -15,8 +15,9 @@
 #define MOST_TRIES 4
 
 /* Returns whether the thread is asleep and wanted. */
-static bool examine(struct collector *collector, int folder)
+static bool examine(struct collector *collector, int folder, bool wants_snapshot)
 {
+	collector->shared->sleeper.wants_snapshot = wants_snapshot;
 	collector->shared->sleeper.stack_number = collector->sleeper_stacks.len;
 	return object_call(hooks_program_of(collector, KT_SLEEPERS), folder, -1) > 0;
 }
@@ -48,9 +49,11 @@ static bool park(struct collector *collector, const char *path, int folder)
 	memcpy(thread->key, found->record.key, thread->label.length * sizeof(*thread->key));
 	if (plan->actions[thread->label.action].kernel_depth)
 		keep_stack(collector, path);
+	snapshots_read(collector);
 	/* If it has an entry already, on_switch has seen it leave. */
 	if (bpf_map_update_elem(bpf_map__fd(map), &sleeper.task, thread, BPF_NOEXIST) ||
-	    (examine(collector, folder) && collector->shared->sleeper.switches == sleeper.switches))
+	    (examine(collector, folder, false) &&
+	     collector->shared->sleeper.switches == sleeper.switches))
 		return true;
 	/* Nothing has been counted yet, so nothing is lost with the entry. */
 	bpf_map_delete_elem(bpf_map__fd(map), &sleeper.task);
@@ -64,7 +67,7 @@ static void visit_threads(struct collector *collector, const char *parent, const
 		AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
 
 		for (int tries = 0; folder >= 0 && tries < MOST_TRIES; tries++) {
-			if (!examine(collector, folder) || park(collector, path, folder))
+			if (!examine(collector, folder, true) || park(collector, path, folder))
 				break;
 		}
 	}

@@ -105,6 +105,7 @@ struct error *spans_report(struct collector *collector)
 	failure = bpf_map_lookup_batch(bpf_map__fd(map), NULL, &cursor, keys, values, &count, NULL);
 	if (failure && failure != -ENOENT) /* ENOENT marks the end, and comes with the entries */
 		return error_system(-failure, "cannot read the kernel's map of threads");
+	snapshots_read(collector);
 	for (uint32_t i = 0; i < count; i++)
 		report_thread(collector, (struct kt_thread *)(values + i * size), window);
 	return NULL;

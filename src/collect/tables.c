@@ -16,7 +16,7 @@
 
 #include "ktally.skel.h"
 
-#define TYPICAL_KEY_WORDS 17 /* for each stack */
+#define TYPICAL_KEY_WORDS 17 /* for each stack; a user stack counts as two */
 #define SAMPLED_ROWS 2048
 #define FEWEST_DEFAULT_ROWS 512
 #define DEFAULT_ROWS_IN_ALL (128 << 10)
@@ -72,7 +72,8 @@ void tables_size(struct collector *collector)
 	struct kt_geometry *geometry = &collector->plan.wire.geometry;
 	size_t longest =
 		sizeof(struct kt_row) + (geometry->longest_key + KT_BLOCK_WORDS) * sizeof(uint64_t);
-	size_t stacks = collector->plan.wire.needs_process ? 2 : 1;
+	size_t stacks =
+		1 + collector->plan.wire.needs_process + collector->plan.wire.needs_user_stack;
 	size_t typical = sizeof(struct kt_row) + stacks * TYPICAL_KEY_WORDS * sizeof(uint64_t);
 	size_t buckets = 2, room;
 
@@ -86,6 +87,7 @@ void tables_size(struct collector *collector)
 	room = geometry->max_rows * typical;
 	geometry->rows_end = geometry->rows_start +
 			     (collector->query->max_rows ? room : MIN(room, MOST_DEFAULT_BYTES));
+	snapshots_plan(&collector->plan.wire, unpaced_rows(collector));
 	collector->table_size = (geometry->rows_end + longest + 63) & ~(size_t)63;
 }
 
@@ -124,7 +126,7 @@ static struct error *await_release(struct collector *collector, const struct per
 			 percpu->cpu);
 }
 
-static void deliver_table(const struct collector *collector, const struct kt_table *table)
+static void deliver_table(struct collector *collector, const struct kt_table *table)
 {
 	const char *next = (const char *)table + collector->plan.wire.geometry.rows_start;
 	uint64_t in_rows[KT_MAX_AGGREGATIONS] = {};
@@ -133,6 +135,8 @@ static void deliver_table(const struct collector *collector, const struct kt_tab
 		const struct kt_row *row = (const struct kt_row *)next;
 
 		in_rows[collector->plan.wire.actions[row->label.action].aggregation] += row->count;
+		/* This row's own; and until a new one is read, its like keep filling the ring. */
+		snapshots_read(collector);
 		row_deliver(collector, row, row->key);
 		next += row->size;
 	}

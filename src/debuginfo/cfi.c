@@ -1,138 +1,196 @@
 // SPDX-License-Identifier: MIT
 /*
- * Whether the frame pointer can be believed at an instruction. The kernel follows it blindly; the
- * call frame information in .eh_frame says what the compiler really did with it.
+ * Runs an FDE's instructions, which give the rows of its table.
+ *
+ * libdw would, but starts again for each row, and sizes its table by the register numbers that it
+ * meets. A few bytes in any user's program could so take gigabytes from a profiler that is root.
  */
-#include "internal.h"
+#include "program_internal.h"
 
 #include <dwarf.h>
+#include <string.h>
 
-#define NO_REGISTER (-1)
+#define LONGEST_FDE (128 << 10)
+#define LONGEST_CIE 1024
+#define MOST_REMEMBERED 8
+#define OPERAND_BITS 0x3f
+#define NEGATE_RA_STATE 0x2d /* arm64's. Every return address loses its signature anyway */
 
-/* Registers go by their DWARF numbers. */
-static const struct abi {
-	unsigned int machine;
-	int stack_pointer, frame_pointer;
-	int64_t word;
-	bool has_link_register;
-} abis[] = {
-	{ EM_X86_64, 7, 6, 8, false },
-	{ EM_386, 4, 5, 4, false },
-	{ EM_AARCH64, 31, 29, 8, true },
-	{ EM_RISCV, 2, 8, 8, true },
+struct run {
+	struct bytes code;
+	const Dwarf_CIE *cie;
+	struct cfi_row row, initial, remembered[MOST_REMEMBERED];
+	size_t depth;
 };
 
-/* Where the caller's value of a register is. The CFA is its stack pointer before the call. */
-struct place {
-	enum {
-		UNDEFINED,
-		UNTOUCHED,
-		NEAR_CFA,
-		AT_FRAME_POINTER,
-		ELSEWHERE
-	} kind;
-	int64_t offset;
-};
-
-struct rules {
-	int cfa_register;
-	int64_t cfa_offset;
-	struct place frame_pointer, return_address;
-	bool is_signal_frame;
-	Dwarf_Addr end; /* other rules hold from here on */
-};
-
-static struct place place_of(Dwarf_Frame *frame, int number, const struct abi *abi)
+/* No rule that finds a caller depends on a vector register. */
+static void set_place(struct run *run, uint64_t number, struct place place)
 {
-	Dwarf_Op memory[3], *ops;
-	size_t count;
-
-	if (dwarf_frame_register(frame, number, memory, &ops, &count))
-		return (struct place){ .kind = ELSEWHERE };
-	if (!count)
-		return (struct place){ .kind = ops ? UNDEFINED : UNTOUCHED };
-	if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
-		return (struct place){ NEAR_CFA, (int64_t)ops[1].number };
-	if (count <= 2 && ops[count - 1].atom == DW_OP_breg0 + abi->frame_pointer &&
-	    !ops[count - 1].number)
-		return (struct place){ .kind = AT_FRAME_POINTER };
-	return (struct place){ .kind = ELSEWHERE };
+	if (number < DWARF_REGISTERS)
+		run->row.places[number] = place;
 }
 
-static bool read_rules(Dwarf_CFI *cfi, const struct abi *abi, uint64_t address, struct rules *rules)
+static int64_t factored(struct run *run, bool is_signed)
 {
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	int return_column;
-	Dwarf_Op *ops;
-	size_t count;
+	uint64_t count = is_signed ? (uint64_t)bytes_sleb(&run->code) : bytes_uleb(&run->code);
 
-	if (dwarf_cfi_addrframe(cfi, address, &frame) || dwarf_frame_cfa(frame, &ops, &count))
-		return false;
-	*rules = (struct rules){ .cfa_register = NO_REGISTER };
-	if (count == 1 && ops->atom == DW_OP_bregx) {
-		rules->cfa_register = (int)ops->number;
-		rules->cfa_offset = (int64_t)ops->number2;
+	return (int64_t)(count * (uint64_t)run->cie->data_alignment_factor);
+}
+
+static struct place read_place(struct run *run, uint8_t op, uint64_t number)
+{
+	switch (op) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		return (struct place){ PLACE_AT_OFFSET,
+				       .number = factored(run, op == DW_CFA_offset_extended_sf) };
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		return (struct place){ PLACE_IS_OFFSET,
+				       .number = factored(run, op == DW_CFA_val_offset_sf) };
+	case DW_CFA_register:
+		return (struct place){ PLACE_IN_REGISTER,
+				       .number = (int64_t)bytes_uleb(&run->code) };
+	case DW_CFA_expression:
+		return (struct place){ PLACE_AT_EXPRESSION, .expression = bytes_block(&run->code) };
+	case DW_CFA_val_expression:
+		return (struct place){ PLACE_IS_EXPRESSION, .expression = bytes_block(&run->code) };
+	case DW_CFA_restore_extended:
+		return run->initial.places[number % DWARF_REGISTERS];
+	case DW_CFA_undefined:
+		return (struct place){ .kind = PLACE_UNDEFINED };
+	default:
+		run->code.has_failed |= op != DW_CFA_same_value;
+		return (struct place){ .kind = PLACE_SAME };
 	}
-	return_column = dwarf_frame_info(frame, NULL, &rules->end, &rules->is_signal_frame);
-	rules->return_address = place_of(frame, return_column, abi);
-	rules->frame_pointer = place_of(frame, abi->frame_pointer, abi);
+}
+
+/* Returns whether the instruction is one of those that define the CFA. */
+static bool define_cfa(struct run *run, uint8_t op)
+{
+	bool sets_both = op == DW_CFA_def_cfa || op == DW_CFA_def_cfa_sf;
+	struct cfi_row *row = &run->row;
+
+	if (sets_both || op == DW_CFA_def_cfa_register) {
+		row->cfa_register = bytes_uleb(&run->code);
+		row->cfa_expression = (struct bytes){};
+	}
+	if (op == DW_CFA_def_cfa || op == DW_CFA_def_cfa_offset)
+		row->cfa_offset = (int64_t)bytes_uleb(&run->code);
+	else if (op == DW_CFA_def_cfa_sf || op == DW_CFA_def_cfa_offset_sf)
+		row->cfa_offset = factored(run, true);
+	else if (op == DW_CFA_def_cfa_expression)
+		row->cfa_expression = bytes_block(&run->code);
+	else
+		return op == DW_CFA_def_cfa_register;
 	return true;
 }
 
-static bool is_framed(const struct abi *abi, const struct rules *rules)
+static void remember_or_restore(struct run *run, bool remembers)
 {
-	const struct place *saved = &rules->frame_pointer;
+	uint64_t start = run->row.start;
 
-	/* gcc, when it aligns the stack, builds the frame over a copy of the return address. */
-	if (saved->kind == AT_FRAME_POINTER)
-		return true;
-	if (saved->kind != NEAR_CFA || rules->return_address.kind != NEAR_CFA ||
-	    rules->return_address.offset != (int64_t)((uint64_t)saved->offset + abi->word))
-		return false;
-	/* On arm64 the CFA may stay with the stack pointer, and the saved pair is the only sign. */
-	return abi->machine == EM_AARCH64 ||
-	       (rules->cfa_register == abi->frame_pointer &&
-		(uint64_t)rules->cfa_offset == -(uint64_t)saved->offset);
+	run->code.has_failed |= run->depth == (remembers ? MOST_REMEMBERED : 0);
+	if (run->code.has_failed)
+		return;
+	if (remembers)
+		run->remembered[run->depth++] = run->row;
+	else
+		run->row = run->remembered[--run->depth];
+	run->row.start = start;
 }
 
-static bool has_pushed(const struct abi *abi, const struct rules *rules, int words)
+/* Returns by how many units of code the instruction advances. */
+static uint64_t execute(struct run *run)
 {
-	return !abi->has_link_register && rules->cfa_register == abi->stack_pointer &&
-	       rules->cfa_offset == (1 + words) * abi->word;
-}
+	uint8_t op = bytes_unsigned(&run->code, 1), kind = op & ~OPERAND_BITS;
+	uint64_t number = op & OPERAND_BITS;
 
-static enum link link_by_abi(Dwarf_CFI *cfi, const struct abi *abi, uint64_t address,
-			     enum link fallback)
-{
-	struct rules rules, next;
-
-	if (!read_rules(cfi, abi, address, &rules))
-		return fallback;
-	if (rules.return_address.kind == UNDEFINED)
-		return LINK_OUTERMOST;
-	/* This comes first: after `pop %rbp`, compilers leave that register's old rule standing. */
-	if (has_pushed(abi, &rules, 0) ||
-	    (rules.return_address.kind == UNTOUCHED && rules.frame_pointer.kind == UNTOUCHED))
-		return LINK_FRAMELESS;
-	if (is_framed(abi, &rules))
-		return LINK_FRAMED;
-	if (rules.frame_pointer.kind == UNTOUCHED || rules.is_signal_frame)
-		return LINK_SKIPPED;
-	/* Between `push %rbp` and `mov %rsp,%rbp`. */
-	if (has_pushed(abi, &rules, 1) && read_rules(cfi, abi, rules.end, &next) &&
-	    is_framed(abi, &next))
-		return LINK_SKIPPED;
-	return LINK_BROKEN;
-}
-
-enum link program_link(const struct debug_file *file, uint64_t address)
-{
-	/* Go has no .eh_frame, and always keeps frames. */
-	enum link fallback = file->is_go ? LINK_ASSUMED : LINK_BROKEN;
-
-	for (size_t i = 0; file->cfi && i < ARRAY_SIZE(abis); i++) {
-		if (abis[i].machine == file->header.e_machine)
-			return link_by_abi(file->cfi, &abis[i], address, fallback);
+	if (kind == DW_CFA_advance_loc)
+		return number;
+	if (op >= DW_CFA_advance_loc1 && op <= DW_CFA_advance_loc4)
+		return bytes_unsigned(&run->code, 1U << (op - DW_CFA_advance_loc1));
+	if (kind) {
+		op = kind == DW_CFA_offset ? DW_CFA_offset_extended : DW_CFA_restore_extended;
+		set_place(run, number, read_place(run, op, number));
+	} else if (op == DW_CFA_remember_state || op == DW_CFA_restore_state) {
+		remember_or_restore(run, op == DW_CFA_remember_state);
+	} else if (op == DW_CFA_GNU_args_size) {
+		bytes_uleb(&run->code);
+	} else if (op != DW_CFA_nop && op != NEGATE_RA_STATE && !define_cfa(run, op)) {
+		number = bytes_uleb(&run->code);
+		set_place(run, number, read_place(run, op, number));
 	}
-	return fallback;
+	return 0;
+}
+
+/* Runs up to the next advance, and returns the row's length in bytes. */
+static uint64_t run_row(struct run *run, uint64_t most)
+{
+	uint64_t units = 0, size;
+
+	while (!units && run->code.at < run->code.end && !run->code.has_failed)
+		units = execute(run);
+	if (__builtin_mul_overflow(units, run->cie->code_alignment_factor, &size) || !size)
+		return most;
+	return MIN(size, most);
+}
+
+static bool begin_run(struct run *run, const struct cfi_entry *entry)
+{
+	const Dwarf_CIE *cie = run->cie = &entry->cie;
+
+	run->code = (struct bytes){ .at = cie->initial_instructions,
+				    .end = cie->initial_instructions_end };
+	if (run->code.end - run->code.at > LONGEST_CIE || !cie->code_alignment_factor ||
+	    entry->instructions.end - entry->instructions.at > LONGEST_FDE ||
+	    cie->return_address_register >= DWARF_REGISTERS)
+		return false;
+	run->depth = 0;
+	run->initial = run->row = (struct cfi_row){
+		.start = entry->start,
+		.is_signal = strchr(cie->augmentation, 'S'),
+		.return_column = (int)cie->return_address_register,
+		.cfa_register = UINT64_MAX,
+	};
+	run_row(run, 0);
+	run->initial = run->row;
+	if (run->code.has_failed)
+		return false;
+	run->code = entry->instructions;
+	return true;
+}
+
+bool cfi_rows(const struct cfi *cfi, const struct fde *fde, cfi_row_fn *see, void *context)
+{
+	uint64_t end = fde->start + fde->size;
+	struct cfi_entry entry;
+	struct run run;
+
+	if (!cfi_entry(cfi, fde, &entry) || !begin_run(&run, &entry))
+		return false;
+	for (; run.row.start < end; run.row.start = run.row.end) {
+		uint64_t size = run_row(&run, end - run.row.start);
+
+		run.row.end = run.row.start + size;
+		if (run.code.has_failed || !see(context, &run.row))
+			break;
+	}
+	return !run.code.has_failed;
+}
+
+static bool keep_if_wanted(void *context, const struct cfi_row *row)
+{
+	struct cfi_row *wanted = context;
+
+	if (row->end <= wanted->start)
+		return true;
+	*wanted = *row;
+	return false;
+}
+
+bool cfi_row_at(const struct cfi *cfi, const struct fde *fde, uint64_t address, struct cfi_row *row)
+{
+	*row = (struct cfi_row){ .start = address };
+	return cfi_rows(cfi, fde, keep_if_wanted, row);
 }

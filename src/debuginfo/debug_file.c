@@ -186,8 +186,6 @@ static void release_dwarf(struct debug_file *file)
 	vec_release(&file->unit_ranges);
 	hashset_release(&file->source_names);
 	free(file->common_folder);
-	if (file->cfi)
-		dwarf_cfi_end(file->cfi);
 	if (!file->module)
 		dwarf_end(file->dwarf);
 	debug_file_free(file->alt);
@@ -206,7 +204,6 @@ void debug_file_free(struct debug_file *file)
 	vec_release(&file->symbols);
 	symtab_release(&file->objects);
 	symtab_release(&file->functions);
-	debug_file_free(file->unstripped);
 	hashset_release(&file->symbol_index);
 	arena_release(&file->arena);
 	free(file);

@@ -45,9 +45,12 @@ static bool demangle_into(const char *symbol, struct output *output)
 
 const char *symbol_demangle(const char *symbol, struct arena *arena)
 {
-	/* What follows an @ is a version. */
+	/* What follows an @ is a version, or says that this is only a stub. */
 	const char *plain = arena_text(arena, symbol, MIN(strcspn(symbol, "@"), LONGEST_NAME));
 	struct output output;
+	const char *name =
+		demangle_into(plain, &output) ? arena_text(arena, output.text, output.len) : plain;
+	AUTO_FREE char *stub = text_ends(symbol, "@plt") ? text_format("%s@plt", name) : NULL;
 
-	return demangle_into(plain, &output) ? arena_text(arena, output.text, output.len) : plain;
+	return stub ? arena_text(arena, stub, strlen(stub)) : name;
 }

@@ -16,6 +16,8 @@
  * An error's number is 0 if the fault is in the contents, and its cause leaves out the path.
  */
 MUST_CHECK struct error *unpack_file(const char *path, int *fd, struct stat *status);
+/* The same for an xz stream within a file. */
+MUST_CHECK struct error *unpack_xz_at(int from, uint64_t offset, size_t limit, int *fd);
 
 /* ---- debug_file.c ---- */
 
@@ -58,10 +60,7 @@ struct debug_file {
 	bool objects_are_read;
 	struct symtab objects; /* code and data */
 
-	struct symtab functions; /* of a program */
-	struct debug_file *unstripped; /* holds their names, if they were stripped from here */
-	Dwarf_CFI *cfi;
-	bool is_go;
+	struct symtab functions; /* of a program's debug file */
 
 	Dwarf *dwarf;
 	struct debug_file *alt; /* the DWARF that dwz moved out */
@@ -103,7 +102,7 @@ struct elf_symbol {
 struct symbol_reader symbol_reader_open(Elf *elf, unsigned int table_type);
 bool symbol_reader_get(const struct symbol_reader *reader, size_t index, struct elf_symbol *symbol);
 
-/* ---- locate.c and program.c ---- */
+/* ---- locate.c and functions.c ---- */
 
 /* Whether the kernel could give this size for the function: it measures up to the next symbol. */
 bool debug_file_has_size(struct debug_file *file, const struct file_function *function,
@@ -111,8 +110,12 @@ bool debug_file_has_size(struct debug_file *file, const struct file_function *fu
 /* Whether the functions lie as in that part of a symbol table: vmlinux's for a NULL `module`. */
 bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
 			   const char *module);
-/* Fills file->functions from .symtab. */
-void program_read_functions(struct debug_file *file);
+
+#define SYMBOL_UNSIZED 'u' /* a type: the function is taken to run up to the next */
+
+/* Returns whether there is such a table. The names stay in libelf's memory. */
+bool functions_add(struct symtab *symtab, Elf *elf, unsigned int table_type);
+void functions_finish(struct symtab *symtab);
 
 /* ---- dwarf.c ---- */
 

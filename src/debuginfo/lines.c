@@ -111,8 +111,11 @@ static void add_lines(void *context, enum key_kind kind, const struct frame *fra
 		vec_push(out, profile_frame(to, &inlined));
 	}
 	/* DWARF names the function even where no symbol did. */
-	if (chain->len && !real.function)
+	if (chain->len && !real.function && chain->at[chain->len - 1].function) {
 		real.function = chain->at[chain->len - 1].function;
+		real.offset = 0; /* it may be from the start of a cold part */
+		real.flags &= ~FRAME_HAS_OFFSET;
+	}
 	if (chain->len)
 		real = at_place(real, &chain->at[is_stack ? chain->len - 1 : 0]);
 	vec_push(out, profile_frame(to, &real));

@@ -30,9 +30,11 @@ static const struct symbol *find_symbol(struct search *search, uint64_t address)
 	if (!file && !search->was_explained)
 		explain_mismatch(search);
 	search->was_explained = true;
-	if (file && !file->functions.symbols.len)
-		program_read_functions(file);
-	return file ? program_symbol(file, address) : NULL;
+	if (file && !file->functions.symbols.len) {
+		functions_add(&file->functions, file->elf, SHT_SYMTAB);
+		functions_finish(&file->functions);
+	}
+	return file ? symtab_find(&file->functions, address) : NULL;
 }
 
 const struct symbol *debuginfo_symbol(struct debuginfo *debuginfo, const struct image *image,

@@ -18,22 +18,25 @@
 
 struct stream {
 	int from, to;
-	size_t written;
+	uint64_t offset;
+	size_t written, limit;
 	uint8_t in[CHUNK], out[CHUNK];
 };
 
 /* A failure to read looks like an early end, which each format notices. */
 static size_t take(struct stream *stream)
 {
-	ssize_t size = TEMP_FAILURE_RETRY(read(stream->from, stream->in, CHUNK));
+	ssize_t size =
+		TEMP_FAILURE_RETRY(pread(stream->from, stream->in, CHUNK, (off_t)stream->offset));
 
+	stream->offset += MAX(size, 0);
 	return MAX(size, 0);
 }
 
 static struct error *put(struct stream *stream, const void *bytes, size_t size)
 {
 	stream->written += size;
-	if (stream->written > LARGEST_UNPACKED)
+	if (stream->written > stream->limit)
 		return error_new("it unpacks to more than the limit of 1 GiB");
 	/* A short write sets no errno. The one after it does. */
 	for (ssize_t done; size; size -= done, bytes = (const char *)bytes + done) {
@@ -138,10 +141,32 @@ static bool can_be_mapped(const struct stat *status)
 	return status->st_size > LARGEST_COPIED && user_is_trusted(status->st_uid);
 }
 
+static struct error *unpack_to_memory(unpack_fn *unpack, int from, uint64_t offset, size_t limit,
+				      int *fd)
+{
+	AUTO_FREE struct stream *stream = NEW(struct stream);
+	struct error *error;
+
+	stream->from = from;
+	stream->offset = offset;
+	stream->limit = limit;
+	stream->to = *fd = memfd_create("ktally-debug-file", MFD_CLOEXEC);
+	if (*fd < 0)
+		return error_system(errno, "cannot hold it in memory");
+	error = unpack(stream);
+	if (error)
+		guard_close(fd);
+	return error;
+}
+
+struct error *unpack_xz_at(int from, uint64_t offset, size_t limit, int *fd)
+{
+	return unpack_to_memory(unpack_xz, from, offset, limit, fd);
+}
+
 struct error *unpack_file(const char *path, int *fd, struct stat *status)
 {
-	AUTO_FREE struct stream *stream = NULL;
-	AUTO_CLOSE int from = -1, to = -1;
+	AUTO_CLOSE int from = -1;
 	unpack_fn *unpack;
 
 	TRY(file_open_regular(path, &from, status));
@@ -152,14 +177,8 @@ struct error *unpack_file(const char *path, int *fd, struct stat *status)
 		if (status->st_size > LARGEST_UNPACKED)
 			return error_new("it is over the limit of 1 GiB for a file that is packed, "
 					 "or another user's");
-		to = memfd_create("ktally-debug-file", MFD_CLOEXEC);
-		if (to < 0)
-			return error_system(errno, "cannot hold it in memory");
-		stream = NEW(struct stream);
-		stream->from = from;
-		stream->to = to;
-		TRY(unpack(stream));
+		return unpack_to_memory(unpack, from, 0, LARGEST_UNPACKED, fd);
 	}
-	*fd = fcntl(to < 0 ? from : to, F_DUPFD_CLOEXEC, 0);
+	*fd = fcntl(from, F_DUPFD_CLOEXEC, 0);
 	return *fd < 0 ? error_system(errno, "cannot open it") : NULL;
 }

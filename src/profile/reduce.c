@@ -17,6 +17,7 @@ struct frame frame_reduce(const struct frame *frame, enum frame_detail detail)
 	if (frame->function)
 		reduced.address = 0;
 	if (detail <= DETAIL_LINE) {
+		reduced.address -= MIN(reduced.offset, reduced.address);
 		reduced.offset = 0;
 		reduced.flags &= ~FRAME_HAS_OFFSET;
 	}

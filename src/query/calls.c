@@ -2,8 +2,6 @@
 /* The query of `ktally syscalls`: exact counts from tracepoints, and samples to say where. */
 #include "query.h"
 
-#define CALL_SITE_DEPTH 6
-
 /* `sampling` has the keys of --by, and gains the call and one more. */
 static struct statement *add_table(struct query *query, size_t probe, struct sampling sampling,
 				   enum table_role role, enum key_kind last)
@@ -53,12 +51,11 @@ struct error *query_add_calls(struct query *query, const struct schema *by, uint
 {
 	size_t returns = query_add_probe(query, event_new(EVENT_SYSCALL, "syscalls"));
 	struct sampling stacks = { .schema = *by, .depth = depth };
-	struct sampling sites = { .schema = *by, .depth = depth ?: CALL_SITE_DEPTH };
 
 	add_times(query, returns, by);
 	TRY(add_sampler(query, "cpu-clock", stacks, frequency, log));
 	if (query->narrows_syscalls)
-		add_table(query, returns, sites, ROLE_CALL_SITES, KEY_USTACK);
+		add_table(query, returns, stacks, ROLE_CALL_SITES, KEY_USTACK);
 	/* :H, as a guest's time is in no call. No log, as the clock has given any warning of the rate. */
 	return cycles_obstacle() ? NULL : add_sampler(query, "cycles:H", stacks, frequency, NULL);
 }

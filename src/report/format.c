@@ -27,10 +27,10 @@ void format_frame(struct buffer *text, const struct frame *frame, enum frame_sty
 	if (frame->function)
 		buffer_add_printable(text, frame->function);
 	else if (frame->address)
-		buffer_printf(text, "0x%" PRIx64, frame->address);
+		buffer_printf(text, "0x%" PRIx64, frame->address - frame->offset);
 	else if (!image)
 		buffer_puts(text, MARKER_UNKNOWN);
-	if (frame->function && frame->offset)
+	if (has_place && frame->offset)
 		buffer_printf(text, "+0x%" PRIx32, frame->offset);
 	if (frame->flags & FRAME_UNCERTAIN)
 		buffer_puts(text, MARKER_UNCERTAIN);

@@ -13,18 +13,6 @@ struct sample {
 	bool is_cut;
 };
 
-/* The row's first user or kernel stack, which is its own task's; or else an empty one. */
-static const struct raw_stack *own_stack(const struct raw_row *raw, bool is_user)
-{
-	static const struct raw_stack none;
-
-	for (size_t i = 0; i < raw->stack_count; i++) {
-		if (raw->stacks[i].is_user == is_user)
-			return &raw->stacks[i];
-	}
-	return &none;
-}
-
 static const struct frame *marker(const struct sample *sample, const char *label)
 {
 	return profile_marker(sample->session->profile, label);
@@ -64,7 +52,7 @@ static size_t tracer_depth(const struct session *session, const struct raw_row *
 
 static struct sample name_kernel_stack(struct session *session, const struct raw_row *raw)
 {
-	const struct raw_stack *stack = own_stack(raw, false);
+	const struct raw_stack *stack = &raw->kernel;
 	frame_list *frames = &session->frames;
 	size_t skipped;
 
@@ -104,11 +92,13 @@ static const struct stack *make_stack(const struct sample *sample,
 static const struct stack *user_stack(const struct sample *sample, size_t wanted)
 {
 	frame_list *frames = &sample->session->other_frames;
+	const struct raw_row *raw = sample->raw;
 	bool is_cut;
 
 	frames->len = 0;
-	is_cut =
-		name_user_stack(sample->session, sample->raw, own_stack(sample->raw, true), frames);
+	is_cut = processes_stack(sample->session->processes, &raw->user,
+				 (struct stack_request){ raw->when, raw->totals.count, wanted },
+				 frames);
 	return make_stack(sample, frames->at, frames->len, is_cut, wanted);
 }
 
@@ -138,8 +128,8 @@ static const struct frame *frame_from_address(const struct sample *sample, enum 
 	if (!address)
 		return marker(sample, "0x0");
 	if (key_info(kind)->traits & TRAIT_USER_CODE)
-		return processes_frame(session->user.processes, own_stack(sample->raw, true)->pid,
-				       address, sample->raw->when);
+		return processes_frame(session->processes, sample->raw->user.pid, address,
+				       sample->raw->when);
 	return symbolizer_kernel_frame(session->symbolizer, address, is_return, sample->raw->when);
 }
 
@@ -154,6 +144,11 @@ static const struct frame *frame_cell(const struct sample *sample, size_t positi
 		       frame_for_key((struct row_frames){ sample->frames, sample->depth },
 				     role_of(sample), kind, sample->is_cut);
 
+	/* An address that was asked for is shown as it is, and not from a start that has no name. */
+	if (key_info(kind)->traits & TRAIT_ADDRESS && !frame.function) {
+		frame.offset = frame.size = 0;
+		frame.flags &= ~FRAME_HAS_OFFSET;
+	}
 	frame = frame_reduce(&frame, key_info(kind)->detail);
 	return profile_frame(sample->session->profile, &frame);
 }

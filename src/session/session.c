@@ -28,13 +28,57 @@ static void note_code(void *context, const struct code_event *event)
 	symbolizer_note(session->symbolizer, event);
 }
 
+static void note_process(void *context, const struct process_event *event)
+{
+	struct session *session = context;
+
+	processes_note(session->processes, event);
+}
+
+static void add_snapshot(void *context, const struct snapshot *snapshot)
+{
+	struct session *session = context;
+
+	processes_add_snapshot(session->processes, snapshot);
+}
+
+static void follow_targets(struct processes *processes, const struct target *target)
+{
+	number_list descendants = {};
+
+	if (target->tids.len || !target->pids.len) /* no command makes this 0, which means all */
+		processes_follow(processes, target->command_pid);
+	vec_for_each(pid, &target->pids)
+		processes_follow(processes, (int)*pid);
+	if (target->has_descendants)
+		descendants_find(&target->pids, &descendants);
+	vec_for_each(pid, &descendants)
+		processes_follow(processes, (int)*pid);
+	vec_release(&descendants);
+}
+
+static void use_profile(struct session *session, struct profile *profile, bool continues)
+{
+	session->profile = profile;
+	symbolizer_use_profile(session->symbolizer, profile);
+	processes_use_profile(session->processes, profile, continues);
+}
+
 static void begin_profile(struct session *session, const struct origin *origin)
 {
-	session->profile = profile_new(origin);
+	use_profile(session, profile_new(origin), false);
 	vec_for_each(spec, &session->query->aggregations)
 		profile_add_table(session->profile, spec);
-	symbolizer_use_profile(session->symbolizer, session->profile);
-	processes_use_profile(session->user.processes, session->profile);
+}
+
+static void add_late_names(struct session *session)
+{
+	struct profile *old = session->profile, *named = processes_name_late(session->processes);
+
+	if (!named)
+		return;
+	use_profile(session, named, true);
+	profile_free(old);
 }
 
 struct error *session_open(const struct query *query, const char *command_line,
@@ -42,8 +86,8 @@ struct error *session_open(const struct query *query, const char *command_line,
 			   struct session **result)
 {
 	AUTO(session_guard) struct session *session = NEW(struct session);
-	struct collect_sink sink = { session_add_row, add_accounts, note_code, user_note_process,
-				     session };
+	struct collect_sink sink = { session_add_row, add_accounts, note_code,
+				     note_process,    add_snapshot, session };
 	struct symbolizer_options names = { .root = "",
 					    .bpf_size = jit_function_size,
 					    .read_sideband = read_sideband,
@@ -55,8 +99,11 @@ struct error *session_open(const struct query *query, const char *command_line,
 	names.context = session->collector;
 	names.namer = collector_can_name(session->collector) ? name_in_kernel : NULL;
 	session->symbolizer = symbolizer_new(&names);
-	user_open(session, log);
-	processes_use_debuginfo(session->user.processes, debuginfo);
+	session->processes = processes_new(log, proc_is_ours());
+	processes_use_debuginfo(session->processes, debuginfo);
+	processes_use_rules(session->processes, collector_rules(session->collector));
+	if (collector_follows_processes(session->collector))
+		follow_targets(session->processes, &query->target);
 
 	uname(&system);
 	begin_profile(session, &(struct origin){ .host = system.nodename,
@@ -72,7 +119,7 @@ void session_free(struct session *session)
 	if (!session)
 		return;
 	symbolizer_free(session->symbolizer);
-	user_close(&session->user);
+	processes_free(session->processes);
 	collector_free(session->collector);
 	profile_free(session->profile);
 	cgroup_names_release(&session->cgroups);
@@ -109,24 +156,30 @@ struct error *session_update(struct session *session)
 	session->profile->origin.duration_ns = now - session->interval_start_ns;
 	session->cgroups.is_fresh = false;
 	TRY(collector_drain(session->collector));
+	add_late_names(session);
 	symbolizer_forget(session->symbolizer, now);
-	processes_forget(session->user.processes, now);
+	processes_forget(session->processes, now);
+	return NULL;
+}
+
+static struct error *flush(struct session *session, bool is_last)
+{
+	collector_read_sideband(session->collector);
+	TRY(collector_flush(session->collector));
+	TRY(session_update(session));
+	processes_explain(session->processes, is_last);
 	return NULL;
 }
 
 struct error *session_flush(struct session *session)
 {
-	collector_read_sideband(session->collector);
-	TRY(collector_flush(session->collector));
-	TRY(session_update(session));
-	user_explain_cuts(&session->user);
-	return NULL;
+	return flush(session, false);
 }
 
 struct error *session_stop(struct session *session)
 {
 	collector_stop(session->collector);
-	return session_flush(session);
+	return flush(session, true);
 }
 
 struct error *session_fire_end(struct session *session)

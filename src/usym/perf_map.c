@@ -108,10 +108,18 @@ static void read_map(struct user_file *file)
 		return;
 	}
 	file->status = status;
+	file->map_has_grown = true;
 	symtab_release(&file->symtab);
 	text = arena_alloc(&file->symtab.arena, status.st_size + 1);
 	if (TEMP_FAILURE_RETRY(read(fd, text, status.st_size)) > 0)
 		parse_map(text, &file->symtab);
+}
+
+void perf_map_refresh(struct user_file *file)
+{
+	if (!file->is_read)
+		read_map(file);
+	file->is_read = true;
 }
 
 /* Where code was compiled over other code, the later line counts. */
@@ -119,9 +127,7 @@ const struct symbol *perf_map_find(struct user_file *file, uint64_t address)
 {
 	const struct symbol *below, *latest = NULL;
 
-	if (!file->is_read)
-		read_map(file);
-	file->is_read = true;
+	perf_map_refresh(file);
 	below = symtab_below(&file->symtab, address);
 	for (ptrdiff_t i = 0; below && i <= MIN(MOST_OVERLAPS, below - file->symtab.symbols.at);
 	     i++) {

@@ -9,40 +9,17 @@
 #include <signal.h>
 #include <stdlib.h>
 
-/* Records wait in a queue, so they may be named a little after the drain that followed them. */
-#define GRACE_NS NS_PER_S
 #define MANY_REGIONS 4096
 
-struct processes *processes_new(const struct log *log, bool proc_is_ours)
+void process_free(struct process *process)
 {
-	struct processes *processes = NEW(struct processes);
-
-	processes->log = log;
-	processes->proc_is_ours = proc_is_ours;
-	return processes;
-}
-
-static void process_free(struct process *process)
-{
+	hashset_release(&process->python_codes);
+	arena_release(&process->arena);
 	vec_release(&process->regions);
 	free(process);
 }
 
-void processes_free(struct processes *processes)
-{
-	if (!processes)
-		return;
-	vec_for_each(process, &processes->all)
-		process_free(*process);
-	vec_release(&processes->all);
-	hashset_release(&processes->by_pid);
-	user_files_sweep(processes);
-	vec_release(&processes->files);
-	free(processes);
-}
-
-/* A new process starts stale, as if all its events had been lost. */
-static struct process *process_of(struct processes *processes, int pid)
+struct process *process_of(struct processes *processes, int pid)
 {
 	struct process *process = hashset_get(&processes->by_pid, pid);
 
@@ -59,25 +36,65 @@ static bool is_same_code(const struct region *a, const struct region *b)
 	return a->file == b->file && a->bias == b->bias;
 }
 
-static struct user_file *anonymous_code(struct processes *processes, struct process *process)
+struct user_file *process_anonymous_code(struct processes *processes, struct process *process)
 {
 	process->anonymous = process->anonymous ?: user_file_anonymous(processes, process->pid);
 	return process->anonymous;
+}
+
+static void make_generated(struct processes *processes, struct process *process,
+			   struct region *region)
+{
+	region->file = process_anonymous_code(processes, process);
+	region->bias = 0;
+	region->is_unproven = false;
+}
+
+/* Servers move their code to huge pages. But a compiler can also get an unloaded library's place. */
+static bool prove_copy(const struct processes *processes, const struct process *process,
+		       struct region *region)
+{
+	region->is_unproven = !user_file_is_in(processes, process->pid, region);
+	return !region->is_unproven;
+}
+
+/* Gives it the file whose code was at its start, if there is one. */
+static void take_over_file(const struct process *process, struct region *fresh)
+{
+	vec_for_each(old, &process->regions) {
+		if (old->until_ns == STILL_THERE && !old->file->is_anonymous &&
+		    fresh->start - old->start < old->end - old->start) {
+			fresh->file = old->file;
+			fresh->bias = old->bias;
+		}
+	}
 }
 
 static struct region region_of(struct processes *processes, struct process *process,
 			       const struct user_mapping *mapping, uint64_t mapped_ns)
 {
 	struct user_file *file = user_file_of(processes, process->pid, mapping, mapped_ns);
-
-	return (struct region){
+	struct region region = {
 		.start = mapping->start,
 		.end = mapping->end,
-		.bias = file ? mapping->start - mapping->offset : 0,
 		.since_ns = mapped_ns,
 		.until_ns = STILL_THERE,
-		.file = file ?: anonymous_code(processes, process),
+		.file = file,
+		.bias = mapping->start - mapping->offset,
+		.is_anonymous = !file || !file->inode || mapping->follows_file,
 	};
+
+	if (!file)
+		take_over_file(process, &region);
+	if (!region.file)
+		make_generated(processes, process, &region);
+	else if (!file || mapping->follows_file)
+		prove_copy(processes, process, &region);
+	/* Its perf map's folder must be found while the process lives. */
+	if (region.is_unproven || region.file->is_foreign)
+		process_anonymous_code(processes, process);
+	python_note_region(processes, process, &region);
+	return region;
 }
 
 /* The kernel reports no unmapping, so a region lasts until another takes its place. */
@@ -175,6 +192,7 @@ static void begin_program(struct processes *processes, struct process *process, 
 	vec_for_each(region, &process->regions)
 		region->until_ns = MIN(region->until_ns, time_ns);
 	process->anonymous = NULL;
+	rule_table_set_python(processes, process, &(struct kt_python){});
 	process->gone_ns = 0;
 	if (time_ns < processes->gap_end_ns)
 		process->stale_ns = time_ns;
@@ -198,9 +216,11 @@ static void note_fork(struct processes *processes, const struct process_event *e
 					  MIN(event->time_ns, processes->gap_end_ns - 1) :
 					  event->time_ns;
 		if (region.file->is_anonymous)
-			region.file = anonymous_code(processes, child);
+			region.file = process_anonymous_code(processes, child);
 		vec_push(&child->regions, region);
 	}
+	if (parent)
+		rule_table_set_python(processes, child, &parent->python);
 }
 
 static void note_gap(struct processes *processes, const struct process_event *event)
@@ -257,6 +277,8 @@ const struct region *processes_find(struct processes *processes, int pid, uint64
 		if (address < region->start || address >= region->end ||
 		    region->since_ns > when.last_ns || region->until_ns <= when.first_ns)
 			continue;
+		if (region->is_unproven && !prove_copy(processes, process, region))
+			make_generated(processes, process, region);
 		if (found && !is_same_code(found, region))
 			return NULL;
 		found = region;
@@ -318,14 +340,14 @@ static bool prune(struct process *process, uint64_t before_ns)
 	return true;
 }
 
-void processes_forget(struct processes *processes, uint64_t before_ns)
+void processes_prune(struct processes *processes, uint64_t before_ns)
 {
 	size_t kept = 0;
 
 	hashset_release(&processes->by_pid);
 	vec_for_each(process, &processes->all) {
 		end_unmapped(processes, *process);
-		if (prune(*process, before_ns - MIN(before_ns, GRACE_NS))) {
+		if (prune(*process, before_ns)) {
 			hashset_put(&processes->by_pid, (*process)->pid, *process);
 			processes->all.at[kept++] = *process;
 		} else {
@@ -333,5 +355,4 @@ void processes_forget(struct processes *processes, uint64_t before_ns)
 		}
 	}
 	processes->all.len = kept;
-	user_files_sweep(processes);
 }

@@ -1,26 +1,24 @@
 // SPDX-License-Identifier: MIT
 /*
- * Keeps the part of a chain of frame pointers that is true.
+ * Names a user stack, and keeps the part of it that is true.
  *
- * The address after a frame is its caller only if that frame had set up the frame pointer. If it
- * left the register alone, the chain skips a caller; if it used it for something else, the rest is
- * whatever that pointed at.
+ * The unwinders know only that each address is code. Here it must also follow a call. A step that
+ * trusted a frame pointer without cause stands only if the stack goes on to its thread's entry.
  */
 #include "internal.h"
 
-#include <elf.h>
 #include <linux/perf_event.h>
 #include <string.h>
-
-#define NO_GAP SIZE_MAX
 
 struct walk {
 	struct processes *processes;
 	struct user_chain chain; /* what is left of it */
+	struct word_span later; /* the frames from its snapshot */
 	struct time_span when;
-	frame_list *frames;
-	size_t first_gap; /* its place in `frames` */
-	const struct frame *broken_at;
+	location_list locations;
+	bool has_start;
+	size_t trusted; /* how many came before the first doubtful step; 0 if there is none */
+	struct cut gap; /* the first */
 };
 
 static struct location location_at(const struct walk *walk, uint64_t address, bool is_return)
@@ -28,96 +26,154 @@ static struct location location_at(const struct walk *walk, uint64_t address, bo
 	return processes_locate(walk->processes, walk->chain.pid, address, is_return, walk->when);
 }
 
-static uint64_t take_address(struct user_chain *chain)
+static uint64_t take_address(struct walk *walk)
 {
-	if (!chain->depth)
+	struct word_span *words = walk->chain.frames.len ? &walk->chain.frames : &walk->later;
+
+	if (!words->len)
 		return 0;
-	chain->depth--;
-	return *chain->frames++;
+	words->len--;
+	return *words->at++;
 }
 
-/* Beyond these there is only the C library's start-up code, which every stack would repeat. */
-static bool is_start(const struct location *location)
+static void add_snapshot(struct walk *walk)
 {
-	static const char *const names[] = {
-		"main",	  "__libc_start_call_main", "__libc_start_main",   "start_thread",
-		"_start", "runtime.goexit",	    "runtime.goexit.abi0", NULL,
+	const struct unwound *unwound =
+		hashset_get(&walk->processes->unwound_by_number, walk->chain.snapshot);
+
+	walk->chain.end = unwound ? unwound->end : KT_END_NO_ROOM;
+	if (!unwound)
+		return;
+	walk->later = (struct word_span){ unwound->frames.at, unwound->frames.len };
+	if (unwound->python.len)
+		walk->chain.python = (struct word_span){ unwound->python.at, unwound->python.len };
+	walk->chain.python_is_cut |= unwound->python_is_cut;
+}
+
+static bool has_name(const struct location *location, const char *const *names)
+{
+	const char *name = location->function ?: "";
+
+	for (; *names; names++) {
+		if (text_starts(name, *names) &&
+		    (!name[strlen(*names)] || !strcmp(name + strlen(*names), ".abi0")))
+			return true;
+	}
+	return false;
+}
+
+/* These have no call frame information to say so. Go's mcall() leaves its caller's stack for good. */
+static bool is_entry(const struct location *location)
+{
+	static const char *const names[] = { "_start",
+					     "_dl_start_user",
+					     "runtime.goexit",
+					     "runtime.mstart",
+					     "runtime.rt0_go",
+					     "runtime.mcall",
+					     NULL };
+
+	return location->is_entry || has_name(location, names);
+}
+
+/* Beyond these there is only start-up code, which is no loss if it cannot be followed. */
+static bool is_near_entry(const struct location *location)
+{
+	static const char *const names[] = { "main",
+					     "__libc_start_call_main",
+					     "start_thread",
+					     "__libc_start_main",
+					     "__clone",
+					     "runtime.mstart0",
+					     NULL };
+
+	return has_name(location, names);
+}
+
+static bool follows_frame_pointer(const struct walk *walk, const struct location *location)
+{
+	return walk->chain.end == KT_END_UNCHECKED || location->linkage.rule >= KT_RULE_GUESS;
+}
+
+/* Why there is no way on from a location, by what kind of code it is. */
+static struct cut cut_at(const struct walk *walk, const struct location *location)
+{
+	const struct user_file *file = location->file;
+	struct cut cut = { CUT_ASTRAY, location->frame->image->name };
+
+	if (file->is_anonymous)
+		cut.reason = runtime_lacks_frames(file) ? CUT_JAVA : CUT_GENERATED;
+	else if (!file->is_named)
+		cut.reason = CUT_UNREAD_FILE;
+	else if (walk->chain.end == KT_END_UNCHECKED)
+		cut.reason = CUT_UNCHECKED;
+	else if (location->linkage.rule == KT_RULE_DAMAGED)
+		cut.reason = CUT_DAMAGED;
+	else if (location->linkage.rule >= KT_RULE_GUESS &&
+		 location->linkage.frame_pointer != FP_OWN)
+		cut.reason = CUT_NO_RULES;
+	else if (location->function && strstr(location->function, "execve"))
+		cut.reason = CUT_EXEC;
+	return cut;
+}
+
+static struct cut cut_at_end(const struct walk *walk, const struct location *last)
+{
+	static const enum cut_reason reasons[KT_ENDS] = {
+		[KT_END_DEPTH] = CUT_DEPTH,	  [KT_END_NO_ROOM] = CUT_NO_ROOM,
+		[KT_END_SHORT] = CUT_SHORT,	  [KT_END_FORBIDDEN] = CUT_FORBIDDEN,
+		[KT_END_ENTERING] = CUT_ENTERING,
 	};
+	struct cut cut = cut_at(walk, last);
 
-	return location->link == LINK_OUTERMOST ||
-	       (location->frame->function && text_is_one_of(location->frame->function, names));
+	if (cut.reason == CUT_ASTRAY || walk->chain.end != KT_END_SHORT)
+		cut.reason = reasons[walk->chain.end] ?: cut.reason;
+	return cut;
 }
 
-static void note_break(struct walk *walk, const struct location *location)
+/* Notes what is wrong with the step from a location to its caller. */
+static void note_doubt(struct walk *walk, const struct location *location)
 {
-	walk->broken_at = walk->broken_at ?: location->frame;
+	enum frame_pointer frame_pointer = location->linkage.frame_pointer;
+
+	if (!follows_frame_pointer(walk, location) || frame_pointer == FP_OWN)
+		return;
+	walk->trusted = walk->trusted ?: walk->locations.len;
+	/* One mark must do for Java, any of whose frames may or may not hide its caller. */
+	if (frame_pointer != FP_CALLERS || walk->gap.reason == CUT_JAVA)
+		return;
+	walk->gap = walk->gap.reason ? walk->gap : cut_at(walk, location);
+	vec_push(
+		&walk->locations,
+		(struct location){ .frame = profile_marker(walk->processes->profile, MARKER_CUT) });
 }
 
-static void note_gap(struct walk *walk, const struct location *location)
+/* Returns why it stopped short of the entry, if it did. */
+static struct cut add_callers(struct walk *walk, struct location location)
 {
-	note_break(walk, location);
-	walk->first_gap = MIN(walk->first_gap, walk->frames->len);
-	vec_push(walk->frames, profile_marker(walk->processes->profile, MARKER_CUT));
-}
-
-static struct location likely_caller(const struct walk *walk, const struct location *leaf)
-{
-	uint64_t address = walk->chain.likely_return;
-
-	return location_at(walk, leaf->machine == EM_386 ? (uint32_t)address : address, true);
-}
-
-/* A leaf that is only thought to have a frame has none if its return address is not in the chain. */
-static bool may_lack_frame(const struct walk *walk, const struct location *leaf)
-{
-	const struct user_chain *chain = &walk->chain;
-	struct location caller;
-
-	if (leaf->link != LINK_ASSUMED &&
-	    (leaf->link != LINK_FRAMED || leaf->machine != EM_AARCH64))
-		return false;
-	caller = likely_caller(walk, leaf);
-	return caller.frame && caller.frame->function != leaf->frame->function &&
-	       !(chain->depth && *chain->frames == chain->likely_return);
-}
-
-/* Adds the leaf, and its caller if that is not in the chain. Returns the last of them. */
-static struct location add_innermost(struct walk *walk, struct location leaf)
-{
-	struct location caller;
-
-	vec_push(walk->frames, leaf.frame);
-	if (may_lack_frame(walk, &leaf))
-		leaf.link = LINK_SKIPPED;
-	if (leaf.link != LINK_FRAMELESS)
-		return leaf;
-	caller = likely_caller(walk, &leaf);
-	if (!caller.frame)
-		return leaf;
-	vec_push(walk->frames, caller.frame);
-	return caller;
-}
-
-/* Adds the callers of the last frame, and returns whether they lead to the thread's start. */
-static bool add_callers(struct walk *walk, struct location location)
-{
-	bool has_start = false;
-
 	for (;;) {
-		bool is_linked = location.link == LINK_FRAMED || location.link == LINK_ASSUMED;
+		bool is_weak = follows_frame_pointer(walk, &location) &&
+			       location.linkage.frame_pointer != FP_OWN;
+		uint64_t address = take_address(walk);
 		struct location caller;
 
-		has_start |= is_start(&location);
-		if (location.link == LINK_OUTERMOST || (has_start && !is_linked))
-			return true;
-		if (!is_linked && !walk->chain.is_cut)
-			note_break(walk, &location);
-		caller = location_at(walk, take_address(&walk->chain), true);
-		if (location.link == LINK_BROKEN || !caller.frame)
-			return has_start;
-		if (!is_linked)
-			note_gap(walk, &location);
-		vec_push(walk->frames, caller.frame);
+		vec_push(&walk->locations, location);
+		walk->has_start |= is_entry(&location) || is_near_entry(&location);
+		if (is_entry(&location) || (walk->has_start && is_weak))
+			return (struct cut){};
+		if (!address)
+			return cut_at_end(walk, &location);
+		if (walk->locations.len >= MOST_FRAMES)
+			return (struct cut){ CUT_DEPTH, location.frame->image->name };
+		caller = location_at(walk, address,
+				     location.linkage.rule != KT_RULE_SIGNAL ||
+					     walk->chain.end == KT_END_UNCHECKED);
+		if (!caller.frame && !is_weak)
+			return (struct cut){ CUT_UNMAPPED, location.frame->image->name };
+		if (!caller.frame || caller.is_no_return ||
+		    (is_weak && location.linkage.frame_pointer == FP_SPOILT))
+			return cut_at(walk, &location);
+		note_doubt(walk, &location);
 		location = caller;
 	}
 }
@@ -126,41 +182,72 @@ static bool add_callers(struct walk *walk, struct location location)
  * For most of an exec, the registers are still those of a program that has gone. Any other stray
  * address would differ in every process, and mean nothing in any.
  */
-static const struct frame *unmapped_leaf(struct walk *walk, uint64_t address)
+static struct cut add_unmapped_leaf(struct walk *walk, uint64_t address)
 {
 	uint64_t then_ns =
 		processes_last_held(walk->processes, walk->chain.pid, address, walk->when.last_ns);
-	const struct frame *frame;
+	struct location leaf = {};
 
 	walk->when = (struct time_span){ then_ns, then_ns };
-	frame = then_ns ? location_at(walk, address, false).frame : NULL;
-	if (frame && frame->function && strstr(frame->function, "execve"))
-		return frame;
-	return profile_marker(walk->processes->profile, MARKER_UNKNOWN);
+	if (then_ns)
+		leaf = location_at(walk, address, false);
+	if (leaf.function && strstr(leaf.function, "execve"))
+		return (struct cut){ CUT_EXEC,
+				     vec_push(&walk->locations, leaf)->frame->image->name };
+	vec_push(&walk->locations,
+		 (struct location){
+			 .frame = profile_marker(walk->processes->profile, MARKER_UNKNOWN) });
+	return (struct cut){ CUT_UNMAPPED, "the kernel" };
 }
 
-struct chain_status processes_stack(struct processes *processes, const struct user_chain *chain,
-				    struct time_span when, frame_list *frames)
+/* The stack is the interrupt's, and so is the event's only if they fell in one function. */
+static struct location choose_leaf(const struct walk *walk, struct location leaf)
 {
-	struct walk walk = { processes, *chain, when, frames, NO_GAP, NULL };
-	uint64_t address = take_address(&walk.chain);
-	struct location leaf;
+	uint64_t pc = walk->chain.precise_pc;
+	const struct frame *precise = pc ? location_at(walk, pc, false).frame : NULL;
 
-	if (address == (uint64_t)PERF_CONTEXT_USER) /* a precise event's chain begins so */
-		address = take_address(&walk.chain);
+	if (precise && precise->image == leaf.frame->image && precise->flags & FRAME_HAS_OFFSET &&
+	    precise->address - precise->offset == leaf.frame->address - leaf.frame->offset)
+		leaf.frame = precise;
+	return leaf;
+}
+
+static struct cut add_native(struct walk *walk, uint64_t address)
+{
+	struct location leaf = location_at(walk, address, false);
+	struct cut cut;
+
+	if (!leaf.frame)
+		return add_unmapped_leaf(walk, address);
+	cut = add_callers(walk, choose_leaf(walk, leaf));
+	if (walk->has_start && cut.reason != CUT_DEPTH)
+		return (struct cut){};
+	if (!walk->trusted || walk->has_start || (cut.reason == CUT_DEPTH && !walk->gap.reason))
+		return cut;
+	walk->locations.len = walk->trusted;
+	return cut_at(walk, &walk->locations.at[walk->trusted - 1]);
+}
+
+bool processes_stack(struct processes *processes, const struct user_chain *chain,
+		     struct stack_request request, frame_list *frames)
+{
+	struct walk walk = { processes, *chain, .when = request.when };
+	struct cut end, python;
+	uint64_t address;
+
+	if (chain->end == KT_END_SNAPSHOT)
+		add_snapshot(&walk);
+	address = take_address(&walk);
+	if (address == (uint64_t)PERF_CONTEXT_USER) /* an unchecked precise event's begins so */
+		address = take_address(&walk);
 	if (!address) /* a kernel thread, or a task whose memory is gone */
-		return (struct chain_status){};
-	leaf = location_at(&walk, address, false);
-	if (!leaf.frame) {
-		vec_push(frames, unmapped_leaf(&walk, address));
-		return (struct chain_status){ .is_cut = true };
-	}
-	/* On riscv the kernel puts the link register in place of the first saved return address. */
-	if (leaf.machine == EM_RISCV)
-		walk.chain.depth = 0;
-	if (add_callers(&walk, add_innermost(&walk, leaf)))
-		return (struct chain_status){ .broken_at = walk.broken_at };
-	/* A missing caller may have spoilt the frame pointer. Only a whole chain shows it did not. */
-	frames->len = MIN(frames->len, walk.first_gap);
-	return (struct chain_status){ .is_cut = true, .broken_at = walk.broken_at };
+		return false;
+	end = add_native(&walk, address);
+	python = python_splice(processes, &walk.chain, &walk.locations, !end.reason, frames);
+	vec_release(&walk.locations);
+	/* What lies beyond the depth that was asked for is not missed. */
+	if (request.depth && request.depth <= frames->len)
+		end.reason = CUT_NONE;
+	cuts_count(processes, python.reason ? python : end.reason ? end : walk.gap, request.count);
+	return end.reason;
 }

@@ -17,6 +17,8 @@
 #include <unistd.h>
 
 #define DELETED " (deleted)"
+#define LARGEST_VDSO (64 << 10)
+#define COMPARED_BYTES 1024
 #define SPARE_DESCRIPTORS 128 /* for the rest of ktally */
 
 static uint64_t modified_ns(const struct stat *status)
@@ -24,7 +26,7 @@ static uint64_t modified_ns(const struct stat *status)
 	return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
 }
 
-static bool has_changed(const struct user_file *file)
+bool user_file_has_changed(const struct user_file *file)
 {
 	struct stat now;
 
@@ -38,7 +40,8 @@ static bool is_same_file(const void *item, const void *key)
 	const struct user_mapping *mapping = key;
 
 	return file->inode == mapping->inode && file->device == mapping->device &&
-	       !strcmp(file->image.path ?: file->image.name, mapping->path) && !has_changed(file);
+	       !strcmp(file->image.path ?: file->image.name, mapping->path) &&
+	       !user_file_has_changed(file);
 }
 
 /* One that could not be opened is never shared: what is at its path next time may be another. */
@@ -119,16 +122,38 @@ static void open_mapped(const struct processes *processes, struct user_file *fil
 	try_path(file, mapped_ns, text_copy(mapping->path));
 }
 
+static void keep_vdso(struct user_file *file, const void *vdso, size_t size)
+{
+	file->fd = memfd_create("ktally-vdso", MFD_CLOEXEC);
+	if (file->fd >= 0 && (write(file->fd, vdso, size) < 0 || fstat(file->fd, &file->status)))
+		guard_close(&file->fd);
+}
+
 /* Every 64-bit process has the same one as we do. Its section headers come last. */
 static void copy_own_vdso(struct user_file *file)
 {
 	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
 
-	file->fd = vdso ? memfd_create("ktally-vdso", MFD_CLOEXEC) : -1;
-	if (file->fd >= 0 &&
-	    (write(file->fd, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr)) < 0 ||
-	     fstat(file->fd, &file->status)))
-		guard_close(&file->fd);
+	if (vdso)
+		keep_vdso(file, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr));
+}
+
+static void copy_32_bit_vdso(const struct processes *processes, struct user_file *file, int pid,
+			     const struct user_mapping *mapping)
+{
+	AUTO(memory_release) struct user_memory memory = memory_of_thread(processes, pid);
+	size_t size = MIN(mapping->end - mapping->start, LARGEST_VDSO);
+	AUTO_FREE char *vdso = mem_zeroed(1, size);
+
+	if (memory_read(&memory, mapping->start, vdso, size))
+		keep_vdso(file, vdso, size);
+}
+
+static bool is_foreign(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
 static struct user_file *new_file(struct processes *processes, const struct user_mapping *mapping)
@@ -140,18 +165,7 @@ static struct user_file *new_file(struct processes *processes, const struct user
 	file->image.path = mapping->inode ? path : NULL;
 	file->device = mapping->device;
 	file->inode = mapping->inode;
-	if (!strcmp(path, "[vdso]"))
-		copy_own_vdso(file);
 	return file;
-}
-
-/* Compilers that run in a process write to plain memory, or to shared memory mapped twice. */
-static bool is_anonymous(const struct user_mapping *mapping)
-{
-	return !mapping->inode || text_starts(mapping->path, "/dev/zero") ||
-	       text_starts(mapping->path, "/anon_hugepage") ||
-	       text_starts(mapping->path, "/memfd:doublemapper") ||
-	       text_starts(mapping->path, "/SYSV");
 }
 
 struct user_file *user_file_of(struct processes *processes, int pid,
@@ -163,7 +177,7 @@ struct user_file *user_file_of(struct processes *processes, int pid,
 	struct user_mapping plain = *mapping;
 	struct user_file *file;
 
-	if (!is_vdso && is_anonymous(mapping))
+	if (mapping_is_anonymous(mapping))
 		return NULL;
 	plain.path = is_vdso && mapping->start <= UINT32_MAX ? "[vdso32]" : path;
 	file = hashset_find(&processes->files_by_path, hash_text(plain.path), is_same_file, &plain);
@@ -172,6 +186,11 @@ struct user_file *user_file_of(struct processes *processes, int pid,
 	file = new_file(processes, &plain);
 	if (file->inode)
 		open_mapped(processes, file, pid, &plain, mapped_ns);
+	else if (mapping->start > UINT32_MAX)
+		copy_own_vdso(file);
+	else
+		copy_32_bit_vdso(processes, file, pid, mapping);
+	file->is_foreign = is_foreign(file->fd);
 	index_file(processes, file);
 	return file;
 }
@@ -182,35 +201,52 @@ struct user_file *user_file_anonymous(struct processes *processes, int pid)
 
 	file->is_anonymous = true;
 	file->image = (struct image){ .kind = IMAGE_GENERATED, .name = "[jit]" };
-	if (processes->proc_is_ours)
+	if (processes->proc_is_ours) {
 		perf_map_prepare(file, pid);
+		file->runtime_flags = runtime_read_flags(pid);
+	}
 	if (file->fd >= 0 && !leaves_descriptors(file->fd))
 		guard_close(&file->fd);
 	return file;
 }
 
-void user_file_read(const struct processes *processes, struct user_file *file, int pid)
+struct program *user_file_program(const struct processes *processes, struct user_file *file,
+				  int pid)
 {
 	AUTO_FREE char *root = NULL;
 
-	if (file->is_read || file->fd < 0)
-		return;
-	file->is_read = true;
-	if (has_changed(file)) {
+	if (user_file_has_changed(file)) {
 		file->failure = "it was overwritten during the run; replace it with mv instead";
-		return;
+		return NULL;
 	}
+	if (file->is_read || file->fd < 0)
+		return file->program;
+	file->is_read = true;
 	root = processes->proc_is_ours ? text_format("/proc/%d/root", pid) : NULL;
 	file->program = program_open(file->fd, file->image.path, root);
 	if (file->program)
-		file->image.build_id = debug_file_build_id(file->program);
+		file->image.build_id = program_build_id(file->program);
 	else
 		file->failure = "it is not a sound ELF file; check it with readelf";
+	return file->program;
+}
+
+/* Blank memory would equal the padding in any file. */
+bool user_file_is_in(const struct processes *processes, int pid, const struct region *region)
+{
+	AUTO(memory_release) struct user_memory memory = memory_of_thread(processes, pid);
+	char in_memory[COMPARED_BYTES], in_file[COMPARED_BYTES], blank[COMPARED_BYTES] = {};
+
+	return memory_read(&memory, region->start, in_memory, COMPARED_BYTES) &&
+	       pread(region->file->fd, in_file, COMPARED_BYTES,
+		     (off_t)(region->start - region->bias)) == COMPARED_BYTES &&
+	       !memcmp(in_memory, in_file, COMPARED_BYTES) &&
+	       memcmp(in_memory, blank, COMPARED_BYTES) != 0;
 }
 
 static void user_file_free(struct user_file *file)
 {
-	debug_file_free(file->program);
+	program_free(file->program);
 	guard_close(&file->fd);
 	hashset_release(&file->locations[0]);
 	hashset_release(&file->locations[1]);

@@ -4,16 +4,7 @@
 
 #define MOST_FAILURES_EXPLAINED 5
 
-void processes_use_profile(struct processes *processes, struct profile *profile)
-{
-	processes->profile = profile;
-	processes->profile_number++;
-}
-
-void processes_use_debuginfo(struct processes *processes, struct debuginfo *debuginfo)
-{
-	processes->debuginfo = debuginfo;
-}
+static const struct linkage no_linkage = { KT_RULE_DAMAGED, FP_SPOILT };
 
 static void explain_failure(struct processes *processes, struct user_file *file, int pid)
 {
@@ -27,52 +18,104 @@ static void explain_failure(struct processes *processes, struct user_file *file,
 }
 
 /* A runtime that lists its code does so for profilers, and they all follow frame pointers. */
-static struct location locate_in_memory(struct processes *processes, struct user_file *file,
-					struct frame frame)
+static enum frame_pointer generated_frame_pointer(const struct user_file *file, bool is_listed)
 {
-	const struct symbol *symbol =
-		perf_map_find(file, frame.address - (frame.flags & FRAME_RETURN));
+	if (runtime_lacks_frames(file))
+		return FP_CALLERS;
+	return is_listed || file->runtime ? FP_OWN : FP_UNKNOWN;
+}
 
+static struct location locate_in_memory(struct processes *processes, struct user_file *file,
+					struct frame frame, int pid)
+{
+	const struct symbol *symbol;
+
+	if (!file->is_named)
+		file->runtime = runtime_of(process_of(processes, pid));
+	file->is_named = true;
+	symbol = perf_map_find(file, frame.address - (frame.flags & FRAME_RETURN));
+	frame.image = &file->image;
 	if (symbol)
 		frame_set_symbol(&frame, symbol);
+	else
+		nameless_add(processes, file, &frame);
+	explain_failure(processes, file, pid);
 	return (struct location){
 		.frame = profile_frame(processes->profile, &frame),
-		.link = symbol ? LINK_ASSUMED : LINK_BROKEN,
+		.file = file,
+		.linkage = { KT_RULE_GUESS, generated_frame_pointer(file, symbol) },
 	};
+}
+
+static bool holds(const struct symbol *function, uint64_t address)
+{
+	return address - function->address < function->size;
+}
+
+/* Names that were read in time outlast a change to the file, but its code is no longer to be had. */
+static struct location *new_location(struct user_file *file, uint64_t code, bool is_return)
+{
+	struct location *location = ARENA_NEW(&file->arena, struct location);
+	const struct python_build *python = file->python;
+
+	location->file = file;
+	location->linkage = program_linkage(file->program, code);
+	location->is_entry = location->linkage.rule == KT_RULE_OUTERMOST ||
+			     program_is_entry(file->program, code);
+	location->is_no_return =
+		is_return && !location->is_entry && location->linkage.rule != KT_RULE_SIGNAL &&
+		!program_follows_call(file->program, code + 1) && !user_file_has_changed(file);
+	location->runs_python =
+		python && (holds(&python->loop, code) || holds(&python->cold_loop, code));
+	return location;
+}
+
+static void name_frame(struct processes *processes, struct user_file *file,
+		       struct location *location, struct frame *frame)
+{
+	uint64_t code = frame->address - (frame->flags & FRAME_RETURN);
+	const struct symbol *symbol = program_symbol(file->program, code);
+	struct symbol nameless;
+
+	/* A download between two intervals can name what had no name before. */
+	if (!symbol && processes->debuginfo)
+		symbol = debuginfo_symbol(processes->debuginfo, &file->image, code);
+	if (symbol) {
+		location->function =
+			location->function ?: symbol_demangle(symbol->name, &file->arena);
+		frame_set_symbol(frame, symbol);
+		frame->function = location->function;
+	} else if ((nameless = program_function(file->program, code)).size) {
+		frame_set_symbol(frame, &nameless);
+	}
 }
 
 /* The frame's address is an offset in the file, and stays one if the file cannot say better. */
 static struct location locate_in_file(struct processes *processes, struct user_file *file,
-				      struct frame frame)
+				      struct frame frame, int pid)
 {
 	bool is_return = frame.flags & FRAME_RETURN;
 	struct location *location = hashset_get(&file->locations[is_return], frame.address);
-	const struct symbol *symbol;
 	uint64_t code;
 
 	if (location && location->profile_number == processes->profile_number)
 		return *location;
-	if (!file->program || !program_address(file->program, frame.address - is_return, &code)) {
+	file->is_named = file->is_named || user_file_program(processes, file, pid);
+	explain_failure(processes, file, pid);
+	if (!file->is_named || !program_address(file->program, frame.address - is_return, &code)) {
 		frame.image = &(struct image){ .kind = IMAGE_USER, .name = file->image.name };
-		return (struct location){ .frame = profile_frame(processes->profile, &frame) };
+		return (struct location){ profile_frame(processes->profile, &frame), .file = file,
+					  .linkage = no_linkage };
 	}
-	symbol = program_symbol(file->program, code);
-	if (!symbol && processes->debuginfo)
-		symbol = debuginfo_symbol(processes->debuginfo, &file->image, code);
 	if (!location) {
-		location = ARENA_NEW(&file->arena, struct location);
+		location = new_location(file, code, is_return);
 		hashset_put(&file->locations[is_return], frame.address, location);
-		location->link = program_link(file->program, code);
-		location->machine = program_machine(file->program);
 	}
+	frame.image = &file->image;
 	frame.address = code + is_return;
-	/* A download between two intervals can name what had no name before. */
-	if (symbol) {
-		location->function =
-			location->function ?: symbol_demangle(symbol->name, &file->arena);
-		frame_set_symbol(&frame, symbol);
-		frame.function = location->function;
-	}
+	if (location->linkage.rule == KT_RULE_SIGNAL) /* no call led there */
+		frame.flags = 0;
+	name_frame(processes, file, location, &frame);
 	location->frame = profile_frame(processes->profile, &frame);
 	location->profile_number = processes->profile_number;
 	return *location;
@@ -82,23 +125,18 @@ struct location processes_locate(struct processes *processes, int pid, uint64_t 
 				 bool is_return, struct time_span when)
 {
 	const struct region *region = processes_find(processes, pid, address - is_return, when);
-	struct frame frame = { .flags = is_return ? FRAME_RETURN : 0 };
-	struct user_file *file;
-	struct location location;
+	struct frame frame = { .address = address, .flags = is_return ? FRAME_RETURN : 0 };
 
 	if (!region)
 		return (struct location){};
-	file = region->file;
-	frame.image = &file->image;
-	frame.address = address - region->bias;
-	if (file->is_anonymous) {
-		location = locate_in_memory(processes, file, frame);
-	} else {
-		user_file_read(processes, file, pid);
-		location = locate_in_file(processes, file, frame);
-	}
-	explain_failure(processes, file, pid);
-	return location;
+	if (region->file->is_anonymous)
+		return locate_in_memory(processes, region->file, frame, pid);
+	if (region->file->is_foreign)
+		return locate_in_memory(
+			processes, process_anonymous_code(processes, process_of(processes, pid)),
+			frame, pid);
+	frame.address -= region->bias;
+	return locate_in_file(processes, region->file, frame, pid);
 }
 
 const struct frame *processes_frame(struct processes *processes, int pid, uint64_t address,

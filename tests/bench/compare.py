@@ -6,10 +6,11 @@ import growth
 import reporting
 import sampling
 import syscalls
+import unwinding
 
 USUAL = [sampling.startup, sampling.answer, sampling.per_sample, sampling.missing,
-         sampling.slowdown, syscalls.per_call, reporting.interrupt, growth.growth,
-         dlang.one_liners]
+         sampling.slowdown, unwinding.user_stacks, syscalls.per_call, reporting.interrupt,
+         growth.growth, dlang.one_liners]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in [*USUAL, reporting.lines]}
 
 if __name__ == "__main__":

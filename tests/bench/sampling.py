@@ -9,7 +9,8 @@ from tools import KTALLY, best_peer, judge, samplers, show, take_turns
 
 
 def startup() -> None:
-    commands = {"ktally -- true": [KTALLY, "--", "true"], "floor": samplers(997, 0)["floor"]}
+    commands = {"ktally -- true": [KTALLY, "--", "true"], "floor": samplers(997, 0)["floor"],
+                "with --by ustack": [KTALLY, "--by", "ustack", "--", "true"]}
 
     def milliseconds(name: str) -> float:
         start = time.perf_counter()
@@ -18,6 +19,7 @@ def startup() -> None:
 
     medians = show("A run of nothing", "ms", take_turns(41, commands, milliseconds))
     judge("against the floor", medians["ktally -- true"] / medians["floor"], 2)
+    judge("with user stacks", medians["with --by ustack"] / medians["floor"], 2)
 
 
 def answer() -> None:

@@ -17,6 +17,8 @@ TARGET(resolve);
 TARGET(module);
 TARGET(maps);
 TARGET(perf_map);
+TARGET(program);
+TARGET(python);
 TARGET(folded);
 TARGET(capture);
 TARGET(profile);

@@ -40,6 +40,8 @@ void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size
 		{ "module", fuzz_module },
 		{ "maps", fuzz_maps },
 		{ "perf_map", fuzz_perf_map },
+		{ "program", fuzz_program },
+		{ "python", fuzz_python },
 		{ "folded", fuzz_folded },
 		{ "capture", fuzz_capture },
 		{ "profile", fuzz_profile },

@@ -93,7 +93,9 @@ def test_d_never_prints_a_tasks_name_as_it_is(host):
         END {{ printa("%s %@d %@d\\n", @texts, @names); }}'
     """).ok()
 
-    assert result.stdout.count(r"a\x1b[2J\x9b\xc2\x9b\x0db") == 7
+    name = r"a\x1b[2J\x9b\xc2\x9b\x0db"
+    assert f"{name}`_start" in result.stdout
+    assert result.stdout.count(name) - result.stdout.count(name + "`") == 7
     assert re.fullmatch(r"[ -~\n]*", result.stdout + result.stderr)
 
 

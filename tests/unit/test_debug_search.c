@@ -205,17 +205,18 @@ TEST(a_mapped_program_finds_its_debug_file_under_its_own_root)
 		    "objcopy --strip-all --add-gnu-debuglink=lib.debug whole lib.so");
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO_CLOSE int fd = open(bench_path(bench, "/lib.so"), O_RDONLY | O_CLOEXEC);
-		AUTO(debug_file_guard) struct debug_file *file = NULL;
 		const struct symbol *symbol;
+		struct program *program;
 
 		sandbox_run(bench->sandbox,
 			    "rm -rf app usr; mkdir -p app/.debug " DEBUG "app " DEBUG
 			    ".build-id/ab\n"
 			    "cp lib.so app; %s",
 			    cases[i].script);
-		file = program_open(fd, "/app/lib.so", bench->sandbox->root);
-		symbol = program_symbol(file, 0x5000);
+		program = program_open(fd, "/app/lib.so", bench->sandbox->root);
+		symbol = program_symbol(program, 0x5000);
 		assert_string_equal(symbol ? symbol->name : "", cases[i].is_named ? "hidden" : "");
+		program_free(program);
 	}
 }
 

@@ -36,7 +36,7 @@ static int world_setup(void **state)
 	world->processes = processes_new(&world->sandbox->log, false);
 	world->profile = profile_new(&(struct origin){});
 	world->start_ns = clock_monotonic_ns();
-	processes_use_profile(world->processes, world->profile);
+	processes_use_profile(world->processes, world->profile, false);
 	processes_follow(world->processes, PARENT);
 	proc_maps_read(getpid(), &world->maps, &mappings);
 	vec_for_each(mapping, &mappings) {
@@ -250,6 +250,22 @@ TEST(only_executable_lines_of_maps_count_and_paths_keep_their_spaces)
 	vec_release(&mappings);
 }
 
+TEST(anonymous_code_that_continues_a_files_mappings_may_be_that_file)
+{
+	char text[] = "1000-3000 r--p 00000000 fe:01 12   /bin/a\n"
+		      "3000-5000 r-xp 00000000 00:00 0 \n"
+		      "6000-7000 r-xp 00000000 00:00 0 \n";
+	mapping_list mappings = {};
+
+	proc_maps_parse(text, &mappings);
+
+	assert_true(mappings.at[0].follows_file);
+	assert_int_equal(mappings.at[0].offset, 0x2000);
+	assert_string_equal(mappings.at[0].path, "/bin/a");
+	assert_false(mappings.at[1].follows_file);
+	vec_release(&mappings);
+}
+
 TEST(cpp_and_both_kinds_of_rust_names_are_demangled)
 {
 	static const char *const names[][2] = {
@@ -294,6 +310,7 @@ int main(void)
 		WORLD_TEST(processes_that_are_gone_are_forgotten_with_their_files),
 		WORLD_TEST(a_damaged_library_costs_at_most_its_names),
 		cmocka_unit_test(only_executable_lines_of_maps_count_and_paths_keep_their_spaces),
+		cmocka_unit_test(anonymous_code_that_continues_a_files_mappings_may_be_that_file),
 		cmocka_unit_test(cpp_and_both_kinds_of_rust_names_are_demangled),
 		cmocka_unit_test(a_name_that_doubles_again_and_again_stays_mangled),
 	};

@@ -16,7 +16,7 @@ TEST(the_kernels_that_can_deadlock_are_known_by_release_or_debians_version)
 		{ "5.19.0-50-generic", "#50-Ubuntu SMP", "x86_64", true },
 		{ "6.0-rc1", "#1 SMP", "x86_64", true },
 		{ "6.1.35", "#1 SMP", "x86_64", true },
-		{ "6.1.35", "#1 SMP", "aarch64", false },
+		{ "6.1.35", "#1 SMP", "aarch64", true },
 		{ "6.1.36", "#1 SMP", "x86_64", false },
 		{ "6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)", "x86_64", true },
 		{ "6.1.0-10-amd64", "#1 SMP Debian 6.1.37-1 (2023-07-03)", "x86_64", false },

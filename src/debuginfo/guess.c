@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* Rules for code that has no call frame information: it is taken to keep frame pointers. */
+#include "program_internal.h"
+
+#include <string.h>
+
+#define CLONE_TAIL 16
+#define SMALL_GAP 256
+
+static struct kt_rule by_frame_pointer(const struct abi *abi, enum kt_rule_kind kind, bool is_go)
+{
+	return (struct kt_rule){ .kind = kind,
+				 .changes_stack = is_go,
+				 .cfa = abi->fp_to_cfa / KT_RULE_UNIT,
+				 .fp = -2 * abi->word / KT_RULE_UNIT,
+				 .ra = -abi->word / KT_RULE_UNIT };
+}
+
+static struct kt_rule after_push(const struct abi *abi)
+{
+	return (struct kt_rule){ .kind = KT_RULE_FROM_SP,
+				 .cfa = 2 * abi->word / KT_RULE_UNIT,
+				 .ra = -abi->word / KT_RULE_UNIT };
+}
+
+struct kt_rule signal_rule(const struct abi *abi)
+{
+	int first = (int)abi->context / KT_RULE_UNIT, each = abi->word / KT_RULE_UNIT;
+
+	return (struct kt_rule){ .kind = KT_RULE_SIGNAL,
+				 .cfa = first + each * abi->in_context[abi->sp],
+				 .fp = first + each * abi->in_context[abi->fp],
+				 .ra = first + each * abi->in_context[abi->pc] };
+}
+
+/* A handler returns to its first byte, and so it is looked up one byte before that. */
+static bool is_sigreturn(const struct abi *abi, const uint8_t *code)
+{
+	size_t size = abi->sigreturn_size;
+
+	return size && memmem(code - size + 1, 2 * size, abi->sigreturn, size);
+}
+
+/* The start-up code that is linked into every file has no FDEs, and mostly builds no frames. */
+static bool is_in_small_gap(const struct cfi *cfi, uint64_t address)
+{
+	size_t next = cfi_count_below(cfi, address);
+	const struct fde *before = next ? &cfi->fdes.at[next - 1] : NULL;
+
+	return (before && address - before->start - before->size < SMALL_GAP) ||
+	       (next < cfi->fdes.len && cfi->fdes.at[next].start - address < SMALL_GAP);
+}
+
+/* Without a symbol, only the two instructions that build a frame can be told. */
+static struct guess guess_blindly(struct program *program, const uint8_t *code, bool may_be_leaf)
+{
+	const struct abi *abi = program->abi;
+	bool is_x86 = abi->lr == NO_REGISTER;
+	bool pushes = is_x86 && *code == X86_PUSH_FP && code_sets_frame(program, code + 1);
+
+	if (is_x86 && code[-1] == X86_PUSH_FP && code_sets_frame(program, code))
+		return (struct guess){ after_push(abi), FP_CALLERS };
+	return (struct guess){
+		by_frame_pointer(abi, pushes || may_be_leaf ? KT_RULE_GUESS_LEAF : KT_RULE_GUESS,
+				 program->is_go),
+		FP_UNKNOWN
+	};
+}
+
+static struct guess guess_in_function(struct program *program, const struct symbol *function,
+				      uint64_t address)
+{
+	struct kt_rule framed = by_frame_pointer(program->abi, KT_RULE_GUESS, program->is_go);
+	const struct prologue *prologue = &program->prologue;
+
+	if (prologue->function != function->address)
+		program->prologue = prologue_read(program, function);
+	if (address >= prologue->framed)
+		return (struct guess){ framed, FP_OWN };
+	if (address >= prologue->pushed)
+		return (struct guess){ after_push(program->abi), FP_CALLERS };
+	if (address >= prologue->grown)
+		return (struct guess){ framed, FP_CALLERS };
+	framed.kind = KT_RULE_GUESS_LEAF;
+	return (struct guess){ framed, FP_UNKNOWN };
+}
+
+struct guess guess_rule(struct program *program, const struct abi *abi, uint64_t address)
+{
+	const struct symbol *function;
+	const uint8_t *code;
+
+	if (!abi || (program && program->abi != abi))
+		return (struct guess){ { .kind = KT_RULE_DAMAGED }, FP_SPOILT };
+	if (!program)
+		return (struct guess){ by_frame_pointer(abi, KT_RULE_GUESS, false), FP_UNKNOWN };
+	function = program_symbol(program, address);
+	code = program_code(program, address);
+	if (is_sigreturn(abi, code))
+		return (struct guess){ signal_rule(abi), FP_CALLERS };
+	if (code_returns(abi, code))
+		return (struct guess){ by_frame_pointer(abi, KT_RULE_GUESS_LEAF, program->is_go),
+				       FP_UNKNOWN };
+	/* A cold part runs in the frame that its function built. */
+	if (!function || text_ends(function->name, ".cold"))
+		return guess_blindly(program, code,
+				     !function && is_in_small_gap(&program->cfi, address));
+	return guess_in_function(program, function, address);
+}
+
+/* On x86, glibc ends the FDE of clone() just before the system call. The parent's rules still hold. */
+const struct fde *program_fde(struct program *program, uint64_t *address)
+{
+	size_t count = program ? cfi_count_below(&program->cfi, *address) : 0;
+	const struct fde *fde = count ? &program->cfi.fdes.at[count - 1] : NULL;
+	uint64_t end = fde ? fde->start + fde->size : 0;
+
+	if (!fde || *address < end)
+		return fde;
+	if (*address - end >= CLONE_TAIL || memcmp(program_code(program, end), "\x0f\x05", 2) != 0)
+		return NULL;
+	*address = end - 1;
+	return fde;
+}

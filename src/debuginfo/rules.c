@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+/* From call frame information, or from guesses, to the short rules that the kernel follows. */
+#include "program_internal.h"
+
+#include <string.h>
+
+#define MOST_RULES (1 << KT_SEARCH_STEPS)
+
+static const struct kt_rule ask = { .kind = KT_RULE_ASK }, damaged = { .kind = KT_RULE_DAMAGED };
+
+/* The CFA in a PLT depends on the pc, but at each address it is the stack pointer plus a constant. */
+static bool offset_from_sp(const struct abi *abi, const struct cfi_row *row, uint64_t address,
+			   int64_t *offset)
+{
+	struct unwinding trial = { .abi = abi, .known = 1ULL << abi->sp | 1ULL << abi->pc };
+	const uint64_t stack_pointers[] = { 0, 0x12345677 };
+	uint64_t results[2];
+
+	trial.registers[abi->pc] = address;
+	for (size_t i = 0; i < ARRAY_SIZE(results); i++) {
+		trial.registers[abi->sp] = stack_pointers[i];
+		if (!expression_evaluate(row->cfa_expression, &trial, NULL, &results[i]))
+			return false;
+	}
+	*offset = (int64_t)results[0];
+	return results[1] - results[0] == stack_pointers[1];
+}
+
+static int64_t offset_of(const struct place *place)
+{
+	return place->kind == PLACE_AT_OFFSET ? place->number : 0;
+}
+
+static bool holds_place(int64_t units, const struct place *place)
+{
+	return place->kind == PLACE_SAME || (units && units * KT_RULE_UNIT == offset_of(place));
+}
+
+static struct kt_rule rule_of_row(const struct abi *abi, const struct cfi_row *row,
+				  uint64_t address)
+{
+	const struct place *fp = &row->places[abi->fp], *ra = &row->places[row->return_column];
+	bool is_from_sp = row->cfa_expression.at || row->cfa_register == (uint64_t)abi->sp;
+	int64_t cfa = row->cfa_offset;
+	struct kt_rule rule;
+
+	if (row->is_signal)
+		return abi->context ? signal_rule(abi) : ask;
+	if (ra->kind == PLACE_UNDEFINED)
+		return (struct kt_rule){ .kind = KT_RULE_OUTERMOST };
+	if (ra->kind == PLACE_SAME && abi->lr == NO_REGISTER)
+		return damaged;
+	if ((row->cfa_expression.at && !offset_from_sp(abi, row, address, &cfa)) ||
+	    (!is_from_sp && row->cfa_register != (uint64_t)abi->fp) ||
+	    (ra->kind == PLACE_SAME && row->return_column != abi->lr) ||
+	    row->places[abi->sp].kind != PLACE_SAME)
+		return ask;
+	rule = (struct kt_rule){ .kind = is_from_sp ? KT_RULE_FROM_SP : KT_RULE_FROM_FP,
+				 .cfa = cfa / KT_RULE_UNIT,
+				 .fp = offset_of(fp) / KT_RULE_UNIT,
+				 .ra = offset_of(ra) / KT_RULE_UNIT };
+	return rule.cfa * KT_RULE_UNIT == cfa && holds_place(rule.fp, fp) &&
+			       holds_place(rule.ra, ra) ?
+		       rule :
+		       ask;
+}
+
+struct page {
+	const struct abi *abi;
+	uint64_t start, next, end; /* `next` is the first address that has no rule yet */
+	rule_list *rules;
+};
+
+static void add_rule(struct page *page, struct kt_rule rule, uint64_t until)
+{
+	rule_list *rules = page->rules;
+
+	rule.start = rules->len ? rules->at[rules->len - 1].start : 0;
+	if (!rules->len || memcmp(&rule, &rules->at[rules->len - 1], sizeof(rule)) != 0) {
+		if (rules->len == MOST_RULES - 1) {
+			rule = ask;
+			until = page->end;
+		}
+		rule.start = page->next - page->start;
+		vec_push(rules, rule);
+	}
+	page->next = MIN(until, page->end);
+}
+
+static bool add_row(void *context, const struct cfi_row *row)
+{
+	struct page *page = context;
+
+	while (page->next < MIN(row->end, page->end))
+		add_rule(page, rule_of_row(page->abi, row, page->next),
+			 row->cfa_expression.at && !row->is_signal ? page->next + 1 : row->end);
+	return page->next < page->end;
+}
+
+static struct kt_rule rule_at(struct program *program, const struct abi *abi, uint64_t address,
+			      enum frame_pointer *frame_pointer)
+{
+	const struct fde *fde =
+		program && abi && program->abi == abi ? program_fde(program, &address) : NULL;
+	struct guess guess;
+	struct cfi_row row;
+
+	*frame_pointer = FP_SPOILT;
+	if (!fde) {
+		guess = guess_rule(program, abi, address);
+		*frame_pointer = guess.frame_pointer;
+		return guess.rule;
+	}
+	if (!cfi_row_at(&program->cfi, fde, address, &row))
+		return damaged;
+	guess.rule = rule_of_row(abi, &row, address);
+	/* On arm64 the CFA may stay with the stack pointer, and the saved pair is the only sign. */
+	if (guess.rule.fp && guess.rule.ra - guess.rule.fp == abi->word / KT_RULE_UNIT &&
+	    (guess.rule.kind == KT_RULE_FROM_FP || abi->machine == EM_AARCH64))
+		*frame_pointer = FP_OWN;
+	else if (row.places[abi->fp].kind == PLACE_SAME)
+		*frame_pointer = FP_CALLERS;
+	return guess.rule;
+}
+
+/* Up to the next FDE, or over it. */
+static void add_stretch(struct page *page, struct program *program, bool guesses)
+{
+	const struct cfi *cfi = &program->cfi;
+	const struct fde *fde = cfi_find(cfi, page->next);
+	size_t below = cfi_count_below(cfi, page->next);
+	uint64_t gap_end =
+		below < cfi->fdes.len ? MIN(cfi->fdes.at[below].start, page->end) : page->end;
+	enum frame_pointer unused;
+
+	if (fde && !cfi_rows(cfi, fde, add_row, page))
+		add_rule(page, damaged, fde->start + fde->size);
+	if (!fde && !guesses)
+		add_rule(page, ask, gap_end);
+	while (!fde && page->next < gap_end)
+		add_rule(page, rule_at(program, page->abi, page->next, &unused), page->next + 1);
+}
+
+void program_rules(struct program *program, uint64_t address, bool is_32_bit, bool guesses,
+		   rule_list *rules)
+{
+	struct page page = { abi_of_process(is_32_bit), address, address, address + KT_CODE_PAGE,
+			     rules };
+
+	rules->len = 0;
+	if (!program || !page.abi || program->abi != page.abi || page.end < address) {
+		vec_push(rules, guess_rule(program, page.abi, address).rule);
+		return;
+	}
+	while (page.next < page.end)
+		add_stretch(&page, program, guesses);
+}
+
+struct linkage program_linkage(struct program *program, uint64_t address)
+{
+	struct linkage linkage;
+
+	linkage.rule = rule_at(program, program->abi, address, &linkage.frame_pointer).kind;
+	return linkage;
+}
