@@ -224,7 +224,7 @@ TEST(a_damaged_library_costs_at_most_its_names)
 		world->start_ns = clock_monotonic_ns();
 		map(world, 0, PARENT,
 		    (struct user_mapping){ HERE, HERE + 4096, 0, status.st_dev, status.st_ino,
-					   path });
+					   .path = path });
 		for (uint64_t offset = 0; offset < 1024; offset += 4)
 			has_name |= frame_at(world, PARENT, HERE + offset, 0, 0)->function != NULL;
 		named += has_name;
