@@ -8,6 +8,8 @@
 #define NEVER UINT64_MAX
 /* Names must be looked up while their owners still exist, so drain even when nothing is full. */
 #define UPDATE_NS NS_PER_S
+/* The first names take longest, and should not be left for the end of a run of one second. */
+#define FIRST_UPDATE_NS (UPDATE_NS / 2)
 #define THREAD_CHECK_NS (50 * NS_PER_MS)
 
 /* A server's first process often does nothing but wait for its workers. */
@@ -135,7 +137,7 @@ static struct error *start(struct run *run)
 	run->start_ns = now;
 	run->end_ns = options->duration_ns ? now + options->duration_ns : NEVER;
 	run->next_interval_ns = options->interval_ns ? now + options->interval_ns : NEVER;
-	run->next_update_ns = now + UPDATE_NS;
+	run->next_update_ns = now + FIRST_UPDATE_NS;
 	log_say(&run->console->log, LOG_DETAIL, "sampling has begun");
 	if (!run->child.pid || signals_peek_end())
 		return NULL;

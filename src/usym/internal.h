@@ -270,6 +270,7 @@ struct location {
 	const char *function;
 	struct linkage linkage;
 	bool is_entry;
+	bool is_near_entry; /* so what lies beyond is no loss if it cannot be followed */
 	bool is_no_return; /* it was given as a return address, but follows no call */
 	bool runs_python;
 };

@@ -50,46 +50,6 @@ static void add_snapshot(struct walk *walk)
 	walk->chain.python_is_cut |= unwound->python_is_cut;
 }
 
-static bool has_name(const struct location *location, const char *const *names)
-{
-	const char *name = location->function ?: "";
-
-	for (; *names; names++) {
-		if (text_starts(name, *names) &&
-		    (!name[strlen(*names)] || !strcmp(name + strlen(*names), ".abi0")))
-			return true;
-	}
-	return false;
-}
-
-/* These have no call frame information to say so. Go's mcall() leaves its caller's stack for good. */
-static bool is_entry(const struct location *location)
-{
-	static const char *const names[] = { "_start",
-					     "_dl_start_user",
-					     "runtime.goexit",
-					     "runtime.mstart",
-					     "runtime.rt0_go",
-					     "runtime.mcall",
-					     NULL };
-
-	return location->is_entry || has_name(location, names);
-}
-
-/* Beyond these there is only start-up code, which is no loss if it cannot be followed. */
-static bool is_near_entry(const struct location *location)
-{
-	static const char *const names[] = { "main",
-					     "__libc_start_call_main",
-					     "start_thread",
-					     "__libc_start_main",
-					     "__clone",
-					     "runtime.mstart0",
-					     NULL };
-
-	return has_name(location, names);
-}
-
 static bool follows_frame_pointer(const struct walk *walk, const struct location *location)
 {
 	return walk->chain.end == KT_END_UNCHECKED || location->linkage.rule >= KT_RULE_GUESS;
@@ -158,8 +118,8 @@ static struct cut add_callers(struct walk *walk, struct location location)
 		struct location caller;
 
 		vec_push(&walk->locations, location);
-		walk->has_start |= is_entry(&location) || is_near_entry(&location);
-		if (is_entry(&location) || (walk->has_start && is_weak))
+		walk->has_start |= location.is_entry || location.is_near_entry;
+		if (location.is_entry || (walk->has_start && is_weak))
 			return (struct cut){};
 		if (!address)
 			return cut_at_end(walk, &location);

@@ -2,6 +2,8 @@
 /* From an address in a process to a frame. */
 #include "internal.h"
 
+#include <string.h>
+
 #define MOST_FAILURES_EXPLAINED 5
 
 static const struct linkage no_linkage = { KT_RULE_DAMAGED, FP_SPOILT };
@@ -70,6 +72,38 @@ static struct location *new_location(struct user_file *file, uint64_t code, bool
 	return location;
 }
 
+static bool is_among(const char *name, const char *const *names)
+{
+	for (; *names; names++) {
+		if (text_starts(name, *names) &&
+		    (!name[strlen(*names)] || !strcmp(name + strlen(*names), ".abi0")))
+			return true;
+	}
+	return false;
+}
+
+static void set_function(struct location *location, const char *name)
+{
+	/* No call frame information says so. Go's mcall() leaves its caller's stack for good. */
+	static const char *const entries[] = {
+		"_start",
+		"_dl_start_user",
+		"runtime.goexit",
+		"runtime.mstart",
+		"runtime.rt0_go",
+		"runtime.mcall",
+		NULL,
+	};
+	static const char *const near_entries[] = {
+		"main",	   "__libc_start_call_main", "start_thread", "__libc_start_main",
+		"__clone", "runtime.mstart0",	     NULL,
+	};
+
+	location->function = name;
+	location->is_entry |= is_among(name, entries);
+	location->is_near_entry = is_among(name, near_entries);
+}
+
 static void name_frame(struct processes *processes, struct user_file *file,
 		       struct location *location, struct frame *frame)
 {
@@ -80,9 +114,9 @@ static void name_frame(struct processes *processes, struct user_file *file,
 	/* A download between two intervals can name what had no name before. */
 	if (!symbol && processes->debuginfo)
 		symbol = debuginfo_symbol(processes->debuginfo, &file->image, code);
+	if (symbol && !location->function)
+		set_function(location, symbol_demangle(symbol->name, &file->arena));
 	if (symbol) {
-		location->function =
-			location->function ?: symbol_demangle(symbol->name, &file->arena);
 		frame_set_symbol(frame, symbol);
 		frame->function = location->function;
 	} else if ((nameless = program_function(file->program, code)).size) {

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import tools
 from tools import KTALLY, Command, judge, show, take_turns
 
-PERF_REPORT = [*tools.PERF_REPORT, "--sort", "comm"]
+REPORTS = {"perf": [tools.PERF_REPORT],
+           "perf, with its defaults": [["perf", "report", "-i", tools.PERF_DATA, "--stdio"]]}
 
 
 def _unwinders(rate: int, seconds: int, pids: str | None) -> dict[str, Command]:
@@ -45,16 +46,19 @@ def _busy_postgres() -> Iterator[str]:
 
 def _answer_after(seconds: int, pids: str) -> None:
     commands = _unwinders(997, seconds, pids)
+    commands["perf, with its defaults"] = [
+        word for word in commands["perf"] if word not in ("-B", "--no-bpf-event")]
     peaks: dict[str, list[float]] = {name: [] for name in commands}
 
     def milliseconds(name: str) -> float:
-        elapsed, peak = tools.cost_of(commands[name], *([PERF_REPORT] if name == "perf" else []))
+        elapsed, peak = tools.cost_of(commands[name], *REPORTS.get(name, []))
         peaks[name].append(peak)
         return 1000 * (elapsed - seconds)
 
     medians = show(f"User stacks of postgres: time to an answer, less the {seconds} s sampled",
                    "ms", take_turns(7, commands, milliseconds))
     judge("against perf", medians["ktally"] / medians["perf"], 1 / 10)
+    judge("with its defaults", medians["ktally"] / medians["perf, with its defaults"], 1 / 10)
     show("Peak memory of the process", "MiB", peaks)
     judge("MiB in the worst run", max(peaks["ktally"]), 32)
 
