@@ -16,6 +16,7 @@ struct program *program_open(int fd, const char *path, const char *root);
 void program_free(struct program *program);
 const char *program_build_id(const struct program *program); /* in hex, or NULL */
 bool program_is_32_bit(const struct program *program);
+bool program_is_go(const struct program *program);
 /* The address of an offset in the file. Returns false if no code is loaded from there. */
 bool program_address(const struct program *program, uint64_t offset, uint64_t *address);
 bool program_read(const struct program *program, uint64_t address, void *to, size_t size);

@@ -51,12 +51,15 @@ static unsigned int default_rows(const struct collector *collector)
 }
 
 /*
- * As one of a thousand runnable threads, the collector would drain a filling table a second late.
+ * As one of a thousand runnable threads, the collector would drain a filling table a second late,
+ * and even a few would keep it from its snapshots for longer than their ring lasts.
  * A priority that the user chose is kept. Without CAP_SYS_NICE, nothing changes.
  */
 void tables_raise_priority(struct collector *collector)
 {
-	collector->has_raised_priority = unpaced_rows(collector) && !getpriority(PRIO_PROCESS, 0) &&
+	bool is_urgent = unpaced_rows(collector) || collector->plan.wire.needs_user_stack;
+
+	collector->has_raised_priority = is_urgent && !getpriority(PRIO_PROCESS, 0) &&
 					 !setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 }
 

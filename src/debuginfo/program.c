@@ -63,6 +63,11 @@ bool program_is_32_bit(const struct program *program)
 	return program->file->header.e_ident[EI_CLASS] == ELFCLASS32;
 }
 
+bool program_is_go(const struct program *program)
+{
+	return program->is_go;
+}
+
 bool program_address(const struct program *program, uint64_t offset, uint64_t *address)
 {
 	vec_for_each(segment, &program->segments) {

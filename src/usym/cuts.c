@@ -20,6 +20,8 @@ static const struct {
 	[CUT_NO_RULES] = { "some code in ",
 			   " has no call frame information and keeps no frame; build it with "
 			   "-fasynchronous-unwind-tables" },
+	[CUT_GO] = { "some of Go's own assembly in ",
+		     " keeps no frame; newer releases of Go have less of it" },
 	[CUT_GENERATED] = { "some generated code, ",
 			    ", keeps no frame pointers; look for its runtime's option to keep them" },
 	[CUT_JAVA] = { "Java's compiled code, ",
@@ -33,7 +35,7 @@ static const struct {
 			 " had frames that could not be read, as under greenlets or in its first "
 			 "moments; sample for longer" },
 	[CUT_NO_ROOM] = { "ktally fell behind in unwinding from ",
-			  "; give it more CPU, as with `nice -n -10`, or sample less often" },
+			  "; sample less often, and run it as root or with CAP_SYS_NICE" },
 	[CUT_SHORT] = { "the stack beyond ",
 			" lay outside what was copied on first sight; sample for longer" },
 	[CUT_FORBIDDEN] = { "threads that were already asleep in ",

@@ -71,7 +71,7 @@ static struct cut cut_at(const struct walk *walk, const struct location *locatio
 		cut.reason = CUT_DAMAGED;
 	else if (location->linkage.rule >= KT_RULE_GUESS &&
 		 location->linkage.frame_pointer != FP_OWN)
-		cut.reason = CUT_NO_RULES;
+		cut.reason = program_is_go(file->program) ? CUT_GO : CUT_NO_RULES;
 	else if (location->function && strstr(location->function, "execve"))
 		cut.reason = CUT_EXEC;
 	return cut;
@@ -91,12 +91,21 @@ static struct cut cut_at_end(const struct walk *walk, const struct location *las
 	return cut;
 }
 
+/* Go moves the stack pointer only in a prologue, so a leaf that has none has its caller at hand. */
+static bool is_plain_go_leaf(const struct walk *walk, const struct location *location)
+{
+	return walk->locations.len == 1 && walk->chain.end != KT_END_UNCHECKED &&
+	       location->linkage.rule == KT_RULE_GUESS_LEAF && location->function &&
+	       program_is_go(location->file->program);
+}
+
 /* Notes what is wrong with the step from a location to its caller. */
 static void note_doubt(struct walk *walk, const struct location *location)
 {
 	enum frame_pointer frame_pointer = location->linkage.frame_pointer;
 
-	if (!follows_frame_pointer(walk, location) || frame_pointer == FP_OWN)
+	if (!follows_frame_pointer(walk, location) || frame_pointer == FP_OWN ||
+	    is_plain_go_leaf(walk, location))
 		return;
 	walk->trusted = walk->trusted ?: walk->locations.len;
 	/* One mark must do for Java, any of whose frames may or may not hide its caller. */
