@@ -119,7 +119,7 @@ GLOBAL_FUNCTION int find_code(__u32 index, __u64 address)
 		mapping->owner = file_key((struct inode *)KERNEL_WORD(file, f_inode));
 		mapping->bias = mapping->start - KERNEL_WORD(vma, vm_pgoff) * plan.page_size;
 	}
-	walk->owners += mapping->owner;
+	walk->owners = kt_hash_word(walk->owners, mapping->owner + mapping->bias);
 	return holds(mapping, address) && mapping->is_code;
 }
 

@@ -54,7 +54,7 @@ static __always_inline void leave_signal(struct walk *walk, struct kt_rule rule)
 
 	cursor->pc = read_slot(walk, context, rule.ra);
 	cursor->sp = read_slot(walk, context, rule.cfa);
-	cursor->fp = read_slot(walk, context, rule.fp);
+	cursor->fp = read_slot(walk, context, rule.ra + rule.fp);
 	cursor->lr = IS_X86 ? 0 : read_slot(walk, context - 8, rule.cfa);
 	cursor->is_exact = true;
 	cursor->sp_is_vague = false;
@@ -66,20 +66,25 @@ static __always_inline bool leave_frame(struct walk *walk, struct kt_rule rule)
 	struct kt_cursor *cursor = &walk->snapshot.cursor;
 	__u64 cfa = (rule.kind == KT_RULE_FROM_SP ? cursor->sp : cursor->fp) +
 		    (__s64)rule.cfa * KT_RULE_UNIT;
+	__s64 to_fp = (__s64)(rule.ra + rule.fp) * KT_RULE_UNIT;
 	bool is_vague = IS_ARM64 && rule.kind >= KT_RULE_GUESS;
 
 	/* The frame pointer points at its own saved value, which tells where the frame is. */
 	if (IS_ARM64 && cursor->sp_is_vague && rule.kind == KT_RULE_FROM_SP) {
 		if (!rule.fp)
 			return false;
-		cfa = cursor->fp - (__s64)rule.fp * KT_RULE_UNIT;
+		cfa = cursor->fp - to_fp;
+	}
+	if (IS_X86 && rule.kind == KT_RULE_REALIGNED) {
+		cfa = read_slot(walk, cfa, 0);
+		to_fp = (__s64)(cursor->fp - cfa);
 	}
 	if (!rule.changes_stack && cfa - cursor->sp - !!rule.ra > KT_LARGEST_FRAME)
 		return false;
 	cursor->pc =
 		(rule.ra ? read_slot(walk, cfa, rule.ra) : cursor->lr) & plan.code_address_mask;
 	if (rule.fp)
-		cursor->fp = read_slot(walk, cfa, rule.fp);
+		cursor->fp = read_slot(walk, cfa + to_fp, 0);
 	cursor->sp = cfa;
 	cursor->lr = 0;
 	cursor->is_exact = false;

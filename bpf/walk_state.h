@@ -21,7 +21,7 @@ struct walk {
 	__u64 snapshots;
 	struct mapping mappings[2]; /* the last two that were looked up */
 	__u64 turns;
-	__u64 owners; /* a sum of all that were, so that other code at the same addresses is another row */
+	__u64 owners; /* a hash of all that were, so that other code at the same addresses is another row */
 	__u64 node[MAPLE_NODE_WORDS];
 	struct kt_python_walk python;
 	struct kt_piece piece;

@@ -29,8 +29,8 @@ struct kt_python {
 	__u16 thread_id, frame;
 	__u8 has_cframe, cframe_frame; /* in 3.11 and 3.12, `frame` leads there first */
 	__u8 previous, code, instruction;
-	__u8 entry_flag,
-		entry_value; /* marks a frame that C called; from 3.12, a dummy beyond it */
+	/* They mark a frame that has a call of the interpreter's loop; from 3.12, a dummy beyond it. */
+	__u8 entry_flag, entry_value;
 	__u8 first_instruction; /* in the code; 0 if `instruction` is an index, not a pointer */
 	__u8 parts[KT_PYTHON_PARTS], first_line;
 	__u8 minor; /* of the version */

@@ -39,8 +39,21 @@ static inline void kt_python_try_thread(struct kt_python_walk *walk)
 	walk->frame = kt_python_read(walk, thread + python->frame);
 	if (python->has_cframe)
 		walk->frame = kt_python_read(walk, walk->frame + python->cframe_frame);
+	/* The thread may have come from an older interpreter, which is further down their list. */
 	if (walk->frame)
-		walk->interpreter = walk->thread = 0;
+		walk->thread = 0;
+}
+
+/* A file's name seldom has its hash yet, so its last 64 characters serve. */
+static inline __u64 kt_python_hash_file(struct kt_python_walk *walk, __u64 hash)
+{
+	__u64 length = walk->lengths[KT_PYTHON_FILE];
+	__u64 end = walk->parts[KT_PYTHON_FILE] + (walk->python.minor < 12 ? 48 : 40) + length;
+
+	KT_ONE_TURN_AT_A_TIME
+	for (__u64 i = 0; i < 64 && i < length; i += 8)
+		hash = kt_hash_word(hash, kt_python_read(walk, end - i - 8));
+	return hash;
 }
 
 /* Addresses are used again at once, so some of the contents go in too. */
@@ -60,7 +73,7 @@ static inline __u64 kt_python_identify(struct kt_python_walk *walk)
 			id ^ part ^ walk->lengths[i] << 48,
 			kt_python_read(walk, part + KT_PYTHON_HASH + i / KT_PYTHON_LINES * 8));
 	}
-	return id;
+	return kt_python_hash_file(walk, id);
 }
 
 static inline void kt_python_take_frame(struct kt_python_walk *walk)

@@ -46,6 +46,7 @@ enum frame_pointer {
 struct linkage {
 	enum kt_rule_kind rule;
 	enum frame_pointer frame_pointer;
+	bool ends_clone; /* so the rule is the parent's, and a new thread has no caller */
 };
 
 struct linkage program_linkage(struct program *program, uint64_t address);

@@ -26,6 +26,7 @@ enum kt_rule_kind {
 	KT_RULE_SIGNAL, /* `cfa`, `fp` and `ra` say where, above sp, the kernel saved sp, fp and pc */
 	KT_RULE_FROM_SP,
 	KT_RULE_FROM_FP,
+	KT_RULE_REALIGNED, /* the CFA is stored at `cfa` from the frame pointer, and the old one at 0 */
 	/* Code without call frame information is taken to keep frame pointers. */
 	KT_RULE_GUESS,
 	KT_RULE_GUESS_LEAF, /* the same, unless it is the leaf and its return address is at hand */
@@ -36,10 +37,12 @@ enum kt_rule_kind {
 /* It holds from `start` up to the next rule of its page. */
 struct kt_rule {
 	__u64 start : 12;
-	__u64 kind : 3;
+	__u64 kind : 4;
 	__u64 changes_stack : 1; /* the caller's frame may lie anywhere, as in Go */
-	__s64 cfa : 20;
-	__s64 fp : 14, ra : 14; /* from the CFA; 0 if it is still in its register */
+	__s64 cfa : 23;
+	/* Each is 0 if it is still in its register. */
+	__s64 ra : 15; /* from the CFA */
+	__s64 fp : 9; /* from `ra` */
 };
 
 /* ---- The table: records by key, laid end to end ---- */

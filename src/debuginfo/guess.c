@@ -12,7 +12,7 @@ static struct kt_rule by_frame_pointer(const struct abi *abi, enum kt_rule_kind 
 	return (struct kt_rule){ .kind = kind,
 				 .changes_stack = is_go,
 				 .cfa = abi->fp_to_cfa / KT_RULE_UNIT,
-				 .fp = -2 * abi->word / KT_RULE_UNIT,
+				 .fp = -abi->word / KT_RULE_UNIT,
 				 .ra = -abi->word / KT_RULE_UNIT };
 }
 
@@ -29,16 +29,19 @@ struct kt_rule signal_rule(const struct abi *abi)
 
 	return (struct kt_rule){ .kind = KT_RULE_SIGNAL,
 				 .cfa = first + each * abi->in_context[abi->sp],
-				 .fp = first + each * abi->in_context[abi->fp],
+				 .fp = each * (abi->in_context[abi->fp] - abi->in_context[abi->pc]),
 				 .ra = first + each * abi->in_context[abi->pc] };
 }
 
-/* A handler returns to its first byte, and so it is looked up one byte before that. */
-static bool is_sigreturn(const struct abi *abi, const uint8_t *code)
+/*
+ * A handler returns to its first byte, and so it is looked up one byte before that. During its
+ * system call, the pc is just past its end.
+ */
+static bool is_sigreturn(const struct abi *abi, const uint8_t *code, bool begins_function)
 {
-	size_t size = abi->sigreturn_size;
+	size_t size = abi->sigreturn_size, before = size - begins_function;
 
-	return size && memmem(code - size + 1, 2 * size, abi->sigreturn, size);
+	return size && memmem(code - before, before + size + 1, abi->sigreturn, size);
 }
 
 /* The start-up code that is linked into every file has no FDEs, and mostly builds no frames. */
@@ -96,7 +99,7 @@ struct guess guess_rule(struct program *program, const struct abi *abi, uint64_t
 		return (struct guess){ by_frame_pointer(abi, KT_RULE_GUESS, false), FP_UNKNOWN };
 	function = program_symbol(program, address);
 	code = program_code(program, address);
-	if (is_sigreturn(abi, code))
+	if (is_sigreturn(abi, code, function && function->address == address))
 		return (struct guess){ signal_rule(abi), FP_CALLERS };
 	if (code_returns(abi, code))
 		return (struct guess){ by_frame_pointer(abi, KT_RULE_GUESS_LEAF, program->is_go),

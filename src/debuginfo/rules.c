@@ -2,6 +2,7 @@
 /* From call frame information, or from guesses, to the short rules that the kernel follows. */
 #include "program_internal.h"
 
+#include <dwarf.h>
 #include <string.h>
 
 #define MOST_RULES (1 << KT_SEARCH_STEPS)
@@ -36,6 +37,35 @@ static bool holds_place(int64_t units, const struct place *place)
 	return place->kind == PLACE_SAME || (units && units * KT_RULE_UNIT == offset_of(place));
 }
 
+/* Takes a DW_OP_breg of the frame pointer from the front. */
+static bool take_from_fp(const struct abi *abi, struct bytes *expression, int64_t *offset)
+{
+	bool is_from_fp = bytes_unsigned(expression, 1) == (uint64_t)DW_OP_breg0 + abi->fp;
+
+	*offset = bytes_sleb(expression);
+	return is_from_fp && !expression->has_failed;
+}
+
+/* What gcc makes on x86, of a function with both alloca() and an overaligned variable. */
+static struct kt_rule realigned_rule(const struct abi *abi, const struct cfi_row *row)
+{
+	struct bytes cfa = row->cfa_expression, fp = row->places[abi->fp].expression;
+	struct kt_rule rule = { .kind = KT_RULE_REALIGNED, .fp = true /* it is saved */ };
+	int64_t to_cfa, to_fp;
+
+	if (abi->lr != NO_REGISTER || row->places[abi->fp].kind != PLACE_AT_EXPRESSION ||
+	    !take_from_fp(abi, &fp, &to_fp) || to_fp || fp.at != fp.end ||
+	    !take_from_fp(abi, &cfa, &to_cfa) || bytes_unsigned(&cfa, 1) != DW_OP_deref ||
+	    cfa.at != cfa.end)
+		return ask;
+	rule.cfa = to_cfa / KT_RULE_UNIT;
+	rule.ra = offset_of(&row->places[row->return_column]) / KT_RULE_UNIT;
+	return (int64_t)rule.cfa * KT_RULE_UNIT == to_cfa &&
+			       holds_place(rule.ra, &row->places[row->return_column]) ?
+		       rule :
+		       ask;
+}
+
 static struct kt_rule rule_of_row(const struct abi *abi, const struct cfi_row *row,
 				  uint64_t address)
 {
@@ -50,17 +80,18 @@ static struct kt_rule rule_of_row(const struct abi *abi, const struct cfi_row *r
 		return (struct kt_rule){ .kind = KT_RULE_OUTERMOST };
 	if (ra->kind == PLACE_SAME && abi->lr == NO_REGISTER)
 		return damaged;
-	if ((row->cfa_expression.at && !offset_from_sp(abi, row, address, &cfa)) ||
-	    (!is_from_sp && row->cfa_register != (uint64_t)abi->fp) ||
+	if ((!is_from_sp && row->cfa_register != (uint64_t)abi->fp) ||
 	    (ra->kind == PLACE_SAME && row->return_column != abi->lr) ||
 	    row->places[abi->sp].kind != PLACE_SAME)
 		return ask;
+	if (row->cfa_expression.at && !offset_from_sp(abi, row, address, &cfa))
+		return realigned_rule(abi, row);
 	rule = (struct kt_rule){ .kind = is_from_sp ? KT_RULE_FROM_SP : KT_RULE_FROM_FP,
 				 .cfa = cfa / KT_RULE_UNIT,
-				 .fp = offset_of(fp) / KT_RULE_UNIT,
 				 .ra = offset_of(ra) / KT_RULE_UNIT };
-	return rule.cfa * KT_RULE_UNIT == cfa && holds_place(rule.fp, fp) &&
-			       holds_place(rule.ra, ra) ?
+	rule.fp = offset_of(fp) ? offset_of(fp) / KT_RULE_UNIT - rule.ra : 0;
+	return rule.cfa * KT_RULE_UNIT == cfa && holds_place(rule.ra, ra) &&
+			       holds_place(rule.fp ? rule.ra + rule.fp : 0, fp) ?
 		       rule :
 		       ask;
 }
@@ -115,7 +146,7 @@ static struct kt_rule rule_at(struct program *program, const struct abi *abi, ui
 		return damaged;
 	guess.rule = rule_of_row(abi, &row, address);
 	/* On arm64 the CFA may stay with the stack pointer, and the saved pair is the only sign. */
-	if (guess.rule.fp && guess.rule.ra - guess.rule.fp == abi->word / KT_RULE_UNIT &&
+	if (guess.rule.fp == -abi->word / KT_RULE_UNIT &&
 	    (guess.rule.kind == KT_RULE_FROM_FP || abi->machine == EM_AARCH64))
 		*frame_pointer = FP_OWN;
 	else if (row.places[abi->fp].kind == PLACE_SAME)
@@ -158,7 +189,9 @@ void program_rules(struct program *program, uint64_t address, bool is_32_bit, bo
 
 struct linkage program_linkage(struct program *program, uint64_t address)
 {
-	struct linkage linkage;
+	uint64_t described = address;
+	struct linkage linkage = { .ends_clone = program_fde(program, &described) &&
+						 described != address };
 
 	linkage.rule = rule_at(program, program->abi, address, &linkage.frame_pointer).kind;
 	return linkage;

@@ -169,7 +169,8 @@ static bool leave_by_guess(struct unwinding *unwinding, struct kt_rule rule)
 		return true;
 	if (!(rule.changes_stack || lies_above(cursor, cfa, true)) ||
 	    !unwinding_read(unwinding, cfa + (int64_t)rule.ra * KT_RULE_UNIT, &pc) ||
-	    (rule.fp && !unwinding_read(unwinding, cfa + (int64_t)rule.fp * KT_RULE_UNIT, &fp)))
+	    (rule.fp &&
+	     !unwinding_read(unwinding, cfa + (int64_t)(rule.ra + rule.fp) * KT_RULE_UNIT, &fp)))
 		return false;
 	*cursor = (struct kt_cursor){ pc & code_address_mask(), cfa, fp,
 				      .sp_is_vague = unwinding->abi->machine == EM_AARCH64 };

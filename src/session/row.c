@@ -89,6 +89,29 @@ static const struct stack *make_stack(const struct sample *sample,
 	return profile_stack(sample->session->profile, kept->at, kept->len);
 }
 
+/* A record has no table, and is never about time off the CPU. */
+static enum table_role role_of(const struct sample *sample)
+{
+	const struct statement *statement = sample->raw->statement;
+
+	if (statement->kind != KT_ACTION_COUNT)
+		return ROLE_EVENT;
+	return sample->session->query->aggregations.at[statement->aggregation].role;
+}
+
+/* Call sites are taken as the call returns. By then an exec has put the next program's there. */
+static bool is_site_of_exec(const struct sample *sample)
+{
+	const struct schema *schema = &sample->raw->statement->schema;
+
+	for (size_t i = 0; role_of(sample) == ROLE_CALL_SITES && i < schema->count; i++) {
+		if (schema->kinds[i] == KEY_SYSCALL)
+			return text_starts(syscall_name((int64_t)*sample->raw->words[i]) ?: "",
+					   "execve");
+	}
+	return false;
+}
+
 static const struct stack *user_stack(const struct sample *sample, size_t wanted)
 {
 	frame_list *frames = &sample->session->other_frames;
@@ -99,17 +122,9 @@ static const struct stack *user_stack(const struct sample *sample, size_t wanted
 	is_cut = processes_stack(sample->session->processes, &raw->user,
 				 (struct stack_request){ raw->when, raw->totals.count, wanted },
 				 frames);
+	if (frames->len == 1 && is_site_of_exec(sample))
+		return make_stack(sample, NULL, 0, true, wanted);
 	return make_stack(sample, frames->at, frames->len, is_cut, wanted);
-}
-
-/* A record has no table, and is never about time off the CPU. */
-static enum table_role role_of(const struct sample *sample)
-{
-	const struct statement *statement = sample->raw->statement;
-
-	if (statement->kind != KT_ACTION_COUNT)
-		return ROLE_EVENT;
-	return sample->session->query->aggregations.at[statement->aggregation].role;
 }
 
 /* What a capture needs for func and caller stays, until profile_trim(). */

@@ -32,8 +32,10 @@ static const struct {
 	[CUT_UNKNOWN_PYTHON] = { "the functions of Python ",
 				 " cannot be read; use CPython 3.9 to 3.13 for them" },
 	[CUT_PYTHON] = { "Python ",
-			 " had frames that could not be read, as under greenlets or in its first "
-			 "moments; sample for longer" },
+			 " had frames that could not be read or placed, as under greenlets, in a "
+			 "generator's throw(), or in a process's first milliseconds" },
+	[CUT_PYTHON_THREADS] = { "Python ",
+				 " has over 1,000 threads, and only the newest are read" },
 	[CUT_NO_ROOM] = { "ktally fell behind in unwinding from ",
 			  "; sample less often, and run it as root or with CAP_SYS_NICE" },
 	[CUT_SHORT] = { "the stack beyond ",
@@ -43,6 +45,7 @@ static const struct {
 	[CUT_DEPTH] = { "they go on past the limit of 255 frames, or 127 of Python, in ",
 			"; the innermost are kept" },
 	[CUT_UNMAPPED] = { "no code was known at an address beyond ", "" },
+	[CUT_UNMAPPED_LEAF] = { "no code was known at the address that was running", "" },
 	[CUT_EXEC] = { "an exec from ", " had already freed the stack" },
 	[CUT_ENTERING] = { "the kernel had not yet saved the registers of ", "" },
 };

@@ -79,6 +79,7 @@ struct process {
 
 	struct kt_python python; /* as the kernel was last told */
 	struct hashset python_codes; /* by id */
+	struct hashset python_threads; /* as the run began, by the page of their id */
 	struct arena arena;
 };
 
@@ -103,12 +104,14 @@ enum cut_reason {
 	CUT_UNREAD_FILE,
 	CUT_UNKNOWN_PYTHON,
 	CUT_PYTHON,
+	CUT_PYTHON_THREADS,
 	CUT_NO_ROOM,
 	CUT_SHORT,
 	CUT_FORBIDDEN,
 	CUT_DEPTH,
 	/* Every run has a few of these, and nothing can be done. */
 	CUT_UNMAPPED,
+	CUT_UNMAPPED_LEAF,
 	CUT_EXEC,
 	CUT_ENTERING,
 	CUT_REASONS,

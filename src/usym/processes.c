@@ -14,6 +14,7 @@
 void process_free(struct process *process)
 {
 	hashset_release(&process->python_codes);
+	hashset_release(&process->python_threads);
 	arena_release(&process->arena);
 	vec_release(&process->regions);
 	free(process);

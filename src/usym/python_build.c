@@ -11,7 +11,7 @@
 /* clang-format off */
 static const struct kt_python layouts[] = {
 	{ 32, .minor = 9, .first_thread = 8, .thread_id = 176, .frame = 24,
-	  .previous = 24, .code = 32, .instruction = 104,
+	  .previous = 24, .code = 32, .instruction = 104, .entry_flag = 116, .entry_value = true,
 	  .parts = { 104, 112, 120 }, .first_line = 40 },
 	{ 32, .minor = 10, .first_thread = 8, .thread_id = 176, .frame = 24,
 	  .previous = 24, .code = 32, .instruction = 96,

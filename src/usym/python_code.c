@@ -149,6 +149,17 @@ static uint32_t line_of(const struct python_code *code, uint32_t instruction)
 	return line_by_pairs(code, code->minor == 10 ? 2 * instruction : instruction);
 }
 
+/* Every package has an __init__.py, so that keeps its folder. */
+static const char *module_of(const char *path)
+{
+	const char *name = basename(path), *slash;
+
+	if (!text_starts(name, "__") || name == path)
+		return name;
+	slash = memrchr(path, '/', name - 1 - path);
+	return slash ? slash + 1 : path;
+}
+
 bool python_code_frame(const struct process *process, union kt_python_frame word,
 		       struct frame *frame, struct image *image)
 {
@@ -156,7 +167,7 @@ bool python_code_frame(const struct process *process, union kt_python_frame word
 
 	if (!code)
 		return false;
-	*image = (struct image){ .kind = IMAGE_GENERATED, .name = basename(code->file) };
+	*image = (struct image){ .kind = IMAGE_GENERATED, .name = module_of(code->file) };
 	*frame = (struct frame){ .image = image,
 				 .function = code->name,
 				 .file = code->file,

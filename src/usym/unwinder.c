@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+#define MOST_PYTHON_THREADS (1 << 15)
+
 struct job {
 	struct processes *processes;
 	const struct kt_snapshot *head;
@@ -141,6 +143,26 @@ static enum kt_walk_end add_callers(struct job *job, number_list *frames)
 	return unwinding.lacked_memory && is_short ? KT_END_SHORT : KT_END_STOPPED;
 }
 
+/* Each sleeper would search the whole list again. The key 0 is for the oldest. */
+static uint64_t likely_thread(struct job *job, struct hashset *threads)
+{
+	struct kt_python_walk *walk = &job->python;
+	uint64_t thread = threads->count ? 0 : walk->thread, next;
+	uint64_t page = walk->thread_pointer / KT_CODE_PAGE;
+	void *found;
+
+	for (int i = 0; thread && i < MOST_PYTHON_THREADS; i++, thread = next) {
+		hashset_put(threads,
+			    kt_python_read(walk, thread + walk->python.thread_id) / KT_CODE_PAGE,
+			    (void *)thread);
+		next = kt_python_read(walk, thread + KT_PYTHON_NEXT_THREAD);
+		if (!next)
+			hashset_put(threads, 0, (void *)thread);
+	}
+	found = hashset_get(threads, page) ?: hashset_get(threads, page - 1);
+	return (uint64_t)(found || !walk->is_first_thread ? found : hashset_get(threads, 0));
+}
+
 /* As bpf/python.h would, had the thread been running. */
 static void add_python(struct job *job, struct unwound *unwound)
 {
@@ -154,6 +176,8 @@ static void add_python(struct job *job, struct unwound *unwound)
 					 job->head->thread_pointer,
 					 .is_first_thread = job->head->tid == job->head->pid };
 	kt_python_begin(walk);
+	if (kt_python_step(walk) && !walk->interpreter)
+		walk->thread = likely_thread(job, &process->python_threads);
 	for (int i = 0; i < KT_PYTHON_STEPS && (progress = kt_python_step(walk)); i++) {
 		if (progress != KT_PYTHON_FOUND)
 			continue;

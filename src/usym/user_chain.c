@@ -94,7 +94,7 @@ static struct cut cut_at_end(const struct walk *walk, const struct location *las
 /* Go moves the stack pointer only in a prologue, so a leaf that has none has its caller at hand. */
 static bool is_plain_go_leaf(const struct walk *walk, const struct location *location)
 {
-	return walk->locations.len == 1 && walk->chain.end != KT_END_UNCHECKED &&
+	return !(location->frame->flags & FRAME_RETURN) && walk->chain.end != KT_END_UNCHECKED &&
 	       location->linkage.rule == KT_RULE_GUESS_LEAF && location->function &&
 	       program_is_go(location->file->program);
 }
@@ -166,7 +166,7 @@ static struct cut add_unmapped_leaf(struct walk *walk, uint64_t address)
 	vec_push(&walk->locations,
 		 (struct location){
 			 .frame = profile_marker(walk->processes->profile, MARKER_UNKNOWN) });
-	return (struct cut){ CUT_UNMAPPED, "the kernel" };
+	return (struct cut){ CUT_UNMAPPED_LEAF, "" };
 }
 
 /* The stack is the interrupt's, and so is the event's only if they fell in one function. */
@@ -189,7 +189,8 @@ static struct cut add_native(struct walk *walk, uint64_t address)
 	if (!leaf.frame)
 		return add_unmapped_leaf(walk, address);
 	cut = add_callers(walk, choose_leaf(walk, leaf));
-	if (walk->has_start && cut.reason != CUT_DEPTH)
+	if ((walk->has_start && cut.reason != CUT_DEPTH) ||
+	    (leaf.linkage.ends_clone && walk->locations.len == 1 && cut.reason == CUT_ASTRAY))
 		return (struct cut){};
 	if (!walk->trusted || walk->has_start || (cut.reason == CUT_DEPTH && !walk->gap.reason))
 		return cut;
@@ -204,6 +205,9 @@ bool processes_stack(struct processes *processes, const struct user_chain *chain
 	struct cut end, python;
 	uint64_t address;
 
+	/* The key has the files that were mapped, so the last sample speaks for all of the row. */
+	if (chain->end == KT_END_STOPPED || chain->end == KT_END_DEPTH)
+		walk.when.first_ns = walk.when.last_ns;
 	if (chain->end == KT_END_SNAPSHOT)
 		add_snapshot(&walk);
 	address = take_address(&walk);

@@ -6,7 +6,7 @@
 
 #define MOST_FAILURES_EXPLAINED 5
 
-static const struct linkage no_linkage = { KT_RULE_DAMAGED, FP_SPOILT };
+static const struct linkage no_linkage = { KT_RULE_DAMAGED, .frame_pointer = FP_SPOILT };
 
 static void explain_failure(struct processes *processes, struct user_file *file, int pid)
 {
@@ -45,7 +45,8 @@ static struct location locate_in_memory(struct processes *processes, struct user
 	return (struct location){
 		.frame = profile_frame(processes->profile, &frame),
 		.file = file,
-		.linkage = { KT_RULE_GUESS, generated_frame_pointer(file, symbol) },
+		.linkage = { KT_RULE_GUESS,
+			     .frame_pointer = generated_frame_pointer(file, symbol) },
 	};
 }
 

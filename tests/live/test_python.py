@@ -2,6 +2,7 @@
 import json
 import re
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -86,6 +87,73 @@ def test_every_call_has_the_frames_that_python_itself_sees(host, version):
     for row in report.rows:
         assert is_whole(row["key"]["ustack"])
         assert not [name for name in functions(row["key"]["ustack"]) if "EvalFrame" in (name or "")]
+
+
+def python_paths(host, version, script):
+    """The calls of getppid by their Python frames and marks, root first."""
+    (host.scratch / "app.py").write_text(script)
+    paths = Counter()
+    for row in host.profile(f"{CALLS} -c '{interpreter(version)} app.py'").rows:
+        paths[";".join(f"{frame['module']}:{frame['function']}" if "file" in frame else "[cut]"
+                       for frame in reversed(row["key"]["ustack"])
+                       if "file" in frame or frame["function"] == "[cut]")] += row["count"]
+    return {path.replace("app.py:", ""): count for path, count in paths.items()}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_throw_through_a_generator_has_all_its_callers_or_a_mark(host, version):
+    paths = python_paths(host, version, """import os
+def inner():
+    try: yield
+    except ValueError: yield os.getppid()
+def outer(): yield from inner()
+def drive():
+    generator = outer(); next(generator); generator.throw(ValueError)
+drive()""")
+
+    # 3.9 itself does not know who threw.
+    assert paths == {("[cut]" if version == "3.9" else "<module>;drive") + ";outer;inner": 1}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_code_compiled_where_other_code_was_freed_has_its_own_file(host, version):
+    paths = python_paths(host, version, """import os
+for page in range(10):
+    exec(compile("os.getppid()", f"/templates/{page}/__page__.html", "exec"))""")
+
+    assert paths == {f"<module>;{page}/__page__.html:<module>": 1 for page in range(10)}
+
+
+def test_a_subinterpreters_frames_follow_those_of_its_host(host):
+    paths = python_paths(host, "debian", """import _xxsubinterpreters as guests
+def run(): guests.run_string(guests.create(), "import os; os.getppid()")
+run()""")
+
+    assert paths == {"<module>;run;<string>:<module>": 1}
+
+
+def test_a_forked_child_has_its_frames_or_a_mark(host):
+    (host.scratch / "app.py").write_text("""import os
+for _ in range(50):
+    os.wait() if os.fork() else (os.getppid(), os._exit(0))""")
+    report = host.profile(f"{CALLS.replace('pid == $target', 'progenyof($target)')} "
+                          "-c '/usr/bin/python3 app.py'")
+
+    assert sum(row["count"] for row in report.rows
+               if {"<module>", "[cut]"} & set(functions(row["key"]["ustack"]))) == 50
+
+
+def test_each_of_many_sleeping_threads_has_its_functions(host):
+    (host.scratch / "app.py").write_text("""import threading, time
+def rest(): time.sleep(60)
+for _ in range(1100): threading.Thread(target=rest).start()
+time.sleep(0.1); open("ready", "w").close(); rest()""")
+    report = host.run("""/usr/bin/python3 app.py & target=$!
+        await test -e ready
+        ktally -p $target -e off-cpu -d 50ms --by tid,ustack --top 0 -f json""").report()
+
+    assert len({row["key"]["tid"] for row in report.rows
+                if "rest" in functions(row["key"]["ustack"])}) == 1101
 
 
 STATS = """import os

@@ -1,4 +1,5 @@
 """Stacks that are hard to unwind. Page faults count them exactly, the first one included."""
+import json
 import re
 
 import pytest
@@ -48,6 +49,14 @@ def test_the_kernel_unwinds_alone_once_it_has_the_rules(machine):
     result = count_faults(machine, "unwinding signalled 2000")
 
     assert list(touches(result.report()).values()) == [2000]
+    assert snapshots(result) < 1000
+
+
+@pytest.mark.parametrize("way", ["aligned", "huge"])
+def test_the_kernel_has_rules_for_realigned_and_huge_frames(host, way):
+    result = count_faults(host, f"unwinding {way} 2000")
+
+    assert touches(result.report())[f"main;{way};work;touch"] >= 1999  # the first copy is too short
     assert snapshots(result) < 1000
 
 
@@ -191,9 +200,9 @@ def test_a_library_in_the_place_of_another_gets_its_own_rules(host):
         gcc -O1 -shared -fPIC -DNAME=one -DSIZE=200 plugin.c -o one
         gcc -O1 -shared -fPIC -DNAME=two -DSIZE=900 plugin.c -o two""").ok()
     report = host.profile("-n 'syscall::getppid:entry /pid == $target/ { @[ustack()] = count(); }' "
-                          "-c './app ./one ./two'")
+                          "-c './app ./one ./two ./one ./two'")
 
-    assert stacks(report) == {"main;one;ask;getppid": 50, "main;two;ask;getppid": 50}
+    assert stacks(report) == {"main;one;ask;getppid": 100, "main;two;ask;getppid": 100}
 
 
 def test_snapshots_that_find_no_room_are_counted_and_explained(host):
@@ -231,3 +240,32 @@ def test_a_sleeper_whose_memory_is_forbidden_says_what_is_needed(host):
 
     assert hottest(result.report()).startswith("[cut];")
     assert "CAP_SYS_PTRACE" in result.stderr
+
+
+def test_a_return_from_a_signal_and_a_threads_first_moment_are_whole(host):
+    (host.scratch / "app.c").write_text("""#include <pthread.h>
+        #include <signal.h>
+        void ignore(int number) {}
+        void *nothing(void *unused) { return 0; }
+        int main(void) {
+            pthread_t id;
+            signal(SIGUSR1, ignore);
+            for (int i = 0; i < 50; i++)
+                raise(SIGUSR1), pthread_create(&id, 0, nothing, 0), pthread_join(id, 0);
+        }""")
+    host.run("gcc app.c -o app").ok()
+    report = host.profile("-c ./app -n 'syscall::rt_sigreturn:entry, syscall::clone*:return "
+                          "/pid == $target/ { @[ustack()] = count(); }'")
+
+    assert all(is_whole(row["key"]["ustack"]) for row in report.rows)
+    assert sum(count for path, count in stacks(report).items()
+               if re.fullmatch("main;raise;.*;__restore_rt", path)) == 50
+    assert sum(row["count"] for row in report.rows if len(row["key"]["ustack"]) == 1) == 50
+
+
+def test_an_exec_is_not_called_from_the_program_that_it_starts(host):
+    result = host.run("ktally syscalls --syscall execve -f json -- env true").ok()
+
+    [row] = json.loads(result.stdout)["rows"]
+    assert ["[cut]"] in [functions(site["ustack"]) for site in row["call_sites"]]
+    assert not [site for site in row["call_sites"] if functions(site["ustack"]) == ["_start"]]

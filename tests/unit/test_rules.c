@@ -41,7 +41,8 @@ static bool compare_with_libdw(Dwarf_CFI *cfi, const struct abi *abi, uint64_t a
 		return false;
 	assert_int_equal(cfa->number, rule.kind == KT_RULE_FROM_SP ? abi->sp : abi->fp);
 	assert_int_equal(cfa->number2, rule.cfa * KT_RULE_UNIT);
-	assert_int_equal(saved_at(frame, abi->fp), rule.fp * KT_RULE_UNIT);
+	assert_int_equal(saved_at(frame, abi->fp),
+			 rule.fp ? (rule.ra + rule.fp) * KT_RULE_UNIT : 0);
 	assert_int_equal(saved_at(frame, return_column), rule.ra * KT_RULE_UNIT);
 	return true;
 }

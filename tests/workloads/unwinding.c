@@ -122,6 +122,15 @@ STEP static void large(void)
 	escaped = NULL;
 }
 
+STEP static void huge(void)
+{
+	volatile char buffer[3 << 20];
+
+	escaped = buffer;
+	work();
+	escaped = NULL;
+}
+
 STEP static void recurse(int depth)
 {
 	if (depth)
@@ -164,6 +173,7 @@ int main(int argc, char **argv)
 		{ "callback", callback }, { "thread", thread },	  { "signalled", signalled },
 		{ "aligned", aligned },	  { "large", large },	  { "other_stack", other_stack },
 		{ "deep", deep },	  { "endless", endless }, { "smashed", smashed },
+		{ "huge", huge },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(ways) / sizeof(*ways); i++) {
