@@ -74,7 +74,7 @@ def _slowdown_at(rate: int) -> None:
             return float(tools.output_of(loop).split()[0])
 
     medians = show(f"Time that user stacks at {rate} Hz add to a loop of getppid", "%",
-                   take_turns(9, commands, percent))
+                   take_turns(25, commands, percent))
     judge("points above perf", medians["ktally"] - medians["perf"], 0)
 
 
