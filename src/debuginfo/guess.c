@@ -48,10 +48,10 @@ static bool is_sigreturn(const struct abi *abi, const uint8_t *code, bool begins
 static bool is_in_small_gap(const struct cfi *cfi, uint64_t address)
 {
 	size_t next = cfi_count_below(cfi, address);
-	const struct fde *before = next ? &cfi->fdes.at[next - 1] : NULL;
+	const struct fde *fdes = cfi->fdes.at;
 
-	return (before && address - before->start - before->size < SMALL_GAP) ||
-	       (next < cfi->fdes.len && cfi->fdes.at[next].start - address < SMALL_GAP);
+	return (next && address - fdes[next - 1].start - fdes[next - 1].size < SMALL_GAP) ||
+	       (next < cfi->fdes.len && fdes[next].start - address < SMALL_GAP);
 }
 
 /* Without a symbol, only the two instructions that build a frame can be told. */

@@ -28,7 +28,7 @@ void nameless_add(struct processes *processes, struct user_file *file, const str
 
 static const struct symbol *late_symbol(const struct nameless *nameless)
 {
-	return nameless && nameless->file ?
+	return nameless->file ?
 		       perf_map_find(nameless->file, nameless->address - nameless->is_return) :
 		       NULL;
 }
@@ -38,8 +38,8 @@ static void add_name(void *processes, enum key_kind kind, const struct frame *fr
 {
 	bool is_candidate =
 		!frame->function && frame->image && frame->image->kind == IMAGE_GENERATED;
-	const struct symbol *symbol =
-		is_candidate ? late_symbol(nameless_at(processes, frame)) : NULL;
+	const struct nameless *nameless = is_candidate ? nameless_at(processes, frame) : NULL;
+	const struct symbol *symbol = nameless ? late_symbol(nameless) : NULL;
 	struct frame named = *frame;
 
 	if (symbol) {

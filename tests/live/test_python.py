@@ -82,7 +82,8 @@ def test_every_call_has_the_frames_that_python_itself_sees(host, version):
     (host.scratch / "skript-ü.py").write_text(SCRIPT)
     report = host.profile(f"{CALLS} -c '{interpreter(version)} -X utf8 skript-ü.py'")
 
-    found = [python_frames(row["key"]["ustack"]) for row in report.rows for _ in range(row["count"])]
+    found = [python_frames(row["key"]["ustack"])
+             for row in report.rows for _ in range(row["count"])]
     assert sorted(found) == sorted(json.loads(host.read("seen")))
     for row in report.rows:
         assert is_whole(row["key"]["ustack"])

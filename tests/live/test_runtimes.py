@@ -55,8 +55,9 @@ def test_a_stripped_go_program_is_named_from_its_own_table(host, mode):
              "-ldflags '-s -w' app.go", timeout=120).ok()
     calls = host.profile("-n 'syscall::getppid:entry /pid == $target/ { @[ustack()] = count(); }' "
                          "-c ./app")
+    sampled = host.profile("--by ustack -- ./app")
 
-    assert hottest(host.profile("--by ustack -- ./app")) == "runtime.main;main.main;main.mill;main.grind"
+    assert hottest(sampled) == "runtime.main;main.main;main.mill;main.grind"
     [(path, count)] = stacks(calls).items()
     assert count == 60 and path.startswith("runtime.main;main.main;main.mill;syscall.")
 

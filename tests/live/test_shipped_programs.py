@@ -73,8 +73,8 @@ work() { $bin/pgbench -c 2 -t 400 >>log 2>&1; }
 PROGRAMS = {
     "du": (COMMAND.format("du", f"du -a /usr/lib/python3 /usr/include /usr/share/doc /usr/share/man"
                                 f" /usr/lib/x86_64-linux-gnu | {SLOW_READER}"), "newfstatat"),
-    "tar": (COMMAND.format("tar", f"tar -cC /usr/include $(yes linux | head -8 | xargs) --hard-dereference | {SLOW_READER}"),
-            "read"),
+    "tar": (COMMAND.format("tar", "tar -cC /usr/include $(yes linux | head -8 | xargs) "
+                                  f"--hard-dereference | {SLOW_READER}"), "read"),
     "python3": (PYTHON, "newfstatat"),
     "sqlite3": (SQLITE, "pwrite64"),
     "redis-server": (REDIS, "write"),

@@ -87,7 +87,8 @@ def test_a_bad_stack_costs_only_the_frames_beyond_and_says_why_once(host, way, p
 
 
 def compile_workload(host, flags, compiler="gcc"):
-    host.run(f"{compiler} -D_GNU_SOURCE -O2 -fno-optimize-sibling-calls {flags} {SOURCE} -o app").ok()
+    host.run(f"{compiler} -D_GNU_SOURCE -O2 -fno-optimize-sibling-calls {flags} "
+             f"{SOURCE} -o app").ok()
 
 
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -145,7 +146,8 @@ def test_the_frame_pointer_is_not_believed_over_the_tables(host, action, leaf):
     b"\x0e\x00",  # a frame of no size, which would be its own caller
 ], ids=["register", "memory", "loop", "recursion"])
 def test_hostile_call_frame_information_costs_only_the_frames_beyond(host, instructions):
-    escape = ", ".join(map(str, instructions + b"\x0e\x80\x80\x80\x80\x7f" * (instructions[0] == 5)))
+    instructions += b"\x0e\x80\x80\x80\x80\x7f" * (instructions[0] == 5)
+    escape = ", ".join(map(str, instructions))
     (host.scratch / "app.c").write_text(f"""
         static char pages[{PAGES}][4096] __attribute__((aligned(4096)));
         void touch(char *page) {{ *page = 1; }}
@@ -236,7 +238,8 @@ def test_a_sleeper_whose_memory_is_forbidden_says_what_is_needed(host):
     result = host.run("""
         setpriv --reuid 1234 sleep 60 & target=$!
         await is_in_nanosleep $target
-        setpriv --bounding-set -sys_ptrace ktally -p $target -e off-cpu -d 50ms --by ustack -f json""")
+        setpriv --bounding-set -sys_ptrace ktally -p $target -e off-cpu -d 50ms --by ustack -f json
+    """)
 
     assert hottest(result.report()).startswith("[cut];")
     assert "CAP_SYS_PTRACE" in result.stderr

@@ -227,7 +227,8 @@ def test_minidebuginfo_names_local_functions(host):
     build(host, GRIND)
     host.run("""objcopy --only-keep-debug app names; objcopy -S -K grind -K mill -K main names
         xz names; objcopy -S --add-section .gnu_debugdata=names.xz app
-        head -c 200 names.xz >cut.xz; objcopy --update-section .gnu_debugdata=cut.xz app cut""").ok()
+        head -c 200 names.xz >cut.xz
+        objcopy --update-section .gnu_debugdata=cut.xz app cut""").ok()
 
     assert hottest(host.profile("--by ustack -- ./app")) == "main;mill;grind"
     assert hottest(host.profile("--by ustack -- ./cut")) == "?;?;?"
@@ -239,7 +240,7 @@ def test_a_function_without_a_name_is_one_frame_by_its_start(host):
     report = host.run("ktally --by ustack -o out.folded -o out.txt -o out.json -- ./app\n"
                       "cat out.json").report()
 
-    assert len([line for line in host.read("out.folded").splitlines() if f"`0x{start} " in line]) == 1
+    assert sum(f"`0x{start} " in line for line in host.read("out.folded").splitlines()) == 1
     assert f"app`0x{start}+0x" in host.read("out.txt")
     leaves = [row["key"]["ustack"][0] for row in report.rows[:2]]
     assert {int(leaf["address"], 16) - leaf["offset"] for leaf in leaves} == {int(start, 16)}
