@@ -179,6 +179,11 @@ void sort_items(void *items, size_t count, size_t size, int (*compare)(const voi
 	sort_by_number((vec)->at, (vec)->len, sizeof(*(vec)->at), \
 		       offsetof(typeof(*(vec)->at), member))
 void sort_by_number(void *items, size_t count, size_t size, size_t offset);
+/* In a vector that is sorted so: how many have that member at or below the number. */
+#define vec_count_up_to(vec, member, number)                   \
+	count_up_to((vec)->at, (vec)->len, sizeof(*(vec)->at), \
+		    offsetof(typeof(*(vec)->at), member), number)
+size_t count_up_to(const void *items, size_t count, size_t size, size_t offset, uint64_t number);
 
 typedef VEC(const char *) text_list;
 typedef VEC(uint64_t) number_list;

@@ -38,6 +38,11 @@ struct symbol {
 	char type; /* nm's letter */
 };
 
+static inline bool symbol_holds(const struct symbol *symbol, uint64_t address)
+{
+	return address - symbol->address < symbol->size;
+}
+
 enum code_change {
 	CODE_LOADED,
 	CODE_UNLOADED,

@@ -14,6 +14,12 @@
 #define KT_PYTHON_HASH 24
 #define KT_PYTHON_CONTENTS 32 /* of bytes; a string's flags */
 
+/* Where the characters of an ASCII string begin. */
+static inline __u64 kt_python_ascii_start(__u8 minor)
+{
+	return minor < 12 ? 48 : 40;
+}
+
 /* What a code object points to. */
 enum {
 	KT_PYTHON_FILE,

@@ -48,7 +48,8 @@ static inline void kt_python_try_thread(struct kt_python_walk *walk)
 static inline __u64 kt_python_hash_file(struct kt_python_walk *walk, __u64 hash)
 {
 	__u64 length = walk->lengths[KT_PYTHON_FILE];
-	__u64 end = walk->parts[KT_PYTHON_FILE] + (walk->python.minor < 12 ? 48 : 40) + length;
+	__u64 end =
+		walk->parts[KT_PYTHON_FILE] + kt_python_ascii_start(walk->python.minor) + length;
 
 	KT_ONE_TURN_AT_A_TIME
 	for (__u64 i = 0; i < 64 && i < length; i += 8)

@@ -23,7 +23,7 @@ enum kt_rule_kind {
 	KT_RULE_ASK, /* only user space can take this step */
 	KT_RULE_DAMAGED,
 	KT_RULE_OUTERMOST,
-	KT_RULE_SIGNAL, /* `cfa`, `fp` and `ra` say where, above sp, the kernel saved sp, fp and pc */
+	KT_RULE_SIGNAL, /* the kernel saved sp at `cfa` above sp, pc at `ra`, and fp at `ra` + `fp` */
 	KT_RULE_FROM_SP,
 	KT_RULE_FROM_FP,
 	KT_RULE_REALIGNED, /* the CFA is stored at `cfa` from the frame pointer, and the old one at 0 */
@@ -83,6 +83,8 @@ static inline __u64 kt_page_key(__u64 owner, __u64 position)
 }
 
 /* ---- Walks ---- */
+
+#define KT_MAX_FRAMES 255 /* in any stack */
 
 enum kt_walk_end {
 	KT_END_NONE, /* it goes on */

@@ -14,7 +14,6 @@
 #define KT_MAX_ACTIONS 128
 #define KT_MAX_INSNS 1024
 #define KT_LONGEST_ACTION 256 /* in instructions */
-#define KT_MAX_FRAMES 255
 #define KT_REGISTERS 64 /* a power of two; the last KT_CLAUSE_LOCALS hold those */
 #define KT_CLAUSE_LOCALS 16
 #define KT_THREAD_LOCALS 8

@@ -59,3 +59,20 @@ void sort_by_number(void *items, size_t count, size_t size, size_t offset)
 	for (size_t i = 0; i < count; i++)
 		memcpy((char *)items + i * size, copy + from[i].index * size, size);
 }
+
+size_t count_up_to(const void *items, size_t count, size_t size, size_t offset, uint64_t number)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		uint64_t found;
+
+		memcpy(&found, (const char *)items + middle * size + offset, sizeof(found));
+		if (found <= number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

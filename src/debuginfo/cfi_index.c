@@ -112,12 +112,11 @@ static Elf_Data *unpacked_data(Elf_Scn *section, const GElf_Shdr *header)
 	return data && data->d_buf ? data : NULL;
 }
 
-void cfi_read(struct cfi *cfi, const struct debug_file *file)
+void cfi_read(struct cfi *cfi, const struct debug_file *file, bool is_go)
 {
 	/* Go's own .debug_frame knows nothing of its changes of stack. */
 	static const char *const names[] = { ".debug_frame", ".eh_frame" };
 	GElf_Shdr header;
-	bool is_go = debug_file_section(file, ".go.buildinfo", &header);
 
 	cfi->identity = file->header.e_ident;
 	for (unsigned int i = is_go; i < ARRAY_SIZE(names); i++) {
@@ -134,17 +133,7 @@ void cfi_read(struct cfi *cfi, const struct debug_file *file)
 
 size_t cfi_count_below(const struct cfi *cfi, uint64_t address)
 {
-	size_t low = 0, high = cfi->fdes.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (cfi->fdes.at[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_up_to(&cfi->fdes, start, address);
 }
 
 const struct fde *cfi_find(const struct cfi *cfi, uint64_t address)

@@ -33,17 +33,9 @@ static bool add_ranges(die_ranges *ranges, Dwarf_Die *die, void *owner)
 
 static void *owner_of(const die_ranges *ranges, uint64_t address)
 {
-	size_t low = 0, high = ranges->len;
+	size_t count = vec_count_up_to(ranges, start, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges->at[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < ranges->at[low - 1].end ? ranges->at[low - 1].owner : NULL;
+	return count && address < ranges->at[count - 1].end ? ranges->at[count - 1].owner : NULL;
 }
 
 Dwarf *debug_file_begin_dwarf(struct debug_file *file)

@@ -127,8 +127,7 @@ struct symbol program_cold_part(struct program *program, const struct symbol *fu
 		const struct fde *fde;
 
 		if (code[0] != 0x0f || code[1] >> 4 != 8 || /* x86's conditional jumps */
-		    target - function->address < function->size ||
-		    !(fde = cfi_find(&program->cfi, target)))
+		    symbol_holds(function, target) || !(fde = cfi_find(&program->cfi, target)))
 			continue;
 		leader = lead ? leader : fde;
 		lead += fde == leader ? 1 : -1;

@@ -35,7 +35,7 @@ struct program *program_open(int fd, const char *path, const char *root)
 	program->is_go = debug_file_section(file, ".go.buildinfo", &header);
 	program->file = TAKE(file);
 	read_segments(program);
-	cfi_read(&program->cfi, program->file);
+	cfi_read(&program->cfi, program->file, program->is_go);
 	return program;
 }
 
@@ -55,7 +55,7 @@ void program_free(struct program *program)
 
 const char *program_build_id(const struct program *program)
 {
-	return program->file->build_id;
+	return debug_file_build_id(program->file);
 }
 
 bool program_is_32_bit(const struct program *program)

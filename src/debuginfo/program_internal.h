@@ -74,7 +74,7 @@ struct cfi_entry {
 	struct bytes instructions;
 };
 
-void cfi_read(struct cfi *cfi, const struct debug_file *file);
+void cfi_read(struct cfi *cfi, const struct debug_file *file, bool is_go);
 /* How many FDEs start at or before the address. */
 size_t cfi_count_below(const struct cfi *cfi, uint64_t address);
 const struct fde *cfi_find(const struct cfi *cfi, uint64_t address); /* or NULL */

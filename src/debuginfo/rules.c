@@ -128,30 +128,30 @@ static bool add_row(void *context, const struct cfi_row *row)
 	return page->next < page->end;
 }
 
-static struct kt_rule rule_at(struct program *program, const struct abi *abi, uint64_t address,
-			      enum frame_pointer *frame_pointer)
+static enum frame_pointer frame_pointer_of(const struct abi *abi, const struct cfi_row *row,
+					   struct kt_rule rule)
 {
-	const struct fde *fde =
-		program && abi && program->abi == abi ? program_fde(program, &address) : NULL;
-	struct guess guess;
-	struct cfi_row row;
-
-	*frame_pointer = FP_SPOILT;
-	if (!fde) {
-		guess = guess_rule(program, abi, address);
-		*frame_pointer = guess.frame_pointer;
-		return guess.rule;
-	}
-	if (!cfi_row_at(&program->cfi, fde, address, &row))
-		return damaged;
-	guess.rule = rule_of_row(abi, &row, address);
 	/* On arm64 the CFA may stay with the stack pointer, and the saved pair is the only sign. */
-	if (guess.rule.fp == -abi->word / KT_RULE_UNIT &&
-	    (guess.rule.kind == KT_RULE_FROM_FP || abi->machine == EM_AARCH64))
-		*frame_pointer = FP_OWN;
-	else if (row.places[abi->fp].kind == PLACE_SAME)
-		*frame_pointer = FP_CALLERS;
-	return guess.rule;
+	if (rule.fp == -abi->word / KT_RULE_UNIT &&
+	    (rule.kind == KT_RULE_FROM_FP || abi->machine == EM_AARCH64))
+		return FP_OWN;
+	return row->places[abi->fp].kind == PLACE_SAME ? FP_CALLERS : FP_SPOILT;
+}
+
+/* The address moves as program_fde() moves it. */
+static struct guess rule_at(struct program *program, uint64_t *address)
+{
+	const struct abi *abi = program->abi;
+	const struct fde *fde = program_fde(program, address);
+	struct cfi_row row;
+	struct kt_rule rule;
+
+	if (!fde || !abi)
+		return guess_rule(program, abi, *address);
+	if (!cfi_row_at(&program->cfi, fde, *address, &row))
+		return (struct guess){ damaged, FP_SPOILT };
+	rule = rule_of_row(abi, &row, *address);
+	return (struct guess){ rule, frame_pointer_of(abi, &row, rule) };
 }
 
 /* Up to the next FDE, or over it. */
@@ -162,14 +162,13 @@ static void add_stretch(struct page *page, struct program *program, bool guesses
 	size_t below = cfi_count_below(cfi, page->next);
 	uint64_t gap_end =
 		below < cfi->fdes.len ? MIN(cfi->fdes.at[below].start, page->end) : page->end;
-	enum frame_pointer unused;
 
 	if (fde && !cfi_rows(cfi, fde, add_row, page))
 		add_rule(page, damaged, fde->start + fde->size);
 	if (!fde && !guesses)
 		add_rule(page, ask, gap_end);
 	while (!fde && page->next < gap_end)
-		add_rule(page, rule_at(program, page->abi, page->next, &unused), page->next + 1);
+		add_rule(page, rule_at(program, &(uint64_t){ page->next }).rule, page->next + 1);
 }
 
 void program_rules(struct program *program, uint64_t address, bool is_32_bit, bool guesses,
@@ -190,9 +189,7 @@ void program_rules(struct program *program, uint64_t address, bool is_32_bit, bo
 struct linkage program_linkage(struct program *program, uint64_t address)
 {
 	uint64_t described = address;
-	struct linkage linkage = { .ends_clone = program_fde(program, &described) &&
-						 described != address };
+	struct guess found = rule_at(program, &described);
 
-	linkage.rule = rule_at(program, program->abi, address, &linkage.frame_pointer).kind;
-	return linkage;
+	return (struct linkage){ found.rule.kind, found.frame_pointer, described != address };
 }

@@ -134,7 +134,7 @@ static void read_stubs(struct program *program)
 const struct symbol *stubs_find(struct program *program, uint64_t address)
 {
 	for (size_t i = 0; !program->stubs_are_read && i < ARRAY_SIZE(sections); i++) {
-		if (address - program->stub_sections[i].address < program->stub_sections[i].size)
+		if (symbol_holds(&program->stub_sections[i], address))
 			read_stubs(program);
 	}
 	return symtab_find(&program->stubs, address);

@@ -114,24 +114,16 @@ void symtab_finish(struct symtab *symtab)
 
 struct symbol *symtab_below(const struct symtab *symtab, uint64_t address)
 {
-	size_t low = 0, high = symtab->symbols.len;
+	size_t count = vec_count_up_to(&symtab->symbols, address, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symtab->symbols.at[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &symtab->symbols.at[low - 1] : NULL;
+	return count ? &symtab->symbols.at[count - 1] : NULL;
 }
 
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
 {
 	const struct symbol *below = symtab_below(symtab, address);
 
-	return below && address - below->address < below->size ? below : NULL;
+	return below && symbol_holds(below, address) ? below : NULL;
 }
 
 void symtab_release(struct symtab *symtab)

@@ -102,14 +102,10 @@ static enum table_role role_of(const struct sample *sample)
 /* Call sites are taken as the call returns. By then an exec has put the next program's there. */
 static bool is_site_of_exec(const struct sample *sample)
 {
-	const struct schema *schema = &sample->raw->statement->schema;
+	int call = schema_find(&sample->raw->statement->schema, KEY_SYSCALL);
 
-	for (size_t i = 0; role_of(sample) == ROLE_CALL_SITES && i < schema->count; i++) {
-		if (schema->kinds[i] == KEY_SYSCALL)
-			return text_starts(syscall_name((int64_t)*sample->raw->words[i]) ?: "",
-					   "execve");
-	}
-	return false;
+	return role_of(sample) == ROLE_CALL_SITES && call >= 0 &&
+	       text_starts(syscall_name((int64_t)*sample->raw->words[call]) ?: "", "execve");
 }
 
 static const struct stack *user_stack(const struct sample *sample, size_t wanted)

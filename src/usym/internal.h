@@ -8,7 +8,6 @@
 
 /* Records wait in a queue, so they may be named a little after the drain that followed them. */
 #define GRACE_NS NS_PER_S
-#define MOST_FRAMES 255
 
 /* A file that holds CPython. Its addresses are the file's. */
 struct python_build {

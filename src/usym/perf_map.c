@@ -133,8 +133,7 @@ const struct symbol *perf_map_find(struct user_file *file, uint64_t address)
 	     i++) {
 		const struct symbol *symbol = below - i;
 
-		if (address - symbol->address < symbol->size &&
-		    (!latest || symbol->name > latest->name))
+		if (symbol_holds(symbol, address) && (!latest || symbol->name > latest->name))
 			latest = symbol;
 	}
 	return latest;

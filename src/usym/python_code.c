@@ -40,7 +40,7 @@ static const char *read_string(const struct user_memory *memory, uint64_t string
 	uint64_t length = memory_word(memory, string + KT_PYTHON_LENGTH);
 	uint64_t flags = memory_word(memory, string + KT_PYTHON_CONTENTS), width = flags >> 2 & 7;
 	bool is_compact = flags >> 5 & 1, is_ascii = flags >> 6 & 1;
-	size_t header = minor < 12 ? (is_ascii ? 48 : 72) : (is_ascii ? 40 : 56);
+	size_t header = is_ascii ? kt_python_ascii_start(minor) : minor < 12 ? 72 : 56;
 	uint32_t characters[LONGEST_TEXT] = {};
 	uint8_t bytes[sizeof(characters)];
 
@@ -58,8 +58,8 @@ static const char *read_string(const struct user_memory *memory, uint64_t string
 	return text_from_characters(characters, length, arena);
 }
 
-void python_code_add(struct process *process, const struct user_memory *memory, uint64_t address,
-		     uint64_t id)
+static void read_code(struct process *process, const struct user_memory *memory, uint64_t address,
+		      uint64_t id)
 {
 	const struct kt_python *python = &process->python;
 	uint64_t lines = memory_word(memory, address + python->parts[KT_PYTHON_LINES]);
@@ -72,9 +72,7 @@ void python_code_add(struct process *process, const struct user_memory *memory, 
 	struct arena *arena = &process->arena;
 	uint8_t table[LONGEST_LINES];
 
-	if (!python->interpreters || hashset_get(&process->python_codes, id) ||
-	    process->python_codes.count >= MOST_CODES ||
-	    !memory_read(memory, lines + KT_PYTHON_CONTENTS, table, code.lines_size))
+	if (!memory_read(memory, lines + KT_PYTHON_CONTENTS, table, code.lines_size))
 		return;
 	code.file =
 		read_string(memory, memory_word(memory, address + python->parts[KT_PYTHON_FILE]),
@@ -86,6 +84,14 @@ void python_code_add(struct process *process, const struct user_memory *memory, 
 		return;
 	code.lines = arena_copy(arena, table, code.lines_size);
 	hashset_put(&process->python_codes, id, arena_copy(arena, &code, sizeof(code)));
+}
+
+void python_code_add(struct process *process, const struct user_memory *memory, uint64_t address,
+		     uint64_t id)
+{
+	if (process->python.interpreters && !hashset_get(&process->python_codes, id) &&
+	    process->python_codes.count < MOST_CODES)
+		read_code(process, memory, address, id);
 }
 
 /* Pairs of steps, in bytes and in lines. In 3.9 a pair leads to a range; in 3.10 it is one. */

@@ -125,7 +125,7 @@ static enum kt_walk_end add_callers(struct job *job, number_list *frames)
 	struct code code;
 
 	while (find_code(job, &unwinding.cursor, &code)) {
-		if (has_caller && frames->len == MOST_FRAMES)
+		if (has_caller && frames->len == KT_MAX_FRAMES)
 			return KT_END_DEPTH;
 		if (has_caller)
 			vec_push(frames, unwinding.cursor.pc);

@@ -132,7 +132,7 @@ static struct cut add_callers(struct walk *walk, struct location location)
 			return (struct cut){};
 		if (!address)
 			return cut_at_end(walk, &location);
-		if (walk->locations.len >= MOST_FRAMES)
+		if (walk->locations.len >= KT_MAX_FRAMES)
 			return (struct cut){ CUT_DEPTH, location.frame->image->name };
 		caller = location_at(walk, address,
 				     location.linkage.rule != KT_RULE_SIGNAL ||

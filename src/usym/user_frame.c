@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MOST_FAILURES_EXPLAINED 5
+#define GO_ASSEMBLY ".abi0" /* ends its names in a symbol table, but not in Go's own */
 
 static const struct linkage no_linkage = { KT_RULE_DAMAGED, .frame_pointer = FP_SPOILT };
 
@@ -50,11 +51,6 @@ static struct location locate_in_memory(struct processes *processes, struct user
 	};
 }
 
-static bool holds(const struct symbol *function, uint64_t address)
-{
-	return address - function->address < function->size;
-}
-
 /* Names that were read in time outlast a change to the file, but its code is no longer to be had. */
 static struct location *new_location(struct user_file *file, uint64_t code, bool is_return)
 {
@@ -68,19 +64,9 @@ static struct location *new_location(struct user_file *file, uint64_t code, bool
 	location->is_no_return =
 		is_return && !location->is_entry && location->linkage.rule != KT_RULE_SIGNAL &&
 		!program_follows_call(file->program, code + 1) && !user_file_has_changed(file);
-	location->runs_python =
-		python && (holds(&python->loop, code) || holds(&python->cold_loop, code));
+	location->runs_python = python && (symbol_holds(&python->loop, code) ||
+					   symbol_holds(&python->cold_loop, code));
 	return location;
-}
-
-static bool is_among(const char *name, const char *const *names)
-{
-	for (; *names; names++) {
-		if (text_starts(name, *names) &&
-		    (!name[strlen(*names)] || !strcmp(name + strlen(*names), ".abi0")))
-			return true;
-	}
-	return false;
 }
 
 static void set_function(struct location *location, const char *name)
@@ -99,10 +85,12 @@ static void set_function(struct location *location, const char *name)
 		"main",	   "__libc_start_call_main", "start_thread", "__libc_start_main",
 		"__clone", "runtime.mstart0",	     NULL,
 	};
+	AUTO_FREE char *plain = text_copy_part(
+		name, strlen(name) - (text_ends(name, GO_ASSEMBLY) ? strlen(GO_ASSEMBLY) : 0));
 
 	location->function = name;
-	location->is_entry |= is_among(name, entries);
-	location->is_near_entry = is_among(name, near_entries);
+	location->is_entry |= text_is_one_of(plain, entries);
+	location->is_near_entry = text_is_one_of(plain, near_entries);
 }
 
 static void name_frame(struct processes *processes, struct user_file *file,
