@@ -31,6 +31,7 @@ static struct error *set_up(struct collector *collector)
 	raise_descriptor_limit();
 	TRY(percpu_choose(collector, ""));
 	tables_size(collector);
+	snapshots_plan(&collector->plan.wire);
 	TRY(object_open(collector));
 	hooks_choose(collector);
 	TRY(object_load(collector));

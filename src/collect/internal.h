@@ -269,7 +269,7 @@ void sideband_close(struct collector *collector);
 
 /* ---- snapshots.c, and then spans.c and sleepers.c ---- */
 
-void snapshots_plan(struct kt_plan *plan, bool is_unpaced);
+void snapshots_plan(struct kt_plan *plan);
 MUST_CHECK struct error *snapshots_open(struct collector *collector);
 /* Delivers all that were sent before the call. It must not be called from the sink. */
 void snapshots_read(struct collector *collector);

@@ -8,18 +8,17 @@
 
 #include "ktally.skel.h"
 
-#define SAMPLED_RING (2 << 20)
-#define UNPACED_RING (4 << 20)
+#define SMALLEST_RING (4 << 20) /* it must last while a large program's symbols are read */
 #define BYTES_PER_CPU (256 << 10)
 #define LARGEST_RING (64 << 20)
 
 /* Until the first snapshot of a stack has been read, every firing in that stack sends another. */
-void snapshots_plan(struct kt_plan *plan, bool is_unpaced)
+void snapshots_plan(struct kt_plan *plan)
 {
 	plan->own_pid = getpid();
 	plan->page_size = getpagesize();
 	plan->code_address_mask = code_address_mask();
-	plan->snapshot_ring_size = is_unpaced ? UNPACED_RING : SAMPLED_RING;
+	plan->snapshot_ring_size = SMALLEST_RING;
 	while (plan->snapshot_ring_size < MIN(plan->geometry.cpus * BYTES_PER_CPU, LARGEST_RING))
 		plan->snapshot_ring_size *= 2;
 }

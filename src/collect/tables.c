@@ -90,7 +90,6 @@ void tables_size(struct collector *collector)
 	room = geometry->max_rows * typical;
 	geometry->rows_end = geometry->rows_start +
 			     (collector->query->max_rows ? room : MIN(room, MOST_DEFAULT_BYTES));
-	snapshots_plan(&collector->plan.wire, unpaced_rows(collector));
 	collector->table_size = (geometry->rows_end + longest + 63) & ~(size_t)63;
 }
 

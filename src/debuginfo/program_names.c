@@ -86,6 +86,14 @@ const struct symbol *program_symbol(struct program *program, uint64_t address)
 	return symtab_find(&program->functions, address) ?: stubs_find(program, address);
 }
 
+/* Snapshots wait while every program is searched for Python, and this is far quicker than each symbol. */
+static bool may_have_name(const struct symbol_reader *reader, const char *name)
+{
+	const Elf_Data *names = elf_getdata(elf_getscn(reader->elf, reader->names), NULL);
+
+	return names && names->d_buf && memmem(names->d_buf, names->d_size, name, strlen(name) + 1);
+}
+
 bool program_lookup(const struct program *program, const char *name, struct symbol *symbol)
 {
 	static const unsigned int tables[] = { SHT_DYNSYM, SHT_SYMTAB };
@@ -94,6 +102,8 @@ bool program_lookup(const struct program *program, const char *name, struct symb
 	for (size_t table = 0; table < ARRAY_SIZE(tables); table++) {
 		struct symbol_reader reader = symbol_reader_open(program->file->elf, tables[table]);
 
+		if (!may_have_name(&reader, name))
+			continue;
 		for (int i = 0; gelf_getsym(reader.symbols, i, &each); i++) {
 			if (!each.st_shndx ||
 			    text_compare(elf_strptr(reader.elf, reader.names, each.st_name), name))
