@@ -39,8 +39,31 @@ enum {
 #define E2BIG 7
 #define ENOMEM 12
 #define EBUSY 16
+#define ENOSYS 38
 
 #define VM_EXEC 0x4
+#define VM_GROWSDOWN 0x100
+#define MAP_ANONYMOUS 0x20
+#define AT_FDCWD (-100)
+#define S_IFMT 0170000
+#define S_IFSOCK 0140000
+
+/* Sockets. */
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define SOCK_DGRAM 2
+#define SS_CONNECTED 3
+#define SOCK_BINDPORT_LOCK 8
+
+/* Operations of futex(2). */
+#define FUTEX_COMMAND 0x7f
+#define FUTEX_WAIT 0
+#define FUTEX_LOCK_PI 6
+#define FUTEX_WAIT_BITSET 9
+#define FUTEX_WAIT_REQUEUE_PI 11
+#define FUTEX_LOCK_PI2 13
+#define FUTEX_WAITERS 0x80000000
 
 /* Task flags. */
 #define PF_VCPU 0x1
@@ -80,6 +103,7 @@ struct pt_regs {
 
 struct pt_regs___arm64 {
 	int syscallno;
+	__u64 orig_x0;
 };
 
 struct pt_regs___riscv {
@@ -88,7 +112,7 @@ struct pt_regs___riscv {
 
 struct bpf_perf_event_data {
 	struct pt_regs regs;
-	__u64 sample_period;
+	__u64 sample_period, addr;
 };
 
 struct hw_perf_event {
@@ -102,8 +126,15 @@ struct perf_event {
 	struct hw_perf_event hw;
 };
 
+struct perf_sample_data {
+	union perf_mem_data_src {
+		__u64 val;
+	} data_src;
+};
+
 /* What a perf event's context really points at. */
 struct bpf_perf_event_data_kern {
+	struct perf_sample_data *data;
 	struct perf_event *event;
 };
 
@@ -149,6 +180,8 @@ struct timespec64 {
 };
 
 struct inode {
+	unsigned short i_mode;
+	__u32 i_generation;
 	unsigned long i_ino;
 	__s64 i_size;
 	__s64 i_mtime_sec; /* since Linux 6.11 */
@@ -162,8 +195,122 @@ struct proc_inode {
 	struct inode vfs_inode;
 };
 
+struct file_system_type {
+	const char *name;
+};
+
+struct super_block {
+	struct file_system_type *s_type;
+};
+
+struct qstr {
+	__u64 hash_len;
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+	struct inode *d_inode;
+	struct super_block *d_sb;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root, pwd;
+};
+
 struct file {
 	struct inode *f_inode;
+	struct path f_path;
+	void *private_data;
+};
+
+struct in6_addr {
+	__u8 bytes[16];
+};
+
+struct sock_common {
+	__be32 skc_daddr, skc_rcv_saddr;
+	__be16 skc_dport;
+	unsigned short skc_family;
+	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct sock {
+	struct sock_common __sk_common;
+	__u16 sk_protocol, sk_type;
+	__u32 sk_max_ack_backlog;
+	__u8 sk_userlocks;
+};
+
+struct inet_sock {
+	__be16 inet_sport;
+};
+
+struct unix_address {
+	int len;
+	struct sockaddr_un {
+		unsigned short sun_family;
+	} name[];
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+};
+
+typedef enum {
+	SS_FREE
+} socket_state;
+
+struct socket {
+	socket_state state;
+	short type;
+	struct sock *sk;
+};
+
+struct bpf_ringbuf {
+	__u64 mask;
+};
+
+struct bpf_ringbuf_map {
+	struct bpf_ringbuf *rb;
+};
+
+struct rw_semaphore {
+	long count;
+};
+
+struct sighand_struct {
+	struct spinlock {
+		int lock;
+	} siglock;
+};
+
+struct cfs_rq {
+	int throttle_count;
+	__u64 throttled_clock_self_time; /* since Linux 6.6 */
+	__u64 throttled_clock_pelt_time; /* since Linux 5.19, and in updates of older ones */
+	__u64 throttled_clock_task_time;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
 };
 
 struct rb_node {
@@ -181,7 +328,9 @@ struct maple_tree {
 struct mm_struct {
 	struct maple_tree mm_mt; /* since Linux 6.1 */
 	struct rb_root mm_rb;
-	unsigned long start_stack;
+	unsigned long start_stack, start_brk, brk, env_end;
+	struct rw_semaphore mmap_lock;
+	struct file *exe_file;
 };
 
 struct vm_area_struct {
@@ -198,6 +347,7 @@ struct thread_struct {
 };
 
 struct fdtable {
+	unsigned int max_fds;
 	struct file **fd;
 };
 
@@ -253,6 +403,11 @@ struct task_struct {
 	unsigned long nvcsw, nivcsw;
 	char comm[16];
 	struct files_struct *files;
+	struct fs_struct *fs;
+	struct sighand_struct *sighand;
+	struct sched_entity se;
+	unsigned int in_iowait : 1;
+	__u64 start_time;
 	const struct cred *cred;
 	struct css_set *cgroups;
 	struct mm_struct *mm;

@@ -3,6 +3,7 @@
 #ifndef KTALLY_BPF_ACTION_H
 #define KTALLY_BPF_ACTION_H
 
+#include "call.h"
 #include "key.h"
 #include "table.h"
 
@@ -58,13 +59,15 @@ static __always_inline bool begin_firing(struct kt_percpu *percpu, __u32 index)
 }
 
 /* For probes that can fire anywhere, and so must find out what the task is doing. */
-static __always_inline void describe_task(struct kt_percpu *percpu)
+static __always_inline void describe_task(struct kt_percpu *percpu, __u32 index)
 {
 	if (current_is_idle_task())
 		percpu->flags |= KT_ROW_IDLE_TASK;
 	if (USES(KT_OP_SYSCALL) || USES(KT_OP_IN_SYSCALL_SET))
 		percpu->syscall =
 			percpu->flags & KT_ROW_USER_MODE ? KT_IN_USER_MODE : subject_syscall();
+	if (plan.describes_calls)
+		describe_call(index);
 }
 
 GLOBAL_FUNCTION int send_record(__u32 index, __u32 kind)

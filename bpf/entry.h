@@ -34,6 +34,9 @@ static __always_inline void describe_entry(struct kt_percpu *percpu,
 		return;
 	percpu->flags |= KT_ROW_ENTERING;
 	percpu->syscall = is_call ? syscall_id(ax) : KT_BETWEEN_CALLS;
+	/* Its arguments are not saved either. */
+	percpu->file = percpu->lock_kind = 0;
+	percpu->outcome = is_call ? KT_NO_TICKET : KT_NO_CALL;
 	percpu->entry_pc = is_call ? cx : KT_UNKNOWN_PC;
 }
 

@@ -22,15 +22,22 @@ static __always_inline bool evaluate(struct kt_percpu *percpu, __u32 index, __u3
 	return false;
 }
 
+static __always_inline __s64 amount_of(const struct kt_percpu *percpu,
+				       const volatile struct kt_action *action, int which)
+{
+	return (__s64)percpu->cells[action->amount_cells[which] % KT_CELLS];
+}
+
 static __always_inline void begin_key(struct kt_percpu *percpu, __u32 number)
 {
 	const volatile struct kt_action *action = action_at(number);
 
-	percpu->amounts.sum = (__s64)percpu->cells[action->amount_cells[0] % KT_CELLS];
+	percpu->amounts.sum = amount_of(percpu, action, 0);
 	if (plan.has_extras) {
-		percpu->amounts.second_sum =
-			(__s64)percpu->cells[action->amount_cells[1] % KT_CELLS];
-		percpu->amounts.extreme = (__s64)percpu->cells[action->amount_cells[2] % KT_CELLS];
+		percpu->amounts.second_sum = amount_of(percpu, action, 1);
+		percpu->amounts.extreme = amount_of(percpu, action, 2);
+		percpu->amounts.third_sum = amount_of(percpu, action, 3);
+		percpu->amounts.fourth_sum = amount_of(percpu, action, 4);
 	}
 	for (__u64 i = 0; i < plan.geometry.most_key_words; i++)
 		percpu->record.key[i] = percpu->cells[action->key_cells[i] % KT_CELLS];

@@ -17,9 +17,7 @@
 /* bpf_task_pt_regs() is too new. The collector finds the offset by trying: see find_registers. */
 static __always_inline void *user_regs(void)
 {
-	struct task_struct *task = subject();
-
-	return BPF_CORE_READ(task, stack) + shared.stack_top - bpf_core_type_size(struct pt_regs);
+	return SUBJECT_READ(stack) + shared.stack_top - bpf_core_type_size(struct pt_regs);
 }
 
 static __always_inline __u64 read_word(const void *words, __u64 index)
@@ -32,15 +30,9 @@ static __always_inline __u64 read_word(const void *words, __u64 index)
 
 static __always_inline bool is_32_bit_call(void)
 {
-	struct task_struct *task;
-
-	/* This is on the path of every call, and a plain load is much quicker than a helper's. */
-	if (IS_X86 && plan.has_typed_task && !subject_is_sleeper())
-		return bpf_get_current_task_btf()->thread_info.status & X86_TS_COMPAT;
-	task = subject();
 	if (IS_X86)
-		return BPF_CORE_READ(task, thread_info.status) & X86_TS_COMPAT;
-	return IS_ARM64 && BPF_CORE_READ(task, thread_info.flags) & ARM64_TIF_32BIT;
+		return SUBJECT_READ(thread_info.status) & X86_TS_COMPAT;
+	return IS_ARM64 && SUBJECT_READ(thread_info.flags) & ARM64_TIF_32BIT;
 }
 
 static __always_inline __s64 syscall_id(__u32 number)
@@ -97,21 +89,49 @@ GLOBAL_FUNCTION long subject_syscall(void)
 	return syscall_id(number);
 }
 
-static __always_inline __u64 syscall_argument(__u64 number)
+/* Of the call with this id, which the subject is in. It still holds as the call returns. */
+GLOBAL_FUNCTION long syscall_argument(__s64 syscall, __u64 number)
 {
 	/* A hex digit for each argument: its place in struct pt_regs, which is ABI. */
 	const __u64 x86_64 = 0x897cde, i386 = 0x4edcb5;
-	void *regs = user_regs();
+	void *regs;
 
-	if (IS_X86 && is_32_bit_call())
+	if (!plan.needs_registers)
+		return 0;
+	regs = user_regs();
+	if (IS_X86 && (__u64)syscall / KT_SYSCALL_32 == 1)
 		return (__u32)read_word(regs, i386 >> 4 * number & 0xf);
 	if (IS_X86)
-		return read_word(regs, x86_64 >> 4 * number & 0xf);
+		return (long)read_word(regs, x86_64 >> 4 * number & 0xf);
 	if (IS_ARM64)
-		return read_word(regs, number);
+		return (long)(number ? read_word(regs, number) :
+				       BPF_CORE_READ((struct pt_regs___arm64 *)regs, orig_x0));
 	if (!number)
-		return BPF_CORE_READ((struct pt_regs___riscv *)regs, orig_a0);
-	return read_word(regs + bpf_core_field_offset(struct pt_regs___riscv, a0), number);
+		return (long)BPF_CORE_READ((struct pt_regs___riscv *)regs, orig_a0);
+	return (long)read_word(regs + bpf_core_field_offset(struct pt_regs___riscv, a0), number);
+}
+
+/* Returns whether the subject's call has its result yet. Until then the register holds a stand-in. */
+static __always_inline bool saved_result(__s64 *result)
+{
+	void *regs = user_regs();
+
+	if (IS_ARM64) {
+		*result = (__s64)read_word(regs, 0);
+		return (__u64)*result != BPF_CORE_READ((struct pt_regs___arm64 *)regs, orig_x0);
+	}
+	if (IS_X86) {
+		*result = (__s64)BPF_CORE_READ((struct pt_regs *)regs, ax);
+		return *result != -ENOSYS;
+	}
+	*result = (__s64)BPF_CORE_READ((struct pt_regs___riscv *)regs, a0);
+	return *result != -ENOSYS &&
+	       (__u64)*result != BPF_CORE_READ((struct pt_regs___riscv *)regs, orig_a0);
+}
+
+static __always_inline __u64 saved_stack_pointer(void)
+{
+	return read_word(user_regs(), IS_X86 ? 19 : IS_ARM64 ? 31 : 2);
 }
 
 /* `saved` is a copy of the start of struct pt_regs, whose order is ABI. */
@@ -132,11 +152,11 @@ static __always_inline bool is_32_bit_code(const __u64 *saved)
 	return IS_X86 ? (__u16)saved[17] == X86_USER32_CS : is_32_bit_call();
 }
 
-static __always_inline __u64 thread_pointer(struct task_struct *task, const __u64 *saved)
+static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	if (IS_X86)
 		return BPF_CORE_READ(task, thread.fsbase);
-	return IS_ARM64 ? BPF_CORE_READ(task, thread.uw.tp_value) : saved[4];
+	return IS_ARM64 ? BPF_CORE_READ(task, thread.uw.tp_value) : read_word(user_regs(), 4);
 }
 
 static __always_inline bool syscall_is_in_set(__u64 id, __u64 set)

@@ -3,9 +3,11 @@
 #ifndef KTALLY_BPF_SAMPLE_H
 #define KTALLY_BPF_SAMPLE_H
 
-#include "action.h"
 #include "entry.h"
+#include "wall.h"
 #include "weight.h"
+
+#define DATA_TLB_MISS (1ULL << 28) /* PERF_MEM_S(TLB, MISS) */
 
 /*
  * The two no-ops differ so that clang cannot merge the loads into one with a computed offset,
@@ -48,7 +50,24 @@ static __always_inline bool is_from_guest(struct bpf_perf_event_data *ctx)
 	return !size || (size == sizeof(*frames) && frames[0] >= CONTEXT_MARKERS);
 }
 
-static __always_inline void describe_sample(struct kt_percpu *percpu,
+/* A fault's file is the one that is mapped there, and not its call's. */
+static __always_inline void describe_data(struct kt_percpu *percpu, __u32 index, __u64 address,
+					  bool is_fault)
+{
+	percpu->data = address;
+	percpu->region = name_region(index, address, false);
+	if (is_fault)
+		percpu->file = percpu->region >= KT_NAME_LOST ? percpu->region : KT_NAME_NONE;
+}
+
+static __always_inline bool missed_tlb(struct bpf_perf_event_data *ctx)
+{
+	struct bpf_perf_event_data_kern *sample = (struct bpf_perf_event_data_kern *)ctx;
+
+	return BPF_CORE_READ(sample, data, data_src.val) & DATA_TLB_MISS;
+}
+
+static __always_inline void describe_sample(struct kt_percpu *percpu, __u32 index,
 					    struct bpf_perf_event_data *ctx,
 					    const volatile struct kt_probe *probe)
 {
@@ -65,9 +84,11 @@ static __always_inline void describe_sample(struct kt_percpu *percpu,
 	}
 	if (USES(KT_OP_CALLER))
 		percpu->caller = sampled_caller(ctx);
-	describe_task(percpu);
+	describe_task(percpu, index);
 	if (IS_X86 && plan.needs_registers && probe->is_hardware && !percpu->flags)
 		describe_entry(percpu, ctx);
+	if (plan.needs_names && probe->has_address)
+		describe_data(percpu, index, ctx->addr, probe->is_fault);
 }
 
 static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 probe,
@@ -83,10 +104,11 @@ static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 p
 	if (plan.can_read_kernel && settings->has_varying_period)
 		weight = events_since_last_sample(percpu, ctx);
 	percpu->periods += weight;
-	if (!begin_firing(percpu, index))
+	if ((settings->keeps_tlb_misses && !missed_tlb(ctx)) ||
+	    (settings->times_threads && current_is_idle_task()) || !begin_firing(percpu, index))
 		return;
-	percpu->weight = weight;
-	describe_sample(percpu, ctx, settings);
+	percpu->weight = settings->times_threads ? take_unsampled(percpu->now_ns) : weight;
+	describe_sample(percpu, index, ctx, settings);
 	if (variant == PLAIN)
 		run_action(ctx, index, 0, PLAIN);
 	else

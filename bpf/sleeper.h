@@ -6,10 +6,8 @@
 #ifndef KTALLY_BPF_SLEEPER_H
 #define KTALLY_BPF_SLEEPER_H
 
+#include "absence.h"
 #include "span.h"
-
-#define holder_of(pointer, type, member) \
-	((type *)((void *)(pointer)-bpf_core_field_offset(type, member)))
 
 /* No helper of Linux 5.10 finds a task by its id, but an open /proc/PID/task/TID leads to it. */
 static __always_inline struct task_struct *task_of_folder(__u64 fd)
@@ -23,7 +21,7 @@ static __always_inline struct task_struct *task_of_folder(__u64 fd)
 	return link ? holder_of(link, struct task_struct, pid_links) : NULL;
 }
 
-static __always_inline bool sleeper_is_in_span(struct task_struct *task, __s64 syscall)
+static __always_inline bool sleeper_fills_slot(struct task_struct *task, __s64 syscall)
 {
 	long state = task_state(task);
 
@@ -31,7 +29,7 @@ static __always_inline bool sleeper_is_in_span(struct task_struct *task, __s64 s
 	    BPF_CORE_READ(task, flags) & PF_EXITING)
 		return false;
 	/* A stopped thread is between calls, though its registers show the last one. */
-	return plan.span.begins_at_switch ||
+	return shared.sleeper.slot == KT_SLOT_ABSENCE ||
 	       (!(state & TASK_STOPPED_OR_TRACED) && syscall >= 0 && syscall_is_wanted(syscall));
 }
 
@@ -39,20 +37,24 @@ static __always_inline bool build_sleeper_key(struct bpf_raw_tracepoint_args *ct
 					      struct task_struct *task)
 {
 	__u32 index = plan.geometry.percpu_count - 1;
+	__u32 probe = shared.sleeper.slot == KT_SLOT_ABSENCE ? plan.absence.probe : plan.span.probe;
 	struct kt_percpu *percpu = percpu_at(index);
 
 	if (!percpu)
 		return false;
 	describe_firing(percpu);
 	percpu->syscall = subject_syscall();
-	if (!sleeper_is_in_span(task, percpu->syscall) ||
+	if (!sleeper_fills_slot(task, percpu->syscall) ||
 	    (plan.filter.is_on &&
-	     !subject_is_selected(plan.span.probe * plan.geometry.cpus + task_cpu(task))))
+	     !subject_is_selected(probe * plan.geometry.cpus + task_cpu(task))))
 		return false;
-	return park_key(ctx, index, probe_at(plan.span.probe)->first_action);
+	if (plan.describes_calls)
+		describe_call(index);
+	describe_absence(percpu);
+	return build_key_to_park(ctx, index, probe);
 }
 
-/* Returns whether the thread is wanted. If so, the last per-CPU state has its key and its call. */
+/* Returns whether the thread is wanted. If so, the last per-CPU state has a key, and its call. */
 static __always_inline bool examine_sleeper(struct bpf_raw_tracepoint_args *ctx, __u64 folder)
 {
 	struct task_struct *task = task_of_folder(folder);

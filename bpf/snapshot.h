@@ -3,7 +3,7 @@
 #ifndef KTALLY_BPF_SNAPSHOT_H
 #define KTALLY_BPF_SNAPSHOT_H
 
-#include "vma.h"
+#include "mapping.h"
 
 #define RED_ZONE 128 /* below the stack pointer, where an epilogue's rules may still point */
 #define LONGEST_COPY (256 << 10)

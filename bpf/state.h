@@ -27,6 +27,9 @@ struct kt_shared shared;
 /* A constant to the verifier, which so removes the operations that this plan never uses. */
 #define USES(name) plan.used_ops[name]
 
+#define holder_of(pointer, type, member) \
+	((type *)((void *)(pointer)-bpf_core_field_offset(type, member)))
+
 /* Also a constant. Linux 5.10 has no BPF cookies to tell a program's attachments apart. */
 static __always_inline __u64 this_probe(void)
 {
@@ -69,6 +72,8 @@ struct {
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, 1);
 } threads SEC(".maps");
+
+static const __u64 zeroes[sizeof(struct kt_thread) / 8 + 2 * KT_LONGEST_KEY];
 
 static __always_inline const volatile struct kt_probe *probe_at(__u64 probe)
 {

@@ -13,8 +13,6 @@ enum hook {
 
 DEFINE_RUN_PROBE(run_classic_probe, __attribute__((btf_decl_tag("arg:ctx"))) void)
 
-#define LARGEST_ERRNO 4095
-
 static __always_inline void run_syscall_probe(void *ctx, enum hook hook, __u32 index)
 {
 	if (hook == RAW)
@@ -34,6 +32,23 @@ static __always_inline void count_entry(void *ctx, enum hook hook, __u32 number)
 	percpu->syscall = syscall;
 	run_syscall_probe(ctx, hook, index);
 	percpu_exit(percpu);
+}
+
+/* The file is named now, since the call or another thread may close its descriptor. */
+static __always_inline void begin_call(__u32 number)
+{
+	__s64 syscall = syscall_id(number);
+	__u32 index = span_index();
+	struct kt_percpu *percpu = percpu_at(index);
+	__u64 now;
+
+	if (!percpu || !span_may_begin(percpu, index, syscall))
+		return;
+	now = bpf_ktime_get_ns();
+	if (USES(KT_OP_FILE))
+		percpu->span.object = name_file_of_call(index, syscall, AT_ENTRY, now);
+	percpu->span.syscall = syscall;
+	WRITE_ONCE(percpu->span.start_ns, now);
 }
 
 static __always_inline __u64 registers_of(void *ctx, enum hook hook)
@@ -67,7 +82,9 @@ GLOBAL_FUNCTION int end_slow_call(__u64 registers, __u32 index)
 	    !syscall_is_wanted(percpu->syscall) ||
 	    (!percpu->result && syscall_is_in_set(percpu->syscall, KT_SET_OF_FORKS)))
 		return false;
-	percpu->latency_ns = percpu->latency_bucket = percpu->on_cpu_ns = percpu->blocked_ns = 0;
+	percpu->latency_ns = percpu->latency_bucket = percpu->on_cpu_ns = 0;
+	percpu->blocked_ns = percpu->runnable_ns = 0;
+	percpu->file = KT_NAME_UNREADABLE;
 	/* The span may have been dropped by a full map. Adding the thread then counts that loss. */
 	return thread || thread_for_current(percpu);
 }
@@ -85,9 +102,13 @@ static __always_inline void count_return(void *ctx, enum hook hook, __s64 result
 		return;
 	percpu->syscall = syscall;
 	percpu->result = result;
-	percpu->error = (__u64)-result <= LARGEST_ERRNO ? -result : 0;
-	if (!ends_span || span_end_on_cpu(percpu) || end_slow_call(registers_of(ctx, hook), index))
+	percpu->error = errno_of(result);
+	if (!ends_span || span_end_on_cpu(percpu) ||
+	    end_slow_call(registers_of(ctx, hook), index)) {
+		if (plan.describes_calls)
+			describe_return(index);
 		run_syscall_probe(ctx, hook, index);
+	}
 	percpu_exit(percpu);
 }
 
@@ -95,6 +116,13 @@ SEC("raw_tp")
 int on_syscall_entry(struct bpf_raw_tracepoint_args *ctx)
 {
 	count_entry(ctx, RAW, ctx->args[1]);
+	return 0;
+}
+
+SEC("raw_tp")
+int on_call_begin(struct bpf_raw_tracepoint_args *ctx)
+{
+	begin_call(ctx->args[1]);
 	return 0;
 }
 
@@ -114,9 +142,9 @@ int classic_entry(struct trace_event_raw_sys_enter *ctx)
 }
 
 SEC("tracepoint")
-int classic_span_begin(struct trace_event_raw_sys_enter *ctx)
+int classic_call_begin(struct trace_event_raw_sys_enter *ctx)
 {
-	span_begin(syscall_id(ctx->id));
+	begin_call(ctx->id);
 	return 1;
 }
 

@@ -177,6 +177,8 @@ GLOBAL_FUNCTION int table_count(__u32 index)
 	row->last_ns = percpu->now_ns;
 	if (plan.has_extras) {
 		row->second_sum += percpu->amounts.second_sum;
+		row->third_sum += percpu->amounts.third_sum;
+		row->fourth_sum += percpu->amounts.fourth_sum;
 		row->min = percpu->amounts.extreme < row->min ? percpu->amounts.extreme : row->min;
 		row->max = percpu->amounts.extreme > row->max ? percpu->amounts.extreme : row->max;
 	}

@@ -32,6 +32,14 @@ static __always_inline struct task_struct *subject(void)
 	return subject_is_sleeper() ? sleeper() : current_task();
 }
 
+/* A member of the subject. On the path of every call, a plain load is much quicker than a helper's. */
+#define HAS_TYPED_SUBJECT (plan.has_typed_task && !subject_is_sleeper())
+#define SUBJECT_READ(member)                                         \
+	(HAS_TYPED_SUBJECT ? bpf_get_current_task_btf()->member : ({ \
+		struct task_struct *task_ = subject();               \
+		BPF_CORE_READ(task_, member);                        \
+	}))
+
 /* bpf_get_ns_current_pid_tgid() would miss the tasks of namespaces nested in ours. */
 static __always_inline int id_in_namespace(struct task_struct *task)
 {

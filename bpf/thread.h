@@ -8,8 +8,6 @@
 
 #include "task.h"
 
-static const __u64 new_thread[sizeof(struct kt_thread) / 8 + KT_LONGEST_KEY + KT_BLOCK_WORDS];
-
 static __always_inline struct kt_thread *thread_find(__u64 task)
 {
 	return bpf_map_lookup_elem(&threads, &task);
@@ -43,12 +41,12 @@ GLOBAL_FUNCTION int thread_add(void)
 	if (!plan.follows_threads || !first)
 		return 0;
 	task = current_task();
-	if (BPF_CORE_READ(task, flags) & PF_EXITING)
+	if (!plan.absence.is_wall && BPF_CORE_READ(task, flags) & PF_EXITING)
 		return 0;
 	if (READ_ONCE(first->adding_task) == (__u64)task)
 		return -EBUSY;
 	WRITE_ONCE(first->adding_task, (__u64)task);
-	failure = (int)bpf_map_update_elem(&threads, &task, &new_thread, BPF_NOEXIST);
+	failure = (int)bpf_map_update_elem(&threads, &task, zeroes, BPF_NOEXIST);
 	WRITE_ONCE(first->adding_task, 0);
 	return failure;
 }
@@ -70,6 +68,30 @@ static __always_inline struct kt_thread *thread_for_current(struct kt_percpu *pe
 	else
 		percpu->lost[KT_LOST_NESTED]++;
 	return NULL;
+}
+
+static __always_inline bool has_span(void)
+{
+	return plan.span.probe != KT_NO_PROBE;
+}
+
+static __always_inline __u32 span_index(void)
+{
+	return percpu_index(plan.span.probe);
+}
+
+/* The span that the running task is in, or NULL. */
+static __always_inline struct kt_span *current_span(void)
+{
+	struct kt_percpu *percpu = has_span() ? percpu_at(span_index()) : NULL;
+	struct kt_thread *thread;
+
+	if (!percpu || subject_is_sleeper())
+		return NULL;
+	if (READ_ONCE(percpu->span.start_ns))
+		return &percpu->span;
+	thread = percpu->has_resumed_span ? current_thread() : NULL;
+	return thread && thread->span.start_ns ? &thread->span : NULL;
 }
 
 SEC("raw_tp/sched_process_exit")

@@ -3,7 +3,7 @@
 #ifndef KTALLY_BPF_TRACE_H
 #define KTALLY_BPF_TRACE_H
 
-#include "span.h"
+#include "action.h"
 
 /* Does a counter's job: returns whether this occurrence is a sample, standing for those skipped. */
 static __always_inline bool is_due(struct kt_percpu *percpu, const volatile struct kt_probe *probe)
@@ -31,7 +31,7 @@ static __always_inline struct kt_percpu *begin_occurrence(__u32 probe)
 	if (!percpu || !begin_firing(percpu, index))
 		return NULL;
 	if (is_due(percpu, probe_at(probe))) {
-		describe_task(percpu);
+		describe_task(percpu, index);
 		return percpu;
 	}
 	percpu_exit(percpu);
@@ -63,28 +63,6 @@ int on_kprobe(void *ctx)
 		percpu->flags |= KT_ROW_PAST_BREAKPOINT;
 	for (__u32 i = 0; i < probe->action_count; i++)
 		run_action(ctx, percpu_index(this_probe()), probe->first_action + i, GENERAL);
-	percpu_exit(percpu);
-	return 0;
-}
-
-/* On sys_enter, or any other tracepoint. */
-SEC("raw_tp")
-int on_span_begin(struct bpf_raw_tracepoint_args *ctx)
-{
-	span_begin(plan.span.begins_at_call ? syscall_id(ctx->args[1]) : subject_syscall());
-	return 0;
-}
-
-SEC("raw_tp")
-int on_span_end(struct bpf_raw_tracepoint_args *ctx)
-{
-	__u32 index = percpu_index(this_probe());
-	struct kt_percpu *percpu = percpu_at(index);
-
-	if (!percpu || !span_begin_firing(percpu, index))
-		return 0;
-	if (span_end_on_cpu(percpu) || span_end_resumed(percpu, current_thread()))
-		run_trace_probe(ctx, index, this_probe());
 	percpu_exit(percpu);
 	return 0;
 }

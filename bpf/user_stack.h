@@ -8,6 +8,7 @@
 
 #include "python.h"
 #include "stack.h"
+#include "thread.h"
 #include "walk.h"
 
 /* A snapshot from the leaf has every register. From further up than this, it is not worth that. */
@@ -29,7 +30,8 @@ static __always_inline void describe_thread(struct walk *walk, __u32 index,
 {
 	struct kt_snapshot *snapshot = &walk->snapshot;
 	struct task_struct *task = subject();
-	bool is_parked = subject_is_sleeper() || index == percpu_index(plan.span.probe);
+	bool is_parked = subject_is_sleeper() || index == span_index() ||
+			 index == percpu_index(plan.absence.probe);
 
 	walk->mm = KERNEL_WORD(task, flags) & kernel_thread_flags() ? 0 : KERNEL_WORD(task, mm);
 	bpf_probe_read_kernel(snapshot->registers,
@@ -87,7 +89,7 @@ static __always_inline bool send_sleeper(struct walk *walk, __u32 index)
 	walk->snapshot.is_at_leaf = true;
 	walk->snapshot.is_short = false;
 	walk->snapshot.tid = task_tid(task);
-	walk->snapshot.thread_pointer = thread_pointer(task, walk->snapshot.registers);
+	walk->snapshot.thread_pointer = thread_pointer(task);
 	return shared.sleeper.wants_snapshot && begin_snapshot(walk, index, 0) &&
 	       finish_snapshot(walk, KT_SNAPSHOT_SLEEPER);
 }
@@ -115,7 +117,7 @@ static __always_inline void begin_python(const struct kt_percpu *percpu, struct 
 	walk->frames = 0;
 	walk->depth = KT_PYTHON_FRAMES;
 	walk->python.process_key = walk->snapshot.process_key;
-	walk->python.thread_pointer = thread_pointer(current_task(), walk->snapshot.registers);
+	walk->python.thread_pointer = thread_pointer(current_task());
 	walk->python.is_first_thread = ids >> 32 == (__u32)ids;
 	kt_python_begin(&walk->python);
 }

@@ -32,8 +32,6 @@ static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
 		return subject_cpu();
 	if (IS(op, KT_OP_CGROUP))
 		return subject_cgroup();
-	if (IS(op, KT_OP_ARGUMENT))
-		return syscall_argument(which);
 	return 0;
 }
 
@@ -45,6 +43,8 @@ static __always_inline __u64 read_variable(const struct kt_percpu *percpu, __u8 
 		return which;
 	if (IS(op, KT_OP_IN_SYSCALL_SET))
 		return syscall_is_in_set(percpu->syscall, which);
+	if (IS(op, KT_OP_ARGUMENT))
+		return syscall_argument(percpu->syscall, which);
 	if (IS(op, KT_OP_GLOBAL))
 		return shared.globals[which % KT_GLOBALS];
 	return read_task_variable(op, which);

@@ -5,8 +5,6 @@
 
 #include "state.h"
 
-#define MAPLE_NODE_WORDS 32
-
 struct mapping {
 	__u64 start, size, is_code;
 	__u64 owner, bias; /* for kt_page_key() */
@@ -22,7 +20,6 @@ struct walk {
 	struct mapping mappings[2]; /* the last two that were looked up */
 	__u64 turns;
 	__u64 owners; /* a hash of all that were, so that other code at the same addresses is another row */
-	__u64 node[MAPLE_NODE_WORDS];
 	struct kt_python_walk python;
 	struct kt_piece piece;
 };
@@ -91,19 +88,7 @@ GLOBAL_FUNCTION int add_frame(__u32 index, __u64 frame)
 	return KT_END_NONE;
 }
 
-/* Each gives 0 for what cannot be read. They are calls so that there is less to verify. */
-GLOBAL_FUNCTION long read_kernel_word(__u64 address)
-{
-	long word = 0;
-
-	if (plan.needs_user_stack)
-		bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-	return word;
-}
-
-#define KERNEL_WORD(pointer, member) \
-	((__u64)read_kernel_word((__u64)__builtin_preserve_access_index(&(pointer)->member)))
-
+/* Gives 0 for what cannot be read. It is a call so that there is less to verify. */
 GLOBAL_FUNCTION long read_user_word(__u64 address)
 {
 	long word = 0;

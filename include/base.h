@@ -280,6 +280,7 @@ static inline const char *plural(uint64_t count)
 #define ANSI_YELLOW "\033[33m"
 
 void format_time(struct buffer *text, uint64_t wall_ns); /* ISO 8601, in UTC */
+void format_errno(struct buffer *text, int number); /* "ENOENT"; nothing for 0 */
 
 /* Finds the candidate that a misspelt word most likely meant. */
 struct suggestion {

@@ -3,10 +3,13 @@
  * A run of `ktally syscalls`: its tables, joined call by call. Each has the keys of --by, and then:
  *
  *   ROLE_CALL_TIMES      syscall, errno, bucket   exact counts; the sum is time on the CPU, the
- *                                                 second sum time blocked, the extremes latencies
+ *                                                 second time blocked, the third the runnable part
+ *                                                 of that, the fourth bytes, the extremes latencies
  *   ROLE_CALL_FUNCTIONS  syscall, func            samples of the clock
  *   ROLE_CALL_STACKS     syscall, stack           the same, only with --syscall
- *   ROLE_CALL_SITES      syscall, ustack          exact counts, only with --syscall
+ *   ROLE_CALL_SITES      syscall, ustack          exact counts, and their latencies as the second
+ *                                                 sum; only with --syscall
+ *   ROLE_CALL_WAITS      syscall, stack           time asleep, only with --syscall
  *
  * Where cycles could be sampled, ROLE_CYCLE_FUNCTIONS and ROLE_CYCLE_STACKS repeat the clock's.
  * The clock then gives only times, since it cannot see into code that runs with interrupts off.
@@ -21,6 +24,7 @@ enum calls_table {
 	CALLS_FUNCTIONS,
 	CALLS_STACKS,
 	CALLS_SITES,
+	CALLS_WAITS,
 	CALLS_TABLES,
 };
 
@@ -37,6 +41,8 @@ struct call {
 	uint64_t untimed; /* their entry was not seen, so they are in no latency */
 	int commonest_errno;
 	int64_t on_cpu_ns, blocked_ns; /* outside a call, an estimate from samples, and 0 */
+	int64_t runnable_ns, asleep_ns; /* parts of blocked_ns. The second is of BUCKET_ASLEEP */
+	int64_t bytes;
 	int64_t median_ns, p99_ns, max_ns;
 	VEC(struct call_bucket) histogram; /* ascending */
 	struct totals sampled; /* of rows[CALLS_FUNCTIONS] */
@@ -50,10 +56,11 @@ struct calls {
 	int64_t user_ns, system_ns; /* estimated from samples */
 	int64_t tracing_ns; /* the part of system_ns that counting the calls cost */
 	bool is_narrowed;
+	bool splits_blocked; /* older captures have neither runnable_ns nor bytes */
 	const char *sampled_event; /* of the calls' functions and stacks */
 	bool has_blind_spot; /* it cannot fire while interrupts are off */
-	call_list calls, outside; /* each with the most time first */
-	struct hashset index;
+	call_list calls, asleep, outside; /* each with the most time first */
+	struct hashset index, asleep_index;
 	struct arena arena;
 };
 
@@ -61,8 +68,15 @@ struct calls {
 enum table_role calls_best_role(role_set roles, enum calls_table which);
 /* Whether a function's samples may be those of the code before it, which had interrupts off. */
 bool calls_is_blind_spot(const struct calls *calls, const struct frame *frame);
+
+/* Where the calls of threads that slept throughout go. */
+enum sleepers {
+	SLEEPERS_AMONG_CALLS,
+	SLEEPERS_APART,
+};
+
 /* The result points into the profile. */
-void calls_summarize(const struct profile *profile, struct calls *calls);
+void calls_summarize(const struct profile *profile, enum sleepers sleepers, struct calls *calls);
 void calls_release(struct calls *calls);
 /* Sums the counts and times of all but the first `top` (0 for all) into one call with no key. */
 void calls_keep_top(struct calls *calls, call_list *list, size_t top);

@@ -12,6 +12,12 @@ struct raw_stack {
 	bool is_cut; /* it may go on past its last frame */
 };
 
+struct raw_waker {
+	const struct kt_waker *task; /* NULL if none was seen */
+	struct raw_stack kernel;
+	struct user_chain user;
+};
+
 /* One row of one CPU's table. It is valid until the sink returns. */
 struct raw_row {
 	const struct statement *statement;
@@ -22,7 +28,11 @@ struct raw_row {
 	/* Each is empty unless the keys need it and the task had one. */
 	struct raw_stack kernel;
 	struct user_chain user;
+	struct raw_waker waker;
 	bool is_runnable; /* time off the CPU, spent waiting for one */
+	bool is_throttled, is_iowait;
+	bool is_unsampled; /* of wall: it has no stacks, and no call */
+	bool is_unfinished; /* the wait is still going on */
 	bool is_user_mode;
 	bool is_guest; /* in a virtual machine, which counts as user mode */
 	bool is_idle_task;
@@ -76,6 +86,13 @@ MUST_CHECK struct error *collector_fire_end(struct collector *collector);
  * repeated; and warns if the run has made the kernel lower its limit on sampling rates.
  */
 MUST_CHECK struct error *collector_flush(struct collector *collector);
+
+/* The text of a name that a row holds: a path, a socket's address, or a marker. */
+const char *collector_text(struct collector *collector, uint64_t name);
+/* Makes room for the next interval's. Those of the last are still known, if a row has them. */
+void collector_age_names(struct collector *collector);
+/* Turns a ticket into an errno, or into KT_NO_TICKET. Other outcomes stay as they are. */
+uint64_t collector_outcome(struct collector *collector, uint64_t outcome);
 
 /* What KT_ACTION_RECORD and KT_ACTION_STOP sent, in order. A row is valid until the next call. */
 bool collector_has_records(const struct collector *collector);

@@ -27,6 +27,8 @@ enum event_kind {
 	EVENT_TRACEPOINT,
 	EVENT_KPROBE,
 	EVENT_OFF_CPU,
+	EVENT_WALL,
+	EVENT_LOCK_WAIT,
 	EVENT_SYSCALL, /* a whole call, from its entry to its return */
 	EVENT_SYSCALL_ENTRY,
 	EVENT_SYSCALL_RETURN,
@@ -40,30 +42,28 @@ enum hook_type {
 	HOOK_NONE,
 	HOOK_COUNTER, /* each of the event's sources, opened on every CPU */
 	HOOK_KPROBE, /* each of its sources, opened once */
-	HOOK_TRACEPOINT, /* the hook's own tracepoint, or else each of the event's targets */
-	HOOK_SWITCH, /* the task leaves the CPU, to begin a span; it comes back, to end one */
+	HOOK_TRACEPOINT, /* each of the event's targets */
+	HOOK_SWITCH, /* the task leaves the CPU, to begin; it comes back, to fire */
 	HOOK_SYSCALL_ENTRY,
 	HOOK_SYSCALL_RETURN,
+	HOOK_CONTENTION_BEGIN,
+	HOOK_CONTENTION_END,
 	HOOK_COLLECTOR, /* nowhere: the collector runs it, once */
 	HOOK_TYPES,
-};
-
-struct event_hook {
-	enum hook_type type;
-	const char *tracepoint; /* without its subsystem */
 };
 
 /* All that differs between the kinds of event. */
 struct event_info {
 	const char *name, *help; /* if -e takes it by a fixed name */
-	/* With `begin`, it is a span: one task's time from that hook to the one where it fires. */
-	struct event_hook begin, fire;
+	/* With `begin`, it is one task's time from that hook to the one where it fires. */
+	enum hook_type begin, fire;
 	bool weighs_time; /* its weight is the span's nanoseconds, so no rate applies */
 	bool can_interrupt; /* its stack may be an interrupt's or a fault's */
 	bool runs_in_tracepoint; /* its stacks begin with the frames of the BPF program */
 	bool is_in_scheduler; /* the scheduler's frames come next, and the task has a state */
+	bool needs_clock; /* for the time between its absences */
 	bool traces_calls; /* it slows every system call, so other events' samples land in it */
-	/* A table's default size, if no rate limits the event; and if its keys have a pid or tid. */
+	/* A table's default size, if no rate limits the event; and if its keys have a task or a file. */
 	unsigned int rows, rows_by_task;
 };
 
@@ -74,6 +74,8 @@ struct event {
 	char *left_out; /* the parts and the types of core that it has no source for, or NULL */
 	bool has_unchecked_subsystem; /* nothing here could confirm it */
 	bool is_clock; /* it counts nanoseconds */
+	bool times_threads; /* it is the clock of wall */
+	bool keeps_tlb_misses; /* of the samples of all operations that its sources take */
 	bool is_on_one_cpu; /* like D's tick */
 	uint64_t frequency, period; /* one of them is 0 */
 	VEC(struct event_source) sources;
@@ -83,13 +85,22 @@ const struct event_info *event_info(const struct event *event);
 
 static inline bool event_is_counter(const struct event *event)
 {
-	return event_info(event)->fire.type == HOOK_COUNTER;
+	return event_info(event)->fire == HOOK_COUNTER;
 }
 
 static inline bool event_is_hardware(const struct event *event)
 {
 	return event_is_counter(event) && event->sources.at[0].attr.type != PERF_TYPE_SOFTWARE;
 }
+
+bool event_is_fault(const struct event *event);
+bool event_has_addresses(const struct event *event); /* of the data that its samples are about */
+/*
+ * Has the event give them, if it can. One for TLB misses gets other sources that do, or else is
+ * refused. `root` is as below.
+ */
+MUST_CHECK struct error *event_want_addresses(const char *root, struct event *event,
+					      const struct log *log);
 
 /* `root` is put before paths in /proc and /sys: "" except in tests. The rate is the default. */
 MUST_CHECK struct error *event_parse(const char *root, const char *name, struct event **event);
@@ -121,6 +132,9 @@ MUST_CHECK struct error *event_explain_errno(struct error *error);
 /* Why attaching to a tracepoint failed with this errno. Parsing does not check that it exists. */
 MUST_CHECK struct error *event_explain_tracepoint(const struct event *event, const char *name,
 						  int number);
+
+/* For a kernel that lacks the tracepoints of lock-wait. */
+MUST_CHECK struct error *event_explain_no_contention(void);
 
 /* ---- The events that can be sampled here ---- */
 

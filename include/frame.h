@@ -19,10 +19,15 @@ enum frame_flag {
 #define MARKER_USER "[user]"
 #define MARKER_GUEST "[guest]" /* the CPU was running a virtual machine */
 #define MARKER_CUT "[cut]" /* the stack went on, but its outer frames are missing */
-#define MARKER_NONE "[none]" /* the caller of a stack's only frame */
+#define MARKER_NONE "[none]" /* no such thing, as with the caller of a stack's only frame */
 #define MARKER_UNKNOWN "[unknown]"
 #define MARKER_UNCERTAIN "[uncertain]"
 #define MARKER_TRACING "[tracing]" /* the cost of counting system calls */
+#define MARKER_UNSAMPLED "[unsampled]" /* of wall: a thread's first wait, or its last moments */
+#define MARKER_WOKEN_BY "[woken by]" /* in a path, before a waker's stack */
+#define MARKER_INTERRUPT "[interrupt]"
+#define MARKER_TIMER "[timer]"
+#define MARKER_IDLE "[idle]"
 #define MARKER_OTHER "[other]"
 #define MARKER_LOST "[lost]"
 
@@ -79,13 +84,35 @@ const char *context_outside_call(const struct frame *const *frames, size_t depth
 size_t context_tracer_depth(const struct frame *const *frames, size_t depth);
 /* The frames that run inside the innermost interrupt; without one, all. */
 size_t context_interrupt_depth(const struct frame *const *frames, size_t depth);
-bool frame_is_scheduler(const struct frame *frame);
 bool frame_traces_calls(const struct frame *frame);
-/* How many of the innermost frames of a thread that is off the CPU are the scheduler. */
-size_t context_scheduler_depth(const struct frame *const *frames, size_t depth);
 /* Whether it does little but turn interrupts on, so that those which were waiting land in it. */
 bool frame_enables_interrupts(const struct frame *frame);
 /* Whether the frame's caller was stopped by an interrupt or a fault, rather than making a call. */
 bool frame_is_interruption(const struct frame *frame);
+
+/* What woke a thread, going by the kernel stack that did it. */
+struct wakeup {
+	const char
+		*marker; /* MARKER_TIMER or MARKER_INTERRUPT; NULL if it was the task's own doing */
+	size_t depth; /* the frames that are the waker's, and not those of a task that it landed on */
+};
+
+struct wakeup context_of_wakeup(const struct frame *const *frames, size_t depth, bool is_idle_task);
+
+/* ---- Waits ---- */
+
+bool frame_is_scheduler(const struct frame *frame);
+bool frame_is_locking(const struct frame *frame); /* it waits for a kernel lock */
+bool frame_locks_run_queue(const struct frame *frame);
+
+/* What is known of a thread that went to sleep. */
+struct sleep {
+	const struct frame *const *frames; /* its kernel stack */
+	size_t depth;
+	const char *syscall; /* or NULL */
+	bool is_iowait, is_for_lock;
+};
+
+const char *sleep_reason(const struct sleep *sleep); /* "disk", "network"... */
 
 #endif

@@ -25,11 +25,19 @@ enum key_kind {
 	KEY_CPU,
 	KEY_CGROUP,
 	KEY_HOST,
+	KEY_FILE,
+	KEY_OUTCOME, /* --by errno */
+	KEY_REASON,
+	KEY_WAKER,
+	KEY_WSTACK,
+	KEY_LOCK,
+	KEY_REGION,
+	KEY_DATA,
 	/* These have no `help`: --by does not offer them. */
 	KEY_UFUNC,
 	KEY_UADDR,
 	KEY_UMOD,
-	KEY_ERRNO,
+	KEY_ERRNO, /* as a number */
 	KEY_BUCKET, /* the lower edge of a histogram's bucket */
 	KEY_NUMBER,
 	KEY_TEXT,
@@ -55,18 +63,28 @@ enum key_trait {
 	TRAIT_ADDRESS = 1 << 3, /* it stands for one instruction, so its offset always counts */
 	TRAIT_TASK_ID = 1 << 4, /* it may be ID_OUTSIDE */
 	TRAIT_SPLITS_CALLS = 1 << 5, /* `ktally syscalls --by` takes it */
+	TRAIT_OF_CALL =
+		1 << 6, /* it is about the task's system call, which no interrupt is part of */
+	TRAIT_OF_WAIT = 1 << 7, /* it is about time off the CPU */
+	TRAIT_OF_DATA = 1 << 8, /* it needs the address that a sample is about */
+	TRAIT_VARIABLE = 1 << 9, /* it may name a variable of the process */
 };
 
+#define KEY_MORE_OPS 2
+
 struct key_info {
-	const char *name; /* captures hold it, so it never changes */
+	const char
+		*name; /* captures hold it, unless there is a `stored_name`. Neither ever changes */
 	const char *help;
 	enum cell_type type;
 	unsigned int traits;
 	enum kt_op op; /* how the kernel computes it; 0 if it comes from the stack or the session */
+	enum kt_op more_ops[KEY_MORE_OPS]; /* for the words that follow, or 0 */
 	enum frame_detail detail; /* of its frames */
 	unsigned int rank; /* of two keys about the same code, the higher says more */
 	key_set follows_from; /* any one of these gives it too, in a capture that lacks it */
 	const char *aliases[4]; /* perf's and bpftrace's names for it, for suggestions */
+	const char *stored_name;
 };
 
 #define MAX_KEYS 16
@@ -77,6 +95,7 @@ struct schema {
 };
 
 const struct key_info *key_info(enum key_kind kind);
+const char *key_stored_name(enum key_kind kind);
 key_set keys_with(unsigned int traits); /* any of them */
 void keys_format(key_set set, struct buffer *text); /* "stack, pid": those that --by offers */
 
@@ -88,7 +107,9 @@ int schema_find(const struct schema *schema, enum key_kind kind);
 /* The position of the key with the highest rank among some kinds, or -1. */
 int schema_find_best(const struct schema *schema, key_set among);
 bool schema_has_stack(const struct schema *schema);
+key_set schema_keys(const struct schema *schema);
 
+#define BUCKET_ASLEEP (-1) /* of a call whose thread has slept since before the run */
 #define ID_OUTSIDE (-1) /* the pid or tid of a task that ktally's pid namespace cannot see */
 
 union cell {
@@ -99,6 +120,8 @@ union cell {
 };
 
 int cell_compare(enum cell_type type, union cell a, union cell b);
+
+const char *outcome_text(int number, struct buffer *scratch); /* "ENOENT", or "0" */
 
 static inline bool cell_is_outside(enum key_kind kind, union cell cell)
 {

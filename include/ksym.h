@@ -65,6 +65,9 @@ void symbolizer_note(struct symbolizer *symbolizer, const struct code_event *eve
 void symbolizer_forget(struct symbolizer *symbolizer, uint64_t before_ns);
 const struct frame *symbolizer_kernel_frame(struct symbolizer *symbolizer, uint64_t address,
 					    bool is_return, struct time_span when);
+/* Few kernels know the names of their variables. The symbol's texts last until the next call. */
+bool symbolizer_variable(struct symbolizer *symbolizer, uint64_t address, struct symbol *symbol);
+bool symbolizer_hides_addresses(const struct symbolizer *symbolizer);
 /* Appends the frames in the text of /proc/TID/stack, which has names but no addresses. */
 void symbolizer_proc_stack(struct symbolizer *symbolizer, const char *text, frame_list *frames);
 /* Appends the frames of a kernel call chain, given leaf first. */

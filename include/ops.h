@@ -18,6 +18,14 @@ enum kt_op {
 	KT_OP_SPAN_BUCKET, /* the latency, rounded down to KT_LATENCY_FINE_BITS */
 	KT_OP_SPAN_ON_CPU,
 	KT_OP_SPAN_BLOCKED, /* time off the CPU that the collector has not yet reported */
+	KT_OP_SPAN_RUNNABLE, /* the part of that spent waiting for a CPU */
+	KT_OP_OUTCOME, /* of the task's call, though it may not have returned: see names.h */
+	KT_OP_FILE, /* a name, as are the regions */
+	KT_OP_DATA, /* the address that a sample is about, or 0 */
+	KT_OP_REGION,
+	KT_OP_LOCK, /* its address */
+	KT_OP_LOCK_REGION,
+	KT_OP_LOCK_KIND,
 
 	/* The others without operands. `value` says which, where there are several. */
 	KT_OP_CONSTANT,

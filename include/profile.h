@@ -92,6 +92,12 @@ struct table *profile_add_by_name(struct profile *to, const struct table *from);
 MUST_CHECK struct error *profile_regroup(const struct profile *from, const struct schema *keys,
 					 struct profile **to);
 
+/*
+ * If there are more than `room` rows, like paths become one, with a star and their number. A path
+ * that outweighs its like stays apart. Returns NULL if it would change nothing.
+ */
+struct profile *profile_fold_paths(const struct profile *from, size_t room);
+
 typedef VEC(regex_t *) pattern_list;
 
 MUST_CHECK struct error *patterns_add(pattern_list *patterns, const char *pattern);
@@ -101,7 +107,8 @@ void patterns_release(pattern_list *patterns);
 struct selection {
 	text_list events; /* none for all */
 	bool splits_calls; /* the tables of system calls count singly, not as one report */
-	pattern_list focus, ignore;
+	pattern_list focus, ignore; /* in a report of system calls, on the calls' own keys */
+	text_list syscalls; /* names or globs; none for all */
 	uint64_t samples_seen, samples_kept; /* by all the calls so far */
 };
 

@@ -34,8 +34,8 @@ struct statement {
 	size_t aggregation; /* for KT_ACTION_COUNT */
 	struct schema schema; /* the aggregation's and then any hidden keys; or the record's */
 	struct key_source keys[MAX_KEYS];
-	/* What goes into the row's sum, second sum and extremes. Any may be NULL. */
-	const struct expr *value, *second_value, *extreme;
+	/* What goes into the row's sums and extremes. Any may be NULL. */
+	const struct expr *value, *second_value, *third_value, *fourth_value, *extreme;
 	const void *owner; /* the front end's own */
 };
 
@@ -112,6 +112,8 @@ int query_new_syscall_set(struct query *query);
 /* Adds the calls that match a name, a glob or a number, and returns how many there are. */
 size_t syscall_set_add(uint32_t *sets, unsigned int set, const char *pattern);
 const char *syscall_nearest(const char *name);
+struct kt_call syscall_operand(const char *name); /* the argument that says what it acts on */
+bool syscall_moves_data(const char *name); /* and returns how many bytes */
 /* Narrows the query to "read,write": sets KT_SET_OF_WANTED, or names the nearest call. */
 MUST_CHECK struct error *query_want_syscalls(struct query *query, const char *list);
 
@@ -130,6 +132,12 @@ struct sampling {
  */
 struct statement *query_add_sampling(struct query *query, size_t probe,
 				     const struct sampling *sampling);
+
+/* Has a clock's samples go into the last aggregation too, which is of wall. Takes the clock. */
+void query_add_wall_clock(struct query *query, struct event *clock);
+/* Last of all: adds the probes that count nothing, but that the keys errno and lock need. */
+void query_add_helpers(struct query *query);
+key_set query_keys(const struct query *query);
 
 /* Unless it is there, adds a key that the kernel counts by but the aggregation's table leaves out. */
 MUST_CHECK struct error *query_add_hidden_key(struct query *query, size_t aggregation,

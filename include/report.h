@@ -13,6 +13,7 @@ struct report_options {
 	bool is_utf8; /* lines may be drawn with more than ASCII */
 	bool is_reversed; /* a tree begins at what was running */
 	bool shows_lines; /* they were asked for, so a frame without one says so */
+	bool shows_latencies; /* of system calls, which were narrowed to a few */
 	bool is_interval; /* one of a series, so it should say when it was taken */
 	bool is_continued; /* earlier intervals are in the stream, and its header with them */
 	/* Appends the printable text of the line of `frame`, which is `real` or inlined into it. */

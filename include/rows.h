@@ -8,7 +8,8 @@
 struct totals {
 	uint64_t count; /* samples */
 	int64_t sum; /* of their values; for samples, of their periods, which estimates the events */
-	int64_t second_sum, min, max; /* 0 unless the query gave them something to measure */
+	/* 0 unless the query gave them something to measure. */
+	int64_t second_sum, third_sum, fourth_sum, min, max;
 };
 
 struct row {
@@ -22,6 +23,7 @@ enum loss {
 	LOSS_TOO_DEEP,
 	LOSS_TOO_MANY_THREADS,
 	LOSS_UNACCOUNTED,
+	LOSS_TOO_MANY_FILES,
 	LOSS_KINDS,
 };
 
@@ -58,7 +60,8 @@ struct accounts {
 	struct modes samples; /* that passed them and were not lost */
 	struct modes weights; /* their periods, in a table of MEASURE_SAMPLES */
 	uint64_t lost[LOSS_KINDS];
-	uint64_t lost_sum; /* of LOSS_TABLE_FULL: table_losses() has that of all */
+	uint64_t lost_sum; /* of those whose weight is known: table_losses() has that of all */
+	uint64_t narrow_rows; /* from captures that have no third and fourth sums */
 	struct coverage coverage;
 };
 
@@ -78,6 +81,7 @@ enum measure {
 enum table_role {
 	ROLE_EVENT, /* an event's samples, or anything else with no layout of its own */
 	ROLE_OFF_CPU, /* time off the CPU: its kernel stacks begin in the scheduler */
+	ROLE_LOCK_WAIT, /* its kernel stacks begin in the code of a lock */
 	ROLE_FOLDED, /* another tool's stacks, which have no accounts */
 	ROLE_AGGREGATION, /* of a D program */
 	/* The tables of `ktally syscalls`. calls.h gives their keys. */
@@ -87,11 +91,19 @@ enum table_role {
 	ROLE_CALL_SITES,
 	ROLE_CYCLE_FUNCTIONS,
 	ROLE_CYCLE_STACKS,
+	ROLE_CALL_WAITS,
 };
 
 typedef unsigned int role_set;
 #define ROLE_BIT(role) ((role_set)1 << (role))
-#define CYCLE_ROLES (ROLE_BIT(ROLE_CYCLE_FUNCTIONS) | ROLE_BIT(ROLE_CYCLE_STACKS))
+#define OPTIONAL_CALL_ROLES \
+	(ROLE_BIT(ROLE_CYCLE_FUNCTIONS) | ROLE_BIT(ROLE_CYCLE_STACKS) | ROLE_BIT(ROLE_CALL_WAITS))
+
+/* Whether such a table's kernel stacks begin with frames that only say how the thread waits. */
+static inline bool role_waits(enum table_role role)
+{
+	return role == ROLE_OFF_CPU || role == ROLE_LOCK_WAIT || role == ROLE_CALL_WAITS;
+}
 
 /* Whether a profile with such tables is a whole report of `ktally syscalls`. */
 static inline bool roles_have_calls(role_set roles)
@@ -225,7 +237,7 @@ struct row_frames {
 
 /* Those of one key: a stack's, or a single one. A position of -1 has none. */
 struct row_frames row_frames(const struct schema *schema, const union cell *key, int position);
-/* Leaves off the frames that are the same in every row: in time off the CPU, the scheduler's. */
+/* Leaves off the frames that are the same in every row: the scheduler's, or a lock's. */
 struct row_frames frames_from_leaf(struct row_frames kernel_stack, enum table_role role);
 /*
  * The frame that a key such as func or caller takes from a kernel stack, in a live run and from a

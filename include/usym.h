@@ -31,6 +31,17 @@ void processes_add_snapshot(struct processes *processes, const struct snapshot *
 const struct frame *processes_frame(struct processes *processes, int pid, uint64_t address,
 				    struct time_span when);
 
+/* One of a process's, or of the kernel's. */
+struct variable {
+	const char *image; /* NULL for vmlinux */
+	const char *name;
+	uint64_t offset, size;
+};
+
+/* `path` is of the file that was mapped at the address, or NULL if none was. */
+bool processes_variable(struct processes *processes, int pid, uint64_t address, const char *path,
+			struct time_span when, struct variable *variable);
+
 struct stack_request {
 	struct time_span when;
 	uint64_t count; /* of its samples */

@@ -7,6 +7,7 @@
 #define KTALLY_WIRE_H
 
 #include "cpython.h"
+#include "names.h"
 #include "ops.h"
 
 #define KT_MAX_PROBES 32
@@ -19,9 +20,11 @@
 #define KT_THREAD_LOCALS 8
 #define KT_GLOBALS 32
 #define KT_MAX_KEY_WORDS 32
-#define KT_MAX_STACKS 3 /* in one key: the kernel's, the user's and Python's */
+#define KT_MAX_STACKS 6 /* in one key: the kernel's, the user's and Python's; and a waker's */
+#define KT_AMOUNTS 5
 #define KT_LONGEST_STACK (KT_MAX_FRAMES + 2) /* in words, with its header and its end */
-#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + KT_MAX_STACKS * KT_LONGEST_STACK)
+#define KT_WAKER_WORDS 4 /* a kt_waker, behind a stack's header */
+#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + KT_WAKER_WORDS + KT_MAX_STACKS * KT_LONGEST_STACK)
 #define KT_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define KT_COMM_SIZE 16
 #define KT_NAME_SIZE 640 /* the longest symbol, its offset and size, and its module */
@@ -76,7 +79,7 @@ struct kt_action {
 	__u8 kernel_depth;
 	__u8 user_depth;
 	__u8 names_user_code; /* so the row must say which process it came from */
-	__u8 amount_cells[3]; /* in the order of kt_amounts */
+	__u8 amount_cells[KT_AMOUNTS]; /* in the order of kt_amounts */
 	__u8 key_cells[KT_MAX_KEY_WORDS];
 };
 
@@ -88,6 +91,10 @@ struct kt_probe {
 	__u8 has_varying_period;
 	__u8 is_hardware;
 	__u8 sees_guests; /* it can fire while the CPU runs a virtual machine */
+	__u8 has_address; /* of the data that a sample is about */
+	__u8 is_fault;
+	__u8 keeps_tlb_misses; /* its counter samples all operations, and says which missed */
+	__u8 times_threads; /* a sample weighs its thread's time on the CPU since the last */
 };
 
 struct kt_filter {
@@ -104,6 +111,14 @@ struct kt_filter {
 	__u64 comm[KT_COMM_SIZE / 8];
 };
 
+/* The keys that a kt_thread has room for. */
+enum kt_slot {
+	KT_SLOT_SPAN,
+	KT_SLOT_ABSENCE,
+	KT_SLOT_WAKER,
+	KT_SLOTS,
+};
+
 struct kt_geometry {
 	__u32 cpus;
 	__u32 percpu_count; /* with has_sleepers, the last belongs to no probe and is for them */
@@ -112,7 +127,8 @@ struct kt_geometry {
 	__u32 rows_start; /* byte offsets in a table */
 	__u32 rows_end; /* no row starts here or later; room for the longest one follows */
 	__u32 longest_key; /* in words, with its stacks */
-	__u32 parked_words; /* the room for a key in a kt_thread */
+	__u32 slot_starts[KT_SLOTS];
+	__u32 parked_words, longest_slot; /* the room for keys in a kt_thread, and for any one */
 	__u32 most_key_words;
 	__u32 full_depth;
 };
@@ -128,14 +144,23 @@ struct kt_geometry {
 /* The query's span, if it has one: see bpf/span.h. */
 struct kt_span_plan {
 	__u8 probe; /* or KT_NO_PROBE */
-	__u8 begins_at_switch, ends_at_switch;
-	__u8 begins_at_call;
+	__u8 begins_at_call; /* or else it is a wait for a lock */
+};
+
+/* The query's time off the CPU: see bpf/absence.h. */
+struct kt_absence_plan {
+	__u8 probe; /* or KT_NO_PROBE */
+	__u8 has_reasons;
+	__u8 is_wall; /* a clock's samples give the time between absences */
+	__u8 waker_probe; /* no probe of the query, but it has per-CPU state; or KT_NO_PROBE */
+	__u8 waker_kernel_depth, waker_user_depth;
 };
 
 struct kt_plan {
 	struct kt_geometry geometry;
 	struct kt_filter filter;
 	struct kt_span_plan span;
+	struct kt_absence_plan absence;
 	__u8 used_ops[KT_OPS];
 	__u32 longest_action; /* in instructions */
 	__u32 message_ring_size, snapshot_ring_size;
@@ -150,17 +175,21 @@ struct kt_plan {
 	__u8 needs_process;
 	__u8 needs_user_stack;
 	__u8 needs_time;
+	__u8 needs_names;
+	__u8 needs_vmas;
+	__u8 describes_calls; /* by their file, lock or outcome */
 	__u8 follows_threads;
 	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
 	__u8 has_records;
 	__u8 has_ticks;
-	__u8 has_extras; /* some row needs its second sum or its extremes */
+	__u8 has_extras; /* some row needs more than its sum */
 	__u8 has_typed_task; /* bpf_get_current_task_btf() exists */
-	__u8 has_sleepers; /* threads that are already asleep may be in the span */
+	__u8 has_sleepers; /* threads that are already asleep may be in the span, or absent */
 	struct kt_probe probes[KT_MAX_PROBES];
 	struct kt_action actions[KT_MAX_ACTIONS];
 	struct kt_insn insns[KT_MAX_INSNS];
 	__u32 syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
+	struct kt_call calls[KT_SYSCALL_IDS];
 };
 
 /* Keeps the highest bit and `fine_bits` more, and the sign: the lower edge of a histogram bucket. */
@@ -187,7 +216,11 @@ enum kt_row_flag {
 	KT_ROW_PAST_BREAKPOINT = 1 << 3, /* x86 reports a kprobe one byte after its address */
 	KT_ROW_GUEST = 1 << 4, /* with KT_ROW_USER_MODE, which is how the kernel accounts for it */
 	KT_ROW_ENTERING = 1 << 5, /* the user registers were not saved yet: there is one frame */
-	KT_ROW_LAST_FLAG = KT_ROW_ENTERING,
+	KT_ROW_IOWAIT = 1 << 6,
+	KT_ROW_THROTTLED = 1 << 7, /* with KT_ROW_RUNNABLE */
+	KT_ROW_UNSAMPLED = 1 << 8, /* a thread's time for which there is no stack */
+	KT_ROW_UNFINISHED = 1 << 9, /* set by the collector */
+	KT_ROW_LAST_FLAG = KT_ROW_UNFINISHED,
 };
 
 #define KT_UNKNOWN_PC 1 /* no user code is there; 0 would mean that the task has none */
@@ -197,8 +230,8 @@ struct kt_label {
 	union {
 		struct {
 			__u8 action;
-			__u8 flags;
-			__u16 key_words;
+			__u8 key_words;
+			__u16 flags;
 			__u16 length; /* in words, with the stacks */
 			__u16 code_epoch;
 		};
@@ -212,6 +245,12 @@ enum kt_stack_flag {
 	KT_STACK_TEXT = 1 << 2, /* its one frame is the number of a text that the collector holds */
 	KT_STACK_PYTHON = 1 << 3, /* its frames are kt_python_frames, of the user stack before it */
 	KT_STACK_PRECISE = 1 << 4, /* a precise event's own address comes before its leaf */
+	KT_STACK_WAKER = 1 << 5, /* its frames are a kt_waker, who owns the stacks after it */
+};
+
+struct kt_waker {
+	__u64 comm[KT_COMM_SIZE / 8];
+	__u64 is_idle_task;
 };
 
 struct kt_stack {
@@ -247,7 +286,12 @@ enum kt_percpu_loss {
 struct kt_span {
 	__u64 start_ns; /* 0 when none is open */
 	__s64 syscall; /* that the task was in as it began */
+	__u64 object; /* a call's file, or a lock's address */
+	__u64 lock_kind;
 };
+
+#define KT_SPINS 8
+#define KT_MAPLE_NODE_WORDS 32
 
 /* What a plain sample touches comes first, in few cache lines. */
 struct kt_percpu {
@@ -257,16 +301,18 @@ struct kt_percpu {
 	__u64 periods; /* before any filter */
 	__u8 is_unwanted; /* set by the collector: -C leaves this CPU out */
 	__u8 is_tick; /* likewise: it fires in any task */
-	__u8 flags, next_action; /* of the firing in progress */
+	__u8 next_action; /* of the firing in progress */
+	__u16 flags; /* likewise */
 	__u64 hash; /* of the action in progress */
 	struct kt_amounts {
-		__s64 sum, second_sum, extreme;
+		__s64 sum, second_sum, extreme, third_sum, fourth_sum;
 	} amounts;
 	union {
 		struct {
 			__u64 weight, now_ns, kernel_pc, user_pc, caller;
 			__s64 syscall, result, error;
-			__u64 latency_ns, latency_bucket, on_cpu_ns, blocked_ns;
+			__u64 latency_ns, latency_bucket, on_cpu_ns, blocked_ns, runnable_ns;
+			__u64 outcome, file, data, region, lock, lock_region, lock_kind;
 			__u64 registers[KT_REGISTERS + 1];
 		};
 		__u64 cells[KT_CELLS];
@@ -284,6 +330,11 @@ struct kt_percpu {
 	__u64 cached_task, cached_ids; /* the last task checked for descent; bit 0 is the verdict */
 	struct kt_span span; /* the running task's, until it ends or the task leaves the CPU */
 	__u64 has_resumed_span; /* the running task came back in a span, which its kt_thread has */
+	__u64 switched_ns; /* when the running task got the CPU */
+	__u64 running_since_ns; /* the running task's time before this is accounted for */
+	struct kt_span
+		spins[KT_SPINS]; /* for spinlocks, by their addresses: interrupts nest them */
+	__u64 node[KT_MAPLE_NODE_WORDS]; /* of the tree of VMAs */
 
 	struct kt_record {
 		__u32 type, cpu;
@@ -299,15 +350,22 @@ struct kt_thread {
 	struct kt_span span; /* once it has left the CPU in it */
 	__u64 span_off_ns; /* time off the CPU in that span */
 	__u64 span_unreported_ns; /* the same, less what the collector has already reported */
+	__u64 span_runnable_ns; /* of that */
 	__u64 off_since_ns; /* 0 while it runs */
 	__u64 woken_ns; /* 0 while it sleeps */
 	__u64 off_total_ns;
+	__u64 unsampled_ns; /* on the CPU since its last sample, and before it last left */
+	__u64 ticket; /* for the outcome of its call, or 0 */
+	__u64 queue,
+		queue_throttled_ns; /* its cfs_rq, and that one's total, as it became runnable */
 	__s64 locals[KT_THREAD_LOCALS];
+	__u8 is_absent; /* this time off the CPU is to be counted */
+	__u8 is_throttled; /* or was, as it became runnable */
 
-	/* Its key as of when it last left the CPU: a key can be computed only while it runs. */
-	__u64 is_parked;
-	struct kt_label label;
-	__u64 key[];
+	/* Its keys as of when it last left the CPU: a key can be computed only while it runs. */
+	__u8 is_parked[KT_SLOTS];
+	struct kt_label labels[KT_SLOTS];
+	__u64 keys[];
 };
 
 /* ---- Tables: a header, the hash buckets, then rows laid end to end ---- */
@@ -319,7 +377,7 @@ struct kt_row {
 	__u64 count;
 	__s64 sum;
 	__u64 last_ns, first_ns;
-	__s64 second_sum, min, max;
+	__s64 second_sum, third_sum, fourth_sum, min, max;
 	struct kt_label label;
 	__u64 key[]; /* label.length words */
 };
@@ -353,6 +411,8 @@ enum kt_message_type {
 	KT_MESSAGE_SYMBOL,
 	KT_MESSAGE_MODULE_LOAD,
 	KT_MESSAGE_MODULE_FREE,
+	KT_MESSAGE_NAME,
+	KT_MESSAGE_OUTCOME,
 };
 
 struct kt_message {
@@ -406,7 +466,7 @@ struct kt_shared {
 		__u64 task; /* its key in the map of threads */
 		__u64 switches;
 		__u64 stack_number; /* set by the collector, for KT_STACK_TEXT */
-		__u64 wants_snapshot; /* likewise */
+		__u64 wants_snapshot, slot; /* likewise */
 	} sleeper;
 	__u64 cgroup_id; /* of the one in chosen_cgroup */
 };
@@ -442,7 +502,10 @@ KT_IS_MASK(KT_CLAUSE_LOCALS);
 KT_IS_MASK(KT_THREAD_LOCALS);
 KT_IS_MASK(KT_GLOBALS);
 KT_IS_MASK(KT_CELLS);
-_Static_assert(KT_MAX_PROBES <= KT_SLEEPERS, "a probe's number would be a reserved one");
+KT_IS_MASK(KT_SPINS);
+KT_IS_MASK(KT_SENT_NAMES);
+KT_IS_MASK(KT_KNOWN_FILES);
+_Static_assert(KT_MAX_PROBES < KT_SLEEPERS, "a probe's number would be a reserved one");
 _Static_assert(KT_FACTS + KT_REGISTERS < KT_CELLS, "the registers do not fit after the facts");
 _Static_assert(__builtin_offsetof(struct kt_percpu, registers) ==
 		       __builtin_offsetof(struct kt_percpu, cells[KT_FACTS]),

@@ -66,10 +66,6 @@ $(BUILD)/workloads/%: tests/workloads/%.c tests/workloads/workload.h
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $<
 
-$(BUILD)/workloads/ktally_spans: tests/workloads/ktally_spans.c $(OBJS)
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -s -Wl,--wrap=event_info -o $@ $^ $(LDLIBS)
-
 $(BUILD)/workloads/call_chain $(BUILD)/workloads/call_paths: override CFLAGS += \
 	-g -fno-omit-frame-pointer -fno-optimize-sibling-calls
 

@@ -14,6 +14,7 @@ enum table_role calls_best_role(role_set roles, enum calls_table which)
 		[CALLS_FUNCTIONS] = { ROLE_CYCLE_FUNCTIONS, ROLE_CALL_FUNCTIONS },
 		[CALLS_STACKS] = { ROLE_CYCLE_STACKS, ROLE_CALL_STACKS },
 		[CALLS_SITES] = { ROLE_CALL_SITES, ROLE_CALL_SITES },
+		[CALLS_WAITS] = { ROLE_CALL_WAITS, ROLE_CALL_WAITS },
 	};
 
 	return choices[which][!(roles & ROLE_BIT(choices[which][0]))];
@@ -41,25 +42,37 @@ static struct call *call_of(struct calls *calls, const struct row *row, call_lis
 {
 	struct call_key key = { row->key, calls->schema.count * sizeof(union cell) };
 	uint64_t hash = hash_bytes(key.cells, key.size);
-	struct call *call = hashset_find(&calls->index, hash, same_call, &key);
+	struct hashset *index = for_new == &calls->asleep ? &calls->asleep_index : &calls->index;
+	struct call *call = hashset_find(index, hash, same_call, &key);
 
 	if (call || !for_new)
 		return call;
 	call = ARENA_NEW(&calls->arena, struct call);
 	call->key = row->key;
 	call->name = row->key[calls->schema.count - 1].text ?: MARKER_UNKNOWN;
-	hashset_add(&calls->index, hash, call);
+	hashset_add(index, hash, call);
 	vec_push(for_new, call);
 	return call;
 }
 
+/* A sample may not know its call's errno, or its file. The call has that time all the same. */
+static void find_counted(const struct calls *calls, struct hashset *names)
+{
+	if (!(schema_keys(&calls->schema) & keys_with(TRAIT_OF_CALL) & ~KEY_BIT(KEY_SYSCALL)))
+		return;
+	vec_for_each(call, &calls->calls) {
+		if (!hashset_get(names, (uintptr_t)(*call)->name))
+			hashset_put(names, (uintptr_t)(*call)->name, *call);
+	}
+}
+
 /* A call that was sampled but never returned, such as exit_group, goes with the work outside. */
-static void add_cpu_time(struct calls *calls, const struct row *row)
+static void add_cpu_time(struct calls *calls, const struct hashset *counted, const struct row *row)
 {
 	const char *name = row->key[calls->schema.count - 1].text;
 	bool is_user = !text_compare(name, MARKER_USER) || !text_compare(name, MARKER_GUEST);
-	struct call *call =
-		call_of(calls, row, is_user || calls->is_narrowed ? NULL : &calls->outside);
+	bool is_outside = !is_user && !calls->is_narrowed && !hashset_get(counted, (uintptr_t)name);
+	struct call *call = call_of(calls, row, is_outside ? &calls->outside : NULL);
 
 	if (is_user)
 		calls->user_ns = add_wrapping(calls->user_ns, row->totals.sum);
@@ -71,6 +84,48 @@ static void add_cpu_time(struct calls *calls, const struct row *row)
 		call->on_cpu_ns = add_wrapping(call->on_cpu_ns, row->totals.sum);
 }
 
+static void add_cpu_times(struct calls *calls, const struct table *clock)
+{
+	AUTO(hashset_release) struct hashset counted = {};
+
+	find_counted(calls, &counted);
+	vec_for_each(row, &clock->rows)
+		add_cpu_time(calls, &counted, *row);
+	/* `ktally report` has left some out, but these two are of the whole run. */
+	if (table_samples(clock) < accounts_samples(&clock->accounts, &clock->spec)) {
+		calls->user_ns = (int64_t)clock->accounts.weights.user;
+		calls->system_ns = (int64_t)clock->accounts.weights.kernel;
+	}
+}
+
+static bool slept_throughout(const struct calls *calls, const struct row *row)
+{
+	return row->key[calls->schema.count + 1].number == BUCKET_ASLEEP;
+}
+
+static void share_out_times(struct calls *calls, const struct table *times, enum sleepers sleepers)
+{
+	AUTO(ranking_release) struct ranking ranking = table_rank(times, 0);
+
+	vec_for_each(row, &ranking.rows) {
+		bool is_apart = sleepers == SLEEPERS_APART && slept_throughout(calls, *row);
+		struct call *call = call_of(calls, *row, is_apart ? &calls->asleep : &calls->calls);
+
+		vec_push(&call->rows[CALLS_TIMES], *row);
+		if (slept_throughout(calls, *row))
+			call->asleep_ns = add_wrapping(call->asleep_ns, (*row)->totals.second_sum);
+	}
+}
+
+/* Older captures have only the counts. */
+static int slower_site_first(const void *first, const void *second)
+{
+	const struct row *a = *(const struct row *const *)first,
+			 *b = *(const struct row *const *)second;
+
+	return COMPARE(b->totals.second_sum, a->totals.second_sum);
+}
+
 static void share_out_rows(struct calls *calls, const struct profile *profile,
 			   enum calls_table which)
 {
@@ -78,9 +133,10 @@ static void share_out_rows(struct calls *calls, const struct profile *profile,
 	AUTO(ranking_release)
 	struct ranking ranking = table ? table_rank(table, 0) : (struct ranking){};
 
+	if (which == CALLS_SITES && table && table->totals.second_sum)
+		vec_sort(&ranking.rows, slower_site_first);
 	vec_for_each(row, &ranking.rows) {
-		struct call *call =
-			call_of(calls, *row, which == CALLS_TIMES ? &calls->calls : NULL);
+		struct call *call = call_of(calls, *row, NULL);
 
 		if (call)
 			vec_push(&call->rows[which], *row);
@@ -167,6 +223,8 @@ static void add_up_times(struct call *call)
 	call->calls = all.count;
 	call->on_cpu_ns = all.sum;
 	call->blocked_ns = all.second_sum;
+	call->runnable_ns = all.third_sum;
+	call->bytes = all.fourth_sum;
 	call->max_ns = all.max;
 	call->median_ns = percentile(call, 0.5);
 	call->p99_ns = percentile(call, 0.99);
@@ -187,13 +245,15 @@ bool calls_is_blind_spot(const struct calls *calls, const struct frame *frame)
 	return calls->has_blind_spot && frame_enables_interrupts(frame);
 }
 
-void calls_summarize(const struct profile *profile, struct calls *calls)
+void calls_summarize(const struct profile *profile, enum sleepers sleepers, struct calls *calls)
 {
+	const struct table *times = profile_table(profile, ROLE_CALL_TIMES);
 	AUTO_FREE uint64_t *by_errno = mem_zeroed(LARGEST_ERRNO + 1, sizeof(*by_errno));
 	const struct table *sampled = best_table(profile, CALLS_FUNCTIONS);
 
 	*calls = (struct calls){
-		.schema = profile_table(profile, ROLE_CALL_TIMES)->spec.schema,
+		.schema = times->spec.schema,
+		.splits_blocked = !times->accounts.narrow_rows,
 		.is_narrowed = profile_table(profile, ROLE_CALL_STACKS),
 		.sampled_event = sampled->spec.event,
 		/* Only x86's counters are sure to interrupt by NMI. */
@@ -201,16 +261,18 @@ void calls_summarize(const struct profile *profile, struct calls *calls)
 				  text_compare(profile->origin.architecture, "x86_64"),
 	};
 	calls->schema.count -= 2;
-	share_out_rows(calls, profile, CALLS_TIMES);
-	vec_for_each(row, &profile_table(profile, ROLE_CALL_FUNCTIONS)->rows)
-		add_cpu_time(calls, *row);
+	share_out_times(calls, times, sleepers);
+	add_cpu_times(calls, profile_table(profile, ROLE_CALL_FUNCTIONS));
 	for (size_t i = CALLS_FUNCTIONS; i < CALLS_TABLES; i++)
 		share_out_rows(calls, profile, i);
 	vec_for_each(call, &calls->calls) {
 		add_up_times(*call);
 		count_errors(*call, calls->schema.count, by_errno);
 	}
+	vec_for_each(call, &calls->asleep)
+		add_up_times(*call);
 	vec_sort(&calls->calls, longer_first);
+	vec_sort(&calls->asleep, longer_first);
 	vec_sort(&calls->outside, longer_first);
 }
 
@@ -234,6 +296,9 @@ void calls_keep_top(struct calls *calls, call_list *list, size_t top)
 		other->errors += call->errors;
 		other->on_cpu_ns = add_wrapping(other->on_cpu_ns, call->on_cpu_ns);
 		other->blocked_ns = add_wrapping(other->blocked_ns, call->blocked_ns);
+		other->runnable_ns = add_wrapping(other->runnable_ns, call->runnable_ns);
+		other->asleep_ns = add_wrapping(other->asleep_ns, call->asleep_ns);
+		other->bytes = add_wrapping(other->bytes, call->bytes);
 		call_release(call);
 	}
 	vec_push(list, other);
@@ -249,7 +314,9 @@ static void release_list(call_list *list)
 void calls_release(struct calls *calls)
 {
 	release_list(&calls->calls);
+	release_list(&calls->asleep);
 	release_list(&calls->outside);
+	hashset_release(&calls->asleep_index);
 	hashset_release(&calls->index);
 	arena_release(&calls->arena);
 }
@@ -278,7 +345,7 @@ struct profile *calls_flatten(const struct profile *profile)
 	struct table_spec spec = times->spec;
 	struct table *table;
 
-	calls_summarize(profile, &calls);
+	calls_summarize(profile, SLEEPERS_AMONG_CALLS, &calls);
 	spec.role = ROLE_EVENT;
 	spec.measure = MEASURE_TIME;
 	spec.unit = UNIT_NANOSECONDS;

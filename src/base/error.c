@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FIRST_RESTART 512 /* ERESTARTSYS, which no header for user space has */
+
 /* Formats the calling function's own variable arguments into a new string. */
 #define FORMAT_ARGUMENTS(format)                       \
 	({                                             \
@@ -95,4 +97,20 @@ void log_say(const struct log *log, enum log_level level, const char *format, ..
 		return;
 	message = FORMAT_ARGUMENTS(format);
 	log->sink(log->context, level, message);
+}
+
+void format_errno(struct buffer *text, int number)
+{
+	/* The kernel's own, for a call that a signal interrupted. */
+	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
+						"ENOIOCTLCMD", "ERESTART_RESTARTBLOCK" };
+	size_t restart = (size_t)number - FIRST_RESTART;
+	const char *name = strerrorname_np(number);
+
+	if (restart < ARRAY_SIZE(restarts))
+		buffer_puts(text, restarts[restart]);
+	else if (number && name)
+		buffer_puts(text, name);
+	else if (number)
+		buffer_printf(text, "errno %d", number);
 }

@@ -21,6 +21,7 @@ bool calls_have_their_keys(const struct profile *profile)
 	if (first->count < 3 || first->kinds[first->count - 3] != KEY_SYSCALL ||
 	    first->kinds[first->count - 2] != KEY_ERRNO ||
 	    first->kinds[first->count - 1] != KEY_BUCKET ||
+	    schema_find(first, KEY_SYSCALL) != (int)first->count - 3 || schema_has_stack(first) ||
 	    schema_find_best(first, keys_with(TRAIT_KERNEL_CODE | TRAIT_USER_CODE)) >= 0)
 		return false;
 	wanted.count--;

@@ -89,7 +89,7 @@ static struct error *decode_key(const Capture__Key *message, struct table_spec *
 
 	if (spec->schema.count == MAX_KEYS)
 		return malformed("a table has too many keys");
-	while (strcmp(key_info(kind)->name, message->kind) != 0) {
+	while (strcmp(key_stored_name(kind), message->kind) != 0) {
 		if (++kind == KEY_KINDS)
 			return too_new("key", message->kind);
 	}
@@ -224,10 +224,14 @@ static struct error *decode_rows(struct decoder *decoder, const Capture__Table *
 {
 	const struct schema *schema = &table->spec.schema;
 	size_t count = message->n_counts;
+	bool is_wide = message->n_third_sums;
 
 	if (message->n_sums != count || message->n_second_sums != count ||
-	    message->n_minima != count || message->n_maxima != count)
+	    message->n_minima != count || message->n_maxima != count ||
+	    message->n_fourth_sums != message->n_third_sums ||
+	    (is_wide && message->n_third_sums != count))
 		return malformed("a table's columns differ in length");
+	table->accounts.narrow_rows = is_wide ? 0 : count;
 	decoder->message = message;
 	decoder->next_cell = decoder->next_number = 0;
 	for (size_t row = 0; row < count; row++) {
@@ -241,6 +245,8 @@ static struct error *decode_rows(struct decoder *decoder, const Capture__Table *
 			  &(struct totals){ .count = message->counts[row],
 					    .sum = message->sums[row],
 					    .second_sum = message->second_sums[row],
+					    .third_sum = is_wide ? message->third_sums[row] : 0,
+					    .fourth_sum = is_wide ? message->fourth_sums[row] : 0,
 					    .min = message->minima[row],
 					    .max = message->maxima[row] });
 	}

@@ -98,7 +98,7 @@ static Capture__Spec *encode_spec(struct arena *arena, const struct table_spec *
 	for (size_t i = 0; i < spec->schema.count; i++) {
 		Capture__Key key = CAPTURE__KEY__INIT;
 
-		key.kind = BORROW(key_info(spec->schema.kinds[i])->name);
+		key.kind = BORROW(key_stored_name(spec->schema.kinds[i]));
 		key.name = BORROW(spec->key_names[i]);
 		key.size = spec->key_sizes[i];
 		key.depth = spec->key_depths[i];
@@ -215,6 +215,17 @@ static void encode_totals(struct arena *arena, const struct table *table, Captur
 	}
 }
 
+static void encode_wide_totals(struct arena *arena, const struct table *table,
+			       Capture__Table *message)
+{
+	ARRAY_IN(arena, message->third_sums, table->rows.len);
+	ARRAY_IN(arena, message->fourth_sums, table->rows.len);
+	vec_for_each(row, &table->rows) {
+		message->third_sums[message->n_third_sums++] = (*row)->totals.third_sum;
+		message->fourth_sums[message->n_fourth_sums++] = (*row)->totals.fourth_sum;
+	}
+}
+
 static Capture__Table *encode_table(struct arena *arena, const struct table *table)
 {
 	AUTO(hashset_release) struct hashset texts = {};
@@ -230,6 +241,8 @@ static Capture__Table *encode_table(struct arena *arena, const struct table *tab
 				    &message);
 	}
 	encode_totals(arena, table, &message);
+	if (table->spec.role == ROLE_CALL_TIMES && !table->accounts.narrow_rows)
+		encode_wide_totals(arena, table, &message);
 	return MESSAGE_IN(arena, message);
 }
 

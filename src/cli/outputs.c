@@ -86,6 +86,7 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 		.is_utf8 = wants_utf8(),
 		.is_reversed = options->is_reversed,
 		.shows_lines = options->shows_lines,
+		.shows_latencies = options->syscalls.len,
 		.is_interval = options->interval_ns != 0,
 	};
 

@@ -74,31 +74,75 @@ static void add_target(struct target *target, const struct options *options, con
 			LONGEST_COMM, options->comm);
 }
 
-static void add_event(struct query *query, struct event *event, const struct options *options,
-		      const struct log *log)
+static struct schema default_keys(const struct event *event)
 {
-	struct sampling sampling = {
-		.schema = options->keys,
-		.depth = options->depth,
-		.shows_idle = options->shows_idle,
-	};
+	if (event->kind == EVENT_WALL)
+		return (struct schema){ 3, { KEY_USTACK, KEY_STACK, KEY_STATE } };
+	if (event->kind == EVENT_LOCK_WAIT)
+		return (struct schema){ 2, { KEY_LOCK, KEY_FUNC } };
+	return (struct schema){ 1 + (event->kind == EVENT_OFF_CPU), { KEY_STACK, KEY_STATE } };
+}
 
-	if (!sampling.schema.count)
-		sampling.schema = (struct schema){ .count = 1, .kinds = { KEY_STACK } };
-	event_announce(event, log);
+static bool has_key_with(const struct options *options, unsigned int traits)
+{
+	return schema_keys(&options->keys) & keys_with(traits);
+}
+
+static void warn_of_misfits(const struct event *event, const struct options *options,
+			    const struct log *log)
+{
+	const struct event_info *info = event_info(event);
+
 	if (options->shows_idle && event_is_hardware(event))
 		log_say(log, LOG_WARNING,
 			"%s stands still while a CPU is idle, so even with --idle its shares are "
 			"not of the whole machine; for those, use cpu-clock",
 			event->name);
-	if (event_info(event)->weighs_time && (options->frequency || options->period))
-		log_say(log, LOG_NOTICE, "%s times every absence: no rate applies to it",
-			event->name);
+	if (info->weighs_time && !info->needs_clock && (options->frequency || options->period))
+		log_say(log, LOG_NOTICE, "%s times every %s: no rate applies to it", event->name,
+			info->is_in_scheduler ? "absence" : "wait");
+	if (!info->is_in_scheduler && has_key_with(options, TRAIT_OF_WAIT))
+		log_say(log, LOG_WARNING,
+			"%s has no reasons or wakers; -e off-cpu and -e wall have", event->name);
+}
+
+/* Takes the event, even if it fails. */
+static struct error *add_event(struct query *query, struct event *event,
+			       const struct options *options, const struct log *log)
+{
+	struct sampling sampling = {
+		.schema = options->keys.count ? options->keys : default_keys(event),
+		.depth = options->depth,
+		.shows_idle = options->shows_idle,
+	};
+	size_t probe = query_add_probe(query, event);
+	struct event *clock;
+
+	if (has_key_with(options, TRAIT_OF_DATA))
+		TRY(event_want_addresses("", event, log));
+	event_announce(event, log);
+	warn_of_misfits(event, options, log);
 	if (!event_info(event)->weighs_time)
 		event_set_rate(event, "", options->frequency, options->period, log);
-	else if (!options->keys.count && event_info(event)->is_in_scheduler)
-		sampling.schema.kinds[sampling.schema.count++] = KEY_STATE;
-	query_add_sampling(query, query_add_probe(query, event), &sampling);
+	query_add_sampling(query, probe, &sampling);
+	if (!event_info(event)->needs_clock)
+		return NULL;
+	TRY(event_parse("", "cpu-clock", &clock));
+	event_set_rate(clock, "", options->frequency, options->period, log);
+	query_add_wall_clock(query, clock);
+	return NULL;
+}
+
+/* Some keys mean something only with one kind of event. Only a clock runs on in the idle loop. */
+static struct error *choose_event(const struct options *options, const struct log *log,
+				  struct event **event)
+{
+	if (has_key_with(options, TRAIT_OF_DATA))
+		return event_parse("", "page-faults", event);
+	if (has_key_with(options, TRAIT_OF_WAIT | TRAIT_VARIABLE))
+		return event_parse("", "off-cpu", event);
+	return options->shows_idle ? event_parse("", "cpu-clock", event) :
+				     event_default(log, event);
 }
 
 /* -e cycles,instructions; but the commas in cpu/event=1,umask=2/ are the event's own. */
@@ -124,7 +168,7 @@ static struct error *add_event_list(struct query *query, const char *list,
 				return error_usage("the event '%s' is given twice", name);
 		}
 		TRY(event_parse("", name, &event));
-		add_event(query, event, options, log);
+		TRY(add_event(query, event, options, log));
 		if (!list[length])
 			return NULL;
 	}
@@ -181,10 +225,9 @@ struct error *query_from_options(struct query *query, const struct options *opti
 	vec_for_each(list, &options->events)
 		TRY(add_event_list(query, *list, options, log));
 	if (!options->events.len) {
-		/* Only a clock runs on in the idle loop. */
-		TRY(options->shows_idle ? event_parse("", "cpu-clock", &event) :
-					  event_default(log, &event));
-		add_event(query, event, options, log);
+		TRY(choose_event(options, log, &event));
+		TRY(add_event(query, event, options, log));
 	}
+	query_add_helpers(query);
 	return NULL;
 }

@@ -15,9 +15,17 @@ static void add_events(struct view *view, const char *list)
 	}
 }
 
+/* A capture may be from another architecture, so its calls go by their names alone. */
+static void add_syscalls(struct view *view, const char *list)
+{
+	for (char *rest = arena_text(&view->arena, list, strlen(list)); rest;)
+		vec_push(&view->selection.syscalls, strsep(&rest, ","));
+}
+
 static bool has_patterns(const struct view *view)
 {
-	return view->selection.focus.len || view->selection.ignore.len;
+	return view->selection.focus.len || view->selection.ignore.len ||
+	       view->selection.syscalls.len;
 }
 
 static void warn_of_whole_conditions(const struct view *view)
@@ -38,6 +46,8 @@ struct error *view_open(struct view *view, const struct options *options, struct
 				   options->command->name);
 	vec_for_each(list, &options->events)
 		add_events(view, *list);
+	vec_for_each(list, &options->syscalls)
+		add_syscalls(view, *list);
 	vec_for_each(pattern, &options->focus)
 		TRY(patterns_add(&view->selection.focus, *pattern));
 	vec_for_each(pattern, &options->ignore)
@@ -49,6 +59,7 @@ struct error *view_open(struct view *view, const struct options *options, struct
 void view_release(struct view *view)
 {
 	vec_release(&view->selection.events);
+	vec_release(&view->selection.syscalls);
 	patterns_release(&view->selection.focus);
 	patterns_release(&view->selection.ignore);
 	debuginfo_free(view->debuginfo);
@@ -61,6 +72,8 @@ static void note_missing_rows(struct view *view, const struct profile *profile)
 	vec_for_each(table, &profile->tables) {
 		uint64_t taken = accounts_samples(&(*table)->accounts, &(*table)->spec);
 
+		if (profile_has_calls(profile) && (*table)->spec.role != ROLE_CALL_TIMES)
+			continue;
 		if ((*table)->spec.role != ROLE_AGGREGATION && taken > table_samples(*table))
 			view->samples_missing += taken - table_samples(*table);
 	}
@@ -79,9 +92,6 @@ struct error *view_apply(struct view *view, struct profile **profile)
 	const struct options *options = view->options;
 	struct profile *next;
 
-	if (has_patterns(view) && profile_has_calls(*profile))
-		return error_remedy(error_new("--focus and --ignore do not apply to system calls"),
-				    "Record only some with: ktally syscalls --syscall NAME");
 	note_missing_rows(view, *profile);
 	replace(profile, profile_add_names(*profile, view->debuginfo));
 	/* Lines come first only where they bring names to match: those of inlined functions. */
@@ -123,8 +133,9 @@ void view_explain(const struct view *view)
 		return;
 	log_say(view->log, selection->samples_kept ? LOG_NOTICE : LOG_WARNING,
 		"%s kept %" PRIu64 " of %" PRIu64 " samples",
-		!selection->ignore.len ? "--focus" :
-		selection->focus.len   ? "--focus and --ignore" :
-					 "--ignore",
+		selection->syscalls.len ? "--syscall" :
+		!selection->ignore.len	? "--focus" :
+		selection->focus.len	? "--focus and --ignore" :
+					  "--ignore",
 		selection->samples_kept, selection->samples_seen);
 }

@@ -35,6 +35,7 @@ static struct error *set_up(struct collector *collector)
 	TRY(object_open(collector));
 	hooks_choose(collector);
 	TRY(object_load(collector));
+	TRY(names_open(collector));
 	TRY(sideband_open(collector));
 	TRY(snapshots_open(collector));
 	TRY(hotplug_listen(collector));
@@ -78,6 +79,7 @@ void collector_free(struct collector *collector)
 	guard_close(&collector->hotplug);
 	snapshots_close(collector);
 	sideband_close(collector);
+	names_close(collector);
 	object_free(collector);
 	free(collector);
 }
@@ -179,7 +181,7 @@ struct error *collector_serve(struct collector *collector)
 struct error *collector_flush(struct collector *collector)
 {
 	counters_watch_rate_limit(collector);
-	if (collector->plan.wire.span.probe == KT_NO_PROBE)
+	if (!collector->plan.wire.geometry.parked_words)
 		return NULL;
 	/* A span whose end was being counted as the run stopped must not be reported again. */
 	if (!collector->is_counting)
@@ -189,6 +191,7 @@ struct error *collector_flush(struct collector *collector)
 
 struct error *collector_drain(struct collector *collector)
 {
+	outcomes_age(collector);
 	vec_for_each(percpu, &collector->percpus)
 		TRY(table_drain(collector, percpu));
 	collector_read_sideband(collector);

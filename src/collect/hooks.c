@@ -30,18 +30,18 @@ static struct bpf_program *program_for(const struct collector *collector, enum h
 			is_classic ? bpf->progs.classic_entry : bpf->progs.on_syscall_entry,
 		[HOOK_SYSCALL_RETURN] =
 			is_classic ? bpf->progs.classic_return : bpf->progs.on_syscall_return,
+		[HOOK_CONTENTION_BEGIN] = bpf->progs.on_lock_begin,
+		[HOOK_CONTENTION_END] = bpf->progs.on_lock_end,
 		[HOOK_COLLECTOR] = bpf->progs.on_request,
 	};
 
 	return programs[type];
 }
 
-static struct bpf_program *begin_program(const struct collector *collector)
+static struct bpf_program *call_begin_program(const struct collector *collector)
 {
-	bool is_classic = collector->uses_classic && collector->plan.wire.span.begins_at_call;
-
-	return is_classic ? collector->bpf->progs.classic_span_begin :
-			    collector->bpf->progs.on_span_begin;
+	return collector->uses_classic ? collector->bpf->progs.classic_call_begin :
+					 collector->bpf->progs.on_call_begin;
 }
 
 static struct hook *add_hook(struct collector *collector, struct bpf_program *program,
@@ -60,25 +60,24 @@ static void add_event_hook(struct collector *collector, size_t probe, bool begin
 	static const char *const tracepoints[HOOK_TYPES] = {
 		[HOOK_SYSCALL_ENTRY] = "sys_enter",
 		[HOOK_SYSCALL_RETURN] = "sys_exit",
+		[HOOK_CONTENTION_BEGIN] = "contention_begin",
+		[HOOK_CONTENTION_END] = "contention_end",
 	};
 	const struct event *event = collector->query->probes.at[probe];
 	const struct event_info *info = event_info(event);
-	struct event_hook where = begins_span ? info->begin : info->fire;
-	struct bpf_program *program = program_for(collector, where.type);
+	enum hook_type where = begins_span ? info->begin : info->fire;
+	struct bpf_program *program = program_for(collector, where);
 	const struct ktally_bpf *bpf = collector->bpf;
 	struct hook *hook;
 
 	if (!program)
 		return;
-	if (where.type == HOOK_COUNTER && !probe && is_plain(&collector->plan.wire))
+	if (where == HOOK_COUNTER && !probe && is_plain(&collector->plan.wire))
 		program = bpf->progs.plain_sample;
-	else if (begins_span)
-		program = begin_program(collector);
-	else if (where.type == HOOK_TRACEPOINT && info->begin.type)
-		program = bpf->progs.on_span_end;
-	hook = add_hook(collector, program, probe, where.tracepoint ?: tracepoints[where.type]);
-	for (size_t i = 0; !begins_span && where.type == HOOK_TRACEPOINT && i < event->targets.len;
-	     i++)
+	else if (where == HOOK_SYSCALL_ENTRY && begins_span)
+		program = call_begin_program(collector);
+	hook = add_hook(collector, program, probe, tracepoints[where]);
+	for (size_t i = 0; where == HOOK_TRACEPOINT && i < event->targets.len; i++)
 		vec_push(&hook->tracepoints, event->targets.at[i]);
 }
 
@@ -113,7 +112,12 @@ void hooks_choose(struct collector *collector)
 		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0, NULL },
 		{ bpf->progs.find_registers, plan->needs_registers, NULL },
 		{ bpf->progs.follow_fork, follows_forks(plan), NULL }, /* filter.c attaches it */
-		{ bpf->progs.forget_thread, plan->follows_threads, "sched_process_exit" },
+		/* wall follows a thread to its last switch. */
+		{ bpf->progs.forget_thread, plan->follows_threads && !plan->absence.is_wall,
+		  "sched_process_exit" },
+		{ bpf->progs.on_waking, plan_has_wakers(plan), "sched_waking" },
+		{ bpf->progs.on_wakeup, plan_has_absences(plan) || plan->span.begins_at_call,
+		  "sched_wakeup" },
 	};
 
 	if (plan->follows_modules) {
@@ -126,8 +130,6 @@ void hooks_choose(struct collector *collector)
 		if (helpers[i].is_needed)
 			add_hook(collector, helpers[i].program, KT_NO_PROBE, helpers[i].tracepoint);
 	}
-	if (plan->span.ends_at_switch)
-		add_hook(collector, bpf->progs.on_wakeup, plan->span.probe, "sched_wakeup");
 	if (collector->plan.follows_switches)
 		add_hook(collector, bpf->progs.on_switch,
 			 plan->has_sleepers ? KT_SLEEPERS : KT_NO_PROBE, "sched_switch");
@@ -199,6 +201,19 @@ static struct error *attach_classic(struct collector *collector, int program, co
 	return NULL;
 }
 
+/* A probe that counts nothing is there only to give other events the key lock. */
+static struct error *do_without_contention(const struct collector *collector,
+					   const struct hook *hook)
+{
+	if (collector->plan.aggregations_of[hook->probe])
+		return event_explain_no_contention();
+	if (hook->program == collector->bpf->progs.on_lock_begin)
+		log_say(collector->log, LOG_NOTICE,
+			"before Linux 5.19, the key lock names only futexes; for the kernel's "
+			"locks, add the keys reason and stack");
+	return NULL;
+}
+
 static struct error *attach_tracepoint(struct collector *collector, const struct hook *hook,
 				       const char *name)
 {
@@ -207,6 +222,8 @@ static struct error *attach_tracepoint(struct collector *collector, const struct
 	if (bpf_program__type(hook->program) == BPF_PROG_TYPE_TRACEPOINT)
 		return attach_classic(collector, hook_fd(hook), name);
 	error = object_attach(collector, hook_fd(hook), name);
+	if (error && error->number == ENOENT && text_starts(name, "contention_"))
+		return do_without_contention(collector, hook);
 	if (!error || hook->program != collector->bpf->progs.on_tracepoint)
 		return TAKE(error);
 	return event_explain_tracepoint(collector->query->probes.at[hook->probe], name,
@@ -261,7 +278,7 @@ void hooks_warn_of_skips(struct collector *collector)
 		{ program_for(collector, HOOK_SYSCALL_RETURN), "counts of system calls may be low",
 		  for_calls },
 		{ collector->plan.wire.span.begins_at_call ?
-			  begin_program(collector) :
+			  call_begin_program(collector) :
 			  program_for(collector, HOOK_SYSCALL_ENTRY),
 		  "counts or times of system calls may be low", for_calls },
 	};

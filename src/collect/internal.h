@@ -103,6 +103,15 @@ struct snapshots {
 	uint64_t horizon_ns;
 };
 
+/* Texts that the kernel has sent, by their ids. One that is not asked for lasts two ages. */
+struct dictionary {
+	struct age {
+		struct hashset texts;
+		struct arena arena;
+		size_t size;
+	} young, old;
+};
+
 /* What a pruned program's options point at, until it is loaded. */
 struct pruned {
 	struct buffer functions, lines;
@@ -147,6 +156,8 @@ struct collector {
 	uint64_t unreported_change_ns;
 	uint64_t sideband_ns; /* all changes before this have been delivered */
 	struct snapshots snapshots;
+	struct kt_names *name_caches; /* NULL if no key has names */
+	struct dictionary names, outcomes;
 
 	VEC(char *) sleeper_stacks;
 	struct accounts unaggregated; /* of the probes that feed no aggregation */
@@ -163,9 +174,24 @@ static inline uint64_t counter_advance(uint64_t *seen, const volatile __u64 *cou
 	return *seen - before;
 }
 
+static inline bool plan_has_span(const struct kt_plan *plan)
+{
+	return plan->span.probe != KT_NO_PROBE;
+}
+
+static inline bool plan_has_absences(const struct kt_plan *plan)
+{
+	return plan->absence.probe != KT_NO_PROBE;
+}
+
+static inline bool plan_has_wakers(const struct kt_plan *plan)
+{
+	return plan->absence.waker_probe != KT_NO_PROBE;
+}
+
 /* Each section below uses only those above it. collector.c comes last. */
 
-/* ---- code.c and plan.c: compiling the query ---- */
+/* ---- code.c, plan_stacks.c and plan.c: compiling the query ---- */
 
 MUST_CHECK struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to,
 				   int64_t value);
@@ -174,6 +200,11 @@ MUST_CHECK struct error *code_emit_expr(struct plan *plan, const struct expr *ex
 /* Gives the cell where the value will be: a fact's own, or else the register `to`. */
 MUST_CHECK struct error *code_place(struct plan *plan, const struct expr *expr, unsigned int to,
 				    __u8 *cell);
+/* The depths of an action's stacks, and what the kernel needs to take them. */
+void plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
+		 const struct statement *statement);
+/* Once all the actions are there: the room for keys in a kt_thread. */
+void plan_slots(struct kt_plan *plan);
 MUST_CHECK struct error *plan_compile(const struct query *query, unsigned int full_depth,
 				      struct plan *plan);
 
@@ -242,10 +273,20 @@ void counters_close(struct percpu *percpu);
 /* The first call notes kernel.perf_event_max_sample_rate. Later ones warn if it has fallen. */
 void counters_watch_rate_limit(struct collector *collector);
 
-/* ---- rows.c ---- */
+/* ---- name_text.c, and then names.c and rows.c ---- */
+
+/* `parent` is the text of the message's, or "". */
+void name_format(const struct kt_name_message *message, size_t size, const char *parent,
+		 struct buffer *text);
+
+MUST_CHECK struct error *names_open(struct collector *collector);
+void names_note(struct collector *collector, const struct kt_name_message *message, size_t size);
+void outcomes_note(struct collector *collector, const struct kt_outcome_message *message);
+void outcomes_age(struct collector *collector);
+void names_close(struct collector *collector);
 
 /* `wire` gives the totals, the times and the label. */
-void row_deliver(const struct collector *collector, const struct kt_row *wire, const __u64 *key);
+void row_deliver(struct collector *collector, const struct kt_row *wire, const __u64 *key);
 bool records_next(struct collector *collector, struct raw_row *row, unsigned int *cpu);
 void records_keep(struct collector *collector, const void *record, size_t size);
 
@@ -275,7 +316,7 @@ MUST_CHECK struct error *snapshots_open(struct collector *collector);
 void snapshots_read(struct collector *collector);
 void snapshots_close(struct collector *collector);
 
-/* Before the run stops: has each CPU move its running task's span to the map of threads. */
+/* Before the run stops: has each CPU move its running task's times to the map of threads. */
 void spans_move_to_threads(struct collector *collector);
 MUST_CHECK struct error *spans_report(struct collector *collector);
 void sleepers_enter(struct collector *collector);

@@ -14,6 +14,7 @@
 
 #define MESSAGE_RING_SIZE (64 << 10) /* a whole number of pages, whatever their size */
 #define LARGE_RING_SIZE (512 << 10) /* room for the symbols of all but the largest modules */
+#define NAME_RING_SIZE (2 << 20)
 #define FEWEST_THREADS 4096
 #define LICENSE "Dual MIT/GPL"
 
@@ -76,6 +77,8 @@ static void probe_kernel(struct collector *collector)
 	guests_plan(collector);
 	plan->message_ring_size =
 		plan->follows_modules || plan->has_records ? LARGE_RING_SIZE : MESSAGE_RING_SIZE;
+	if (plan->needs_names || plan->used_ops[KT_OP_OUTCOME])
+		plan->message_ring_size = NAME_RING_SIZE;
 }
 
 /* Room for twice the threads that exist now: /proc/loadavg has "RUNNING/ALL". */
@@ -107,6 +110,9 @@ static void size_maps(struct collector *collector)
 					(parked ? parked + KT_BLOCK_WORDS : 0) * sizeof(uint64_t));
 	bpf_map__set_max_entries(bpf->maps.walks, plan->geometry.percpu_count);
 	bpf_map__set_max_entries(bpf->maps.snapshots, plan->snapshot_ring_size);
+	bpf_map__set_max_entries(bpf->maps.drafts, plan->geometry.percpu_count);
+	bpf_map__set_autocreate(bpf->maps.drafts, plan->needs_names);
+	bpf_map__set_autocreate(bpf->maps.names, plan->needs_names);
 	bpf_map__set_autocreate(bpf->maps.walks, plan->needs_user_stack);
 	bpf_map__set_autocreate(bpf->maps.rules, plan->needs_user_stack);
 	bpf_map__set_autocreate(bpf->maps.snapshots, plan->needs_user_stack);

@@ -35,7 +35,7 @@ static void add_cpus_of(struct collector *collector, size_t probe, const cpu_lis
 {
 	const struct event *event = collector->query->probes.at[probe];
 	const cpu_list *wanted = &collector->query->target.cpus;
-	enum hook_type hook = event_info(event)->fire.type;
+	enum hook_type hook = event_info(event)->fire;
 
 	if (event->is_on_one_cpu || hook == HOOK_COLLECTOR) {
 		add_cpu(collector, probe, wanted->len ? wanted->at[0] : collector->online.at[0]);
@@ -65,7 +65,9 @@ struct error *percpu_choose(struct collector *collector, const char *root)
 	TRY(check_cpus_are_online(&collector->query->target.cpus, &collector->online));
 	geometry->cpus = possible.at[possible.len - 1] + 1;
 	geometry->percpu_count =
-		collector->query->probes.len * geometry->cpus + collector->plan.wire.has_sleepers;
+		(collector->query->probes.len + plan_has_wakers(&collector->plan.wire)) *
+			geometry->cpus +
+		collector->plan.wire.has_sleepers;
 	for (size_t probe = 0; probe < collector->query->probes.len; probe++)
 		add_cpus_of(collector, probe, &present);
 	return NULL;
@@ -101,6 +103,9 @@ void percpu_deliver_accounts(struct collector *collector, struct percpu *percpu)
 		accounts.lost[causes[i]] =
 			counter_advance(&percpu->lost[i], &percpu->wire->lost[i]);
 	counters_measure(collector, percpu, &accounts);
+	/* A sample that the kernel skips loses no time: the next one weighs more. */
+	if (percpu->event->times_threads)
+		accounts.coverage = (struct coverage){};
 	if (!collector->plan.aggregations_of[percpu->probe])
 		accounts_add(&collector->unaggregated, &accounts);
 	for (size_t i = 0; i < collector->query->aggregations.len; i++) {

@@ -5,97 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The most frames between the helper that takes a stack and the tracepoint that it is for. */
-#define TRACER_FRAMES 10
-/* Every thread has room for one of these, and a stack that sleeps is seldom deep. */
-#define PARKED_KERNEL_FRAMES 64
 #define INITIAL_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
-
-static bool is_user_key(enum key_kind kind)
-{
-	return key_info(kind)->traits & TRAIT_USER_CODE;
-}
-
-/*
- * A precise event's sample comes with its stacks, each behind a marker. They are taken whole,
- * because before Linux 5.18 bpf_get_stack() fills a shorter buffer from the wrong end.
- */
-static bool comes_with_stacks(const struct event *event)
-{
-	return event->sources.len && event->sources.at[0].attr.sample_type & PERF_SAMPLE_CALLCHAIN;
-}
-
-static unsigned int kernel_frames_for(enum key_kind kind, const struct key_source *source)
-{
-	if (kind == KEY_CONTEXT)
-		return KT_MAX_FRAMES;
-	if (source->value || is_user_key(kind))
-		return 0;
-	if (kind == KEY_STACK)
-		return source->depth ?: KT_MAX_FRAMES;
-	return kind == KEY_CALLER ? 2 : key_info(kind)->type == CELL_FRAME;
-}
-
-static unsigned int kernel_depth_for(const struct plan *plan, const struct event *event,
-				     const struct statement *statement)
-{
-	const struct event_info *info = event_info(event);
-	unsigned int depth = 0, limit = plan->wire.geometry.full_depth;
-
-	for (size_t i = 0; i < statement->schema.count; i++) {
-		enum key_kind kind = statement->schema.kinds[i];
-
-		depth = MAX(depth, kernel_frames_for(kind, &statement->keys[i]));
-		/* Only the stack can tell a call's own work from an interrupt's. */
-		if (kind == KEY_SYSCALL && info->can_interrupt)
-			depth = KT_MAX_FRAMES;
-	}
-	if (!depth)
-		return 0;
-	if (info->is_in_scheduler)
-		return MIN(PARKED_KERNEL_FRAMES, limit);
-	if (info->runs_in_tracepoint)
-		depth += TRACER_FRAMES;
-	else if (!event_is_counter(event)) /* no sampled address stands in for a stack of one */
-		depth = MAX(depth, 2);
-	else if (depth > 1 && comes_with_stacks(event))
-		depth = limit;
-	return MIN(depth, limit);
-}
-
-static unsigned int key_length(const struct kt_action *action, unsigned int kernel_depth)
-{
-	unsigned int length = action->key_words + kt_stack_length(0, kernel_depth);
-
-	/* In Python, a few frames can take a whole stack to find. */
-	if (action->user_depth)
-		length += KT_MAX_FRAMES + kt_stack_length(KT_STACK_PYTHON, KT_PYTHON_FRAMES);
-	return length + (action->names_user_code ? kt_stack_length(KT_STACK_USER, 0) : 0);
-}
-
-static void plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
-			const struct statement *statement)
-{
-	struct kt_geometry *geometry = &plan->wire.geometry;
-
-	action->kernel_depth = kernel_depth_for(plan, event, statement);
-	for (size_t i = 0; i < statement->schema.count; i++) {
-		enum key_kind kind = statement->schema.kinds[i];
-		unsigned int wanted = comes_with_stacks(event) ? 0 : statement->keys[i].depth;
-		unsigned int depth = MIN(wanted ?: KT_MAX_FRAMES, KT_MAX_FRAMES);
-
-		if (kind == KEY_USTACK)
-			action->user_depth = MAX(action->user_depth, depth);
-		action->names_user_code |= is_user_key(kind);
-		plan->wire.follows_code |= key_info(kind)->type == CELL_FRAME && !is_user_key(kind);
-	}
-	plan->wire.follows_code |= action->kernel_depth > 0;
-	plan->wire.needs_process |= action->names_user_code;
-	plan->wire.needs_user_stack |= action->user_depth > 0;
-	plan->wire.needs_registers |= plan->wire.needs_user_stack;
-	geometry->longest_key =
-		MAX(geometry->longest_key, key_length(action, geometry->full_depth));
-}
 
 static struct error *add_key_word(struct plan *plan, struct kt_action *action,
 				  const struct expr *value)
@@ -116,6 +26,7 @@ static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 	const struct statement *statement = layout->statement;
 
 	for (size_t i = 0; i < statement->schema.count; i++) {
+		const enum kt_op *more = key_info(statement->schema.kinds[i])->more_ops;
 		const struct expr *value = statement->keys[i].value;
 
 		layout->key_word[i] = value ? action->key_words : -1;
@@ -125,6 +36,8 @@ static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 			TRY(add_key_word(plan, action, statement->keys[i].second_word));
 		else if (value && statement->schema.kinds[i] == KEY_EXECNAME)
 			TRY(add_key_word(plan, action, &rest_of_name));
+		for (size_t j = 0; j < KEY_MORE_OPS && more[j]; j++)
+			TRY(add_key_word(plan, action, &(struct expr){ .op = more[j] }));
 	}
 	return NULL;
 }
@@ -132,8 +45,9 @@ static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 static struct error *plan_amounts(struct plan *plan, struct kt_action *action,
 				  const struct statement *statement)
 {
-	const struct expr *amounts[] = { statement->value, statement->second_value,
-					 statement->extreme };
+	const struct expr *amounts[KT_AMOUNTS] = { statement->value, statement->second_value,
+						   statement->extreme, statement->third_value,
+						   statement->fourth_value };
 
 	plan->wire.has_extras |= statement->second_value || statement->extreme;
 	for (unsigned int i = 0; i < ARRAY_SIZE(amounts); i++) {
@@ -183,19 +97,20 @@ static struct error *add_action(struct plan *plan, const struct query *query,
 	return NULL;
 }
 
-static struct error *plan_span(struct kt_span_plan *span, const struct event *event, size_t probe)
+/* A kt_thread has room for one span, and for one absence. */
+static struct error *plan_timing(struct kt_plan *plan, const struct event *event, size_t probe)
 {
 	const struct event_info *info = event_info(event);
+	__u8 *timed = info->begin == HOOK_SWITCH ? &plan->absence.probe : &plan->span.probe;
 
-	if (span->probe != KT_NO_PROBE) /* a kt_thread has room for one */
-		return error_usage("%s cannot be timed in the same run as another wait",
-				   event->name);
-	*span = (struct kt_span_plan){
-		.probe = probe,
-		.begins_at_switch = info->begin.type == HOOK_SWITCH,
-		.ends_at_switch = info->fire.type == HOOK_SWITCH,
-		.begins_at_call = info->begin.type == HOOK_SYSCALL_ENTRY,
-	};
+	if (*timed != KT_NO_PROBE)
+		return error_remedy(
+			error_usage("%s cannot be timed in the same run as another such wait",
+				    event->name),
+			"wall includes off-cpu: the key state tells its rows apart.");
+	*timed = probe;
+	plan->span.begins_at_call |= info->begin == HOOK_SYSCALL_ENTRY;
+	plan->absence.is_wall |= info->needs_clock;
 	return NULL;
 }
 
@@ -210,6 +125,10 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 		.pause_ns = event->frequency ? NS_PER_S / event->frequency : 0,
 		.has_varying_period = event->frequency && !event->is_clock,
 		.is_hardware = event_is_hardware(event),
+		.has_address = event_has_addresses(event),
+		.is_fault = event_is_fault(event),
+		.keeps_tlb_misses = event->keeps_tlb_misses,
+		.times_threads = event->times_threads,
 	};
 	plan->wire.has_ticks |= event->is_on_one_cpu;
 	vec_for_each(clause, &query->clauses) {
@@ -217,38 +136,48 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 			TRY(add_action(plan, query, clause, i));
 	}
 	probe->action_count = plan->action_count - probe->first_action;
-	return event_info(event)->begin.type ? plan_span(&plan->wire.span, event, number) : NULL;
+	return event_info(event)->begin ? plan_timing(&plan->wire, event, number) : NULL;
+}
+
+static void derive_needs_of_calls(struct kt_plan *wire, const struct query *query)
+{
+	__u8 *uses = wire->used_ops;
+
+	wire->describes_calls = uses[KT_OP_FILE] || uses[KT_OP_LOCK_KIND] || uses[KT_OP_OUTCOME];
+	wire->needs_names = uses[KT_OP_FILE] || uses[KT_OP_REGION] || uses[KT_OP_LOCK];
+	wire->needs_vmas = wire->needs_user_stack || uses[KT_OP_REGION] || uses[KT_OP_LOCK];
+	for (size_t i = 0; i < query->probes.len; i++)
+		wire->needs_vmas |= wire->needs_names && wire->probes[i].has_address;
+	uses[KT_OP_SYSCALL] |= wire->describes_calls;
 }
 
 /* What follows from the operations used: each flag lets the verifier drop some code. */
 static void derive_needs(struct plan *plan)
 {
 	struct kt_plan *wire = &plan->wire;
-	bool has_span = wire->span.probe != KT_NO_PROBE;
 	const __u8 *uses = wire->used_ops;
 
 	if (!uses[KT_OP_PROGENY_OF])
 		wire->filter.progenitor = 0;
-	plan->follows_switches = has_span || uses[KT_OP_VTIMESTAMP];
-	wire->follows_threads = plan->follows_switches || uses[KT_OP_SET_THREAD_LOCAL];
-	wire->has_sleepers = (wire->span.begins_at_switch || wire->span.begins_at_call) &&
-			     !wire->filter.command_pid;
-	wire->needs_registers |=
-		uses[KT_OP_SYSCALL] || uses[KT_OP_IN_SYSCALL_SET] || uses[KT_OP_ARGUMENT];
+	plan->follows_switches =
+		plan_has_span(wire) || plan_has_absences(wire) || uses[KT_OP_VTIMESTAMP];
+	wire->follows_threads =
+		plan->follows_switches || uses[KT_OP_SET_THREAD_LOCAL] || uses[KT_OP_OUTCOME];
+	wire->has_sleepers =
+		(plan_has_absences(wire) || wire->span.begins_at_call) && !wire->filter.command_pid;
+	wire->needs_registers |= uses[KT_OP_SYSCALL] || uses[KT_OP_IN_SYSCALL_SET] ||
+				 uses[KT_OP_ARGUMENT] || wire->needs_vmas;
 	wire->needs_time = wire->follows_code || wire->needs_process || wire->has_records ||
-			   plan->follows_switches || uses[KT_OP_TIMESTAMP];
-	if (has_span) {
-		const struct kt_action *parked =
-			&wire->actions[wire->probes[wire->span.probe].first_action];
-
-		wire->geometry.parked_words = key_length(parked, parked->kernel_depth);
-	}
+			   plan->follows_switches || uses[KT_OP_TIMESTAMP] || wire->needs_names ||
+			   wire->describes_calls;
 }
 
-static void plan_syscall_sets(struct kt_plan *wire, const struct query *query)
+static void plan_syscalls(struct kt_plan *wire, const struct query *query)
 {
 	static const char *const forks[] = { "fork", "vfork", "clone", "clone3" };
 
+	for (size_t id = 0; wire->describes_calls && id < KT_SYSCALL_IDS; id++)
+		wire->calls[id] = syscall_operand(syscall_name((int64_t)id));
 	wire->wants_all_calls = !query->narrows_syscalls;
 	memcpy(wire->syscall_sets, query->syscall_sets, sizeof(wire->syscall_sets));
 	for (size_t i = 0; wire->span.begins_at_call && i < ARRAY_SIZE(forks); i++)
@@ -293,12 +222,17 @@ struct error *plan_compile(const struct query *query, unsigned int full_depth, s
 				    "Sample the others in a second run.");
 	if (query->aggregations.len > KT_MAX_AGGREGATIONS)
 		return error_new("more than %d aggregations", KT_MAX_AGGREGATIONS);
-	wire->span.probe = KT_NO_PROBE;
+	wire->span.probe = wire->absence.probe = wire->absence.waker_probe = KT_NO_PROBE;
 	wire->geometry.full_depth = full_depth;
 	plan_filter(&query->target, &wire->filter);
 	for (size_t i = 0; i < query->probes.len; i++)
 		TRY(add_probe(plan, query, i));
+	if (wire->absence.waker_kernel_depth)
+		wire->absence.waker_probe = query->probes.len;
+	wire->absence.has_reasons = query_keys(query) & KEY_BIT(KEY_REASON);
+	derive_needs_of_calls(wire, query);
 	derive_needs(plan);
-	plan_syscall_sets(wire, query);
+	plan_slots(wire);
+	plan_syscalls(wire, query);
 	return NULL;
 }

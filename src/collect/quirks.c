@@ -76,12 +76,16 @@ void quirks_plan(struct collector *collector)
 		query_traces_calls(collector->query) && preempts_raw_tracepoints(&system) &&
 		classic_tracepoint_id("sys_enter") >= 0 && classic_tracepoint_id("sys_exit") >= 0;
 	for (size_t i = 0; i < plan->action_count; i++)
-		is_in_interrupt |= plan->wire.actions[i].user_depth &&
-				   event_info(plan->actions[i].event)->can_interrupt;
+		is_in_interrupt |=
+			(plan->wire.actions[i].user_depth || plan->wire.absence.waker_user_depth ||
+			 plan->wire.used_ops[KT_OP_FILE]) &&
+			event_info(plan->actions[i].event)->can_interrupt;
 	plan->wire.can_read_user = !is_in_interrupt || !usercopy_can_deadlock(&system);
 	if (!plan->wire.can_read_user)
 		log_say(collector->log, LOG_WARNING,
-			"user stacks follow only frame pointers, because reading them "
+			"%s, because reading them "
 			"from an interrupt can hang Linux %s; 6.1.36, 6.3.10 and 6.4 have the fix",
+			plan->wire.needs_user_stack ? "user stacks follow only frame pointers" :
+						      "paths that calls are given are [unreadable]",
 			system.release);
 }

@@ -33,14 +33,18 @@ static void decode_user_stack(const struct kt_stack *wire, struct user_chain *ch
 static void decode_stack(const struct collector *collector, const struct kt_stack *wire,
 			 struct raw_row *row)
 {
-	if (wire->flags & KT_STACK_USER) {
-		decode_user_stack(wire, &row->user);
+	struct user_chain *user = row->waker.task ? &row->waker.user : &row->user;
+
+	if (wire->flags & KT_STACK_WAKER) {
+		row->waker.task = (const struct kt_waker *)wire->words;
+	} else if (wire->flags & KT_STACK_USER) {
+		decode_user_stack(wire, user);
 	} else if (wire->flags & KT_STACK_PYTHON) {
-		row->user.python =
-			(struct word_span){ (const uint64_t *)wire->words, wire->frames };
-		row->user.python_is_cut = wire->flags & KT_STACK_CUT;
+		user->python = (struct word_span){ (const uint64_t *)wire->words, wire->frames };
+		user->python_is_cut = wire->flags & KT_STACK_CUT;
 	} else {
-		decode_kernel_stack(collector, wire, &row->kernel);
+		decode_kernel_stack(collector, wire,
+				    row->waker.task ? &row->waker.kernel : &row->kernel);
 	}
 }
 
@@ -55,6 +59,10 @@ static void decode_key(const struct collector *collector, const struct kt_label 
 	row->is_guest = label->flags & KT_ROW_GUEST;
 	row->is_idle_task = label->flags & KT_ROW_IDLE_TASK;
 	row->is_runnable = label->flags & KT_ROW_RUNNABLE;
+	row->is_throttled = label->flags & KT_ROW_THROTTLED;
+	row->is_iowait = label->flags & KT_ROW_IOWAIT;
+	row->is_unsampled = label->flags & KT_ROW_UNSAMPLED;
+	row->is_unfinished = label->flags & KT_ROW_UNFINISHED;
 	for (size_t i = 0; i < action->statement->schema.count; i++)
 		row->words[i] = action->key_word[i] < 0 ?
 					NULL :
@@ -68,7 +76,20 @@ static void decode_key(const struct collector *collector, const struct kt_label 
 	}
 }
 
-void row_deliver(const struct collector *collector, const struct kt_row *wire, const __u64 *key)
+static bool has_its_names(struct collector *collector, const struct kt_action *action,
+			  const __u64 *key)
+{
+	for (size_t i = 0; collector->name_caches && i < action->key_words; i++) {
+		enum kt_op fact = action->key_cells[i];
+
+		if ((fact == KT_OP_FILE || fact == KT_OP_REGION || fact == KT_OP_LOCK_REGION) &&
+		    !collector_text(collector, key[i]))
+			return false;
+	}
+	return true;
+}
+
+void row_deliver(struct collector *collector, const struct kt_row *wire, const __u64 *key)
 {
 	struct raw_row row = { .totals.count = wire->count,
 			       .when = { wire->first_ns, wire->last_ns } };
@@ -79,11 +100,21 @@ void row_deliver(const struct collector *collector, const struct kt_row *wire, c
 		row.totals.sum = wire->sum;
 	if (row.statement->second_value)
 		row.totals.second_sum = wire->second_sum;
+	if (row.statement->third_value)
+		row.totals.third_sum = wire->third_sum;
+	if (row.statement->fourth_value)
+		row.totals.fourth_sum = wire->fourth_sum;
 	if (row.statement->extreme) {
 		row.totals.min = wire->min;
 		row.totals.max = wire->max;
 	}
-	collector->sink.row(collector->sink.context, &row);
+	if (has_its_names(collector, &collector->plan.wire.actions[wire->label.action], key))
+		collector->sink.row(collector->sink.context, &row);
+	else
+		collector->sink.accounts(
+			collector->sink.context, row.statement->aggregation,
+			&(struct accounts){ .lost[LOSS_TOO_MANY_FILES] = wire->count,
+					    .lost_sum = row.totals.sum });
 }
 
 /* They arrive in the middle of other work, so they wait here, each behind its length. */

@@ -105,6 +105,10 @@ static int on_message(void *context, void *message, size_t size)
 		changes_note_symbol(&collector->changes, message, size);
 	else if (type == KT_MESSAGE_MODULE_LOAD || type == KT_MESSAGE_MODULE_FREE)
 		changes_note_module(&collector->changes, message);
+	else if (type == KT_MESSAGE_NAME)
+		names_note(collector, message, size);
+	else if (type == KT_MESSAGE_OUTCOME)
+		outcomes_note(collector, message);
 	return 0;
 }
 

@@ -14,11 +14,14 @@
 
 #define MOST_TRIES 4
 
-/* Returns whether the thread is asleep and wanted. */
-static bool examine(struct collector *collector, int folder, bool wants_snapshot)
+/* Returns whether the thread is asleep, and has a key for the slot. */
+static bool examine(struct collector *collector, int folder, enum kt_slot slot, bool wants_snapshot)
 {
-	collector->shared->sleeper.wants_snapshot = wants_snapshot;
-	collector->shared->sleeper.stack_number = collector->sleeper_stacks.len;
+	struct kt_sleeper *sleeper = &collector->shared->sleeper;
+
+	sleeper->slot = slot;
+	sleeper->wants_snapshot = wants_snapshot;
+	sleeper->stack_number = collector->sleeper_stacks.len;
 	return object_call(hooks_program_of(collector, KT_SLEEPERS), folder, -1) > 0;
 }
 
@@ -33,26 +36,49 @@ static void keep_stack(struct collector *collector, const char *folder)
 	vec_push(&collector->sleeper_stacks, text_copy(buffer_text(&text)));
 }
 
-/* For the thread just examined. Returns false if it has run since, and must be examined again. */
-static bool park(struct collector *collector, const char *path, int folder)
+/* With the key that examine() has just left in the kernel. */
+static void fill_slot(struct collector *collector, const char *path, struct kt_thread *thread,
+		      enum kt_slot slot)
 {
 	const struct kt_plan *plan = &collector->plan.wire;
 	const struct kt_percpu *found = &collector->wires[plan->geometry.percpu_count - 1];
-	const struct bpf_map *map = collector->bpf->maps.threads;
-	AUTO_FREE struct kt_thread *thread = mem_zeroed(1, bpf_map__value_size(map));
-	struct kt_sleeper sleeper = collector->shared->sleeper;
 
-	thread->span = (struct kt_span){ found->now_ns, found->syscall };
+	if (slot == KT_SLOT_SPAN)
+		thread->span =
+			(struct kt_span){ found->now_ns, found->syscall, .object = found->file };
+	thread->is_absent |= slot == KT_SLOT_ABSENCE;
 	thread->off_since_ns = found->now_ns;
-	thread->is_parked = true;
-	thread->label = found->record.label;
-	memcpy(thread->key, found->record.key, thread->label.length * sizeof(*thread->key));
-	if (plan->actions[thread->label.action].kernel_depth)
+	thread->ticket = found->outcome > KT_NO_TICKET ? found->outcome : 0;
+	thread->is_parked[slot] = true;
+	thread->labels[slot] = found->record.label;
+	memcpy(thread->keys + plan->geometry.slot_starts[slot], found->record.key,
+	       found->record.label.length * sizeof(*thread->keys));
+	if (plan->actions[found->record.label.action].kernel_depth)
 		keep_stack(collector, path);
 	snapshots_read(collector);
+}
+
+/* Returns false if the thread has run meanwhile, and must be examined again. */
+static bool park(struct collector *collector, const char *path, int folder)
+{
+	const struct kt_plan *plan = &collector->plan.wire;
+	const struct bpf_map *map = collector->bpf->maps.threads;
+	AUTO_FREE struct kt_thread *thread = mem_zeroed(1, bpf_map__value_size(map));
+	bool wanted[] = { [KT_SLOT_SPAN] = plan->span.begins_at_call,
+			  [KT_SLOT_ABSENCE] = plan_has_absences(plan) };
+	struct kt_sleeper sleeper = {};
+
+	for (enum kt_slot slot = 0; slot < ARRAY_SIZE(wanted); slot++) {
+		if (!wanted[slot] || !examine(collector, folder, slot, true))
+			continue;
+		if (!sleeper.task)
+			sleeper = collector->shared->sleeper;
+		fill_slot(collector, path, thread, slot);
+	}
 	/* If it has an entry already, on_switch has seen it leave. */
-	if (bpf_map_update_elem(bpf_map__fd(map), &sleeper.task, thread, BPF_NOEXIST) ||
-	    (examine(collector, folder, false) &&
+	if (!sleeper.task ||
+	    bpf_map_update_elem(bpf_map__fd(map), &sleeper.task, thread, BPF_NOEXIST) ||
+	    (examine(collector, folder, sleeper.slot, false) &&
 	     collector->shared->sleeper.switches == sleeper.switches))
 		return true;
 	/* Nothing has been counted yet, so nothing is lost with the entry. */
@@ -67,7 +93,7 @@ static void visit_threads(struct collector *collector, const char *parent, const
 		AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
 
 		for (int tries = 0; folder >= 0 && tries < MOST_TRIES; tries++) {
-			if (!examine(collector, folder, true) || park(collector, path, folder))
+			if (park(collector, path, folder))
 				break;
 		}
 	}

@@ -35,7 +35,7 @@ static size_t unpaced_rows(const struct collector *collector)
 
 		if (!(*event)->frequency && !(*event)->is_clock)
 			rows = MAX(rows, info->rows);
-		if (uses[KT_OP_PID] || uses[KT_OP_TID])
+		if (uses[KT_OP_PID] || uses[KT_OP_TID] || uses[KT_OP_FILE])
 			rows = MAX(rows, info->rows_by_task);
 	}
 	return rows;
@@ -75,8 +75,9 @@ void tables_size(struct collector *collector)
 	struct kt_geometry *geometry = &collector->plan.wire.geometry;
 	size_t longest =
 		sizeof(struct kt_row) + (geometry->longest_key + KT_BLOCK_WORDS) * sizeof(uint64_t);
+	const struct kt_plan *plan = &collector->plan.wire;
 	size_t stacks =
-		1 + collector->plan.wire.needs_process + collector->plan.wire.needs_user_stack;
+		(1 + plan->needs_process + plan->needs_user_stack) * (1 + plan_has_wakers(plan));
 	size_t typical = sizeof(struct kt_row) + stacks * TYPICAL_KEY_WORDS * sizeof(uint64_t);
 	size_t buckets = 2, room;
 

@@ -47,6 +47,7 @@ void program_free(struct program *program)
 	vec_release(&program->cfi.fdes);
 	symtab_release(&program->functions);
 	symtab_release(&program->stubs);
+	symtab_release(&program->variables);
 	debug_file_free(program->unstripped);
 	debug_file_free(program->mini);
 	debug_file_free(program->file);

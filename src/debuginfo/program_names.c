@@ -128,3 +128,50 @@ bool program_is_entry(struct program *program, uint64_t address)
 		return symbol->address == header->e_entry;
 	return address - header->e_entry < ENTRY_SIZE && !cfi_find(&program->cfi, address);
 }
+
+static void add_variables(struct symtab *symtab, const struct debug_file *file,
+			  unsigned int table_type)
+{
+	struct symbol_reader reader = symbol_reader_open(file->elf, table_type);
+	struct elf_symbol each;
+
+	for (size_t i = 0; gelf_getsym(reader.symbols, (int)i, &each.entry); i++) {
+		if (GELF_ST_TYPE(each.entry.st_info) == STT_OBJECT && each.entry.st_size &&
+		    each.entry.st_shndx && symbol_reader_get(&reader, i, &each) && each.name &&
+		    *each.name)
+			vec_push(&symtab->symbols,
+				 (struct symbol){ each.address, each.entry.st_size,
+						  .name = each.name });
+	}
+}
+
+static void read_variables(struct program *program)
+{
+	if (!program->names_are_read)
+		read_names(program);
+	program->variables_are_read = true;
+	add_variables(&program->variables, program->unstripped ?: program->file, SHT_SYMTAB);
+	add_variables(&program->variables, program->file, SHT_DYNSYM);
+	functions_finish(&program->variables);
+}
+
+/* No record tells of an unmapping, so other memory may be where an unloaded library's was. */
+static bool has_data_at(const struct program *program, uint64_t address, bool is_in_file)
+{
+	vec_for_each(segment, &program->segments) {
+		uint64_t inside = address - segment->p_vaddr;
+
+		if (inside < segment->p_memsz)
+			return is_in_file || inside >= segment->p_filesz;
+	}
+	return false;
+}
+
+const struct symbol *program_variable(struct program *program, uint64_t address, bool is_in_file)
+{
+	if (!has_data_at(program, address, is_in_file))
+		return NULL;
+	if (!program->variables_are_read)
+		read_variables(program);
+	return symtab_find(&program->variables, address);
+}

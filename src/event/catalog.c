@@ -26,8 +26,11 @@ static bool is_hardware(const struct catalog_entry *entry)
 	return entry->group != GROUP_SOFTWARE && entry->group != GROUP_TRACEPOINT;
 }
 
-static bool works(const struct catalog_entry *entry, bool has_hardware)
+static bool works(const struct catalog *known, const struct catalog_entry *entry, bool has_hardware)
 {
+	if (!strcmp(entry->name, LOCK_WAIT))
+		return is_listed(known, &(struct catalog_entry){ GROUP_TRACEPOINT,
+								 .name = CONTENTION_TRACEPOINT });
 	if (entry->group == GROUP_TRACEPOINT)
 		return true;
 	return (has_hardware || !is_hardware(entry)) && !event_try(entry->name);
@@ -94,7 +97,8 @@ struct error *catalog_read(struct catalog *catalog, const char *pattern)
 	for (enum event_group group = 0; group < EVENT_GROUPS; group++) {
 		vec_for_each(entry, &known.entries) {
 			if (entry->group == group && matches(entry, pattern) &&
-			    !is_listed(catalog, entry) && works(entry, !catalog->no_hardware))
+			    !is_listed(catalog, entry) &&
+			    works(&known, entry, !catalog->no_hardware))
 				catalog_add(catalog, group, entry->name, "%s", entry->help);
 		}
 	}

@@ -10,26 +10,33 @@
 
 /* clang-format off */
 const struct event_info event_kinds[EVENT_KINDS] = {
-	[EVENT_COUNTER] = { .fire.type = HOOK_COUNTER, .rows = EVERY_EVENT_ROWS,
+	[EVENT_COUNTER] = { .fire = HOOK_COUNTER, .rows = EVERY_EVENT_ROWS,
 		.can_interrupt = true },
-	[EVENT_TRACEPOINT] = { .fire.type = HOOK_TRACEPOINT, .rows = EVERY_EVENT_ROWS,
+	[EVENT_TRACEPOINT] = { .fire = HOOK_TRACEPOINT, .rows = EVERY_EVENT_ROWS,
 		.can_interrupt = true, .runs_in_tracepoint = true },
-	[EVENT_KPROBE] = { .fire.type = HOOK_KPROBE, .rows = EVERY_EVENT_ROWS,
+	[EVENT_KPROBE] = { .fire = HOOK_KPROBE, .rows = EVERY_EVENT_ROWS,
 		.can_interrupt = true },
 	[EVENT_OFF_CPU] = { "off-cpu", "Time off the CPU, asleep or waiting for one",
-		.begin.type = HOOK_SWITCH, .fire.type = HOOK_SWITCH, .rows = EVERY_EVENT_ROWS,
+		.begin = HOOK_SWITCH, .fire = HOOK_SWITCH, .rows = EVERY_EVENT_ROWS,
 		.weighs_time = true, .can_interrupt = true, .runs_in_tracepoint = true,
 		.is_in_scheduler = true },
+	[EVENT_WALL] = { "wall", "Time on and off the CPU, in one profile",
+		.begin = HOOK_SWITCH, .fire = HOOK_SWITCH, .rows = EVERY_EVENT_ROWS,
+		.weighs_time = true, .can_interrupt = true, .runs_in_tracepoint = true,
+		.is_in_scheduler = true, .needs_clock = true },
+	[EVENT_LOCK_WAIT] = { LOCK_WAIT, "Time spent waiting for kernel locks",
+		.begin = HOOK_CONTENTION_BEGIN, .fire = HOOK_CONTENTION_END, .rows = EVERY_EVENT_ROWS,
+		.weighs_time = true, .can_interrupt = true, .runs_in_tracepoint = true },
 	/* Each task has a row for each call, errno and bucket of latency: fifty at the least. */
-	[EVENT_SYSCALL] = { .begin.type = HOOK_SYSCALL_ENTRY, .fire.type = HOOK_SYSCALL_RETURN,
+	[EVENT_SYSCALL] = { .begin = HOOK_SYSCALL_ENTRY, .fire = HOOK_SYSCALL_RETURN,
 		.rows = EVERY_EVENT_ROWS, .rows_by_task = 32768,
 		.runs_in_tracepoint = true, .traces_calls = true },
-	[EVENT_SYSCALL_ENTRY] = { .fire.type = HOOK_SYSCALL_ENTRY, .rows = EVERY_EVENT_ROWS,
+	[EVENT_SYSCALL_ENTRY] = { .fire = HOOK_SYSCALL_ENTRY, .rows = EVERY_EVENT_ROWS,
 		.runs_in_tracepoint = true, .traces_calls = true },
-	[EVENT_SYSCALL_RETURN] = { .fire.type = HOOK_SYSCALL_RETURN, .rows = EVERY_EVENT_ROWS,
+	[EVENT_SYSCALL_RETURN] = { .fire = HOOK_SYSCALL_RETURN, .rows = EVERY_EVENT_ROWS,
 		.runs_in_tracepoint = true, .traces_calls = true },
-	[EVENT_BEGIN] = { .fire.type = HOOK_COLLECTOR, .runs_in_tracepoint = true },
-	[EVENT_END] = { .fire.type = HOOK_COLLECTOR, .runs_in_tracepoint = true },
+	[EVENT_BEGIN] = { .fire = HOOK_COLLECTOR, .runs_in_tracepoint = true },
+	[EVENT_END] = { .fire = HOOK_COLLECTOR, .runs_in_tracepoint = true },
 };
 /* clang-format on */
 

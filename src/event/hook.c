@@ -55,7 +55,7 @@ static const struct {
 	{ "raw_syscalls:sys_enter", "System calls" },
 	{ "irq:irq_handler_entry", "Device interrupts" },
 	{ "irq:softirq_entry", "Softirqs" },
-	{ "lock:contention_begin", "Waits for a kernel lock" },
+	{ CONTENTION_TRACEPOINT, "Waits for a kernel lock" },
 	{ "block:block_rq_issue", "Requests sent to a block device" },
 	{ "net:net_dev_xmit", "Packets sent" },
 	{ "skb:kfree_skb", "Packets dropped" },
@@ -206,4 +206,14 @@ struct error *event_explain_tracepoint(const struct event *event, const char *wa
 	return error_remedy(error,
 			    "Did you mean '%s:%s'? A module's tracepoints need the module loaded.",
 			    subsystem.len ? subsystem.text : ANY_SUBSYSTEM, suggestion.nearest);
+}
+
+struct error *event_explain_no_contention(void)
+{
+	return error_remedy(
+		error_new("cannot sample " LOCK_WAIT
+			  ": this kernel lacks the tracepoint " CONTENTION_TRACEPOINT
+			  ", which came with Linux 5.19"),
+		"For locks that sleep, use -e off-cpu --by reason,stack. "
+		"For spinlocks, look for queued_spin_lock_slowpath in plain ktally's stacks.");
 }

@@ -8,6 +8,9 @@
 
 /* ---- event.c ---- */
 
+#define LOCK_WAIT "lock-wait"
+#define CONTENTION_TRACEPOINT "lock:contention_begin"
+
 extern const struct event_info event_kinds[EVENT_KINDS];
 
 void source_release(struct event_source *source);
@@ -93,7 +96,7 @@ MUST_CHECK struct error *tracepoint_parse(const char *root, const char *subsyste
 /* With no root, lists the well-known ones without asking whether the kernel has them. */
 void tracepoints_list(const char *root, bool wants_all, struct catalog *catalog);
 
-/* ---- parse.c. Above it are refusal.c and catalog.c. ---- */
+/* ---- parse.c. Above it are refusal.c, catalog.c and addresses.c. ---- */
 
 /* Whether the kernel takes the event. Returns 0 or the errno. */
 int event_try(const char *name);

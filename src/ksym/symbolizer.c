@@ -222,6 +222,18 @@ const struct frame *symbolizer_kernel_frame(struct symbolizer *symbolizer, uint6
 	return find_frame(symbolizer, address, is_return, when)->frame;
 }
 
+/* Without CONFIG_KALLSYMS_ALL, a module's data gets the name of its last function, pages before. */
+bool symbolizer_variable(struct symbolizer *symbolizer, uint64_t address, struct symbol *symbol)
+{
+	return live_kernel_find(&symbolizer->kernel, address, symbol) &&
+	       (!symbol->module || address - symbol->address < SMALLEST_PAGE);
+}
+
+bool symbolizer_hides_addresses(const struct symbolizer *symbolizer)
+{
+	return symbolizer->kernel.hides_addresses;
+}
+
 void symbolizer_proc_stack(struct symbolizer *symbolizer, const char *text, frame_list *frames)
 {
 	AUTO_FREE char *copy = text_copy(text);

@@ -3,11 +3,8 @@
  * What the names on a kernel stack say about how it got there. The kernel's preempt_count would
  * say the same, but x86 keeps it in a per-CPU variable that many kernels do not let BPF find.
  */
-#include "profile.h"
+#include "internal.h"
 
-#include <string.h>
-
-/* A name, or with a final '*' the start of one. */
 static const char *const softirq_entries[] = { "__do_softirq", "handle_softirqs", NULL };
 
 static const char *const hardirq_entries[] = {
@@ -59,13 +56,17 @@ static const char *const interrupt_enablers[] = { "_raw_spin_unlock_irq*",
 						  "handle_softirqs",
 						  NULL };
 
-static bool is_named(const struct frame *frame, const char *const *patterns)
-{
-	const char *name = frame->function;
+static const char *const timer_runners[] = { "hrtimer_*",
+					     "__hrtimer_run_queues",
+					     "call_timer_fn",
+					     "__run_timer*",
+					     "run_timer_softirq",
+					     "process_timeout",
+					     NULL };
 
-	if (!name || !frame->image || frame->image->kind != IMAGE_KERNEL)
-		return false;
-	for (; *patterns; patterns++) {
+bool name_matches(const char *name, const char *const *patterns)
+{
+	for (; name && *patterns; patterns++) {
 		const char *pattern = *patterns;
 		size_t same = 0;
 
@@ -76,6 +77,23 @@ static bool is_named(const struct frame *frame, const char *const *patterns)
 			return true;
 	}
 	return false;
+}
+
+bool frame_is_named(const struct frame *frame, const char *const *patterns)
+{
+	return frame->image && frame->image->kind == IMAGE_KERNEL &&
+	       name_matches(frame->function, patterns);
+}
+
+/* The position of the first frame with such a name, or `depth`. */
+static size_t find_named(const struct frame *const *frames, size_t depth,
+			 const char *const *patterns)
+{
+	size_t position = 0;
+
+	while (position < depth && !frame_is_named(frames[position], patterns))
+		position++;
+	return position;
 }
 
 bool frame_is_marker(const struct frame *frame, const char *label)
@@ -90,10 +108,10 @@ bool frame_is_outside_kernel(const struct frame *frame)
 
 enum context context_of(const struct frame *const *frames, size_t depth, bool is_idle_task)
 {
-	for (size_t i = 0; i < depth && !is_named(frames[i], task_resumptions); i++) {
-		if (is_named(frames[i], softirq_entries))
+	for (size_t i = 0; i < depth && !frame_is_named(frames[i], task_resumptions); i++) {
+		if (frame_is_named(frames[i], softirq_entries))
 			return CONTEXT_SOFTIRQ;
-		if (is_named(frames[i], hardirq_entries))
+		if (frame_is_named(frames[i], hardirq_entries))
 			return CONTEXT_HARDIRQ;
 	}
 	return is_idle_task ? CONTEXT_IDLE : CONTEXT_TASK;
@@ -101,17 +119,17 @@ enum context context_of(const struct frame *const *frames, size_t depth, bool is
 
 bool frame_enables_interrupts(const struct frame *frame)
 {
-	return is_named(frame, interrupt_enablers);
+	return frame_is_named(frame, interrupt_enablers);
 }
 
 bool frame_traces_calls(const struct frame *frame)
 {
-	return is_named(frame, call_tracers);
+	return frame_is_named(frame, call_tracers);
 }
 
 bool frame_is_interruption(const struct frame *frame)
 {
-	return is_named(frame, interruptions);
+	return frame_is_named(frame, interruptions);
 }
 
 const char *context_name(enum context context)
@@ -130,56 +148,56 @@ const char *context_outside_call(const struct frame *const *frames, size_t depth
 	bool has_resumed = false, has_faulted = false;
 
 	for (size_t i = 0; i < depth; i++) {
-		if (is_named(frames[i], hardirq_entries) && !(has_resumed && is_in_call))
-			return "[interrupt]";
-		has_resumed |= is_named(frames[i], task_resumptions);
-		has_faulted |= is_named(frames[i], fault_entries);
+		if (frame_is_named(frames[i], hardirq_entries) && !(has_resumed && is_in_call))
+			return MARKER_INTERRUPT;
+		has_resumed |= frame_is_named(frames[i], task_resumptions);
+		has_faulted |= frame_is_named(frames[i], fault_entries);
 	}
 	/* Early in a fault, x86 keeps its error code where the call's number would be. */
-	if (has_faulted && (!is_in_call || is_named(frames[depth - 1], fault_entries)))
+	if (has_faulted && (!is_in_call || frame_is_named(frames[depth - 1], fault_entries)))
 		return "[page fault]";
 	return NULL;
 }
 
 size_t context_interrupt_depth(const struct frame *const *frames, size_t depth)
 {
-	size_t inside = 0;
-
-	while (inside < depth && !is_named(frames[inside], hardirq_entries))
-		inside++;
-	return inside;
+	return find_named(frames, depth, hardirq_entries);
 }
 
 /* They run from a helper, through our programs, to the tracepoint's glue, which may be inlined. */
 size_t context_tracer_depth(const struct frame *const *frames, size_t depth)
 {
-	size_t first = 0;
+	size_t first = find_named(frames, depth, tracer_frames);
 
-	while (first < depth && !is_named(frames[first], tracer_frames))
-		first++;
 	if (first == depth)
 		return 0;
-	while (first < depth && is_named(frames[first], tracer_frames))
+	while (first < depth && frame_is_named(frames[first], tracer_frames))
 		first++;
 	return first;
 }
 
-bool frame_is_scheduler(const struct frame *frame)
+/* A packet to this machine is received in a softirq that its sender runs on the way out. */
+static bool is_own_packet(const struct frame *const *frames, size_t depth)
 {
-	return strstr(frame->function ?: "", "schedule");
+	static const char *const backlog[] = { "process_backlog", NULL };
+	static const char *const senders[] = { "__dev_queue_xmit", "ip_finish_output*",
+					       "ip6_finish_output*", NULL };
+	size_t entry = find_named(frames, depth, softirq_entries);
+
+	return find_named(frames, depth, backlog) < entry &&
+	       find_named(frames + entry, depth - entry, senders) < depth - entry;
 }
 
-/* Every thread leaves the CPU in the scheduler, so what tells them apart is who called it. */
-size_t context_scheduler_depth(const struct frame *const *frames, size_t depth)
+struct wakeup context_of_wakeup(const struct frame *const *frames, size_t depth, bool is_idle_task)
 {
-	size_t skipped = 0;
+	size_t task = find_named(frames, depth, task_resumptions);
+	size_t hardirq = find_named(frames, task, hardirq_entries);
+	size_t entry = find_named(frames, hardirq, softirq_entries);
 
-	for (size_t i = 0; i + 1 < depth; i++) {
-		if (frames[i]->flags & FRAME_INLINED)
-			continue;
-		if (!frame_is_scheduler(frames[i]))
-			break;
-		skipped = i + 1;
-	}
-	return skipped;
+	if (!is_idle_task && hardirq == task && (entry == task || is_own_packet(frames, task)))
+		return (struct wakeup){ .depth = depth };
+	return (struct wakeup){
+		find_named(frames, entry, timer_runners) < entry ? MARKER_TIMER : MARKER_INTERRUPT,
+		MIN(entry + 1, depth),
+	};
 }

@@ -4,6 +4,12 @@
 
 #include "profile.h"
 
+/* ---- context.c ---- */
+
+/* A pattern is a name, or with a final '*' the start of one. The list ends in NULL. */
+bool name_matches(const char *name, const char *const *patterns);
+bool frame_is_named(const struct frame *frame, const char *const *patterns); /* in vmlinux */
+
 /* ---- table.c ---- */
 
 void table_empty(struct table *table); /* its rows stay valid, and its accounts as they are */

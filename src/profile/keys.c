@@ -7,6 +7,7 @@
 #define KERNEL_LEAF (TRAIT_KERNEL_CODE | TRAIT_LEAF)
 #define USER_LEAF (TRAIT_USER_CODE | TRAIT_LEAF)
 #define TASK_ID (TRAIT_TASK_ID | TRAIT_SPLITS_CALLS)
+#define OF_CALL (TRAIT_OF_CALL | TRAIT_SPLITS_CALLS)
 #define FROM_STACK KEY_BIT(KEY_STACK)
 #define FROM_ADDRESS (FROM_STACK | KEY_BIT(KEY_ADDR))
 #define FROM_LINE (FROM_ADDRESS | KEY_BIT(KEY_LINE))
@@ -33,7 +34,7 @@ static const struct key_info keys[KEY_KINDS] = {
 		CELL_FRAME, TRAIT_KERNEL_CODE, .detail = DETAIL_IMAGE,
 		.follows_from = FROM_LINE | KEY_BIT(KEY_FUNC), .aliases = { "dso" } },
 	[KEY_SYSCALL] = { "syscall", "the system call, or what ran instead of one",
-		CELL_TEXT, TRAIT_SPLITS_CALLS, .op = KT_OP_SYSCALL },
+		CELL_TEXT, OF_CALL, .op = KT_OP_SYSCALL },
 	[KEY_CONTEXT] = { "context", "task, softirq, hardirq or idle", .type = CELL_TEXT },
 	[KEY_STATE] = { "state", "running, sleeping, or runnable: waiting for a CPU", .type = CELL_TEXT },
 	[KEY_EXECNAME] = { "execname", "the task's name",
@@ -46,6 +47,25 @@ static const struct key_info keys[KEY_KINDS] = {
 	[KEY_CPU] = { "cpu", "the CPU", CELL_NUMBER, TRAIT_SPLITS_CALLS, .op = KT_OP_CPU },
 	[KEY_CGROUP] = { "cgroup", "the version 2 cgroup", CELL_TEXT, TRAIT_SPLITS_CALLS, .op = KT_OP_CGROUP },
 	[KEY_HOST] = { "host", "the machine, for captures from several", .type = CELL_TEXT },
+	[KEY_FILE] = { "file", "the file or socket that a system call or a page fault acts on",
+		CELL_TEXT, OF_CALL, KT_OP_FILE, .aliases = { "path", "fd", "socket" } },
+	[KEY_OUTCOME] = { "errno", "how the system call ended: ENOENT, or 0",
+		CELL_TEXT, OF_CALL, KT_OP_OUTCOME, .follows_from = KEY_BIT(KEY_ERRNO),
+		.aliases = { "error", "ret" }, .stored_name = "outcome" },
+	[KEY_REASON] = { "reason", "why a thread was off the CPU: disk, lock, runqueue...",
+		CELL_TEXT, TRAIT_OF_WAIT, KT_OP_SYSCALL, .more_ops = { KT_OP_LOCK_KIND } },
+	[KEY_WAKER] = { "waker", "the task that ended the wait, or that had the CPU",
+		CELL_TEXT, .traits = TRAIT_OF_WAIT },
+	[KEY_WSTACK] = { "wstack", "the waker's stack, user and kernel",
+		CELL_STACK, TRAIT_OF_WAIT, .detail = DETAIL_ADDRESS },
+	[KEY_LOCK] = { "lock", "the futex or kernel lock",
+		CELL_TEXT, OF_CALL | TRAIT_VARIABLE, KT_OP_LOCK, { KT_OP_LOCK_REGION, KT_OP_LOCK_KIND },
+		.aliases = { "futex", "mutex" } },
+	[KEY_REGION] = { "region", "where the data address lies: the heap, a stack, a file...",
+		CELL_TEXT, TRAIT_OF_DATA, KT_OP_REGION, .aliases = { "dso_daddr", "vma" } },
+	[KEY_DATA] = { "data", "the variable at the data address, or its page",
+		CELL_TEXT, TRAIT_OF_DATA | TRAIT_VARIABLE, KT_OP_DATA, { KT_OP_REGION },
+		.aliases = { "symbol_daddr", "daddr" } },
 
 	[KEY_UFUNC] = { "ufunc", NULL, CELL_FRAME, USER_LEAF, .detail = DETAIL_FUNCTION, .rank = 2 },
 	[KEY_UADDR] = { "uaddr", NULL,
@@ -61,6 +81,11 @@ static const struct key_info keys[KEY_KINDS] = {
 const struct key_info *key_info(enum key_kind kind)
 {
 	return &keys[kind];
+}
+
+const char *key_stored_name(enum key_kind kind)
+{
+	return keys[kind].stored_name ?: keys[kind].name;
 }
 
 key_set keys_with(unsigned int traits)
@@ -136,6 +161,15 @@ bool schema_has_stack(const struct schema *schema)
 	return false;
 }
 
+key_set schema_keys(const struct schema *schema)
+{
+	key_set set = 0;
+
+	for (size_t i = 0; i < schema->count; i++)
+		set |= KEY_BIT(schema->kinds[i]);
+	return set;
+}
+
 static struct error *add_key(struct schema *schema, const char *name, key_set advised)
 {
 	for (enum key_kind kind = 0; keys[kind].help; kind++) {
@@ -160,6 +194,12 @@ struct error *schema_parse(const char *list, key_set advised, struct schema *sch
 		TRY(add_key(schema, strsep(&rest, ","), advised));
 	}
 	return NULL;
+}
+
+const char *outcome_text(int number, struct buffer *scratch)
+{
+	format_errno(scratch, number);
+	return number ? scratch->text : "0";
 }
 
 static int compare_frames(const struct frame *a, const struct frame *b)

@@ -167,12 +167,12 @@ struct error *merge_add(struct merge *merge, const struct profile *more)
 		begin_sum(merge, profile_copy(more));
 		return NULL;
 	}
-	/* System calls from machines with and without a PMU add up, by the clock that both have. */
+	/* System calls add up by what both have: a machine may lack cycles, an older capture waits. */
 	differences = profile_roles(merge->sum) ^ profile_roles(more);
-	if (differences && !(differences & ~CYCLE_ROLES) && profile_has_calls(more)) {
+	if (differences && !(differences & ~OPTIONAL_CALL_ROLES) && profile_has_calls(more)) {
 		more = common = profile_copy(more);
-		profile_drop_tables(common, CYCLE_ROLES);
-		profile_drop_tables(merge->sum, CYCLE_ROLES);
+		profile_drop_tables(common, differences);
+		profile_drop_tables(merge->sum, differences);
 	}
 	return add_tables(merge, more);
 }

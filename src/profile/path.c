@@ -12,10 +12,24 @@ struct row_frames row_frames(const struct schema *schema, const union cell *key,
 	return (struct row_frames){ &key[position].frame, 1 };
 }
 
+static bool is_way_of_waiting(const struct frame *frame, enum table_role role)
+{
+	return role_waits(role) &&
+	       (frame_is_scheduler(frame) || (role == ROLE_LOCK_WAIT && frame_is_locking(frame)));
+}
+
+/* Every thread leaves the CPU in the scheduler, so what tells them apart is who called it. */
 struct row_frames frames_from_leaf(struct row_frames stack, enum table_role role)
 {
-	size_t skipped = role == ROLE_OFF_CPU ? context_scheduler_depth(stack.at, stack.depth) : 0;
+	size_t skipped = 0;
 
+	for (size_t i = 0; i + 1 < stack.depth; i++) {
+		if (stack.at[i]->flags & FRAME_INLINED)
+			continue;
+		if (!is_way_of_waiting(stack.at[i], role))
+			break;
+		skipped = i + 1;
+	}
 	return skipped ? (struct row_frames){ stack.at + skipped, stack.depth - skipped } : stack;
 }
 
@@ -35,8 +49,7 @@ struct frame frame_for_key(struct row_frames stack, enum table_role role, enum k
 
 	stack = frames_from_leaf(stack, role);
 	real = real_position(stack, first);
-	if (role == ROLE_OFF_CPU && may_be_cut && real < stack.depth &&
-	    frame_is_scheduler(stack.at[real]))
+	if (may_be_cut && real < stack.depth && is_way_of_waiting(stack.at[real], role))
 		real = stack.depth;
 	if (kind == KEY_CALLER && real < stack.depth && !frame_is_outside_kernel(stack.at[real]))
 		real = real_position(stack, first = real + 1);
@@ -122,6 +135,9 @@ void row_path(const struct schema *schema, const union cell *key, struct path *p
 		enum key_kind kind = schema->kinds[i];
 		const struct step *last = NULL;
 
+		if (kind == KEY_WSTACK && key[i].stack->depth && (kernel >= 0 || user >= 0))
+			vec_push(&path->steps,
+				 (struct step){ KEY_TEXT, { .text = MARKER_WOKEN_BY } });
 		if (key_info(kind)->type != CELL_STACK)
 			last = vec_push(&path->steps, (struct step){ kind, key[i] });
 		for (size_t depth = last ? 0 : key[i].stack->depth; depth--;)

@@ -126,7 +126,7 @@ static size_t exceeded_depth(const struct table_spec *spec)
 {
 	int position = schema_find(&spec->schema, KEY_STACK);
 
-	return spec->role == ROLE_OFF_CPU && position >= 0 ? spec->key_depths[position] : 0;
+	return role_waits(spec->role) && position >= 0 ? spec->key_depths[position] : 0;
 }
 
 static void cut_at_depth(void *spec, enum key_kind kind, frame_list *frames)

@@ -3,6 +3,7 @@
 #include "internal.h"
 
 #define FROM_ORIGIN MAX_KEYS
+#define FROM_NOWHERE (MAX_KEYS + 1)
 
 /* The position of the recorded key that gives this one, FROM_ORIGIN, or -1. */
 static int source_of(const struct schema *recorded, enum key_kind kind)
@@ -48,13 +49,20 @@ static union cell derive_cell(struct regrouper *regrouper, const struct row *row
 	enum key_kind kind = regrouper->spec.schema.kinds[position];
 	struct profile *to = regrouper->copier.to;
 	int source = regrouper->sources[position];
+	AUTO_BUFFER struct buffer text = {};
 	struct row_frames frames;
 	struct frame frame;
 
 	if (source == FROM_ORIGIN)
 		return (union cell){ .text = to->origin.host };
+	if (source == FROM_NOWHERE)
+		return (union cell){ .text = profile_text(to, MARKER_UNKNOWN) };
 	if (old->schema.kinds[source] == kind)
 		return copy_cell(&regrouper->copier, kind, row->key[source]);
+	if (kind == KEY_OUTCOME)
+		return (union cell){
+			.text = profile_text(to, outcome_text((int)row->key[source].number, &text))
+		};
 	frames = row_frames(&old->schema, row->key, source);
 	if (old->schema.kinds[source] == KEY_STACK)
 		frame = frame_for_key(frames, old->role, kind,
@@ -69,8 +77,7 @@ static struct error *add_key(struct regrouper *regrouper, enum key_kind kind, in
 {
 	const struct table_spec *old = &regrouper->from->spec;
 	struct schema *schema = &regrouper->spec.schema;
-	bool is_recorded =
-		source >= 0 && source != FROM_ORIGIN && old->schema.kinds[source] == kind;
+	bool is_recorded = source >= 0 && source < MAX_KEYS && old->schema.kinds[source] == kind;
 
 	if (source < 0)
 		return not_recorded(regrouper->from, kind);
@@ -107,6 +114,9 @@ static struct error *regroup_table(struct regrouper *regrouper, const struct tab
 	for (size_t i = 0; i < keys->count; i++) {
 		int source = source_of(recorded, keys->kinds[i]);
 
+		/* Every call is counted by its errno, but the samples in it are not. */
+		if (source < 0 && keys->kinds[i] == KEY_OUTCOME && profile_has_calls(from->profile))
+			source = FROM_NOWHERE;
 		if (source != (int)fixed || source == FROM_ORIGIN)
 			TRY(add_key(regrouper, keys->kinds[i], source));
 	}

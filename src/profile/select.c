@@ -2,6 +2,7 @@
 /* Some of a profile's tables, and some of their rows. */
 #include "internal.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 /* Regular expressions are slow, so each frame is tried only once. */
@@ -75,12 +76,27 @@ static unsigned int match_number(const struct selection *selection, int64_t numb
 	return match_text(selection, text);
 }
 
-static bool wants_row(const struct selection *selection, uint8_t *matches,
-		      const struct schema *schema, const struct row *row)
+static bool wants_call(const struct selection *selection, const char *name)
 {
-	unsigned int match = selection->focus.len ? 0 : MATCH_FOCUS;
+	vec_for_each(pattern, &selection->syscalls) {
+		if (!fnmatch(*pattern, name ?: "", 0))
+			return true;
+	}
+	return false;
+}
 
-	for (size_t i = 0; i < schema->count; i++) {
+/* The tables of system calls must keep the same calls, so only the keys that they share count. */
+static bool wants_row(const struct selection *selection, uint8_t *matches,
+		      const struct table *table, const struct row *row)
+{
+	const struct schema *schema = &table->spec.schema;
+	unsigned int match = selection->focus.len ? 0 : MATCH_FOCUS;
+	int call = schema_find(schema, KEY_SYSCALL);
+	size_t count = profile_has_calls(table->profile) ? (size_t)call + 1 : schema->count;
+
+	if (selection->syscalls.len && !wants_call(selection, row->key[call].text))
+		return false;
+	for (size_t i = 0; i < count; i++) {
 		enum cell_type type = key_info(schema->kinds[i])->type;
 		union cell cell = row->key[i];
 
@@ -145,15 +161,24 @@ static void select_rows(struct copier *copier, const struct table *from,
 			struct selection *selection, uint8_t *matches)
 {
 	struct table *to = profile_add_table(copier->to, &from->spec);
-	const struct schema *schema = &from->spec.schema;
 
 	to->accounts = from->accounts;
 	vec_for_each(row, &from->rows) {
-		if (wants_row(selection, matches, schema, *row))
+		if (wants_row(selection, matches, from, *row))
 			copy_row(copier, to, *row);
 	}
+	if (profile_has_calls(from->profile) && from->spec.role != ROLE_CALL_TIMES)
+		return;
 	selection->samples_seen += from->totals.count;
 	selection->samples_kept += to->totals.count;
+}
+
+static struct error *check_calls(const struct selection *selection, const struct table *table)
+{
+	if (!selection->syscalls.len || schema_find(&table->spec.schema, KEY_SYSCALL) >= 0)
+		return NULL;
+	return error_remedy(error_new("--syscall needs the key syscall, which was not recorded"),
+			    "Record again, with syscall added to --by.");
 }
 
 struct error *profile_select(const struct profile *from, struct selection *selection,
@@ -164,6 +189,10 @@ struct error *profile_select(const struct profile *from, struct selection *selec
 
 	vec_for_each(event, &selection->events)
 		TRY(check_event(from, *event));
+	vec_for_each(table, &from->tables) {
+		if (wants_table(selection, from, *table))
+			TRY(check_calls(selection, *table));
+	}
 	*result = profile_new(&from->origin);
 	copier_open(&copier, *result, from);
 	vec_for_each(table, &from->tables) {

@@ -17,6 +17,9 @@ static const struct loss_info losses[LOSS_KINDS] = {
 				    "narrow the target with -p, --comm or --cgroup" },
 	[LOSS_UNACCOUNTED] = { "unaccounted", "the kernel counted more than its rows hold",
 			       "please report this as a bug in ktally" },
+	[LOSS_TOO_MANY_FILES] = { "too_many_files",
+				  "there were more files than ktally keeps the names of",
+				  "narrow the run with --syscall, or report more often with -i" },
 };
 
 const struct loss_info *loss_info(enum loss loss)
@@ -41,6 +44,7 @@ const char *role_name(enum table_role role)
 	static const char *const names[] = {
 		[ROLE_EVENT] = "event",
 		[ROLE_OFF_CPU] = "off_cpu",
+		[ROLE_LOCK_WAIT] = "lock_wait",
 		[ROLE_FOLDED] = "folded",
 		[ROLE_AGGREGATION] = "aggregation",
 		[ROLE_CALL_TIMES] = "call_times",
@@ -49,6 +53,7 @@ const char *role_name(enum table_role role)
 		[ROLE_CALL_SITES] = "call_sites",
 		[ROLE_CYCLE_FUNCTIONS] = "cycle_functions",
 		[ROLE_CYCLE_STACKS] = "cycle_stacks",
+		[ROLE_CALL_WAITS] = "call_waits",
 	};
 
 	return role < ARRAY_SIZE(names) ? names[role] : NULL;
@@ -84,6 +89,8 @@ void totals_add(struct totals *sum, const struct totals *more)
 	sum->count += more->count;
 	sum->sum = add_wrapping(sum->sum, more->sum);
 	sum->second_sum = add_wrapping(sum->second_sum, more->second_sum);
+	sum->third_sum = add_wrapping(sum->third_sum, more->third_sum);
+	sum->fourth_sum = add_wrapping(sum->fourth_sum, more->fourth_sum);
 }
 
 int64_t totals_value(const struct totals *totals, enum measure measure)

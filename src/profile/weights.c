@@ -10,18 +10,19 @@ struct modes accounts_weights(const struct accounts *accounts, const struct tabl
 	return spec->measure == MEASURE_SAMPLES ? accounts->weights : accounts->samples;
 }
 
-/* Only a full table knows what it refused. Other lost samples are taken to be of average weight. */
+/* Some losses are of known weight. Other lost samples are taken to be of average weight. */
 struct totals table_losses(const struct table *table)
 {
 	const struct accounts *accounts = &table->accounts;
 	uint64_t lost = table_lost(table), weight = accounts->lost_sum;
+	uint64_t unweighed =
+		lost - accounts->lost[LOSS_TABLE_FULL] - accounts->lost[LOSS_TOO_MANY_FILES];
 
 	if (table->spec.measure == MEASURE_SAMPLES)
-		weight += pro_rata(lost - accounts->lost[LOSS_TABLE_FULL],
-				   modes_total(accounts->weights), modes_total(accounts->samples));
+		weight += pro_rata(unweighed, modes_total(accounts->weights),
+				   modes_total(accounts->samples));
 	if (table->spec.measure == MEASURE_TIME && table->totals.count)
-		weight += pro_rata(lost - accounts->lost[LOSS_TABLE_FULL], table->totals.sum,
-				   table->totals.count);
+		weight += pro_rata(unweighed, table->totals.sum, table->totals.count);
 	return (struct totals){ .count = lost, .sum = (int64_t)weight };
 }
 

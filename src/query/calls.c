@@ -22,6 +22,8 @@ static void add_times(struct query *query, size_t returns, const struct schema *
 	statement->keys[statement->schema.count - 1].value = expr_leaf(query, KT_OP_SPAN_BUCKET, 0);
 	statement->value = expr_leaf(query, KT_OP_SPAN_ON_CPU, 0);
 	statement->second_value = expr_leaf(query, KT_OP_SPAN_BLOCKED, 0);
+	statement->third_value = expr_leaf(query, KT_OP_SPAN_RUNNABLE, 0);
+	statement->fourth_value = expr_leaf(query, KT_OP_RESULT, 0);
 	statement->extreme = expr_leaf(query, KT_OP_SPAN_LATENCY, 0);
 	query->aggregations.at[statement->aggregation].measure = MEASURE_COUNT;
 }
@@ -54,8 +56,12 @@ struct error *query_add_calls(struct query *query, const struct schema *by, uint
 
 	add_times(query, returns, by);
 	TRY(add_sampler(query, "cpu-clock", stacks, frequency, log));
-	if (query->narrows_syscalls)
-		add_table(query, returns, stacks, ROLE_CALL_SITES, KEY_USTACK);
+	if (query->narrows_syscalls) {
+		add_table(query, returns, stacks, ROLE_CALL_SITES, KEY_USTACK)->second_value =
+			expr_leaf(query, KT_OP_SPAN_LATENCY, 0);
+		add_table(query, query_add_probe(query, event_new(EVENT_OFF_CPU, "off-cpu")),
+			  stacks, ROLE_CALL_WAITS, KEY_STACK);
+	}
 	/* :H, as a guest's time is in no call. No log, as the clock has given any warning of the rate. */
 	return cycles_obstacle() ? NULL : add_sampler(query, "cycles:H", stacks, frequency, NULL);
 }

@@ -32,6 +32,15 @@ bool query_traces_calls(const struct query *query)
 	return false;
 }
 
+key_set query_keys(const struct query *query)
+{
+	key_set keys = 0;
+
+	vec_for_each(spec, &query->aggregations)
+		keys |= schema_keys(&spec->schema);
+	return keys;
+}
+
 static const struct expr *keep(struct query *query, struct expr expr)
 {
 	return arena_copy(&query->arena, &expr, sizeof(expr));

@@ -7,6 +7,13 @@ static const struct expr *key_value(struct query *query, enum key_kind kind)
 	return key_info(kind)->op ? expr_leaf(query, key_info(kind)->op, 0) : NULL;
 }
 
+static enum table_role role_of_event(const struct event *event)
+{
+	if (event->kind == EVENT_LOCK_WAIT)
+		return ROLE_LOCK_WAIT;
+	return event_info(event)->is_in_scheduler ? ROLE_OFF_CPU : ROLE_EVENT;
+}
+
 struct statement *query_add_sampling(struct query *query, size_t probe,
 				     const struct sampling *sampling)
 {
@@ -20,7 +27,7 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		.value = expr_leaf(query, info->weighs_time ? KT_OP_SPAN_LATENCY : KT_OP_WEIGHT, 0),
 	};
 	struct table_spec spec = {
-		.role = info->is_in_scheduler ? ROLE_OFF_CPU : sampling->role,
+		.role = sampling->role ?: role_of_event(event),
 		.event = event->name,
 		.measure = info->weighs_time ? MEASURE_TIME : MEASURE_SAMPLES,
 		.unit = info->weighs_time || event->is_clock ? UNIT_NANOSECONDS : UNIT_COUNT,
@@ -40,6 +47,41 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		clause->predicate = expr_leaf(query, KT_OP_IN_SYSCALL_SET, KT_SET_OF_WANTED);
 	vec_push(&query->aggregations, spec);
 	return vec_push(&clause->statements, statement);
+}
+
+void query_add_wall_clock(struct query *query, struct event *clock)
+{
+	const struct clause *absences = &query->clauses.at[query->clauses.len - 1];
+	struct clause samples = { .predicate = absences->predicate };
+	struct statement *statement = vec_push(&samples.statements, absences->statements.at[0]);
+
+	statement->value = expr_leaf(query, KT_OP_WEIGHT, 0);
+	guard_free(&clock->name);
+	clock->name = text_copy(query->probes.at[absences->probe]->name);
+	clock->times_threads = true;
+	samples.probe = query_add_probe(query, clock);
+	vec_push(&query->clauses, samples);
+}
+
+static bool has_probe(const struct query *query, enum event_kind kind)
+{
+	vec_for_each(event, &query->probes) {
+		if ((*event)->kind == kind)
+			return true;
+	}
+	return false;
+}
+
+void query_add_helpers(struct query *query)
+{
+	key_set keys = query_keys(query);
+
+	if (query_traces_calls(query))
+		return;
+	if (keys & KEY_BIT(KEY_OUTCOME))
+		query_add_probe(query, event_new(EVENT_SYSCALL_RETURN, "errno"));
+	if (keys & KEY_BIT(KEY_LOCK) && !has_probe(query, EVENT_LOCK_WAIT))
+		query_add_probe(query, event_new(EVENT_LOCK_WAIT, "lock"));
 }
 
 static struct error *add_hidden_key(struct query *query, struct statement *statement,

@@ -12,6 +12,7 @@ static void add_details(struct table_json *writer, const struct calls *calls,
 		[CALLS_FUNCTIONS] = { "functions", "samples", KEY_FUNC },
 		[CALLS_STACKS] = { "stacks", "samples", KEY_STACK },
 		[CALLS_SITES] = { "call_sites", "calls", KEY_USTACK },
+		[CALLS_WAITS] = { "waits", "sleeps", KEY_STACK },
 	};
 	struct schema last = { 1, { parts[which].kind } };
 	struct json *json = &writer->json;
@@ -27,7 +28,10 @@ static void add_details(struct table_json *writer, const struct calls *calls,
 				*cell);
 		if (which != CALLS_SITES)
 			json_number(json, "weight", (*row)->totals.sum);
-		if (frames.depth && calls_is_blind_spot(calls, frames.at[0]))
+		else
+			json_known(json, "time_ns", (*row)->totals.second_sum,
+				   calls->splits_blocked);
+		if (which < CALLS_SITES && frames.depth && calls_is_blind_spot(calls, frames.at[0]))
 			json_bool(json, "blind_spot", true);
 		json_close(json);
 	}
@@ -67,6 +71,9 @@ static void add_call(struct table_json *writer, const struct calls *calls, const
 	json_text(json, "errno", error.text);
 	json_number(json, "oncpu_ns", call->on_cpu_ns);
 	json_number(json, "blocked_ns", call->blocked_ns);
+	json_known(json, "runnable_ns", call->runnable_ns, calls->splits_blocked);
+	json_known(json, "asleep_throughout_ns", call->asleep_ns, calls->splits_blocked);
+	json_known(json, "bytes", call->bytes, calls->splits_blocked);
 	if (call->key)
 		add_latencies(json, call);
 	for (int i = CALLS_FUNCTIONS;
@@ -93,7 +100,7 @@ void calls_json_write(FILE *out, const struct profile *profile,
 	struct table_json writer;
 	struct json *json = &writer.json;
 
-	calls_summarize(shown, &calls);
+	calls_summarize(shown, SLEEPERS_AMONG_CALLS, &calls);
 	calls_keep_top(&calls, &calls.calls, top_or_all(options));
 	table_json_open(&writer, profile_table(shown, ROLE_CALL_TIMES), options);
 	table_json_accounts(&writer);

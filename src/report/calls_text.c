@@ -7,7 +7,7 @@
 
 #define SCREENFUL 15
 #define FUNCTIONS_SHOWN 3
-#define SMALLEST_SHARE 0.05 /* of a function that is worth the room */
+#define SMALLEST_SHARE 0.05 /* that is worth the room */
 #define STACKS_SHOWN 3
 #define SITES_SHOWN 5
 #define BAR_WIDTH 40
@@ -36,9 +36,9 @@ static void add_count(struct grid *grid, uint64_t count)
 		buffer_printf(cell, "%" PRIu64, count);
 }
 
-static double part_of(const struct totals *part, const struct totals *whole)
+static double part_of(int64_t part, int64_t whole)
 {
-	return whole->sum > 0 ? (double)part->sum / (double)whole->sum : 0;
+	return whole > 0 ? (double)part / (double)whole : 0;
 }
 
 static void add_leaf(struct screen *screen, struct buffer *text, const struct frame *frame,
@@ -55,7 +55,7 @@ static void add_functions(struct screen *screen, struct buffer *cell, const stru
 {
 	for (size_t i = 0; i < MIN(call->rows[CALLS_FUNCTIONS].len, FUNCTIONS_SHOWN); i++) {
 		const struct row *row = call->rows[CALLS_FUNCTIONS].at[i];
-		double share = part_of(&row->totals, &call->sampled);
+		double share = part_of(row->totals.sum, call->sampled.sum);
 
 		if (i && share < SMALLEST_SHARE)
 			return;
@@ -67,27 +67,57 @@ static void add_functions(struct screen *screen, struct buffer *cell, const stru
 	}
 }
 
-static void add_call(struct screen *screen, const struct call *call)
+/* All but the last column. */
+static void add_figures(struct screen *screen, const struct call *call, bool has_latencies)
 {
+	bool has_errno = schema_find(&screen->calls.schema, KEY_OUTCOME) >= 0;
+	int64_t runnable_ns = screen->calls.splits_blocked ? call->runnable_ns : 0;
+	int64_t sleeping_ns = (int64_t)((uint64_t)call->blocked_ns - runnable_ns);
 	struct grid *grid = &screen->grid;
+	struct buffer *bytes;
 
 	grid_add_keys(grid, &screen->calls.schema, call->key, MARKER_OTHER, false);
 	add_count(grid, call->calls);
 	add_count(grid, call->errors);
-	format_errno(grid_cell(grid, ALIGN_LEFT), call->commonest_errno);
+	format_errno(grid_cell(grid, ALIGN_LEFT), has_errno ? 0 : call->commonest_errno);
+	bytes = grid_cell(grid, ALIGN_RIGHT);
+	if (call->bytes && screen->calls.splits_blocked)
+		format_bytes(bytes, call->bytes);
 	add_duration(grid, call->on_cpu_ns, call->on_cpu_ns);
-	add_duration(grid, call->blocked_ns, call->blocked_ns);
-	add_duration(grid, call->median_ns, call->max_ns);
-	add_duration(grid, call->p99_ns, call->max_ns);
-	add_duration(grid, call->max_ns, call->max_ns);
-	add_functions(screen, grid_cell(grid, ALIGN_LEFT), call);
-	grid_end_row(grid);
+	add_duration(grid, runnable_ns, runnable_ns);
+	add_duration(grid, sleeping_ns, sleeping_ns);
+	add_duration(grid, call->median_ns, has_latencies);
+	add_duration(grid, call->p99_ns, has_latencies);
+	add_duration(grid, call->max_ns, has_latencies);
 }
 
-static void add_table(struct screen *screen, uint64_t lost)
+static void add_call(struct screen *screen, const struct call *call)
 {
-	static const char *const headings[] = { "calls",   "errors", "",    "on CPU",
-						"blocked", "median", "p99", "max" };
+	add_figures(screen, call, call->max_ns);
+	add_functions(screen, grid_cell(&screen->grid, ALIGN_LEFT), call);
+	grid_end_row(&screen->grid);
+}
+
+static void add_sleepers(struct screen *screen, const struct call *call)
+{
+	add_figures(screen, call, false);
+	buffer_puts(grid_cell(&screen->grid, ALIGN_LEFT), "(asleep throughout)");
+	grid_end_row(&screen->grid);
+}
+
+static void add_headings(struct screen *screen)
+{
+	bool splits = screen->calls.splits_blocked;
+	const char *const headings[] = { "calls",
+					 "errors",
+					 "",
+					 splits ? "bytes" : "",
+					 "on CPU",
+					 splits ? "runnable" : "",
+					 splits ? "sleeping" : "blocked",
+					 "median",
+					 "p99",
+					 "max" };
 	const struct schema *schema = &screen->calls.schema;
 	struct grid *grid = &screen->grid;
 
@@ -97,15 +127,27 @@ static void add_table(struct screen *screen, uint64_t lost)
 		buffer_puts(grid_cell(grid, ALIGN_RIGHT), headings[i]);
 	buffer_puts(grid_cell(grid, ALIGN_LEFT), "CPU time goes to");
 	grid_end_row(grid);
-	vec_for_each(call, &screen->calls.calls)
+}
+
+static void add_table(struct screen *screen, uint64_t lost)
+{
+	const struct calls *calls = &screen->calls;
+	struct grid *grid = &screen->grid;
+
+	add_headings(screen);
+	vec_for_each(call, &calls->calls)
 		add_call(screen, *call);
-	if (lost)
-		grid_add_keys(grid, schema, NULL, MARKER_LOST, false);
-	add_count(grid, lost);
-	if (lost || screen->calls.outside.len)
+	if (lost) {
+		grid_add_keys(grid, &calls->schema, NULL, MARKER_LOST, false);
+		add_count(grid, lost);
 		grid_end_row(grid);
-	vec_for_each(call, &screen->calls.outside)
+	}
+	if (calls->outside.len || calls->asleep.len)
+		grid_end_row(grid);
+	vec_for_each(call, &calls->outside)
 		add_call(screen, *call);
+	vec_for_each(call, &calls->asleep)
+		add_sleepers(screen, *call);
 	grid_write(grid, &screen->text);
 }
 
@@ -172,31 +214,89 @@ static void add_histogram(struct screen *screen, const struct call *call)
 			      call->untimed);
 }
 
+static void add_frames(struct screen *screen, struct row_frames frames, bool is_sampled)
+{
+	for (size_t i = 0; i < frames.depth; i++) {
+		buffer_printf(&screen->text, "%10s", "");
+		if (is_sampled && !i)
+			add_leaf(screen, &screen->text, frames.at[i], STYLE_FULL);
+		else
+			format_frame(&screen->text, frames.at[i], STYLE_FULL);
+		buffer_putc(&screen->text, '\n');
+	}
+}
+
+/* The time of a call site, where the capture has it; otherwise the row's weight. */
+static int64_t weight_of(const struct totals *totals, const struct totals *all)
+{
+	return all->second_sum ? totals->second_sum : totals->sum;
+}
+
 static void add_stacks(struct screen *screen, const struct call *call, enum calls_table which,
 		       size_t shown)
 {
-	bool is_sites = which == CALLS_SITES;
+	static const struct {
+		const char *title, *noun;
+	} words[CALLS_TABLES] = {
+		[CALLS_STACKS] = { "hottest kernel stacks", "sample" },
+		[CALLS_SITES] = { "called from", "call" },
+		[CALLS_WAITS] = { "where it sleeps", "sleep" },
+	};
 	struct totals all = {};
 
 	vec_for_each(row, &call->rows[which])
 		totals_add(&all, &(*row)->totals);
 	if (all.count)
-		add_title(screen, call, is_sites ? "called from" : "hottest kernel stacks");
+		add_title(screen, call, words[which].title);
 	for (size_t i = 0; i < MIN(call->rows[which].len, shown); i++) {
 		const struct row *row = call->rows[which].at[i];
 		const struct stack *stack = row->key[screen->calls.schema.count].stack;
+		int64_t weight = weight_of(&row->totals, &all);
 
-		buffer_printf(&screen->text, "  %5.1f%%  %" PRIu64 " %s%s\n",
-			      100 * part_of(&row->totals, &all), row->totals.count,
-			      is_sites ? "call" : "sample", plural(row->totals.count));
-		for (size_t j = 0; j < stack->depth; j++) {
-			buffer_printf(&screen->text, "%10s", "");
-			if (j)
-				format_frame(&screen->text, stack->frames[j], STYLE_FULL);
-			else
-				add_leaf(screen, &screen->text, stack->frames[j], STYLE_FULL);
-			buffer_putc(&screen->text, '\n');
+		buffer_printf(&screen->text, "  %5.1f%%  %" PRIu64 " %s%s",
+			      100 * part_of(weight, weight_of(&all, &all)), row->totals.count,
+			      words[which].noun, plural(row->totals.count));
+		if (which == CALLS_WAITS || all.second_sum) {
+			buffer_puts(&screen->text, ", ");
+			format_duration(&screen->text, weight);
 		}
+		buffer_putc(&screen->text, '\n');
+		add_frames(screen,
+			   frames_from_leaf((struct row_frames){ stack->frames, stack->depth },
+					    calls_best_role(0, which)),
+			   which == CALLS_STACKS);
+	}
+}
+
+static double time_of(const struct call *call)
+{
+	return (double)call->on_cpu_ns + (double)call->blocked_ns;
+}
+
+static void add_details(struct screen *screen, const struct call *call, bool shows_all)
+{
+	bool mostly_sleeps =
+		2 * ((double)call->blocked_ns - (double)call->runnable_ns) > time_of(call);
+
+	if (call->calls)
+		add_histogram(screen, call);
+	if (mostly_sleeps || shows_all)
+		add_stacks(screen, call, CALLS_WAITS, shows_all ? SIZE_MAX : STACKS_SHOWN);
+	if (!mostly_sleeps || shows_all)
+		add_stacks(screen, call, CALLS_STACKS, shows_all ? SIZE_MAX : STACKS_SHOWN);
+	add_stacks(screen, call, CALLS_SITES, shows_all ? SIZE_MAX : SITES_SHOWN);
+}
+
+/* With --by there can be many rows, so unless --top asks for them, the light ones get none. */
+static void add_all_details(struct screen *screen, size_t top)
+{
+	const call_list *list = &screen->calls.calls;
+	bool skips_light = top == TOP_DEFAULT && screen->calls.schema.count > 1;
+
+	vec_for_each(call, list) {
+		if ((*call)->key &&
+		    (!skips_light || time_of(*call) >= SMALLEST_SHARE * time_of(list->at[0])))
+			add_details(screen, *call, !top);
 	}
 }
 
@@ -211,24 +311,19 @@ static void add_footnote(struct screen *screen)
 void calls_text_write(FILE *out, const struct profile *profile,
 		      const struct report_options *options)
 {
-	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_OFFSET);
 	size_t top = options->top == TOP_DEFAULT ? SCREENFUL : options->top;
-	struct screen screen = {};
+	AUTO(profile_guard) struct profile *shown = profile_for_text(profile, top);
+	size_t below_gap = top ? MAX(top / 3, 1) : 0;
+	struct screen screen = { .grid.widest = WIDEST_COLUMN };
 
-	calls_summarize(shown, &screen.calls);
+	calls_summarize(shown, SLEEPERS_APART, &screen.calls);
 	calls_keep_top(&screen.calls, &screen.calls.calls, top);
-	calls_keep_top(&screen.calls, &screen.calls.outside, top ? MAX(top / 3, 1) : 0);
+	calls_keep_top(&screen.calls, &screen.calls.outside, below_gap);
+	calls_keep_top(&screen.calls, &screen.calls.asleep, below_gap);
 	add_times(&screen, &profile->origin, options->is_interval);
 	add_table(&screen, table_lost(profile_table(profile, ROLE_CALL_TIMES)));
-	for (size_t i = 0;
-	     screen.calls.is_narrowed && i < MIN(screen.calls.calls.len, top ?: SIZE_MAX); i++) {
-		const struct call *call = screen.calls.calls.at[i];
-
-		if (call->calls)
-			add_histogram(&screen, call);
-		add_stacks(&screen, call, CALLS_STACKS, top ? STACKS_SHOWN : SIZE_MAX);
-		add_stacks(&screen, call, CALLS_SITES, top ? SITES_SHOWN : SIZE_MAX);
-	}
+	if (screen.calls.is_narrowed || options->shows_latencies)
+		add_all_details(&screen, options->top);
 	if (screen.has_mark)
 		add_footnote(&screen);
 	buffer_putc(&screen.text, '\n');

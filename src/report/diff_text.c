@@ -68,6 +68,8 @@ static void add_stacked_keys(struct page *page, const union cell *key)
 	const struct schema *schema = &page->spec->schema;
 
 	for (size_t i = 0; i < schema->count; i++) {
+		if (schema->kinds[i] == KEY_WSTACK && key[i].stack->depth)
+			buffer_printf(&page->text, "%*swoken by:\n", FRAME_INDENT, "");
 		if (key_info(schema->kinds[i])->type == CELL_STACK) {
 			for (size_t depth = 0; depth < key[i].stack->depth; depth++)
 				format_stack_line(&page->text, key[i].stack->frames[depth]);

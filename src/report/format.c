@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FIRST_RESTART 512 /* ERESTARTSYS, which no header for user space has */
-
 void format_line(struct buffer *text, const struct frame *frame)
 {
 	buffer_add_printable(text, frame->file);
@@ -96,23 +94,40 @@ void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell)
 	format_cell(text, kind, cell, STYLE_FULL);
 }
 
+struct unit {
+	const char *name;
+	uint64_t size;
+};
+
+/* To three figures, in the first unit that is not too large. The last has a size of 1. */
+static void format_amount(struct buffer *text, uint64_t number, const struct unit *unit)
+{
+	double amount;
+
+	while ((amount = (double)number / (double)unit->size) < 0.9995 && unit->size > 1)
+		unit++;
+	buffer_printf(text, "%.*f %s", unit->size > 1 ? (amount < 9.995) + (amount < 99.95) : 0,
+		      amount, unit->name);
+}
+
 void format_duration(struct buffer *text, uint64_t ns)
 {
-	static const struct {
-		const char *name;
-		uint64_t ns;
-	} units[] = { { "s", NS_PER_S }, { "ms", NS_PER_MS }, { "us", NS_PER_US } };
+	static const struct unit units[] = {
+		{ "s", NS_PER_S }, { "ms", NS_PER_MS }, { "us", NS_PER_US }, { "ns", 1 }
+	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		double amount = (double)ns / (double)units[i].ns;
+	format_amount(text, ns, units);
+}
 
-		if (amount >= 0.9995) {
-			buffer_printf(text, "%.*f %s", (amount < 9.995) + (amount < 99.95), amount,
-				      units[i].name);
-			return;
-		}
-	}
-	buffer_printf(text, "%" PRIu64 " ns", ns);
+void format_bytes(struct buffer *text, uint64_t bytes)
+{
+	static const struct unit units[] = { { "TB", 1000000000000 },
+					     { "GB", 1000000000 },
+					     { "MB", 1000000 },
+					     { "kB", 1000 },
+					     { "B", 1 } };
+
+	format_amount(text, bytes, units);
 }
 
 void report_label(struct buffer *text, const struct label *label)
@@ -128,22 +143,6 @@ void report_amount(struct buffer *text, const struct totals *totals, enum measur
 		format_duration(text, totals->sum);
 	else
 		buffer_printf(text, "%" PRId64, totals_value(totals, measure));
-}
-
-void format_errno(struct buffer *text, int number)
-{
-	/* The kernel's own, for a call that a signal interrupted. */
-	static const char *const restarts[] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
-						"ENOIOCTLCMD", "ERESTART_RESTARTBLOCK" };
-	size_t restart = (size_t)number - FIRST_RESTART;
-	const char *name = strerrorname_np(number);
-
-	if (restart < ARRAY_SIZE(restarts))
-		buffer_puts(text, restarts[restart]);
-	else if (number && name)
-		buffer_puts(text, name);
-	else if (number)
-		buffer_printf(text, "errno %d", number);
 }
 
 void frame_texts_add(struct frame_texts *texts, const struct profile *profile,

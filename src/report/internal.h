@@ -26,6 +26,7 @@ diff_write_fn diff_text_write, diff_json_write, diff_csv_write, html_write_diff;
 #define SCREENFUL_OF_ROWS 20
 #define SCREENFUL_OF_STACKS 10
 #define FRAME_INDENT 14
+#define WIDEST_COLUMN 120 /* room for a function and its file; more pushes its own row along */
 
 static inline size_t top_or_all(const struct report_options *options)
 {
@@ -55,9 +56,9 @@ void format_joined(struct buffer *text, const struct stack *stack, size_t depth,
 void format_cell(struct buffer *text, enum key_kind kind, union cell cell, enum frame_style style);
 void format_label(struct buffer *text, const struct label *label);
 void format_duration(struct buffer *text, uint64_t ns);
+void format_bytes(struct buffer *text, uint64_t bytes);
 
 void format_stack_line(struct buffer *text, const struct frame *frame);
-void format_errno(struct buffer *text, int number); /* nothing for 0 */
 
 /* Formats each frame once, however many stacks it is in. */
 struct frame_texts {
@@ -75,6 +76,11 @@ void frame_texts_release(struct frame_texts *texts);
 
 /* Writes the buffer and empties it. */
 void flush_text(FILE *out, struct buffer *text);
+
+/* ---- text.c ---- */
+
+/* A copy in which rows that would read the same are one, and so are like paths beyond `top` rows. */
+struct profile *profile_for_text(const struct profile *profile, size_t top);
 
 /* ---- json.c ---- */
 

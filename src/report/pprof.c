@@ -157,8 +157,12 @@ static void add_code(struct writer *writer, struct buffer *ids, const struct sch
 	struct row_frames kernel = row_frames(schema, key, best);
 	struct row_frames user =
 		row_frames(schema, key, schema_find_best(schema, writer->user_keys));
+	struct row_frames waker = row_frames(schema, key, schema_find(schema, KEY_WSTACK));
 	bool is_in_kernel = kernel.depth && !frame_is_marker(kernel.at[0], MARKER_USER);
 
+	add_frames(writer, ids, waker.at, waker.depth);
+	if (waker.depth && kernel.depth + user.depth)
+		add_marker(writer, ids, MARKER_WOKEN_BY);
 	if (!user.depth || is_in_kernel)
 		add_frames(writer, ids, kernel.at, kernel.depth);
 	if (is_in_kernel && caller >= 0 && caller != best && schema->kinds[best] != KEY_STACK)

@@ -22,6 +22,8 @@ enum metric {
 	CALL_ERRORS,
 	CALL_ON_CPU,
 	CALL_BLOCKED,
+	CALL_RUNNABLE,
+	CALL_BYTES,
 	MODE_SAMPLES,
 	MODE_SECONDS,
 	MODE_EVENTS,
@@ -43,6 +45,8 @@ static const struct {
 	[CALL_ERRORS] = { "syscall_errors", "System calls that returned an error." },
 	[CALL_ON_CPU] = { "syscall_cpu_seconds", "Time on a CPU in system calls." },
 	[CALL_BLOCKED] = { "syscall_blocked_seconds", "Time off the CPU in system calls." },
+	[CALL_RUNNABLE] = { "syscall_runnable_seconds", "Part of that spent waiting for a CPU." },
+	[CALL_BYTES] = { "syscall_bytes", "Bytes that system calls moved." },
 	[MODE_SAMPLES] = { "mode_samples", "Samples in the kernel, in user mode and while idle." },
 	[MODE_SECONDS] = { "mode_seconds", "Time that the samples in each mode stand for." },
 	[MODE_EVENTS] = { "mode_events", "Events that the samples in each mode stand for." },
@@ -259,7 +263,7 @@ void prometheus_write_calls(FILE *out, const struct profile *profile,
 	AUTO(calls_release) struct calls calls = {};
 	struct page page = begin_page(options);
 
-	calls_summarize(profile, &calls);
+	calls_summarize(profile, SLEEPERS_AMONG_CALLS, &calls);
 	calls_keep_top(&calls, &calls.calls, page.top);
 	for (size_t i = 0; i < calls.calls.len; i++) {
 		const struct call *call = calls.calls.at[i];
@@ -268,7 +272,9 @@ void prometheus_write_calls(FILE *out, const struct profile *profile,
 		add_labelled(times, labels,
 			     &(struct totals){ .count = call->calls,
 					       .sum = call->on_cpu_ns,
-					       .second_sum = call->blocked_ns });
+					       .second_sum = call->blocked_ns,
+					       .third_sum = call->runnable_ns,
+					       .fourth_sum = call->bytes });
 		add_labelled(errors, labels, &(struct totals){ .count = call->errors });
 	}
 	for (size_t i = 0; i < times->rows.len; i++) {
@@ -279,6 +285,10 @@ void prometheus_write_calls(FILE *out, const struct profile *profile,
 		add_series(&page, CALL_ERRORS, labels, (double)errors->rows.at[i]->totals.count);
 		add_series(&page, CALL_ON_CPU, labels, seconds(totals->sum));
 		add_series(&page, CALL_BLOCKED, labels, seconds(totals->second_sum));
+		if (!calls.splits_blocked)
+			continue;
+		add_series(&page, CALL_RUNNABLE, labels, seconds(totals->third_sum));
+		add_series(&page, CALL_BYTES, labels, (double)totals->fourth_sum);
 	}
 	add_accounts(&page, profile_table(profile, ROLE_CALL_TIMES));
 	add_accounts(&page, profile_table(profile, ROLE_CALL_FUNCTIONS));

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#define WIDEST_COLUMN 120 /* room for a function and its file; more pushes its own row along */
 #define WHOLE_SHARE 1e15
 #define WRITE_SIZE (256 << 10)
 
@@ -82,6 +81,7 @@ static void add_stacks(struct page *page, const union cell *key, unsigned int tr
 static void add_stacked_keys(struct page *page, const union cell *key)
 {
 	const struct table_spec *spec = &page->table->spec;
+	int waker = schema_find(&spec->schema, KEY_WSTACK);
 	size_t start = page->text.len;
 
 	for (size_t i = 0; i < spec->schema.count; i++) {
@@ -101,6 +101,9 @@ static void add_stacked_keys(struct page *page, const union cell *key)
 	/* Leaf first, so the kernel's frames stand above the user frames that led to them. */
 	add_stacks(page, key, TRAIT_KERNEL_CODE);
 	add_stacks(page, key, TRAIT_USER_CODE);
+	if (waker >= 0 && key[waker].stack->depth)
+		buffer_puts(&page->text, "  woken by:\n");
+	add_stacks(page, key, TRAIT_OF_WAIT);
 }
 
 static void add_row(struct page *page, const struct ranked_row *row)
@@ -251,9 +254,19 @@ static void write_side_by_side(FILE *out, struct profile *profile,
 	write_page(out, order, profile->tables.at, count, options);
 }
 
+struct profile *profile_for_text(const struct profile *profile, size_t top)
+{
+	AUTO(profile_guard) struct profile *reduced = profile_reduce(profile, DETAIL_OFFSET);
+
+	return profile_fold_paths(reduced, top) ?: TAKE(reduced);
+}
+
 void text_write(FILE *out, const struct profile *profile, const struct report_options *options)
 {
-	AUTO(profile_guard) struct profile *shown = profile_reduce(profile, DETAIL_OFFSET);
+	bool has_stack =
+		profile->tables.len && schema_has_stack(&profile->tables.at[0]->spec.schema);
+	AUTO(profile_guard)
+	struct profile *shown = profile_for_text(profile, top_or_screenful(options, has_stack));
 
 	if (can_stand_side_by_side(shown)) {
 		write_side_by_side(out, shown, options);

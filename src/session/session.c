@@ -42,10 +42,15 @@ static void add_snapshot(void *context, const struct snapshot *snapshot)
 	processes_add_snapshot(session->processes, snapshot);
 }
 
-static void follow_targets(struct processes *processes, const struct target *target)
+static void follow_targets(struct processes *processes, const struct query *query)
 {
+	const struct target *target = &query->target;
 	number_list descendants = {};
 
+	if (query_keys(query) & KEY_BIT(KEY_WSTACK)) { /* any process can be a waker */
+		processes_follow(processes, 0);
+		return;
+	}
 	if (target->tids.len || !target->pids.len) /* no command makes this 0, which means all */
 		processes_follow(processes, target->command_pid);
 	vec_for_each(pid, &target->pids)
@@ -103,7 +108,7 @@ struct error *session_open(const struct query *query, const char *command_line,
 	processes_use_debuginfo(session->processes, debuginfo);
 	processes_use_rules(session->processes, collector_rules(session->collector));
 	if (collector_follows_processes(session->collector))
-		follow_targets(session->processes, &query->target);
+		follow_targets(session->processes, query);
 
 	uname(&system);
 	begin_profile(session, &(struct origin){ .host = system.nodename,
@@ -124,6 +129,7 @@ void session_free(struct session *session)
 	profile_free(session->profile);
 	cgroup_names_release(&session->cgroups);
 	vec_release(&session->frames);
+	vec_release(&session->waker_frames);
 	vec_release(&session->other_frames);
 	vec_release(&session->kept);
 	free(session);
@@ -223,5 +229,6 @@ struct profile *session_take_profile(struct session *session)
 	next.start_ns += next.duration_ns;
 	next.duration_ns = 0;
 	begin_profile(session, &next);
+	collector_age_names(session->collector);
 	return finished;
 }

@@ -78,7 +78,7 @@ struct error *browser_regroup(struct browser *browser)
 	TRY(profile_regroup(browser->merge.sum, &tab_info(browser->tab)->keys,
 			    &browser->regrouped));
 	browser->table = browser->regrouped->tables.at[browser->event];
-	if (browser->table->spec.role == ROLE_OFF_CPU)
+	if (role_waits(browser->table->spec.role))
 		browser->table = without_scheduler(browser->table);
 	call_tree_build(&browser->tree, browser->table, TREE_BOTTOM_UP, 0);
 	if (browser->tab == TAB_FUNCTIONS)

@@ -43,6 +43,7 @@ struct user_file {
 
 	struct program *program; /* NULL until it is read, and if that fails */
 	struct hashset locations[2]; /* by offset in the file: exact ones, then return addresses */
+	struct hashset variable_names; /* demangled, by address */
 	bool was_searched_for_python;
 	struct python_build *python; /* or NULL */
 
@@ -240,6 +241,8 @@ bool python_code_frame(const struct process *process, union kt_python_frame word
 /* A process that was not known starts stale, as if all its events had been lost. */
 struct process *process_of(struct processes *processes, int pid);
 struct user_file *process_anonymous_code(struct processes *processes, struct process *process);
+/* The same, with its maps read again if events from before that time were lost. */
+struct process *process_as_of(struct processes *processes, int pid, uint64_t time_ns);
 /* NULL unless one and the same code held the address all that time. */
 const struct region *processes_find(struct processes *processes, int pid, uint64_t address,
 				    struct time_span when);
@@ -263,7 +266,7 @@ void nameless_sweep(struct processes *processes);
 void nameless_explain(struct processes *processes);
 void nameless_clear(struct processes *processes);
 
-/* ---- user_frame.c ---- */
+/* ---- user_data.c and user_frame.c ---- */
 
 /* All that is known of one instruction. */
 struct location {

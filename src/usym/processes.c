@@ -262,6 +262,15 @@ void processes_note(struct processes *processes, const struct process_event *eve
 		process->may_be_gone = true;
 }
 
+struct process *process_as_of(struct processes *processes, int pid, uint64_t time_ns)
+{
+	struct process *process = process_of(processes, pid);
+
+	if (process->stale_ns && time_ns >= process->stale_ns)
+		reread_maps(processes, process, processes->gap_end_ns);
+	return process;
+}
+
 const struct region *processes_find(struct processes *processes, int pid, uint64_t address,
 				    struct time_span when)
 {
@@ -271,9 +280,7 @@ const struct region *processes_find(struct processes *processes, int pid, uint64
 
 	if (pid <= 0)
 		return NULL;
-	process = process_of(processes, pid);
-	if (process->stale_ns && when.last_ns >= process->stale_ns)
-		reread_maps(processes, process, processes->gap_end_ns);
+	process = process_as_of(processes, pid, when.last_ns);
 	vec_for_each(region, &process->regions) {
 		if (address < region->start || address >= region->end ||
 		    region->since_ns > when.last_ns || region->until_ns <= when.first_ns)

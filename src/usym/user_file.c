@@ -250,6 +250,7 @@ static void user_file_free(struct user_file *file)
 	guard_close(&file->fd);
 	hashset_release(&file->locations[0]);
 	hashset_release(&file->locations[1]);
+	hashset_release(&file->variable_names);
 	symtab_release(&file->symtab);
 	arena_release(&file->arena);
 	free(file);

@@ -1,4 +1,5 @@
 """The key `syscall`, and `ktally syscalls`."""
+import json
 import re
 
 import pytest
@@ -129,24 +130,61 @@ def test_narrowing_adds_a_histogram_stacks_and_call_sites(host):
                for title in ("latency", "hottest kernel stacks", "called from"))
 
 
-def test_call_sites_are_ranked_by_their_calls_and_not_by_their_time(host):
+def test_a_call_that_mostly_waits_shows_where_and_ranks_its_callers_by_time(host):
     host.run("ktally syscalls --syscall clock_nanosleep -o run.ktally -- calls naps 50").ok()
 
     (row,) = host.run("ktally report run.ktally -f json").report().rows
-    assert [site["calls"] for site in row["call_sites"]] == [50, 1]
-    assert "98.0%  50 calls" in host.run("ktally report run.ktally").ok().stdout
+    assert [site["calls"] for site in row["call_sites"]] == [1, 50]
+    assert row["call_sites"][0]["time_ns"] >= 100e6
+    assert sum(wait["weight"] for wait in row["waits"]) == row["blocked_ns"] - row["runnable_ns"]
+    text = host.run("ktally report run.ktally").ok().stdout
+    assert re.search(r"where it sleeps\n.*% +\d+ sleeps, .*\n +vmlinux`\w*nanosleep", text)
+    assert re.search(r"called from\n.*%  1 call, 1\d\d ms", text)
 
 
-# In guests: without tracefs, Linux 7 may skip a raw tracepoint.
-@pytest.mark.only("5.10", "6.12")
-def test_a_span_between_two_tracepoints_needs_only_its_descriptor(guest):
-    span = "ktally_spans -e off-cpu --by syscall -f json"
-    counted = guest.run(f"{span} -- calls getppid 1000").report()
-    timed = guest.run(f"{span} {ASLEEP_FOR_200_MS}").report()
+def test_bytes_are_those_moved_and_a_shared_cpu_is_not_a_sleep(host):
+    rows = calls(host, "--comm dd -- taskset -c 0 sh -c 'user_spin 300 & "
+                       "dd if=/dev/zero of=/dev/null bs=1M count=10000 status=none; wait'")
 
-    assert counted.counts("syscall")["getppid"] == 1000
-    (sleep,) = (row for row in timed.rows if row["key"]["syscall"] == "clock_nanosleep")
-    assert sleep["count"] == 1 and 200e6 <= sleep["weight"] < timed["duration_ns"]
+    assert rows["write"]["bytes"] == 10000 << 20 < rows["read"]["bytes"] < 10001 << 20
+    assert rows["mmap"]["bytes"] == rows["openat"]["bytes"] == 0
+    assert rows["read"]["blocked_ns"] >= rows["read"]["runnable_ns"] > 20e6
+    assert rows["read"]["runnable_ns"] > 0.95 * rows["read"]["blocked_ns"]
+
+
+def test_threads_that_slept_throughout_go_below_the_gap(host):
+    result = host.run("""
+        calls sleep 60000 & sleeper=$!; at_exit "kill $!"
+        calls restless 1 & at_exit "kill $!"
+        await is_in_nanosleep $sleeper
+        ktally syscalls -p $sleeper,$! -d 200ms -o run.json -o run.txt; cat run.json
+    """)
+
+    _, above, below, *_ = host.read("run.txt").split("\n\n")
+    assert "nanosleep" in above and "throughout" not in above
+    assert re.search(r"clock_nanosleep +1 +\d+ ms +\(asleep throughout\)", below)
+    report = result.report()
+    (row,) = (row for row in report.rows if row["key"]["syscall"] == "clock_nanosleep")
+    assert row["blocked_ns"] > row["asleep_throughout_ns"] >= 200e6
+
+
+def test_report_narrows_and_regroups_a_capture(host):
+    whole = host.run("""
+        ktally syscalls --by tid,file -o run.ktally -- calls mixed 500; ktally report run.ktally -f json
+    """).report()
+
+    def report(options):
+        return host.run(f"ktally report run.ktally -f json {options}").ok()
+
+    narrowed = json.loads(report("--syscall 'chd*' --by errno").stdout)
+    assert {row["key"]["errno"]: row["calls"] for row in narrowed["rows"]} == {
+        "ENOENT": 1000, "ENOTDIR": 500, "0": 500}
+    assert (narrowed["user_ns"], narrowed["system_ns"]) == (whole["user_ns"], whole["system_ns"])
+    assert not narrowed["outside"]
+    focused = json.loads(report("--focus '^/$' --by file").stdout)
+    assert [(row["key"], row["calls"]) for row in focused["rows"]] == [
+        ({"file": "/", "syscall": "chdir"}, 500)]
+    assert "chdir: latency" in report("--syscall chdir -f text").stdout
 
 
 def test_other_formats_get_each_calls_time(host):

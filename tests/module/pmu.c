@@ -8,6 +8,7 @@
  * "ibs_op" follows AMD's rules: it takes over precise cycles, excludes nothing, and rounds a fixed
  * period down to a multiple of 16; as in Linux 7, it refuses a short one. Its kernel samples are all
  * at pmu_retired_op(), where no NMI lands, so only the callchain that it saves has true callers.
+ * Its data address is the one in rbx, and it missed the TLB if that is odd.
  */
 #include <linux/io.h>
 #include <linux/kallsyms.h>
@@ -90,6 +91,12 @@ static int report_ibs(struct perf_event *event, struct perf_sample_data *data, s
 		of_op.ip = GUEST_IP;
 	else if (!user_mode(regs))
 		of_op.ip = (unsigned long)pmu_retired_op;
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 1, 0)
+	data->addr = regs->bx;
+	data->data_src.val =
+		user_mode(regs) && regs->bx & 1 ? PERF_MEM_S(TLB, MISS) : PERF_MEM_S(TLB, HIT);
+	data->sample_flags |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+#endif
 	if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
 		data->callchain = callchain(event, regs);
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 1, 0)

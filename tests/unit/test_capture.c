@@ -60,7 +60,8 @@ static void add_rows(struct table *table, const struct stack *stack)
 
 			key[i] = choices[key_info(table->spec.schema.kinds[i])->type];
 		}
-		table_add(table, key, &(struct totals){ 1ULL << 40, -2 - row, 3, -4, INT64_MAX });
+		table_add(table, key,
+			  &(struct totals){ 1ULL << 40, -2 - row, 3, .min = -4, .max = INT64_MAX });
 	}
 }
 
@@ -99,7 +100,8 @@ static struct profile *profile_of_everything(void)
 		struct table *table = profile_add_table(profile, &spec);
 
 		table->accounts =
-			(struct accounts){ 1, { 2, 3, 4 }, {}, {}, 5, { 6, 7, 8, 9, 10, 0 } };
+			(struct accounts){ 1,  { 2, 3, 4 }, {},
+					   {}, 5,	    .coverage = { 6, 7, 8, 9, 10, 0 } };
 		table->accounts.lost[LOSS_TABLE_FULL] = 11;
 		table->accounts.lost[LOSS_NESTED] = 12;
 		table->accounts.lost[LOSS_TOO_DEEP] = 13;

@@ -6,6 +6,7 @@
 #include <err.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 static inline void must(bool succeeded, const char *what)
@@ -30,6 +31,23 @@ static inline long cpu_time_ms(void)
 
 	must(!clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now), "clock_gettime");
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+struct mode {
+	const char *name;
+	void (*run)(void);
+};
+
+/* For `PROGRAM MODE [N]`. The list ends in one with no name. */
+static inline int run_mode(const struct mode *mode, int argc, char **argv, long *count)
+{
+	while (argc > 1 && mode->name && strcmp(mode->name, argv[1]) != 0)
+		mode++;
+	if (argc < 2 || !mode->name)
+		errx(2, "usage: %s MODE [N]", argv[0]);
+	*count = argc > 2 ? number(argv[2]) : 0;
+	mode->run();
+	return 0;
 }
 
 #endif

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/*
+ * An absence is a task's time off the CPU. Its key is parked as it leaves, and counted as it comes
+ * back, which is still in another task. The collector reports the absences that have not ended.
+ */
+#ifndef KTALLY_BPF_ABSENCE_H
+#define KTALLY_BPF_ABSENCE_H
+
+#include "throttle.h"
+#include "waker.h"
+
+static __always_inline bool has_absences(void)
+{
+	return plan.absence.probe != KT_NO_PROBE;
+}
+
+static __always_inline __u32 absence_index(void)
+{
+	return percpu_index(plan.absence.probe);
+}
+
+/* After describe_firing(). */
+static __always_inline void describe_absence(struct kt_percpu *percpu)
+{
+	struct task_struct *task = subject();
+
+	if (plan.absence.has_reasons && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		percpu->flags |= KT_ROW_IOWAIT;
+}
+
+/*
+ * Returns the thread, if its absence is to be counted. It needs no table, so a thread that leaves
+ * just before the run begins is parked too.
+ */
+static __always_inline struct kt_thread *begin_absence(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u32 index = absence_index();
+	struct kt_percpu *percpu = percpu_at(index);
+	struct kt_thread *thread;
+
+	if (!percpu || !is_wanted_firing(percpu, index))
+		return NULL;
+	describe_firing(percpu);
+	describe_task(percpu, index);
+	describe_absence(percpu);
+	if (!build_key_to_park(ctx, index, plan.absence.probe))
+		return NULL;
+	thread = thread_for_current(percpu);
+	if (!thread)
+		return NULL;
+	park(percpu, index, bpf_get_current_task(), thread, KT_SLOT_ABSENCE);
+	thread->is_absent = true;
+	return thread;
+}
+
+/* Counts the key that is in the per-CPU state, with the thread's waker after it. */
+GLOBAL_FUNCTION int count_part(__u64 task, __u64 ns, __u32 flags)
+{
+	__u32 index = absence_index();
+	struct kt_percpu *percpu = has_absences() && ns ? percpu_at(index) : NULL;
+	struct kt_thread *thread = percpu ? thread_find(task) : NULL;
+
+	if (!thread)
+		return 0;
+	percpu->record.label = thread->labels[KT_SLOT_ABSENCE];
+	percpu->record.label.flags |= flags;
+	if (plan.absence.is_wall && flags & KT_ROW_UNSAMPLED) {
+		percpu->record.label.length = percpu->record.label.key_words;
+	} else if (has_wakers() && thread->is_parked[KT_SLOT_WAKER] &&
+		   !(flags & KT_ROW_THROTTLED)) {
+		unpark(index, task, thread, KT_SLOT_WAKER, percpu->record.label.length);
+		percpu->record.label.length += thread->labels[KT_SLOT_WAKER].length;
+	}
+	percpu->amounts.sum = (__s64)ns;
+	return table_count(index);
+}
+
+/* Counts the time asleep, and then the time spent waiting for a CPU. */
+static __always_inline void end_absence(struct bpf_raw_tracepoint_args *ctx, __u64 task,
+					struct kt_thread *thread, __u64 now)
+{
+	__u64 woken = thread->woken_ns ?: now, runnable_ns = unreported(woken, now), throttled_ns;
+	struct kt_percpu *percpu = percpu_at(absence_index());
+
+	if (!percpu || !percpu_enter(percpu))
+		return;
+	percpu->now_ns = now;
+	unpark(absence_index(), task, thread, KT_SLOT_ABSENCE, 0);
+	count_part(task, unreported(thread->off_since_ns, woken), 0);
+	throttled_ns = throttled_part(thread, runnable_ns);
+	if (HAS_THROTTLING)
+		count_part(task, throttled_ns, KT_ROW_RUNNABLE | KT_ROW_THROTTLED);
+	if (has_wakers())
+		park_waker(ctx, task, true);
+	count_part(task, runnable_ns - throttled_ns, KT_ROW_RUNNABLE);
+	percpu_exit(percpu);
+}
+
+#endif

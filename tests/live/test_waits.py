@@ -1,0 +1,160 @@
+"""The keys `reason`, `waker`, `wstack` and `lock`, and the events `lock-wait` and `wall`."""
+import re
+from collections import Counter
+
+import pytest
+
+from harness.report import functions
+
+REASONS = "waits reasons 300"
+CONTEND = """
+    load_module locks.ko
+    start_ktally -f json {}
+    for cpu in 0 1; do
+        taskset -c $cpu sh -c 'dd if=/dev/locks of=/dev/null bs=20 count=10
+                               dd if=/dev/zero of=/dev/locks bs=20 count=10' 2>/dev/null &
+        workers="${{workers:-}} $!"
+    done
+    wait $workers
+    stop_ktally
+    cat /sys/module/locks/parameters/mutex_wait_ns >mutex
+    cat /sys/module/locks/parameters/spinlock_wait_ns >spinlock
+"""
+
+
+def times(report, *keys):
+    total = Counter()
+    for row in report.rows:
+        total[tuple(row["key"][key] for key in keys)] += row["weight"]
+    return total
+
+
+def longest_by_thread(report):
+    """Rows come heaviest first."""
+    return {row["key"]["execname"]: row["key"] for row in reversed(report.rows)}
+
+
+def with_loopback(machine, script):
+    return machine.run(f"ip link set lo up; {script}" if machine.is_guest else script)
+
+
+@pytest.mark.only("host", "5.10", "6.1", "6.12", "7", "arm64", "riscv64")
+def test_each_wait_has_its_reason_its_lock_and_its_waker(machine):
+    report = with_loopback(
+        machine, f"ktally -f json --by execname,reason,lock,waker,wstack -- {REASONS}").report()
+
+    keys = longest_by_thread(report)
+    names = ("lock", "event", "pipe", "network", "timer", "child")
+    assert {name: (keys[name]["reason"], keys[name]["lock"], keys[name]["waker"])
+            for name in names} == {
+        "lock": ("lock", "waits`cache_lock", "releaser"),
+        "event": ("event", "waits`pool_ready (condition)", "releaser"),
+        "pipe": ("pipe", "[none]", "releaser"),
+        "network": ("network", "[none]", "releaser"),
+        "timer": ("timer", "[none]", "[timer]"),
+        "child": ("child", "[none]", "napper")}
+    assert re.fullmatch(r"\[heap\] 0x[0-9a-f]+", keys["heap-lock"]["lock"])
+    assert "release_all" in functions(keys["lock"]["wstack"])
+    assert "try_to_wake_up" in functions(keys["lock"]["wstack"])
+
+
+def test_an_interrupt_is_never_the_task_that_it_lands_on(host):
+    report = host.profile("""--by execname,reason,waker,wstack -- taskset -c 0 sh -c '
+        user_spin 400 & calls naps 200
+        dd if=/dev/zero of=synced bs=4k count=50 oflag=dsync status=none; wait'""")
+
+    naps = [row["key"] for row in report.rows
+            if (row["key"]["execname"], row["key"]["reason"]) == ("calls", "timer")]
+    assert {key["waker"] for key in naps} == {"[timer]"}
+    for key in naps:
+        assert "hrtimer_wakeup" in functions(key["wstack"])
+        assert {frame["module"] for frame in key["wstack"]} == {"vmlinux"}
+    wakers = {waker for name, reason, waker in times(report, "execname", "reason", "waker")
+              if (name, reason) == ("dd", "disk")}
+    assert wakers and "user_spin" not in wakers
+
+
+def test_a_wait_for_a_cpu_names_who_had_it(host):
+    report = host.profile("--by execname,reason,waker -- "
+                          "taskset -c 0 sh -c 'user_spin 300 & kernel_spin 300; wait'")
+
+    key = longest_by_thread(report)["user_spin"]
+    assert (key["reason"], key["waker"]) == ("runqueue", "kernel_spin")
+
+
+@pytest.mark.only("5.10", "6.12", "7")
+def test_throttling_is_told_from_a_busy_cpu(guest):
+    report = guest.run("""
+        mkdir "$TMPDIR/v2"; mount -t cgroup2 none "$TMPDIR/v2"; at_exit "umount $TMPDIR/v2"
+        cd "$TMPDIR/v2"; echo +cpu >cgroup.subtree_control
+        at_exit "echo -cpu >$PWD/cgroup.subtree_control"
+        mkdir slow; at_exit "rmdir $PWD/slow"; echo 20000 100000 >slow/cpu.max; cd /
+        ktally -f json --by execname,reason -- \\
+            sh -c 'echo $$ >"$TMPDIR/v2/slow/cgroup.procs"; exec user_spin 200'
+        grep throttled_usec "$TMPDIR/v2/slow/cpu.stat" >&2
+    """)
+
+    throttled_ns = 1000 * int(re.search(r"throttled_usec (\d+)", report.stderr)[1])
+    spent = times(report.report(), "reason")
+    assert spent["throttled",] == pytest.approx(throttled_ns, rel=0.2)
+    assert spent["throttled",] > 3 * spent["runqueue",]
+
+
+@pytest.mark.only("6.1", "6.12")
+def test_kernel_locks_have_their_names_their_callers_and_the_modules_own_times(guest, modules):
+    report = guest.run(CONTEND.format("-e lock-wait")).report()
+
+    spent = times(report, "lock", "func")
+    for lock, kind in (("table_mutex", "mutex"), ("queue_spinlock", "spinlock")):
+        assert int(guest.read(kind)) > 50e6
+        assert spent[f"locks`{lock}", f"locks`locks_take_{kind}"] == pytest.approx(
+            int(guest.read(kind)), rel=0.1)
+
+
+@pytest.mark.only("6.12")
+def test_time_off_the_cpu_names_a_kernel_lock_too(guest, modules):
+    report = guest.run(CONTEND.format("--by reason,lock,waker --comm dd")).report()
+
+    assert times(report, "reason", "lock", "waker")["lock", "locks`table_mutex", "dd"] > 50e6
+
+
+@pytest.mark.only("5.10")
+def test_a_kernel_without_the_hook_gets_the_reason_and_what_works(guest):
+    result = guest.run("ktally list software >list; ktally -e lock-wait -- true")
+
+    assert result.status == 1
+    assert "came with Linux 5.19" in result.stderr and "-e off-cpu --by reason" in result.stderr
+    assert "off-cpu" in guest.read("list") and "lock-wait" not in guest.read("list")
+
+
+@pytest.mark.only("host", "5.10")
+def test_under_wall_each_threads_rows_add_up_to_its_life(machine):
+    milliseconds = 1500 if machine.is_guest else 400
+    result = machine.run(f"""
+        ktally -f json -e wall -i 100ms --by tid,state -- taskset -c 0 waits lives {milliseconds}
+    """)
+
+    spent = sum((times(report, "tid") for report in result.reports()), Counter())
+    lives = re.findall(r"life (\d+) (\d+)", result.stderr)
+    assert len(lives) == 4
+    for tid, ns in lives:
+        assert spent[int(tid),] == pytest.approx(int(ns), rel=0.03)
+
+
+def test_wall_is_one_flame_graph_of_running_and_waiting(host):
+    stacks = host.run("ktally -e wall -f folded -- sh -c 'user_spin 200; calls sleep 200'").folded()
+
+    def seconds(pattern):
+        return sum(ns for stack, ns in stacks.items() if re.search(pattern, stack)) / 1e9
+
+    assert seconds(r"user_spin`main.*;running$") == host.about(0.2, rel=0.1)
+    assert seconds(r"calls`main.*nanosleep.*;sleeping$") == host.about(0.2, rel=0.1)
+
+
+def test_a_wakers_stack_follows_the_sleepers_in_every_path(host):
+    host.run(f"ktally --by execname,stack,wstack -o run.ktally -- {REASONS}").ok()
+
+    text = host.run("ktally report run.ktally --focus ^pipe$ --top 1").ok().stdout
+    assert re.search(r"pipe_read.*\n  woken by:\n.*pipe_write.*waits`release_all", text, re.S)
+    folded = host.run("ktally report run.ktally -f folded").ok().stdout
+    assert re.search(r"^pipe;.*pipe_read;.*;\[woken by\];.*release_all;.*pipe_write", folded, re.M)
