@@ -303,10 +303,18 @@ struct sighand_struct {
 };
 
 struct cfs_rq {
+	struct rq *rq;
 	int throttle_count;
 	__u64 throttled_clock_self_time; /* since Linux 6.6 */
 	__u64 throttled_clock_pelt_time; /* since Linux 5.19, and in updates of older ones */
 	__u64 throttled_clock_task_time;
+};
+
+struct rq {
+	struct raw_spinlock {
+		int lock;
+	} __lock;
+	struct cfs_rq cfs;
 };
 
 struct sched_entity {

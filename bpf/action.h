@@ -123,4 +123,11 @@ static __always_inline int run_action(void *ctx, __u32 index, __u32 number, enum
 DEFINE_RUN_PROBE(run_sample_probe, struct bpf_perf_event_data)
 DEFINE_RUN_PROBE(run_trace_probe, struct bpf_raw_tracepoint_args)
 
+/* A kprobe's context has another type on each architecture, so no global function can take it. */
+static __always_inline void run_kprobe(void *ctx, __u32 index, __u32 probe)
+{
+	for (__u32 i = 0; i < probe_at(probe)->action_count; i++)
+		run_action(ctx, index, probe_at(probe)->first_action + i, GENERAL);
+}
+
 #endif

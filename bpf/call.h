@@ -62,7 +62,8 @@ static __always_inline __u64 outcome_of_call(const struct kt_percpu *percpu)
 		return errno_of(result);
 	if (subject_is_sleeper())
 		return ticket | KT_NAME_SENT;
-	if (!current_thread())
+	/* The lock may be one that the map needs. */
+	if (!current_thread() && !(percpu->flags & KT_ROW_HOLDS_SPINLOCK))
 		thread_add();
 	thread = current_thread();
 	if (!thread)

@@ -53,19 +53,22 @@ static __always_inline struct socket *socket_of(struct file *file)
 		       NULL;
 }
 
-/* Dentries and inodes are both used again, but not with the same name and generation. */
+/* Dentries and inodes are both used again, but not with the same name and generation or number. */
 static __always_inline __u64 identify(const struct draft *draft, __u64 now_ns)
 {
+	__u64 hash = kt_hash_word(now_ns >> REMEMBERED_BITS, (__u64)draft->root.dentry);
 	struct dentry *dentry = draft->at.dentry;
-	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-	__u64 hash = kt_hash_word(now_ns >> REMEMBERED_BITS, (__u64)dentry);
+	__u64 name_and_inode[2];
+	struct inode *inode;
 
-	hash = kt_hash_word(hash, (__u64)draft->at.mount);
+	READ_PAIR(dentry, d_name.hash_len, d_inode, 2, name_and_inode);
+	inode = (struct inode *)name_and_inode[1];
 	hash = kt_hash_word(hash, (__u64)draft->root.mount);
-	hash = kt_hash_word(hash, (__u64)draft->root.dentry);
-	hash = kt_hash_word(hash, BPF_CORE_READ(dentry, d_name.hash_len));
-	hash = kt_hash_word(hash, BPF_CORE_READ(inode, i_ino));
-	return kt_hash_word(hash, BPF_CORE_READ(inode, i_generation));
+	hash = kt_hash_word(hash, (__u64)draft->at.mount);
+	hash = kt_hash_word(hash, (__u64)dentry);
+	hash = kt_hash_word(hash, name_and_inode[0]);
+	return kt_hash_word(hash,
+			    BPF_CORE_READ(inode, i_generation) ?: BPF_CORE_READ(inode, i_ino));
 }
 
 static __always_inline bool keeps_its_address(struct socket *socket)
@@ -87,12 +90,8 @@ GLOBAL_FUNCTION long name_file(__u32 index, __u64 address, __u64 now_ns)
 
 	if (!draft || !caches)
 		return KT_NAME_LOST;
-	if (file) {
-		draft->at = read_place(&file->f_path);
-	} else {
-		fs = subject_fs();
-		draft->at = read_place(&fs->pwd);
-	}
+	fs = file ? NULL : subject_fs();
+	draft->at = read_place(file ? &file->f_path : &fs->pwd);
 	draft->root = subject_root();
 	identity = identify(draft, now_ns);
 	known = &caches->files[identity % KT_KNOWN_FILES];
@@ -101,11 +100,8 @@ GLOBAL_FUNCTION long name_file(__u32 index, __u64 address, __u64 now_ns)
 		return (long)id;
 
 	socket = socket_of(file);
-	if (socket && !keeps_its_address(socket))
-		return name_socket(index, (__u64)BPF_CORE_READ(socket, sk), 0, 0);
-	id = socket ? (__u64)name_socket(index, (__u64)BPF_CORE_READ(socket, sk), 0, 0) :
-		      name_place(index, draft);
-	if (id != KT_NAME_LOST)
+	id = socket ? name_socket(index, socket, 0, 0) : name_place(index, draft);
+	if (id != KT_NAME_LOST && (!socket || keeps_its_address(socket)))
 		*known = (struct kt_known_file){ identity ^ id, id };
 	return (long)id;
 }

@@ -2,6 +2,9 @@
 /*
  * The programs on waits for kernel locks. One that can sleep is a span. A spinlock's stays on its
  * CPU, and may come in the middle of any other, so it has a place of its own.
+ *
+ * The tracepoints see only the waiters in a spinlock's queue. The first is not in it, and some
+ * virtual machines have none. So where there are kprobes, those time its whole slow path.
  */
 #ifndef KTALLY_BPF_LOCK_H
 #define KTALLY_BPF_LOCK_H
@@ -10,9 +13,10 @@
 
 #define RWLOCK_QUEUE 4 /* the offset in an rwlock of the spinlock that its waiters queue on */
 
-static __always_inline struct kt_span *spin_for(struct kt_percpu *percpu, __u64 lock)
+/* The tag is what the hook that ends the wait knows: the lock, or for a kprobe the stack pointer. */
+static __always_inline struct kt_spin *spin_for(struct kt_percpu *percpu, __u64 tag)
 {
-	return &percpu->spins[kt_hash_word(0, lock) % KT_SPINS];
+	return &percpu->spins[kt_hash_word(0, tag) % KT_SPINS];
 }
 
 static __always_inline bool is_wait_for(const struct kt_span *span, __u64 lock)
@@ -35,6 +39,17 @@ static __always_inline bool is_own_lock(__u64 lock)
 	       (plan.needs_user_stack && is_lock_of_ring(&snapshots, lock));
 }
 
+/* A run queue points at itself. */
+static __always_inline bool is_lock_of_run_queue(__u64 lock)
+{
+	struct rq *queue = NULL;
+
+	if (!bpf_core_field_exists(queue->__lock) || !bpf_core_field_exists(queue->cfs.rq))
+		return false;
+	queue = holder_of(lock, struct rq, __lock);
+	return BPF_CORE_READ(queue, cfs.rq) == queue;
+}
+
 static __always_inline __u64 lock_kind(__u64 lock, __u8 flags)
 {
 	struct task_struct *task = current_task();
@@ -43,7 +58,9 @@ static __always_inline __u64 lock_kind(__u64 lock, __u8 flags)
 
 	if (lock == (__u64)&mm->mmap_lock)
 		return KT_MMAP_LOCK;
-	return lock == (__u64)&signals->siglock ? KT_SIGNAL_LOCK : KT_KERNEL_LOCK + flags;
+	if (lock == (__u64)&signals->siglock)
+		return KT_SIGNAL_LOCK;
+	return is_lock_of_run_queue(lock) ? KT_RUN_QUEUE_LOCK : KT_KERNEL_LOCK + flags;
 }
 
 static __always_inline void begin_wait(struct kt_span *span, __u64 lock, __u8 flags, __s64 syscall)
@@ -54,17 +71,68 @@ static __always_inline void begin_wait(struct kt_span *span, __u64 lock, __u8 fl
 	WRITE_ONCE(span->start_ns, bpf_ktime_get_ns());
 }
 
-static __always_inline void begin_spin(struct kt_percpu *percpu, __u32 index, __u64 lock,
-				       __u8 flags, __s64 syscall)
+/* One wait can reach several hooks. The first to see it times it. */
+static __always_inline bool is_timed_already(const struct kt_percpu *percpu, __u64 lock, __u64 tag)
 {
-	struct kt_span *spin = spin_for(percpu, lock);
+	for (int i = 0; i < KT_SPINS; i++) {
+		const struct kt_spin *spin = &percpu->spins[i];
 
-	if (!probe_at(plan.span.probe)->action_count || !syscall_is_wanted(syscall) ||
-	    is_wait_for(spin_for(percpu, lock - RWLOCK_QUEUE), lock - RWLOCK_QUEUE) ||
-	    (plan.filter.is_on && !subject_is_selected(index)) || is_own_lock(lock))
-		return;
-	percpu->lost[KT_LOST_NESTED] += spin->start_ns != 0;
-	begin_wait(spin, lock, flags, syscall);
+		if (spin->wait.start_ns && spin->tag != tag &&
+		    (lock == spin->wait.object ||
+		     (lock == spin->wait.object + RWLOCK_QUEUE &&
+		      spin->wait.lock_kind & (KT_LOCK_READ | KT_LOCK_WRITE))))
+			return true;
+	}
+	return false;
+}
+
+GLOBAL_FUNCTION int begin_spin(__u64 lock, __u64 tag, __u32 flags)
+{
+	__u32 index = span_index();
+	struct kt_percpu *percpu = percpu_at(index);
+	__s64 syscall = subject_syscall();
+	struct kt_spin *spin;
+
+	if (!percpu || !probe_at(plan.span.probe)->action_count || !syscall_is_wanted(syscall) ||
+	    (plan.filter.is_on && !subject_is_selected(index)) ||
+	    is_timed_already(percpu, lock, tag) || is_own_lock(lock))
+		return 0;
+	spin = spin_for(percpu, tag);
+	percpu->lost[KT_LOST_NESTED] += spin->wait.start_ns != 0;
+	spin->tag = tag;
+	begin_wait(&spin->wait, lock, flags, syscall);
+	return 0;
+}
+
+/* These two return whether there is a wait to count. If so, percpu_exit() must follow. */
+static __always_inline bool end_spin(struct kt_percpu *percpu, __u32 index, __u64 tag)
+{
+	struct kt_spin *spin = spin_for(percpu, tag);
+	struct kt_span wait;
+
+	if (!spin->wait.start_ns || spin->tag != tag)
+		return false;
+	wait = spin->wait;
+	spin->wait.start_ns = 0;
+	if (!begin_firing(percpu, index))
+		return false;
+	percpu->flags |= KT_ROW_HOLDS_SPINLOCK;
+	describe_span(percpu, &wait, wait.start_ns, NULL);
+	describe_task(percpu, index);
+	describe_lock(percpu, &wait);
+	return true;
+}
+
+static __always_inline bool end_wait(struct kt_percpu *percpu, __u32 index, __u64 lock)
+{
+	struct kt_span *span = current_span();
+
+	if (!is_wait_for(span, lock) || !span_begin_firing(percpu, index))
+		return false;
+	describe_task(percpu, index);
+	if (!span_end_on_cpu(percpu))
+		span_end_resumed(percpu, current_thread());
+	return true;
 }
 
 /* A mutex begins again each time that it turns from spinning to sleeping, and ends once. */
@@ -73,42 +141,16 @@ int on_lock_begin(struct bpf_raw_tracepoint_args *ctx)
 {
 	__u32 index = span_index();
 	struct kt_percpu *percpu = percpu_at(index);
-	__s64 syscall = subject_syscall();
 	__u64 lock = ctx->args[0];
 	__u8 flags = ctx->args[1];
+	__s64 syscall;
 
-	if (!percpu)
-		return 0;
 	if ((flags & (KT_LOCK_SPINS | KT_LOCK_MUTEX)) == KT_LOCK_SPINS)
-		begin_spin(percpu, index, lock, flags, syscall);
-	else if (!is_wait_for(current_span(), lock) && span_may_begin(percpu, index, syscall))
+		return begin_spin(lock, lock, flags);
+	syscall = subject_syscall();
+	if (percpu && !is_wait_for(current_span(), lock) && span_may_begin(percpu, index, syscall))
 		begin_wait(&percpu->span, lock, flags, syscall);
 	return 0;
-}
-
-/* Returns whether the wait is to be counted, and if so, has set its facts. */
-static __always_inline bool end_wait(struct kt_percpu *percpu, __u32 index, __u64 lock)
-{
-	struct kt_span *spin = spin_for(percpu, lock), wait = *spin, *span;
-	bool spins = is_wait_for(spin, lock);
-
-	if (spins) {
-		spin->start_ns = 0;
-	} else {
-		span = current_span();
-		if (!is_wait_for(span, lock))
-			return false;
-		wait = *span;
-	}
-	if (spins ? !begin_firing(percpu, index) : !span_begin_firing(percpu, index))
-		return false;
-	if (spins)
-		describe_span(percpu, &wait, wait.start_ns, NULL);
-	else if (!span_end_on_cpu(percpu))
-		span_end_resumed(percpu, current_thread());
-	describe_task(percpu, index);
-	describe_lock(percpu, &wait);
-	return true;
 }
 
 SEC("raw_tp")
@@ -117,9 +159,30 @@ int on_lock_end(struct bpf_raw_tracepoint_args *ctx)
 	__u32 index = span_index();
 	struct kt_percpu *percpu = percpu_at(index);
 
-	if (!percpu || !end_wait(percpu, index, ctx->args[0]))
+	if (!percpu ||
+	    !(end_spin(percpu, index, ctx->args[0]) || end_wait(percpu, index, ctx->args[0])))
 		return 0;
 	run_trace_probe(ctx, index, this_probe());
+	percpu_exit(percpu);
+	return 0;
+}
+
+SEC("kprobe")
+int on_spin_begin(void *ctx)
+{
+	return begin_spin(first_argument_in(ctx), stack_pointer_in(ctx), KT_LOCK_SPINS);
+}
+
+SEC("kprobe")
+int on_spin_end(void *ctx)
+{
+	struct kt_percpu *percpu = percpu_at(span_index());
+
+	/* On x86, the return has popped its address. */
+	if (!percpu ||
+	    !end_spin(percpu, span_index(), stack_pointer_in(ctx) - (IS_X86 ? sizeof(__u64) : 0)))
+		return 0;
+	run_kprobe(ctx, span_index(), this_probe());
 	percpu_exit(percpu);
 	return 0;
 }

@@ -37,14 +37,12 @@ static __always_inline long read_path(struct draft *draft, __u64 text)
 	return bpf_probe_read_user_str(draft->message.text, KT_PATH_SIZE + 1, (void *)text);
 }
 
-GLOBAL_FUNCTION long name_argument(__u32 index, __s32 folder, __u64 text, __u64 now_ns)
+static __always_inline __u64 name_argument(__u32 index, struct draft *draft, __s32 folder,
+					   __u64 text, __u64 now_ns)
 {
-	struct draft *draft = draft_at(index);
 	__u64 parent = 0, file = 0;
 	long size;
 
-	if (!draft)
-		return KT_NAME_LOST;
 	size = read_path(draft, text);
 	if (text && size < 1)
 		return KT_NAME_UNREADABLE;
@@ -56,7 +54,7 @@ GLOBAL_FUNCTION long name_argument(__u32 index, __s32 folder, __u64 text, __u64 
 		parent = name_file(index, file, now_ns);
 		/* With no path, the call is about the descriptor itself. */
 		if (size <= 1 || parent == KT_NAME_LOST)
-			return (long)parent;
+			return parent;
 		size = read_path(draft, text); /* the folder's name may have overwritten it */
 	}
 	if (size < 1)
@@ -66,8 +64,8 @@ GLOBAL_FUNCTION long name_argument(__u32 index, __s32 folder, __u64 text, __u64 
 			   parent);
 }
 
-static __always_inline __u64 name_path(__u32 index, __s64 syscall, struct kt_call call,
-				       enum progress progress, __u64 now_ns)
+static __always_inline __u64 name_path(__u32 index, struct draft *draft, __s64 syscall,
+				       struct kt_call call, enum progress progress, __u64 now_ns)
 {
 	__u64 text = syscall_argument(syscall, call.argument), stack_text, program;
 	struct task_struct *task = subject();
@@ -86,7 +84,7 @@ static __always_inline __u64 name_path(__u32 index, __s64 syscall, struct kt_cal
 			folder = AT_FDCWD;
 		}
 	}
-	return name_argument(index, folder, text, now_ns);
+	return name_argument(index, draft, folder, text, now_ns);
 }
 
 /* A wait for several descriptors is about none of them. */
@@ -100,19 +98,18 @@ static __always_inline bool read_polled(__s64 syscall, __u32 *descriptor)
 static __always_inline __u64 name_addressed(__u32 index, __s64 syscall, __u64 argument,
 					    struct socket *socket)
 {
-	return name_socket(index, (__u64)BPF_CORE_READ(socket, sk),
-			   syscall_argument(syscall, argument),
+	return name_socket(index, socket, syscall_argument(syscall, argument),
 			   syscall_argument(syscall, argument + 1));
 }
 
-static __always_inline __u64 name_operand(__u32 index, __s64 syscall, struct kt_call call,
-					  enum progress progress, __u64 now_ns)
+static __always_inline __u64 name_operand(__u32 index, struct draft *draft, __s64 syscall,
+					  struct kt_call call, enum progress progress, __u64 now_ns)
 {
 	struct socket *socket;
 	__u32 descriptor;
 
 	if (call.operand >= KT_PATH)
-		return name_path(index, syscall, call, progress, now_ns);
+		return name_path(index, draft, syscall, call, progress, now_ns);
 	/* Another thread may have been given the number by now. */
 	if (call.operand == KT_CLOSED_DESCRIPTOR && progress != AT_ENTRY)
 		return KT_NAME_CLOSED;
@@ -139,7 +136,7 @@ GLOBAL_FUNCTION long name_file_of_call(__u32 index, __s64 syscall, __u32 progres
 	if (READ_ONCE(draft->is_in_use))
 		return KT_NAME_UNKNOWN;
 	WRITE_ONCE(draft->is_in_use, true);
-	id = name_operand(index, syscall, call, progress, now_ns);
+	id = name_operand(index, draft, syscall, call, progress, now_ns);
 	WRITE_ONCE(draft->is_in_use, false);
 	return (long)id;
 }

@@ -14,9 +14,29 @@ enum climb {
 	CUT_SHORT,
 };
 
+/* Reads two words. A call costs far more than its bytes, so if they are near, one reads both. */
+#define READ_PAIR(pointer, first, second, words_apart, pair)                                    \
+	do {                                                                                    \
+		__u64 words_[(words_apart) + 1];                                                \
+                                                                                                \
+		if (bpf_core_field_offset((pointer)->second) -                                  \
+			    bpf_core_field_offset((pointer)->first) ==                          \
+		    (words_apart) * sizeof(__u64)) {                                            \
+			bpf_core_read(words_, sizeof(words_), &(pointer)->first);               \
+		} else {                                                                        \
+			bpf_core_read(&words_[0], sizeof(__u64), &(pointer)->first);            \
+			bpf_core_read(&words_[words_apart], sizeof(__u64), &(pointer)->second); \
+		}                                                                               \
+		(pair)[0] = words_[0];                                                          \
+		(pair)[1] = words_[words_apart];                                                \
+	} while (0)
+
 static __always_inline struct place read_place(const struct path *path)
 {
-	return (struct place){ BPF_CORE_READ(path, mnt), BPF_CORE_READ(path, dentry) };
+	__u64 pair[2];
+
+	READ_PAIR(path, mnt, dentry, 1, pair);
+	return (struct place){ (struct vfsmount *)pair[0], (struct dentry *)pair[1] };
 }
 
 /* A file that is outside the subject's root ends at the top of its own tree of mounts. */

@@ -12,7 +12,7 @@
 /* The C libraries put a thread's own data just above its stack, in the same mapping. */
 static __always_inline bool is_on_own_stack(__u64 address, __u64 start, __u64 end)
 {
-	__u64 sp = saved_stack_pointer(), top = thread_pointer(subject());
+	__u64 sp = stack_pointer_in(user_regs()), top = thread_pointer(subject());
 
 	return start <= sp && sp < top && top < end && address + STACK_REACH >= sp && address < top;
 }
@@ -21,7 +21,7 @@ static __always_inline bool is_on_own_stack(__u64 address, __u64 start, __u64 en
 static __always_inline bool extends_stack(struct mm_struct *mm, __u64 address)
 {
 	return KERNEL_WORD(mm, start_stack) - address < LARGEST_STACK &&
-	       address + STACK_REACH >= saved_stack_pointer();
+	       address + STACK_REACH >= stack_pointer_in(user_regs());
 }
 
 /* A thread's stack is told only to that thread, so `is_shared` makes the answer the same for all. */

@@ -129,9 +129,15 @@ static __always_inline bool saved_result(__s64 *result)
 	       (__u64)*result != BPF_CORE_READ((struct pt_regs___riscv *)regs, orig_a0);
 }
 
-static __always_inline __u64 saved_stack_pointer(void)
+static __always_inline __u64 stack_pointer_in(const void *regs)
 {
-	return read_word(user_regs(), IS_X86 ? 19 : IS_ARM64 ? 31 : 2);
+	return read_word(regs, IS_X86 ? 19 : IS_ARM64 ? 31 : 2);
+}
+
+/* Of a function of the kernel's. */
+static __always_inline __u64 first_argument_in(const void *regs)
+{
+	return read_word(regs, IS_X86 ? 14 : IS_ARM64 ? 0 : 10);
 }
 
 /* `saved` is a copy of the start of struct pt_regs, whose order is ABI. */

@@ -71,27 +71,35 @@ static __always_inline bool describe_given(struct kt_socket *to, const void *giv
 	       !bpf_probe_read_user(to->address, sizeof(struct in6_addr), given + 8);
 }
 
-/* `given` is the address of a sockaddr in the subject's memory, or 0. */
-GLOBAL_FUNCTION long name_socket(__u32 index, __u64 address, __u64 given, __u32 size)
+GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 size)
 {
-	struct sock *sock = (struct sock *)address;
 	struct draft *draft = draft_at(index);
 	struct kt_socket *to;
+	struct sock *sock;
 
 	if (!draft)
-		return KT_NAME_LOST;
+		return 0;
 	to = &draft->message.socket;
 	__builtin_memset(draft->message.words, 0, sizeof(*to));
 	draft->length = sizeof(*to);
+	sock = BPF_CORE_READ((struct socket *)socket, sk);
 	to->family = BPF_CORE_READ(sock, __sk_common.skc_family);
 	to->protocol = BPF_CORE_READ(sock, sk_protocol);
 	to->type = BPF_CORE_READ(sock, sk_type);
 	if (given && describe_given(to, (void *)given, size))
-		return finish_name(index, KT_FORM_SOCKET, 0);
+		return 0;
 	if (to->family == AF_INET || to->family == AF_INET6)
 		describe_inet(to, sock);
 	else if (to->family == AF_UNIX && bpf_core_type_exists(struct unix_sock))
 		describe_unix(to, (struct unix_sock *)sock);
+	return 0;
+}
+
+/* `given` is the address of a sockaddr in the subject's memory, or 0. */
+static __always_inline __u64 name_socket(__u32 index, struct socket *socket, __u64 given,
+					 __u32 size)
+{
+	draft_socket(index, (__u64)socket, given, size);
 	return finish_name(index, KT_FORM_SOCKET, 0);
 }
 

@@ -110,7 +110,8 @@ static __always_inline void describe_span(struct kt_percpu *percpu, const struct
 					  __u64 start_ns, const struct kt_thread *thread)
 {
 	percpu->syscall = span->syscall;
-	percpu->file = span->object;
+	if (plan.span.begins_at_call)
+		percpu->file = span->object;
 	percpu->latency_ns = part_after(shared.start_ns, start_ns, percpu->now_ns) ?: 1;
 	percpu->latency_bucket = kt_round_down((__s64)percpu->latency_ns, KT_LATENCY_FINE_BITS);
 	percpu->on_cpu_ns = percpu->latency_ns - (thread ? thread->span_off_ns : 0);

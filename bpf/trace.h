@@ -50,19 +50,16 @@ int on_tracepoint(struct bpf_raw_tracepoint_args *ctx)
 	return 0;
 }
 
-/* A kprobe's context has another type on each architecture, so no global function can take it. */
 SEC("kprobe")
 int on_kprobe(void *ctx)
 {
-	const volatile struct kt_probe *probe = probe_at(this_probe());
 	struct kt_percpu *percpu = begin_occurrence(this_probe());
 
 	if (!percpu)
 		return 0;
 	if (IS_X86)
 		percpu->flags |= KT_ROW_PAST_BREAKPOINT;
-	for (__u32 i = 0; i < probe->action_count; i++)
-		run_action(ctx, percpu_index(this_probe()), probe->first_action + i, GENERAL);
+	run_kprobe(ctx, percpu_index(this_probe()), this_probe());
 	percpu_exit(percpu);
 	return 0;
 }

@@ -133,6 +133,7 @@ MUST_CHECK struct error *event_explain_errno(struct error *error);
 MUST_CHECK struct error *event_explain_tracepoint(const struct event *event, const char *name,
 						  int number);
 
+long long event_kprobe_type(const char *root); /* for perf_event_open(), or -1 without kprobes */
 /* For a kernel that lacks the tracepoints of lock-wait. */
 MUST_CHECK struct error *event_explain_no_contention(void);
 

@@ -103,7 +103,6 @@ struct wakeup context_of_wakeup(const struct frame *const *frames, size_t depth,
 
 bool frame_is_scheduler(const struct frame *frame);
 bool frame_is_locking(const struct frame *frame); /* it waits for a kernel lock */
-bool frame_locks_run_queue(const struct frame *frame);
 
 /* What is known of a thread that went to sleep. */
 struct sleep {

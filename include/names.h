@@ -108,6 +108,7 @@ enum kt_lock_kind {
 	KT_FUTEX_WAKE,
 	KT_MMAP_LOCK,
 	KT_SIGNAL_LOCK,
+	KT_RUN_QUEUE_LOCK,
 	KT_KERNEL_LOCK = 256, /* plus the flags of the tracepoint contention_begin */
 };
 

@@ -219,7 +219,8 @@ enum kt_row_flag {
 	KT_ROW_IOWAIT = 1 << 6,
 	KT_ROW_THROTTLED = 1 << 7, /* with KT_ROW_RUNNABLE */
 	KT_ROW_UNSAMPLED = 1 << 8, /* a thread's time for which there is no stack */
-	KT_ROW_UNFINISHED = 1 << 9, /* set by the collector */
+	KT_ROW_HOLDS_SPINLOCK = 1 << 9,
+	KT_ROW_UNFINISHED = 1 << 10, /* set by the collector */
 	KT_ROW_LAST_FLAG = KT_ROW_UNFINISHED,
 };
 
@@ -290,7 +291,7 @@ struct kt_span {
 	__u64 lock_kind;
 };
 
-#define KT_SPINS 8
+#define KT_SPINS 16
 #define KT_MAPLE_NODE_WORDS 32
 
 /* What a plain sample touches comes first, in few cache lines. */
@@ -332,8 +333,10 @@ struct kt_percpu {
 	__u64 has_resumed_span; /* the running task came back in a span, which its kt_thread has */
 	__u64 switched_ns; /* when the running task got the CPU */
 	__u64 running_since_ns; /* the running task's time before this is accounted for */
-	struct kt_span
-		spins[KT_SPINS]; /* for spinlocks, by their addresses: interrupts nest them */
+	struct kt_spin {
+		struct kt_span wait;
+		__u64 tag;
+	} spins[KT_SPINS]; /* waits for spinlocks, which interrupts can nest */
 	__u64 node[KT_MAPLE_NODE_WORDS]; /* of the tree of VMAs */
 
 	struct kt_record {

@@ -17,11 +17,17 @@
 #include <unistd.h>
 
 #define LARGEST_BTF (256 << 20)
+#define BYTES_AHEAD 4096
+#define NAMES_AHEAD 32
 
 struct excerpt {
 	const char *types, *strings;
 	size_t types_size, strings_size;
 	VEC(uint32_t) offsets; /* of each kernel type, by its id less one */
+	VEC(struct named {
+		uint32_t id;
+		uint32_t name_off;
+	}) named; /* those that can be relocated */
 	struct hashset wanted; /* names */
 	bool beginnings[1 << 12]; /* of those, hashed: most of the kernel's need not be read on */
 	struct hashset new_ids; /* by kernel id */
@@ -32,6 +38,7 @@ struct excerpt {
 static void excerpt_release(struct excerpt *excerpt)
 {
 	vec_release(&excerpt->offsets);
+	vec_release(&excerpt->named);
 	vec_release(&excerpt->chosen);
 	hashset_release(&excerpt->wanted);
 	hashset_release(&excerpt->new_ids);
@@ -95,21 +102,35 @@ static uint32_t new_id(struct excerpt *excerpt, uint32_t id)
 	return excerpt->chosen.len;
 }
 
+/* The names lie scattered, so each is asked for some turns before it is read. */
+static void choose_wanted(struct excerpt *excerpt)
+{
+	for (size_t i = 0; i < excerpt->named.len; i++) {
+		const char *name = excerpt->strings + excerpt->named.at[i].name_off;
+		size_t later = MIN(i + NAMES_AHEAD, excerpt->named.len - 1);
+
+		__builtin_prefetch(excerpt->strings + excerpt->named.at[later].name_off);
+		if (excerpt->beginnings[beginning_of(name)] &&
+		    hashset_find(&excerpt->wanted, hash_text(name), NULL, NULL))
+			new_id(excerpt, excerpt->named.at[i].id);
+	}
+}
+
 static bool scan_types(struct excerpt *excerpt)
 {
 	for (size_t offset = 0, size; offset < excerpt->types_size; offset += size) {
 		const struct btf_type *type = (const void *)(excerpt->types + offset);
 
+		__builtin_prefetch((const char *)type + BYTES_AHEAD);
 		size = size_of_type(type);
 		if (!size || type->name_off >= excerpt->strings_size)
 			return false;
 		vec_push(&excerpt->offsets, offset);
-		if (can_be_relocated(type) &&
-		    excerpt->beginnings[beginning_of(excerpt->strings + type->name_off)] &&
-		    hashset_find(&excerpt->wanted, hash_text(excerpt->strings + type->name_off),
-				 NULL, NULL))
-			new_id(excerpt, excerpt->offsets.len);
+		if (can_be_relocated(type))
+			vec_push(&excerpt->named,
+				 (struct named){ excerpt->offsets.len, type->name_off });
 	}
+	choose_wanted(excerpt);
 	return true;
 }
 

@@ -11,6 +11,8 @@
 
 #include "ktally.skel.h"
 
+#define KRETPROBE 1 /* in the config of a kprobe */
+
 static bool is_plain(const struct kt_plan *plan)
 {
 	return plan->probes[0].action_count == 1 && !plan->longest_action && !plan->needs_process &&
@@ -97,6 +99,13 @@ static bool follows_forks(const struct kt_plan *plan)
 	return (plan->filter.by_process || plan->filter.by_thread) && plan->can_read_kernel;
 }
 
+/* For other events, the probe may be there only to give them the key lock. */
+static bool counts_lock_waits(const struct plan *plan)
+{
+	return plan_has_span(&plan->wire) && !plan->wire.span.begins_at_call &&
+	       plan->aggregations_of[plan->wire.span.probe];
+}
+
 /* A hook that ends something is attached before the one that begins it, so that no end is missed. */
 void hooks_choose(struct collector *collector)
 {
@@ -136,6 +145,10 @@ void hooks_choose(struct collector *collector)
 	for (size_t i = 0; i < collector->query->probes.len; i++) {
 		add_event_hook(collector, i, false);
 		add_event_hook(collector, i, true);
+	}
+	if (counts_lock_waits(&collector->plan) && event_kprobe_type("") >= 0) {
+		add_hook(collector, bpf->progs.on_spin_end, plan->span.probe, NULL);
+		add_hook(collector, bpf->progs.on_spin_begin, plan->span.probe, NULL);
 	}
 }
 
@@ -183,29 +196,58 @@ static struct error *attach_kprobes(struct collector *collector, const struct ho
 	return NULL;
 }
 
-/* So does one on a classic tracepoint, even though the event is never enabled. */
-static struct error *attach_classic(struct collector *collector, int program, const char *name)
+/* So does one on a classic tracepoint, even though the event is never enabled. Sets errno. */
+static bool attach_by_perf(struct collector *collector, int program, struct perf_event_attr attr)
 {
-	struct perf_event_attr attr = { .size = sizeof(attr),
-					.type = PERF_TYPE_TRACEPOINT,
-					.config = classic_tracepoint_id(name),
-					.disabled = true };
-	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, collector->online.at[0], -1,
-			      PERF_FLAG_FD_CLOEXEC);
+	int fd;
 
+	attr.size = sizeof(attr);
+	fd = (int)syscall(SYS_perf_event_open, &attr, -1, collector->online.at[0], -1,
+			  PERF_FLAG_FD_CLOEXEC);
 	if (fd >= 0)
 		vec_push(&collector->links, fd);
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program))
-		return event_explain_errno(
-			error_system(errno, "cannot attach to the tracepoint %s", name));
-	return NULL;
+	return fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_SET_BPF, program);
 }
 
-/* A probe that counts nothing is there only to give other events the key lock. */
+static struct error *attach_classic(struct collector *collector, int program, const char *name)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.config = classic_tracepoint_id(name),
+					.disabled = true };
+
+	if (attach_by_perf(collector, program, attr))
+		return NULL;
+	return event_explain_errno(error_system(errno, "cannot attach to the tracepoint %s", name));
+}
+
+static bool probe_slow_path(struct collector *collector, const char *function)
+{
+	const struct ktally_bpf *bpf = collector->bpf;
+	struct perf_event_attr entry = { .type = event_kprobe_type(""),
+					 .kprobe_func = (uintptr_t)function,
+					 .disabled = true };
+	struct perf_event_attr exit = entry;
+
+	exit.config = KRETPROBE;
+	return bpf_program__autoload(bpf->progs.on_spin_end) &&
+	       attach_by_perf(collector, bpf_program__fd(bpf->progs.on_spin_end), exit) &&
+	       attach_by_perf(collector, bpf_program__fd(bpf->progs.on_spin_begin), entry);
+}
+
+/* After the tracepoints: a kernel that has those has return probes that take no lock. */
+static void attach_to_spinlocks(struct collector *collector)
+{
+	if (!probe_slow_path(collector, "native_queued_spin_lock_slowpath") &&
+	    !probe_slow_path(collector, "queued_spin_lock_slowpath"))
+		log_say(collector->log, LOG_NOTICE,
+			"without kprobes, lock-wait can miss a spinlock's first waiter, and in some "
+			"virtual machines all; plain ktally shows their time in queued_spin_lock_slowpath");
+}
+
 static struct error *do_without_contention(const struct collector *collector,
 					   const struct hook *hook)
 {
-	if (collector->plan.aggregations_of[hook->probe])
+	if (counts_lock_waits(&collector->plan))
 		return event_explain_no_contention();
 	if (hook->program == collector->bpf->progs.on_lock_begin)
 		log_say(collector->log, LOG_NOTICE,
@@ -240,6 +282,8 @@ struct error *hooks_attach(struct collector *collector)
 		vec_for_each(name, &hook->tracepoints)
 			TRY(attach_tracepoint(collector, hook, *name));
 	}
+	if (counts_lock_waits(&collector->plan))
+		attach_to_spinlocks(collector);
 	return NULL;
 }
 

@@ -229,7 +229,7 @@ struct error *plan_compile(const struct query *query, unsigned int full_depth, s
 		TRY(add_probe(plan, query, i));
 	if (wire->absence.waker_kernel_depth)
 		wire->absence.waker_probe = query->probes.len;
-	wire->absence.has_reasons = query_keys(query) & KEY_BIT(KEY_REASON);
+	wire->absence.has_reasons = (query_keys(query) & KEY_BIT(KEY_REASON)) != 0;
 	derive_needs_of_calls(wire, query);
 	derive_needs(plan);
 	plan_slots(wire);

@@ -39,8 +39,6 @@ static bool depends_on_stack(enum key_kind kind, const struct event *event)
 
 	if (kind == KEY_REASON)
 		return info->is_in_scheduler;
-	if (kind == KEY_LOCK && event->kind == EVENT_LOCK_WAIT)
-		return true;
 	/* An interrupt's work is not part of the call that it lands on. */
 	return info->can_interrupt &&
 	       (kind == KEY_SYSCALL || (key_info(kind)->traits & TRAIT_OF_CALL &&

@@ -3,7 +3,8 @@
  * Leaves out of a program the code that its plan, its probe and this kernel never reach. The
  * verifier would find that dead too, but only after some microseconds for each instruction.
  *
- * It follows constants through registers. Whatever it cannot follow is kept.
+ * It follows constants through registers. Whatever it cannot follow is kept. Then it leaves out the
+ * values that nothing reads, such as those that only decided a jump.
  */
 #include "internal.h"
 
@@ -29,12 +30,15 @@ struct registers {
 struct site {
 	struct registers *entry; /* once a jump to it has been followed */
 	bool is_target, is_reached, jumps, falls;
+	bool begins_function, is_unread;
+	struct value loaded; /* from the plan */
+	unsigned int live; /* a bit for each register that may be read from here on */
 	int new_place;
 };
 
 struct flow {
 	const struct constants *constants;
-	const struct bpf_insn *insns;
+	struct bpf_insn *insns;
 	struct site *sites;
 	number_list pending;
 	struct arena arena;
@@ -169,8 +173,86 @@ static void follow(struct flow *flow, size_t place)
 		if (insn.code == (BPF_JMP | BPF_EXIT) || (site->jumps && !site->falls))
 			return;
 		execute(flow, place, &registers);
+		if (BPF_CLASS(insn.code) == BPF_LDX)
+			site->loaded = registers.at[insn.dst_reg];
 	} while (!flow->sites[++place].is_target);
 	arrive(flow, place, &registers);
+}
+
+#define REGISTER(number) (1U << (number))
+#define ARGUMENTS (REGISTER(BPF_REG_6) - REGISTER(BPF_REG_1))
+
+/* Whether it does nothing but set its register. The second half of a wide load has the code 0. */
+static bool only_sets(struct bpf_insn insn)
+{
+	return BPF_CLASS(insn.code) == BPF_ALU || BPF_CLASS(insn.code) == BPF_ALU64 ||
+	       BPF_CLASS(insn.code) == BPF_LDX || insn.code == LOAD_WIDE;
+}
+
+static unsigned int live_before(struct bpf_insn insn, const struct site *site, unsigned int after)
+{
+	unsigned int source = BPF_SRC(insn.code) == BPF_X ? REGISTER(insn.src_reg) : 0;
+	unsigned int target = REGISTER(insn.dst_reg);
+
+	if (site->is_unread || !insn.code || (is_jump(insn) && site->jumps != site->falls))
+		return after;
+	switch (BPF_CLASS(insn.code)) {
+	case BPF_LD:
+		return after & ~target;
+	case BPF_LDX:
+		return (after & ~target) | REGISTER(insn.src_reg);
+	case BPF_ALU:
+	case BPF_ALU64:
+		return (BPF_OP(insn.code) == BPF_MOV ? after & ~target : after | target) | source;
+	case BPF_ST:
+	case BPF_STX: /* an atomic may compare with the first register */
+		return after | target | REGISTER(insn.src_reg) |
+		       (BPF_MODE(insn.code) == BPF_MEM ? 0 : REGISTER(BPF_REG_0));
+	default:
+		if (insn.code == (BPF_JMP | BPF_EXIT))
+			return REGISTER(BPF_REG_0);
+		return is_jump(insn) ? after | target | source :
+				       (after & ~REGISTER(BPF_REG_0)) | ARGUMENTS;
+	}
+}
+
+/* One pass from the end. Returns whether a loop needs another. */
+static bool find_unread(const struct flow *flow, size_t count)
+{
+	bool has_changed = false;
+
+	for (size_t i = count; i--;) {
+		struct bpf_insn insn = flow->insns[i];
+		struct site *site = &flow->sites[i];
+		unsigned int after = site->jumps && !site->falls ? 0 : site[1].live, live;
+
+		if (!site->is_reached)
+			continue;
+		if (site->jumps)
+			after |= flow->sites[target_of(flow->insns, i)].live;
+		/* A function's record must have an instruction to point at. */
+		site->is_unread = only_sets(insn) && !(after & REGISTER(insn.dst_reg)) &&
+				  !site->begins_function;
+		if (insn.code == LOAD_WIDE)
+			site[1].is_unread = site->is_unread;
+		live = live_before(insn, site, after);
+		has_changed |= live != site->live;
+		site->live = live;
+	}
+	return has_changed;
+}
+
+/* The plan's address then often goes unread. */
+static void inline_constants(const struct flow *flow, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct value loaded = flow->sites[i].loaded;
+
+		if (loaded.kind == NUMBER && loaded.number <= INT32_MAX)
+			flow->insns[i] =
+				(struct bpf_insn){ BPF_ALU64 | BPF_MOV, flow->insns[i].dst_reg,
+						   .imm = (int)loaded.number };
+	}
 }
 
 /* A jump is not needed if it is never taken, or if all that it passes over has gone. */
@@ -180,7 +262,7 @@ static bool is_kept(const struct flow *flow, size_t place)
 	size_t next = place + 1;
 
 	if (!site->is_reached || !is_jump(flow->insns[place]) || site->jumps == site->falls)
-		return site->is_reached;
+		return site->is_reached && !site->is_unread;
 	while (site->jumps && next < target_of(flow->insns, place) && !flow->sites[next].is_reached)
 		next++;
 	return site->jumps && next != target_of(flow->insns, place);
@@ -236,10 +318,16 @@ size_t prune_program(const struct constants *constants, struct bpf_insn *insns, 
 	for (size_t i = 0; i < count; i++) {
 		if (is_jump(insns[i]))
 			sites[target_of(insns, i)].is_target = true;
+		if (is_function_call(insns[i]))
+			sites[target_of(insns, i)].begins_function = true;
 	}
+	sites[0].begins_function = true;
 	arrive(&flow, 0, &(struct registers){});
 	while (flow.pending.len)
 		follow(&flow, flow.pending.at[--flow.pending.len]);
+	inline_constants(&flow, count);
+	while (find_unread(&flow, count))
+		continue;
 	count = move_code(&flow, count, kept);
 	memcpy(insns, kept, count * sizeof(*insns));
 	options->func_info = move_records(&flow, options->func_info, options->func_info_rec_size,

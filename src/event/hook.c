@@ -19,10 +19,16 @@ static bool is_made_of(const char *text, const char *letters)
 	return *text && !text[strspn(text, letters)] && strlen(text) <= LONGEST_HOOK;
 }
 
-struct error *kprobe_parse(const char *root, const char *function, struct event *event)
+long long event_kprobe_type(const char *root)
 {
 	AUTO_FREE char *path = text_format("%s" PMU_FOLDER "/kprobe/type", root);
-	long long type = file_number(path, -1);
+
+	return file_number(path, -1);
+}
+
+struct error *kprobe_parse(const char *root, const char *function, struct event *event)
+{
+	long long type = event_kprobe_type(root);
 	struct perf_event_attr attr = { .type = type };
 
 	if (!is_made_of(function, IDENTIFIER "."))

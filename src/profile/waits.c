@@ -60,11 +60,6 @@ bool frame_is_locking(const struct frame *frame)
 	return frame_is_named(frame, locking_functions);
 }
 
-bool frame_locks_run_queue(const struct frame *frame)
-{
-	return frame_is_named(frame, NAMES("raw_spin_rq_lock*"));
-}
-
 /* File systems and protocols are often modules, so a name counts wherever it is. */
 static const char *reason_of_frame(const struct frame *frame)
 {

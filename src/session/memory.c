@@ -72,12 +72,8 @@ static const char *futex_text(const struct sample *sample, const uint64_t *words
 }
 
 /* Of a lock that is in no variable. */
-static const char *lock_class(const struct sample *sample, unsigned int flags)
+static const char *lock_class(unsigned int flags)
 {
-	for (size_t i = 0; i < sample->depth && frame_is_locking(sample->frames[i]); i++) {
-		if (frame_locks_run_queue(sample->frames[i]))
-			return "rq_lock";
-	}
 	if (flags & KT_LOCK_MUTEX)
 		return "[mutex]";
 	if (flags & KT_LOCK_RT)
@@ -97,11 +93,13 @@ const char *lock_text(const struct sample *sample, const uint64_t *words, struct
 		return "mmap_lock";
 	case KT_SIGNAL_LOCK:
 		return "siglock";
+	case KT_RUN_QUEUE_LOCK:
+		return "rq_lock";
 	default:
 		if (words[2] < KT_KERNEL_LOCK)
 			return futex_text(sample, words, scratch);
 		if (format_named_lock(sample, words[0], KT_NAME_KERNEL, scratch))
 			return scratch->text;
-		return lock_class(sample, words[2] - KT_KERNEL_LOCK);
+		return lock_class(words[2] - KT_KERNEL_LOCK);
 	}
 }

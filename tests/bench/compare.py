@@ -9,8 +9,8 @@ import syscalls
 import unwinding
 
 USUAL = [sampling.startup, sampling.answer, sampling.per_sample, sampling.missing,
-         sampling.slowdown, unwinding.user_stacks, syscalls.per_call, reporting.interrupt,
-         growth.growth, dlang.one_liners]
+         sampling.slowdown, unwinding.user_stacks, syscalls.per_call, syscalls.per_file,
+         reporting.interrupt, growth.growth, dlang.one_liners]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in [*USUAL, reporting.lines]}
 
 if __name__ == "__main__":

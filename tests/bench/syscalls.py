@@ -1,6 +1,7 @@
 """What exact counts of system calls cost the program that makes them."""
 import json
 import os
+import tempfile
 import time
 from pathlib import Path
 
@@ -45,3 +46,22 @@ def per_call() -> None:
     medians = tools.show("Time added to each call of getppid", "ns",
                          tools.take_turns(7, commands, added_ns))
     tools.judge("against syscount", medians["ktally syscalls"] / medians["syscount -L"], 1)
+
+
+def per_file() -> None:
+    commands: dict[str, tools.Command] = {
+        "alone": [], "ktally syscalls": [tools.KTALLY, "syscalls", "-qo", os.devnull, "--"]}
+    commands["--by file"] = [*commands["ktally syscalls"][:-1], "--by", "file", "--"]
+
+    def read_ns(name: str) -> float:
+        """A loop of read on one CPU, on a file that is eight folders deep."""
+        with tempfile.TemporaryDirectory() as top:
+            folder = Path(top, *"bcdefg")
+            folder.mkdir(parents=True)
+            return min(float(tools.output_of([*commands[name], "env", "-C", str(folder), "taskset",
+                                              "-c", "0", str(tools.BUILD / "workloads/files"),
+                                              "timed", "200000"])) for _ in range(5))
+
+    medians = tools.show("Time of a read", "ns", tools.take_turns(9, commands, read_ns))
+    tools.judge("added by the key file, in ns", medians["--by file"] - medians["ktally syscalls"],
+                300)

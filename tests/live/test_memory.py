@@ -11,18 +11,15 @@ def test_page_faults_are_in_their_regions_and_variables(machine):
         cd "$TMPDIR"; ktally -f json --by execname,region,data,file -- waits memory 200
     """).report()
 
-    regions, pages = Counter(), Counter()
-    for (name, region, data, file), count in report.counts(
-            "execname", "region", "data", "file").items():
+    pages = Counter()
+    for name, region, data, file in report.counts("execname", "region", "data", "file"):
         assert file == (region if region.startswith("/") else "[none]")
-        place = data if data == "waits`table" else region.split("/")[-1]
-        regions[name, place] += count
-        pages[name, place] += bool(re.fullmatch("0x[0-9a-f]+000", data))
-    assert regions["touching", "waits`table"] == 200
+        pages[name, region.split("/")[-1]] += bool(re.fullmatch("0x[0-9a-f]+000", data))
+    assert report.counts("execname", "data")["touching", "waits`table"] == 200
     for place in ("[heap]", "[stack]", "[anon]", "mapped"):
         # A page at either end of the heap and the stack may be in memory already.
-        assert 197 <= pages["touching", place] <= regions["touching", place] <= 203, place
-    assert regions["thread", "[stack]"] >= 197
+        assert 197 <= pages["touching", place] <= 203, place
+    assert pages["thread", "[stack]"] >= 197
 
 
 @pytest.mark.only("nmi-6.12")

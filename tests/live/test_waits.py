@@ -1,24 +1,24 @@
 """The keys `reason`, `waker`, `wstack` and `lock`, and the events `lock-wait` and `wall`."""
 import re
+import shutil
 from collections import Counter
 
 import pytest
 
+from harness import module
 from harness.report import functions
 
 REASONS = "waits reasons 300"
 CONTEND = """
     load_module locks.ko
-    start_ktally -f json {}
-    for cpu in 0 1; do
-        taskset -c $cpu sh -c 'dd if=/dev/locks of=/dev/null bs=20 count=10
-                               dd if=/dev/zero of=/dev/locks bs=20 count=10' 2>/dev/null &
+    start_ktally -f json {options}
+    for cpu in $(seq 0 $(($(nproc) - 1))); do
+        taskset -c $cpu dd if=/dev/{source} of=/dev/{sink} bs=10 count=30 2>/dev/null &
         workers="${{workers:-}} $!"
     done
     wait $workers
     stop_ktally
-    cat /sys/module/locks/parameters/mutex_wait_ns >mutex
-    cat /sys/module/locks/parameters/spinlock_wait_ns >spinlock
+    cat /sys/module/locks/parameters/{lock}_wait_ns >waited
 """
 
 
@@ -100,22 +100,28 @@ def test_throttling_is_told_from_a_busy_cpu(guest):
     assert spent["throttled",] > 3 * spent["runqueue",]
 
 
+def contend(guest, lock, options):
+    """Has every CPU take one of the module's locks. Returns the report, and the module's clock."""
+    shutil.copy(module.build(guest.name) / "locks.ko", guest.scratch)
+    source, sink = ("locks", "null") if lock == "mutex" else ("zero", "locks")
+    result = guest.run(CONTEND.format(options=options, source=source, sink=sink, lock=lock))
+    assert int(guest.read("waited")) > 100e6
+    return result.report(), pytest.approx(int(guest.read("waited")), rel=0.1)
+
+
 @pytest.mark.only("6.1", "6.12")
-def test_kernel_locks_have_their_names_their_callers_and_the_modules_own_times(guest, modules):
-    report = guest.run(CONTEND.format("-e lock-wait")).report()
+@pytest.mark.parametrize("lock, name", [("mutex", "table_mutex"), ("spinlock", "queue_spinlock")])
+def test_kernel_locks_have_their_names_their_callers_and_the_modules_own_times(guest, lock, name):
+    report, waited = contend(guest, lock, "-e lock-wait")
 
-    spent = times(report, "lock", "func")
-    for lock, kind in (("table_mutex", "mutex"), ("queue_spinlock", "spinlock")):
-        assert int(guest.read(kind)) > 50e6
-        assert spent[f"locks`{lock}", f"locks`locks_take_{kind}"] == pytest.approx(
-            int(guest.read(kind)), rel=0.1)
+    assert times(report, "lock", "func")[f"locks`{name}", f"locks`locks_take_{lock}"] == waited
 
 
-@pytest.mark.only("6.12")
-def test_time_off_the_cpu_names_a_kernel_lock_too(guest, modules):
-    report = guest.run(CONTEND.format("--by reason,lock,waker --comm dd")).report()
+@pytest.mark.only("6.1")
+def test_time_off_the_cpu_names_a_kernel_lock_too(guest):
+    report, waited = contend(guest, "mutex", "--by lock --comm dd")
 
-    assert times(report, "reason", "lock", "waker")["lock", "locks`table_mutex", "dd"] > 50e6
+    assert times(report, "lock")["locks`table_mutex",] == waited
 
 
 @pytest.mark.only("5.10")

@@ -11,6 +11,7 @@
  *   pointing N for N ms each, holds an odd address in rbx, in `table` and then on the heap, and
  *              then an even one on the stack; on x86_64
  */
+#include <alloca.h>
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -203,9 +204,7 @@ static void touch(volatile char *start)
 
 static __attribute__((noinline)) void touch_stack(void)
 {
-	char pages[MOST_PAGES * PAGE];
-
-	touch(pages + (MOST_PAGES - count) * PAGE);
+	touch(alloca(count * PAGE));
 }
 
 static void touch_memory(void)
