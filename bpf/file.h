@@ -22,7 +22,7 @@ static __always_inline struct place subject_root(void)
 
 	if (HAS_TYPED_SUBJECT) {
 		fs = bpf_get_current_task_btf()->fs;
-		return (struct place){ fs->root.mnt, fs->root.dentry };
+		return (struct place){ untyped(fs->root.mnt), untyped(fs->root.dentry) };
 	}
 	fs = subject_fs();
 	return read_place(&fs->root);
@@ -36,8 +36,9 @@ static __always_inline struct file *file_of(__u32 descriptor)
 
 	if (HAS_TYPED_SUBJECT) {
 		table = bpf_get_current_task_btf()->files->fdt;
-		return descriptor < table->max_fds ? (void *)read_word(table->fd, descriptor) :
-						     NULL;
+		return descriptor < table->max_fds ?
+			       (void *)read_word(untyped(table->fd), descriptor) :
+			       NULL;
 	}
 	task = subject();
 	table = BPF_CORE_READ(task, files, fdt);

@@ -17,7 +17,7 @@
 /* bpf_task_pt_regs() is too new. The collector finds the offset by trying: see find_registers. */
 static __always_inline void *user_regs(void)
 {
-	return SUBJECT_READ(stack) + shared.stack_top - bpf_core_type_size(struct pt_regs);
+	return untyped(SUBJECT_READ(stack)) + shared.stack_top - bpf_core_type_size(struct pt_regs);
 }
 
 static __always_inline __u64 read_word(const void *words, __u64 index)

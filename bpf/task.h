@@ -40,6 +40,13 @@ static __always_inline struct task_struct *subject(void)
 		BPF_CORE_READ(task_, member);                        \
 	}))
 
+/* The verifier lets no typed pointer be hashed or passed on. After this no-op, it has no type. */
+static __always_inline void *untyped(void *pointer)
+{
+	asm("%0 = le64 %0" : "+r"(pointer));
+	return pointer;
+}
+
 /* bpf_get_ns_current_pid_tgid() would miss the tasks of namespaces nested in ours. */
 static __always_inline int id_in_namespace(struct task_struct *task)
 {

@@ -11,6 +11,7 @@
 
 #define HEADER_SIZE 12
 #define MOST_PROFILES 3
+#define INFERRED_TABLES 6 /* the most that infer_roles() takes for system calls */
 
 static void assert_safe_for_terminal(const struct format *format, const char *text, size_t size)
 {
@@ -281,6 +282,44 @@ static void choose_spec(struct choices *choices, struct table_spec *spec)
 	choose_numbers(choices, &spec->buckets, sizeof(spec->buckets));
 }
 
+/* Members that are newer than the kept inputs take no choices, so that those mean the same. */
+static struct totals choose_totals(struct choices *choices)
+{
+	int64_t at[5];
+
+	choose_numbers(choices, at, sizeof(at));
+	return (struct totals){ at[0], at[1], at[2], at[4], at[3], at[3], at[4] };
+}
+
+static void choose_accounts(struct choices *choices, struct accounts *accounts)
+{
+	choose_numbers(choices, accounts, offsetof(struct accounts, lost[LOSS_TOO_MANY_FILES]));
+	accounts->lost_sum = choose_number(choices);
+	choose_numbers(choices, &accounts->coverage, sizeof(accounts->coverage));
+	accounts->lost[LOSS_TOO_MANY_FILES] = accounts->lost[LOSS_NESTED];
+	accounts->narrow_rows = accounts->firings & 1;
+}
+
+/* No capture is so old that these roles are inferred. */
+static void add_waits(struct profile *profile)
+{
+	const struct table *stacks = profile_table(profile, ROLE_CALL_STACKS);
+	struct table_spec spec;
+	struct table *waits;
+
+	vec_for_each(table, &profile->tables) {
+		if ((*table)->spec.role == ROLE_OFF_CPU && (*table)->spec.shows_idle)
+			(*table)->spec.role = ROLE_LOCK_WAIT;
+	}
+	if (!stacks || !stacks->spec.shows_idle)
+		return;
+	spec = stacks->spec;
+	spec.role = ROLE_CALL_WAITS;
+	waits = profile_add_table(profile, &spec);
+	vec_for_each(row, &stacks->rows)
+		table_add(waits, (*row)->key, &(*row)->totals);
+}
+
 static void choose_table(struct choices *choices, struct profile *profile,
 			 const struct table_spec *spec)
 {
@@ -293,19 +332,19 @@ static void choose_table(struct choices *choices, struct profile *profile,
 		for (size_t i = 0; i < spec->schema.count; i++)
 			key[i] = choose_cell(choices, profile,
 					     key_info(spec->schema.kinds[i])->type);
-		choose_numbers(choices, &totals, sizeof(totals));
+		totals = choose_totals(choices);
 		table_add(table, key, &totals);
 	}
-	choose_numbers(choices, &table->accounts, sizeof(table->accounts));
+	choose_accounts(choices, &table->accounts);
 }
 
 TARGET(profile)
 {
 	struct choices choices = { text, text + size };
-	size_t count = choose(&choices, CALLS_TABLES + 1), length = 0;
+	size_t count = choose(&choices, INFERRED_TABLES + 1), length = 0;
 	AUTO_FREE char *capture = NULL;
 	FILE *out = open_memstream(&capture, &length);
-	struct table_spec specs[CALLS_TABLES];
+	struct table_spec specs[INFERRED_TABLES];
 
 	for (size_t i = 0; i < count; i++)
 		choose_spec(&choices, &specs[i]);
@@ -321,6 +360,7 @@ TARGET(profile)
 		for (size_t i = 0; i < count; i++)
 			choose_table(&choices, profile, &specs[i]);
 		infer_roles(profile);
+		add_waits(profile);
 		capture_append(out, profile, &(struct capture_notes){});
 	}
 	capture_end(out);

@@ -10,6 +10,9 @@ from harness import paths
 from harness.report import parse_json
 
 FROM_THE_STACK = ["func", "caller", "line", "addr", "mod"]
+# These mean something with one kind of event, and one run cannot have all the keys.
+OF_EVENTS = {"off-cpu": ["file", "errno", "reason", "waker", "wstack", "lock"],
+             "page-faults": ["file", "region", "data"]}
 # The least number of values that `assorted` gives these keys, or equal reports would prove little.
 VARIETY = {"execname": 4, "pid": 3, "ppid": 3, "tid": 6, "uid": 3}
 ROUNDS = 45  # of two faults and a nap, in all its threads
@@ -28,7 +31,7 @@ def offered(pattern, *arguments):
 def keys():
     names = offered(r"The keys are (.*?)\.", "--by", "x")
     assert len(names) >= 18 and {"stack", "host", *FROM_THE_STACK, *VARIETY} <= set(names)
-    return names
+    return [name for name in names if name not in sum(OF_EVENTS.values(), [])]
 
 
 def recorded(keys):
@@ -159,6 +162,11 @@ def assert_every_part_agrees(machine, event, keys):
 @pytest.mark.parametrize("event", ["cpu-clock", "off-cpu"])
 def test_one_run_has_the_same_weights_by_each_key(host, keys, event):
     assert_every_part_agrees(host, event, keys)
+
+
+@pytest.mark.parametrize("event", OF_EVENTS)
+def test_one_run_has_the_same_weights_by_each_key_of_its_event(host, event):
+    assert_parts_agree(host, event, OF_EVENTS[event], OF_EVENTS[event], "waits reasons 20")
 
 
 @pytest.mark.only("nmi-6.12")

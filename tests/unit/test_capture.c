@@ -99,9 +99,11 @@ static struct profile *profile_of_everything(void)
 		};
 		struct table *table = profile_add_table(profile, &spec);
 
-		table->accounts =
-			(struct accounts){ 1,  { 2, 3, 4 }, {},
-					   {}, 5,	    .coverage = { 6, 7, 8, 9, 10, 0 } };
+		table->accounts = (struct accounts){ .firings = 1,
+						     .samples = { 2, 3, 4 },
+						     .lost_sum = 5,
+						     .narrow_rows = 2,
+						     .coverage = { 6, 7, 8, 9, 10, 0 } };
 		table->accounts.lost[LOSS_TABLE_FULL] = 11;
 		table->accounts.lost[LOSS_NESTED] = 12;
 		table->accounts.lost[LOSS_TOO_DEEP] = 13;

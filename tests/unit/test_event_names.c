@@ -244,6 +244,35 @@ TEST(each_cpu_of_a_hybrid_gets_the_pmu_of_its_own_type)
 	}
 }
 
+TEST(tlb_misses_with_addresses_are_the_precise_events_that_libpfm_knows)
+{
+	static const char *const names[] = { "MEM_INST_RETIRED:STLB_MISS_LOADS",
+					     "MEM_INST_RETIRED:STLB_MISS_STORES" };
+	struct sandbox *sandbox = *state;
+	AUTO_EVENT *event = NULL;
+
+#ifndef __x86_64__
+	print_message("libpfm4 has only this architecture's events\n");
+	skip();
+#endif
+	write_sysfs(sandbox, "cpu/type 4\ncpu/events/mem-loads event=0xcd\n"
+			     "cpu/caps/max_precise 3\ncpu/caps/pmu_name ivybridge\n");
+	event = parse(sandbox, "tlb-misses:u");
+	assert_failure(event_want_addresses(sandbox->root, event, NULL), "from Haswell on");
+
+	write_sysfs(sandbox, "cpu/caps/pmu_name skylake\n");
+	assert_ok(event_want_addresses(sandbox->root, event, NULL));
+	assert_true(event_has_addresses(event));
+	assert_int_equal(event->sources.len, ARRAY_SIZE(names));
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO_EVENT *vendors = parse(sandbox, names[i]);
+		const struct perf_event_attr *attr = &event->sources.at[i].attr;
+
+		assert_int_equal(attr->config, vendors->sources.at[0].attr.config & 0xffff);
+		assert_true(attr->precise_ip && attr->exclude_kernel && !attr->exclude_user);
+	}
+}
+
 TEST(an_event_of_one_type_of_core_warns_of_the_other)
 {
 	struct sandbox *sandbox = *state;
@@ -352,6 +381,7 @@ int main(void)
 		SANDBOX_TEST(names_on_arm_mean_what_they_mean_to_perf),
 		SANDBOX_TEST(vendor_names_mean_what_they_mean_to_libpfm),
 		SANDBOX_TEST(each_cpu_of_a_hybrid_gets_the_pmu_of_its_own_type),
+		SANDBOX_TEST(tlb_misses_with_addresses_are_the_precise_events_that_libpfm_knows),
 		SANDBOX_TEST(an_event_of_one_type_of_core_warns_of_the_other),
 		SANDBOX_TEST(a_term_amends_an_alias_wherever_it_stands),
 		SANDBOX_TEST(a_malformed_name_is_told_what_is_wrong),

@@ -2,6 +2,9 @@
 #include "profile.h"
 #include "support.h"
 
+#include <fnmatch.h>
+#include <stdlib.h>
+
 #define AUTO_PROFILE AUTO(profile_guard) struct profile
 
 static const struct image vmlinux = { .kind = IMAGE_KERNEL, .name = "vmlinux" };
@@ -180,6 +183,63 @@ TEST(lookalike_names_do_not_change_the_context)
 	assert_int_equal(context_in(&module, "do_irq", false), CONTEXT_TASK);
 }
 
+static void add_random_paths(struct table *table, uint64_t *seed)
+{
+	for (size_t left = random_next(seed) % 400; left; left--) {
+		char path[12] = "/";
+
+		random_text(seed, "ab1./", path + 1, sizeof(path) - 1);
+		table_add(table, &(union cell){ .text = profile_text(table->profile, path) },
+			  &(struct totals){ .count = 1, .sum = (int64_t)(random_next(seed) % 9) });
+	}
+}
+
+/* Returns how many of the paths that have no row of their own fit a pattern that has. */
+static size_t count_hidden(const struct table *whole, struct table *folded, const char *pattern)
+{
+	size_t count = 0;
+
+	vec_for_each(row, &whole->rows) {
+		union cell path = { .text = profile_text(folded->profile, (*row)->key[0].text) };
+
+		count += !table_find(folded, &path) && !fnmatch(pattern, path.text, FNM_PATHNAME);
+	}
+	return count;
+}
+
+TEST(folded_paths_keep_every_sample_and_say_how_many_they_stand_for)
+{
+	size_t patterns = 0;
+
+	for (uint64_t round = 0, seed = 18; round < 100; round++) {
+		AUTO_PROFILE *profile = profile_new(&(struct origin){}), *folded = NULL;
+		struct table *whole = add_table(profile, "file");
+		size_t paths = 0;
+
+		add_random_paths(whole, &seed);
+		folded = profile_fold_paths(profile, 20);
+		assert_int_equal(!folded, whole->rows.len <= 20);
+		if (!folded)
+			continue;
+		assert_memory_equal(&folded->tables.at[0]->totals, &whole->totals,
+				    sizeof(whole->totals));
+		vec_for_each(row, &folded->tables.at[0]->rows) {
+			AUTO_FREE char *pattern = text_copy((*row)->key[0].text);
+			char *rest = pattern;
+			size_t members;
+
+			strsep(&rest, " ");
+			members = rest ? strtoul(rest + 1, NULL, 10) : 1;
+			assert_true(!rest ||
+				    count_hidden(whole, folded->tables.at[0], pattern) >= members);
+			patterns += rest != NULL;
+			paths += members;
+		}
+		assert_int_equal(paths, whole->rows.len);
+	}
+	assert_true(patterns > 50);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -192,6 +252,7 @@ int main(void)
 		cmocka_unit_test(only_the_idle_loop_itself_is_idle),
 		cmocka_unit_test(the_innermost_context_wins),
 		cmocka_unit_test(lookalike_names_do_not_change_the_context),
+		cmocka_unit_test(folded_paths_keep_every_sample_and_say_how_many_they_stand_for),
 	};
 
 	return cmocka_run_group_tests_name("profile", tests, NULL, NULL);

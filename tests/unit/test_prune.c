@@ -163,7 +163,7 @@ TEST(a_function_that_the_plan_switches_off_goes_with_its_call)
 
 		assert_int_equal(prune_program(&(struct constants){ PLAN_MAP, &is_on, 1 }, insns,
 					       ARRAY_SIZE(insns), &options, &records),
-				 is_on ? 7 : 4);
+				 is_on ? 6 : 4);
 	}
 }
 

@@ -136,7 +136,8 @@ static void read_while_closed(void)
 	int ends[2];
 	char byte;
 
-	must(!pipe(ends) && !pthread_create(&thread, NULL, swap_and_wake, ends), "pipe");
+	must(!pipe(ends), "pipe");
+	must(!pthread_create(&thread, NULL, swap_and_wake, ends), "pthread_create");
 	must(readv(ends[0], &(struct iovec){ &byte, 1 }, 1) == 1, "readv");
 	pthread_join(thread, NULL);
 }
