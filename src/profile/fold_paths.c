@@ -49,9 +49,10 @@ static size_t find_stars(const char *path, struct star *stars)
 static struct family *family_of(struct folder *folder, const struct row *line, struct star star)
 {
 	const char *path = line->key[folder->file].text;
-	uint64_t hash = hash_mix(hash_bytes(path, star.start), hash_text(path + star.end));
+	uint64_t hash = hash_mix(0, hash_bytes(path, star.start));
 	struct family *family;
 
+	hash = hash_mix(hash, hash_text(path + star.end));
 	for (size_t i = 0; i < folder->key_count; i++)
 		hash = hash_mix(hash, i == folder->file ? 0 : line->key[i].number);
 	family = hashset_get(&folder->families, hash);

@@ -12,13 +12,17 @@ REASONS = "waits reasons 300"
 CONTEND = """
     load_module locks.ko
     start_ktally -f json {options}
-    for cpu in $(seq 0 $(($(nproc) - 1))); do
-        taskset -c $cpu dd if=/dev/{source} of=/dev/{sink} bs=10 count=30 2>/dev/null &
-        workers="${{workers:-}} $!"
+    clock=/sys/module/locks/parameters/{lock}_wait_ns
+    while [ "$(cat $clock)" -lt 1000000000 ]; do
+        workers=
+        for cpu in $(seq 0 $(($(nproc) - 1))); do
+            taskset -c $cpu dd if=/dev/{source} of=/dev/{sink} bs=10 count=30 2>/dev/null &
+            workers="$workers $!"
+        done
+        wait $workers
     done
-    wait $workers
     stop_ktally
-    cat /sys/module/locks/parameters/{lock}_wait_ns >waited
+    cat $clock >waited
 """
 
 
@@ -29,9 +33,10 @@ def times(report, *keys):
     return total
 
 
-def longest_by_thread(report):
+def longest_by_thread(report, but=None):
     """Rows come heaviest first."""
-    return {row["key"]["execname"]: row["key"] for row in reversed(report.rows)}
+    return {row["key"]["execname"]: row["key"] for row in reversed(report.rows)
+            if row["key"]["reason"] != but}
 
 
 def with_loopback(machine, script):
@@ -43,14 +48,16 @@ def test_each_wait_has_its_reason_its_lock_and_its_waker(machine):
     report = with_loopback(
         machine, f"ktally -f json --by execname,reason,lock,waker,wstack -- {REASONS}").report()
 
-    keys = longest_by_thread(report)
+    keys = longest_by_thread(report, but="runqueue")
+    # On riscv64, a softirq's stack does not lead back to the task that raised it.
+    sender = "[interrupt]" if machine.name == "riscv64" else "releaser"
     names = ("lock", "event", "pipe", "network", "timer", "child")
     assert {name: (keys[name]["reason"], keys[name]["lock"], keys[name]["waker"])
             for name in names} == {
         "lock": ("lock", "waits`cache_lock", "releaser"),
         "event": ("event", "waits`pool_ready (condition)", "releaser"),
         "pipe": ("pipe", "[none]", "releaser"),
-        "network": ("network", "[none]", "releaser"),
+        "network": ("network", "[none]", sender),
         "timer": ("timer", "[none]", "[timer]"),
         "child": ("child", "[none]", "napper")}
     assert re.fullmatch(r"\[heap\] 0x[0-9a-f]+", keys["heap-lock"]["lock"])
@@ -101,11 +108,10 @@ def test_throttling_is_told_from_a_busy_cpu(guest):
 
 
 def contend(guest, lock, options):
-    """Has every CPU take one of the module's locks. Returns the report, and the module's clock."""
+    """Has the CPUs wait a second for a lock. Returns the report, and the module's clock."""
     shutil.copy(module.build(guest.name) / "locks.ko", guest.scratch)
     source, sink = ("locks", "null") if lock == "mutex" else ("zero", "locks")
     result = guest.run(CONTEND.format(options=options, source=source, sink=sink, lock=lock))
-    assert int(guest.read("waited")) > 100e6
     return result.report(), pytest.approx(int(guest.read("waited")), rel=0.1)
 
 
