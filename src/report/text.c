@@ -102,7 +102,9 @@ static void add_stacked_keys(struct page *page, const union cell *key)
 	add_stacks(page, key, TRAIT_KERNEL_CODE);
 	add_stacks(page, key, TRAIT_USER_CODE);
 	if (waker >= 0 && key[waker].stack->depth)
-		buffer_puts(&page->text, "  woken by:\n");
+		buffer_puts(&page->text, frame_is_scheduler(key[waker].stack->frames[0]) ?
+						 "  given the CPU by:\n" :
+						 "  woken by:\n");
 	add_stacks(page, key, TRAIT_OF_WAIT);
 }
 

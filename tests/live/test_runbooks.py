@@ -38,7 +38,7 @@ INCIDENTS = {
     "softirq": ({0: "load_module ticker.ko"},
                 [r"", r"softirq +1 +ticker", "ticker`ticker_burn", r"\n3\n\Z"]),
     "memory": ({0: "start churn"}, [r"churn +madvise", r"\[page fault\]"]),
-    "container": ({0: CONTAINER}, [r"/pods/web .*\n+\Z", r"dd +read .*\n+\Z", "sleep +sleeping"]),
+    "container": ({0: CONTAINER}, [r"/pods/web .*\n+\Z", r"dd +read .*\n+\Z", "sleep +timer"]),
     "deploy": ({0: "copy 1M", 1: "kill $job; copy 64"},
                ["", "", r"write .* grew", "", r"\n3\n\Z"]),
 }

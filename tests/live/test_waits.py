@@ -82,11 +82,13 @@ def test_an_interrupt_is_never_the_task_that_it_lands_on(host):
 
 
 def test_a_wait_for_a_cpu_names_who_had_it(host):
-    report = host.profile("--by execname,reason,waker -- "
-                          "taskset -c 0 sh -c 'user_spin 300 & kernel_spin 300; wait'")
+    text = host.run("""ktally --by execname,reason,waker,wstack -o run.ktally -o - -- \\
+                           taskset -c 0 sh -c 'user_spin 300 & kernel_spin 300; wait'""").ok().stdout
+    report = host.run("ktally report run.ktally -f json --by execname,reason,waker").report()
 
     key = longest_by_thread(report)["user_spin"]
     assert (key["reason"], key["waker"]) == ("runqueue", "kernel_spin")
+    assert "user_spin  runqueue  kernel_spin\n  given the CPU by:\n" in text
 
 
 @pytest.mark.only("5.10", "6.12", "7")
