@@ -289,4 +289,5 @@ def test_the_events_of_a_capture_of_calls_are_its_report_and_its_samples(host, n
     samples = host.run("ktally report c.ktally -e cpu-clock -f json").reports()
     assert [list(each.rows[0]["key"]) for each in samples] == [["syscall", key] for key in keys]
     offered = re.search(r"among (.*)\.", host.run("ktally report c.ktally -e x").stderr)[1]
-    assert offered.removesuffix(", cycles:H") == "syscalls, cpu-clock" + ", off-cpu" * bool(narrowing)
+    waits = ", off-cpu" if narrowing else ""
+    assert offered.removesuffix(", cycles:H") == f"syscalls, cpu-clock{waits}"

@@ -169,7 +169,8 @@ def test_like_paths_fold_in_text_and_the_heavy_one_stays_apart(host):
     """).ok().stdout
     unfolded = host.run("ktally report -q run.ktally --top 0").ok().stdout
 
-    rows = re.findall(r"^  /none/plugins/(\S+)/override.yaml(?: \((\d+)\))? +\w+ +(\d+) ", text, re.M)
+    rows = re.findall(r"^  /none/plugins/(\S+)/override.yaml(?: \((\d+)\))? +\w+ +(\d+) ",
+                      text, re.M)
     assert ("p150", "", "3000") in rows
     (folded,) = [row for row in rows if row[0] == "*"]
     # One that was preempted may stand apart too.

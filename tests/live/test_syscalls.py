@@ -170,7 +170,8 @@ def test_threads_that_slept_throughout_go_below_the_gap(host):
 
 def test_report_narrows_and_regroups_a_capture(host):
     whole = host.run("""
-        ktally syscalls --by tid,file -o run.ktally -- calls mixed 500; ktally report run.ktally -f json
+        ktally syscalls --by tid,file -o run.ktally -- calls mixed 500
+        ktally report run.ktally -f json
     """).report()
 
     def report(options):
