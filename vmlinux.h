@@ -263,6 +263,11 @@ struct inet_sock {
 };
 
 struct unix_address {
+	struct refcount_struct {
+		struct {
+			int counter;
+		} refs;
+	} refcnt;
 	int len;
 	struct sockaddr_un {
 		unsigned short sun_family;

@@ -29,12 +29,22 @@ static __always_inline __u64 name_descriptor(__u32 index, __u32 descriptor, __u6
 	return file ? name_file(index, (__u64)file, now_ns) : KT_NAME_CLOSED;
 }
 
+/* Only the running task's memory can be read. For a sleeper, that is the collector's. */
+static __always_inline void *user_address(__u64 argument)
+{
+	if (!subject_is_sleeper())
+		return plan.can_read_user ? (void *)argument : NULL;
+	shared.sleeper.argument = argument;
+	return (void *)shared.sleeper.copy;
+}
+
 /* Returns the size with the NUL: over KT_PATH_SIZE if it is too long, and below 1 if unreadable. */
 static __always_inline long read_path(struct draft *draft, __u64 text)
 {
-	if (!plan.can_read_user)
-		return -1;
-	return bpf_probe_read_user_str(draft->message.text, KT_PATH_SIZE + 1, (void *)text);
+	void *address = user_address(text);
+
+	return address ? bpf_probe_read_user_str(draft->message.text, KT_PATH_SIZE + 1, address) :
+			 -1;
 }
 
 static __always_inline __u64 name_argument(__u32 index, struct draft *draft, __s32 folder,
@@ -87,18 +97,17 @@ static __always_inline __u64 name_path(__u32 index, struct draft *draft, __s64 s
 	return name_argument(index, draft, folder, text, now_ns);
 }
 
-/* A wait for several descriptors is about none of them. */
-static __always_inline bool read_polled(__s64 syscall, __u32 *descriptor)
+static __always_inline bool read_polled(__u64 list, __u32 *descriptor)
 {
-	return plan.can_read_user && syscall_argument(syscall, 1) == 1 &&
-	       !bpf_probe_read_user(descriptor, sizeof(*descriptor),
-				    (void *)syscall_argument(syscall, 0));
+	void *address = user_address(list);
+
+	return address && !bpf_probe_read_user(descriptor, sizeof(*descriptor), address);
 }
 
 static __always_inline __u64 name_addressed(__u32 index, __s64 syscall, __u64 argument,
 					    struct socket *socket)
 {
-	return name_socket(index, socket, syscall_argument(syscall, argument),
+	return name_socket(index, socket, (__u64)user_address(syscall_argument(syscall, argument)),
 			   syscall_argument(syscall, argument + 1));
 }
 
@@ -115,10 +124,14 @@ static __always_inline __u64 name_operand(__u32 index, struct draft *draft, __s6
 		return KT_NAME_CLOSED;
 	descriptor =
 		syscall_argument(syscall, call.operand == KT_SOCKET_ADDRESS ? 0 : call.argument);
-	if ((call.operand == KT_POLLED_DESCRIPTORS && !read_polled(syscall, &descriptor)) ||
+	/* A wait for several descriptors is about none of them. */
+	if ((call.operand == KT_POLLED_DESCRIPTORS && syscall_argument(syscall, 1) != 1) ||
 	    (call.operand == KT_MAPPED_DESCRIPTOR &&
 	     syscall_argument(syscall, call.argument - 1) & MAP_ANONYMOUS))
 		return KT_NAME_NONE;
+	if (call.operand == KT_POLLED_DESCRIPTORS &&
+	    !read_polled(syscall_argument(syscall, 0), &descriptor))
+		return KT_NAME_UNREADABLE;
 	if (call.operand == KT_SOCKET_ADDRESS && syscall_argument(syscall, call.argument) &&
 	    (socket = socket_of(file_of(descriptor))))
 		return name_addressed(index, syscall, call.argument, socket);

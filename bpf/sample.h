@@ -105,8 +105,13 @@ static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 p
 		weight = events_since_last_sample(percpu, ctx);
 	percpu->periods += weight;
 	if ((settings->keeps_tlb_misses && !missed_tlb(ctx)) ||
-	    (settings->times_threads && current_is_idle_task()) || !begin_firing(percpu, index))
+	    (settings->times_threads && current_is_idle_task()))
 		return;
+	if (!begin_firing(percpu, index)) {
+		if (settings->times_threads)
+			drop_unwanted_stint(index);
+		return;
+	}
 	percpu->weight = settings->times_threads ? take_unsampled(percpu->now_ns) : weight;
 	describe_sample(percpu, index, ctx, settings);
 	if (variant == PLAIN)

@@ -9,13 +9,18 @@
 #define LONGEST_SOCKADDR 110 /* a sockaddr_un */
 #define PORT(big_endian) __builtin_bswap16(big_endian)
 
+static __always_inline bool chose_port(struct sock *sock)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & SOCK_BINDPORT_LOCK;
+}
+
 /* An accepted socket keeps its listener's backlog. Where that is 0, the ports' ranges tell. */
 static __always_inline bool is_server(struct sock *sock, __be16 local, __be16 remote)
 {
 	if (BPF_CORE_READ(sock, sk_max_ack_backlog))
 		return true;
 	if (!remote)
-		return BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & SOCK_BINDPORT_LOCK;
+		return chose_port(sock);
 	return PORT(local) < FIRST_EPHEMERAL_PORT && PORT(remote) >= FIRST_EPHEMERAL_PORT;
 }
 
@@ -38,11 +43,12 @@ static __always_inline void describe_inet(struct kt_socket *to, struct sock *soc
 static __always_inline void describe_unix(struct kt_socket *to, struct unix_sock *sock)
 {
 	struct unix_sock *peer = (struct unix_sock *)BPF_CORE_READ(sock, peer);
-	struct unix_address *address = BPF_CORE_READ(peer, addr);
+	struct unix_address *address = BPF_CORE_READ(peer, addr), *own = BPF_CORE_READ(sock, addr);
 	__u64 size;
 
-	/* A client may have a name too, but it is most often the one that has none. */
-	address = BPF_CORE_READ(sock, addr) ?: address;
+	/* A client may have a name too, but a server's is shared with its listener. */
+	if (BPF_CORE_READ(own, refcnt.refs.counter) > BPF_CORE_READ(address, refcnt.refs.counter))
+		address = own;
 	size = (__u64)BPF_CORE_READ(address, len) - sizeof(to->family);
 	keep_in_register(size);
 	if (size <= sizeof(to->address))
@@ -56,8 +62,7 @@ static __always_inline bool describe_given(struct kt_socket *to, const void *giv
 {
 	__u16 head[2];
 
-	if (!plan.can_read_user || bpf_probe_read_user(head, sizeof(head), given) ||
-	    head[0] != to->family)
+	if (bpf_probe_read_user(head, sizeof(head), given) || head[0] != to->family)
 		return false;
 	size -= sizeof(to->family);
 	keep_in_register(size);
@@ -69,6 +74,11 @@ static __always_inline bool describe_given(struct kt_socket *to, const void *giv
 		return !bpf_probe_read_user(to->address, sizeof(__be32), given + 4);
 	return to->family == AF_INET6 &&
 	       !bpf_probe_read_user(to->address, sizeof(struct in6_addr), given + 8);
+}
+
+static __always_inline bool is_reply(const struct kt_socket *to, struct sock *sock)
+{
+	return to->type == SOCK_DGRAM && PORT(to->port) >= FIRST_EPHEMERAL_PORT && chose_port(sock);
 }
 
 GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 size)
@@ -86,7 +96,7 @@ GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 s
 	to->family = BPF_CORE_READ(sock, __sk_common.skc_family);
 	to->protocol = BPF_CORE_READ(sock, sk_protocol);
 	to->type = BPF_CORE_READ(sock, sk_type);
-	if (given && describe_given(to, (void *)given, size))
+	if (given && describe_given(to, (void *)given, size) && !is_reply(to, sock))
 		return 0;
 	if (to->family == AF_INET || to->family == AF_INET6)
 		describe_inet(to, sock);
@@ -95,7 +105,7 @@ GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 s
 	return 0;
 }
 
-/* `given` is the address of a sockaddr in the subject's memory, or 0. */
+/* `given` is the address of a sockaddr in user memory, or 0. */
 static __always_inline __u64 name_socket(__u32 index, struct socket *socket, __u64 given,
 					 __u32 size)
 {

@@ -40,15 +40,14 @@ static __always_inline void begin_call(__u32 number)
 	__s64 syscall = syscall_id(number);
 	__u32 index = span_index();
 	struct kt_percpu *percpu = percpu_at(index);
-	__u64 now;
 
 	if (!percpu || !span_may_begin(percpu, index, syscall))
 		return;
-	now = bpf_ktime_get_ns();
 	if (USES(KT_OP_FILE))
-		percpu->span.object = name_file_of_call(index, syscall, AT_ENTRY, now);
+		percpu->span.object =
+			name_file_of_call(index, syscall, AT_ENTRY, bpf_ktime_get_ns());
 	percpu->span.syscall = syscall;
-	WRITE_ONCE(percpu->span.start_ns, now);
+	WRITE_ONCE(percpu->span.start_ns, bpf_ktime_get_ns());
 }
 
 static __always_inline __u64 registers_of(void *ctx, enum hook hook)

@@ -21,6 +21,13 @@ static __always_inline __u64 take_stint(__u64 now)
 	return ns;
 }
 
+/* A task can change its name or its cgroup, and be wanted by the time of its next sample. */
+static __always_inline void drop_unwanted_stint(__u32 index)
+{
+	if (plan.filter.is_on && !subject_is_selected(index))
+		take_stint(bpf_ktime_get_ns());
+}
+
 static __always_inline __u64 take_unsampled(__u64 now)
 {
 	struct kt_thread *thread = current_thread();

@@ -25,6 +25,7 @@ enum frame_flag {
 #define MARKER_TRACING "[tracing]" /* the cost of counting system calls */
 #define MARKER_UNSAMPLED "[unsampled]" /* of wall: a thread's first wait, or its last moments */
 #define MARKER_WOKEN_BY "[woken by]" /* in a path, before a waker's stack */
+#define MARKER_PAGE_FAULT "[page fault]"
 #define MARKER_INTERRUPT "[interrupt]"
 #define MARKER_TIMER "[timer]"
 #define MARKER_IDLE "[idle]"

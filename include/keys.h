@@ -109,7 +109,7 @@ int schema_find_best(const struct schema *schema, key_set among);
 bool schema_has_stack(const struct schema *schema);
 key_set schema_keys(const struct schema *schema);
 
-#define BUCKET_ASLEEP (-1) /* of a call whose thread has slept since before the run */
+#define BUCKET_ASLEEP (-1) /* of a call whose thread slept through a whole interval */
 #define ID_OUTSIDE (-1) /* the pid or tid of a task that ktally's pid namespace cannot see */
 
 union cell {

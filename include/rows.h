@@ -58,7 +58,7 @@ static inline uint64_t modes_total(struct modes modes)
 struct accounts {
 	uint64_t firings; /* samples taken, before the filters */
 	struct modes samples; /* that passed them and were not lost */
-	struct modes weights; /* their periods, in a table of MEASURE_SAMPLES */
+	struct modes weights; /* their periods, or in a table of MEASURE_TIME their time */
 	uint64_t lost[LOSS_KINDS];
 	uint64_t lost_sum; /* of those whose weight is known: table_losses() has that of all */
 	uint64_t narrow_rows; /* from captures that have no third and fourth sums */

@@ -470,6 +470,8 @@ struct kt_shared {
 		__u64 switches;
 		__u64 stack_number; /* set by the collector, for KT_STACK_TEXT */
 		__u64 wants_snapshot, slot; /* likewise */
+		__u64 argument; /* the address of what its call was given, if the key needs that */
+		__u64 copy; /* of those bytes, in the collector's memory; or 0 */
 	} sleeper;
 	__u64 cgroup_id; /* of the one in chosen_cgroup */
 };

@@ -133,7 +133,7 @@ static void share_out_rows(struct calls *calls, const struct profile *profile,
 	AUTO(ranking_release)
 	struct ranking ranking = table ? table_rank(table, 0) : (struct ranking){};
 
-	if (which == CALLS_SITES && table && table->totals.second_sum)
+	if (which == CALLS_SITES && calls->splits_blocked)
 		vec_sort(&ranking.rows, slower_site_first);
 	vec_for_each(row, &ranking.rows) {
 		struct call *call = call_of(calls, *row, NULL);

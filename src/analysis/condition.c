@@ -218,6 +218,8 @@ static void measure_mode(struct measurement *measurement, enum subject subject,
 		measurement->unclear = measurement->whole;
 		return;
 	}
+	if (table->spec.measure == MEASURE_TIME && !modes_total(weights)) /* an older capture */
+		weights.kernel = table->totals.sum;
 	if (!table->spec.shows_idle)
 		samples.idle = weights.idle = 0;
 	measurement->part = subject == SUBJECT_USER ? totals_of(samples.user, weights.user) :
@@ -256,12 +258,12 @@ static bool holds(const struct condition *condition, double figure)
 	return condition->is_below == (figure < condition->limit);
 }
 
-/* Shares go by weight, as in a report. Of time off the CPU, only the rows have one. */
+/* Shares go by weight, as in a report. A wait that is lost has none. */
 static double amount(const struct condition *condition, const struct table_spec *spec,
 		     const struct totals *totals)
 {
 	bool has_weight = spec->measure == MEASURE_SAMPLES ||
-			  (spec->measure == MEASURE_TIME && condition->subject >= SUBJECT_FUNC);
+			  (spec->measure == MEASURE_TIME && condition->subject != SUBJECT_LOST);
 
 	return condition->is_share && has_weight ? (double)totals->sum : (double)totals->count;
 }

@@ -37,8 +37,8 @@ static bool depends_on_stack(enum key_kind kind, const struct event *event)
 {
 	const struct event_info *info = event_info(event);
 
-	if (kind == KEY_REASON)
-		return info->is_in_scheduler;
+	if (info->is_in_scheduler && (kind == KEY_REASON || kind == KEY_FILE))
+		return true;
 	/* An interrupt's work is not part of the call that it lands on. */
 	return info->can_interrupt &&
 	       (kind == KEY_SYSCALL || (key_info(kind)->traits & TRAIT_OF_CALL &&

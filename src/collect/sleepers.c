@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ktally.skel.h"
 
@@ -23,6 +24,26 @@ static bool examine(struct collector *collector, int folder, enum kt_slot slot, 
 	sleeper->wants_snapshot = wants_snapshot;
 	sleeper->stack_number = collector->sleeper_stacks.len;
 	return object_call(hooks_program_of(collector, KT_SLEEPERS), folder, -1) > 0;
+}
+
+/* Has the kernel say which of the thread's memory names its call's file, and copies that. */
+static void copy_argument(struct collector *collector, const char *path, int folder, char *copy)
+{
+	const struct kt_plan *plan = &collector->plan.wire;
+	struct kt_sleeper *sleeper = &collector->shared->sleeper;
+	AUTO_FREE char *name = NULL;
+	AUTO_CLOSE int memory = -1;
+
+	sleeper->argument = sleeper->copy = 0;
+	if (!plan->used_ops[KT_OP_FILE] ||
+	    !examine(collector, folder, plan->span.begins_at_call ? KT_SLOT_SPAN : KT_SLOT_ABSENCE,
+		     false) ||
+	    !sleeper->argument)
+		return;
+	name = text_format("%s/mem", path);
+	memory = open(name, O_RDONLY | O_CLOEXEC);
+	if (pread(memory, copy, KT_PATH_SIZE, (off_t)sleeper->argument) > 0)
+		sleeper->copy = (uintptr_t)copy;
 }
 
 /* No helper of Linux 5.10 takes the stack of a task that a program found for itself. */
@@ -67,7 +88,9 @@ static bool park(struct collector *collector, const char *path, int folder)
 	bool wanted[] = { [KT_SLOT_SPAN] = plan->span.begins_at_call,
 			  [KT_SLOT_ABSENCE] = plan_has_absences(plan) };
 	struct kt_sleeper sleeper = {};
+	char argument[KT_PATH_SIZE + 1] = "";
 
+	copy_argument(collector, path, folder, argument);
 	for (enum kt_slot slot = 0; slot < ARRAY_SIZE(wanted); slot++) {
 		if (!wanted[slot] || !examine(collector, folder, slot, true))
 			continue;

@@ -49,6 +49,11 @@ static void report_absence(struct collector *collector, struct kt_thread *thread
 		    KT_ROW_RUNNABLE | (thread->is_throttled ? KT_ROW_THROTTLED : 0));
 }
 
+static bool has_slept_since(const struct kt_thread *thread, uint64_t time_ns)
+{
+	return thread->off_since_ns && thread->off_since_ns <= time_ns && !thread->woken_ns;
+}
+
 /*
  * As describe_span() would. It is counted once, when it ends or when the run does. Until then, only
  * its time off the CPU is reported.
@@ -59,10 +64,10 @@ static void describe_open_span(const struct collector *collector, const struct k
 	struct time_span run = { collector->shared->start_ns, window.last_ns };
 	int64_t latency = MAX(1, part_within(run, thread->span.start_ns, UINT64_MAX));
 	uint64_t left_ns = thread->off_since_ns ?: UINT64_MAX;
-	bool has_not_woken = left_ns <= run.first_ns && !thread->woken_ns;
 
-	facts[KT_OP_SPAN_BUCKET] =
-		has_not_woken ? BUCKET_ASLEEP : kt_round_down(latency, KT_LATENCY_FINE_BITS);
+	facts[KT_OP_SPAN_BUCKET] = has_slept_since(thread, run.first_ns) ?
+					   BUCKET_ASLEEP :
+					   kt_round_down(latency, KT_LATENCY_FINE_BITS);
 	facts[KT_OP_SPAN_BLOCKED] = part_within(window, left_ns, UINT64_MAX);
 	facts[KT_OP_SPAN_RUNNABLE] =
 		part_within(window, MAX(left_ns, thread->woken_ns ?: UINT64_MAX), UINT64_MAX);
@@ -76,17 +81,15 @@ static void describe_open_span(const struct collector *collector, const struct k
 	facts[KT_OP_SPAN_RUNNABLE] += (int64_t)thread->span_runnable_ns;
 }
 
-static void report_span(struct collector *collector, struct kt_thread *thread,
-			struct time_span window)
+static void deliver_span(struct collector *collector, struct kt_thread *thread,
+			 struct time_span window, const int64_t *facts)
 {
 	struct kt_row row = { .first_ns = window.first_ns,
 			      .last_ns = window.last_ns,
 			      .label = thread->labels[KT_SLOT_SPAN] };
 	const struct kt_action *action = &collector->plan.wire.actions[row.label.action];
 	__u64 *key = key_in(collector, thread, KT_SLOT_SPAN);
-	int64_t facts[KT_CELLS] = {};
 
-	describe_open_span(collector, thread, window, facts);
 	for (size_t i = 0; i < action->key_words; i++) {
 		if (action->key_cells[i] == KT_OP_SPAN_BUCKET)
 			key[i] = facts[KT_OP_SPAN_BUCKET];
@@ -100,12 +103,31 @@ static void report_span(struct collector *collector, struct kt_thread *thread,
 		row_deliver(collector, &row, key);
 }
 
+/* A whole window of sleep goes apart, and the call itself stays in the bucket of its latency. */
+static void report_span(struct collector *collector, struct kt_thread *thread,
+			struct time_span window)
+{
+	int64_t facts[KT_CELLS] = {}, sleep[KT_CELLS] = { [KT_OP_SPAN_BUCKET] = BUCKET_ASLEEP };
+
+	describe_open_span(collector, thread, window, facts);
+	if (has_slept_since(thread, window.first_ns)) {
+		sleep[KT_OP_SPAN_BLOCKED] = part_within(window, 0, UINT64_MAX);
+		facts[KT_OP_SPAN_BLOCKED] -= sleep[KT_OP_SPAN_BLOCKED];
+		deliver_span(collector, thread, window, sleep);
+	}
+	deliver_span(collector, thread, window, facts);
+}
+
 static void report_thread(struct collector *collector, struct kt_thread *thread,
 			  struct time_span window)
 {
+	/* The waits of calls leave out what their times set apart. */
+	bool is_apart = collector->plan.wire.span.begins_at_call &&
+			has_slept_since(thread, window.first_ns);
+
 	if (thread->span.start_ns && thread->is_parked[KT_SLOT_SPAN])
 		report_span(collector, thread, window);
-	if (thread->is_absent && thread->off_since_ns)
+	if (thread->is_absent && thread->off_since_ns && !is_apart)
 		report_absence(collector, thread, window);
 	/* Until the run ends, a sample may yet stand for it. */
 	if (thread->is_parked[KT_SLOT_ABSENCE] && !collector->is_counting)

@@ -155,7 +155,7 @@ const char *context_outside_call(const struct frame *const *frames, size_t depth
 	}
 	/* Early in a fault, x86 keeps its error code where the call's number would be. */
 	if (has_faulted && (!is_in_call || frame_is_named(frames[depth - 1], fault_entries)))
-		return "[page fault]";
+		return MARKER_PAGE_FAULT;
 	return NULL;
 }
 

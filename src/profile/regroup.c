@@ -43,6 +43,14 @@ struct regrouper {
 	int sources[MAX_KEYS];
 };
 
+/* A row without a count is part of a call that goes on. */
+static bool has_not_returned(const struct schema *schema, const struct row *row)
+{
+	int bucket = schema_find(schema, KEY_BUCKET);
+
+	return !row->totals.count || (bucket >= 0 && row->key[bucket].number == BUCKET_ASLEEP);
+}
+
 static union cell derive_cell(struct regrouper *regrouper, const struct row *row, size_t position)
 {
 	const struct table_spec *old = &regrouper->from->spec;
@@ -55,7 +63,8 @@ static union cell derive_cell(struct regrouper *regrouper, const struct row *row
 
 	if (source == FROM_ORIGIN)
 		return (union cell){ .text = to->origin.host };
-	if (source == FROM_NOWHERE)
+	if (source == FROM_NOWHERE || (old->schema.kinds[source] == KEY_ERRNO &&
+				       kind == KEY_OUTCOME && has_not_returned(&old->schema, row)))
 		return (union cell){ .text = profile_text(to, MARKER_UNKNOWN) };
 	if (old->schema.kinds[source] == kind)
 		return copy_cell(&regrouper->copier, kind, row->key[source]);

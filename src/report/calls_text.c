@@ -226,12 +226,6 @@ static void add_frames(struct screen *screen, struct row_frames frames, bool is_
 	}
 }
 
-/* The time of a call site, where the capture has it; otherwise the row's weight. */
-static int64_t weight_of(const struct totals *totals, const struct totals *all)
-{
-	return all->second_sum ? totals->second_sum : totals->sum;
-}
-
 static void add_stacks(struct screen *screen, const struct call *call, enum calls_table which,
 		       size_t shown)
 {
@@ -243,20 +237,22 @@ static void add_stacks(struct screen *screen, const struct call *call, enum call
 		[CALLS_WAITS] = { "where it sleeps", "sleep" },
 	};
 	struct totals all = {};
+	bool is_timed_site;
 
 	vec_for_each(row, &call->rows[which])
 		totals_add(&all, &(*row)->totals);
+	is_timed_site = all.second_sum && screen->calls.splits_blocked;
 	if (all.count)
 		add_title(screen, call, words[which].title);
 	for (size_t i = 0; i < MIN(call->rows[which].len, shown); i++) {
 		const struct row *row = call->rows[which].at[i];
 		const struct stack *stack = row->key[screen->calls.schema.count].stack;
-		int64_t weight = weight_of(&row->totals, &all);
+		int64_t weight = is_timed_site ? row->totals.second_sum : row->totals.sum;
 
 		buffer_printf(&screen->text, "  %5.1f%%  %" PRIu64 " %s%s",
-			      100 * part_of(weight, weight_of(&all, &all)), row->totals.count,
-			      words[which].noun, plural(row->totals.count));
-		if (which == CALLS_WAITS || all.second_sum) {
+			      100 * part_of(weight, is_timed_site ? all.second_sum : all.sum),
+			      row->totals.count, words[which].noun, plural(row->totals.count));
+		if (which == CALLS_WAITS || is_timed_site) {
 			buffer_puts(&screen->text, ", ");
 			format_duration(&screen->text, weight);
 		}

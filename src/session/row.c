@@ -108,7 +108,7 @@ void session_add_row(void *context, const struct raw_row *raw)
 	if (table->spec.role == ROLE_CALL_WAITS && raw->is_runnable)
 		return;
 	add_to_mode(&table->accounts.samples, raw, is_idle, raw->totals.count);
-	if (table->spec.measure == MEASURE_SAMPLES)
+	if (table->spec.measure == MEASURE_SAMPLES || table->spec.measure == MEASURE_TIME)
 		add_to_mode(&table->accounts.weights, raw, is_idle, raw->totals.sum);
 	if (is_idle && !table->spec.shows_idle)
 		return;

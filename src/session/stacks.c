@@ -133,10 +133,13 @@ static const struct stack *kernel_stack(const struct sample *sample, size_t want
 {
 	struct row_frames all = { sample->frames, sample->depth };
 
-	if (wanted && role_waits(sample_role(sample)))
+	/* So that --depth counts the frames that are shown. */
+	if (sample_role(sample) == ROLE_CALL_WAITS)
+		all = frames_from_leaf(all, ROLE_CALL_WAITS);
+	else if (wanted && role_waits(sample_role(sample)))
 		wanted = MAX(wanted,
 			     all.depth - frames_from_leaf(all, sample_role(sample)).depth + 2);
-	return make_stack(sample, sample->frames, sample->depth, sample->is_cut, wanted);
+	return make_stack(sample, all.at, all.depth, sample->is_cut, wanted);
 }
 
 enum context sample_context(const struct sample *sample)

@@ -86,11 +86,22 @@ static bool is_outside_call(const struct sample *sample, enum key_kind kind)
 	return instead_of_call(sample, 0);
 }
 
+/* Only the fault's own event has its address. */
+static bool is_in_unknown_file(const struct sample *sample, uint64_t file)
+{
+	const char *activity =
+		context_outside_call(sample->frames, sample->depth, file != KT_NAME_NONE);
+
+	return !event_is_fault(sample->raw->event) && !text_compare(activity, MARKER_PAGE_FAULT);
+}
+
 const char *sample_text(const struct sample *sample, enum key_kind kind, const uint64_t *words,
 			struct buffer *scratch)
 {
 	struct session *session = sample->session;
 
+	if (kind == KEY_FILE && is_in_unknown_file(sample, *words))
+		return MARKER_UNKNOWN;
 	if (kind != KEY_SYSCALL && key_info(kind)->traits & TRAIT_OF_CALL &&
 	    is_outside_call(sample, kind))
 		return MARKER_NONE;

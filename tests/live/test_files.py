@@ -150,6 +150,52 @@ def test_a_thread_asleep_before_the_run_has_its_file_in_every_interval(machine):
     assert [len(report.rows) for report in reports] == [1] * len(reports)
 
 
+@pytest.mark.only("host", "5.10")
+def test_a_thread_that_already_hangs_has_the_file_that_its_memory_names(machine):
+    result = machine.run("""
+        cd "$TMPDIR"; mkfifo unopened empty; exec 3<>empty
+        cat unopened & opener=$!; at_exit "kill $!"
+        files polling <&3 & at_exit "kill $!"
+        await grep -q 'fifo_open\\|wait_for_partner' /proc/$opener/stack
+        await grep -q poll /proc/$!/stack; await is_blocked $!
+        ktally -f json --by file,reason -p $opener,$! -d 50ms
+        ktally syscalls -f json --by file -p $opener,$! -d 50ms
+    """)
+
+    assert [{file.split("/")[-1] for file in report.counts("file")}
+            for report in result.reports()] == [{"unopened", "empty"}] * 2
+
+
+def test_clients_that_have_addresses_of_their_own_share_their_servers_row(host):
+    result = host.run(BY_FILE + """ --syscall sendto -- /usr/bin/python3 -c 'if 1:
+        import os, sys
+        from socket import *
+        os.chdir(os.environ["TMPDIR"])
+        unix = socket(AF_UNIX); unix.bind("server.sock"); unix.listen()
+        dual = create_server(("::ffff:127.0.0.1", 0), family=AF_INET6, dualstack_ipv6=True)
+        port = dual.getsockname()[1]
+        udp = socket(type=SOCK_DGRAM); udp.bind(("127.0.0.1", port))
+        for own in "", "client.sock":
+            client = socket(AF_UNIX); client.bind(own); client.connect("server.sock")
+            client.send(b"x"); unix.accept()[0].send(b"x")
+            client = create_connection(("127.0.0.1", port))
+            client.send(b"x"); dual.accept()[0].send(b"x")
+            socket(type=SOCK_DGRAM).sendto(b"x", ("127.0.0.1", port))
+            udp.sendto(*udp.recvfrom(1))
+        print(port, file=sys.stderr)'""")
+
+    address = "127.0.0.1:" + re.search(r"^\d+$", result.stderr, re.M)[0]
+    assert result.report().counts("file") == {
+        "unix server.sock": 4, f"tcp {address}": 4, f"udp {address}": 4}
+
+
+def test_a_sample_in_a_fault_does_not_claim_to_have_no_file(host):
+    counts = host.profile("-e cpu-clock --by syscall,file -- faults 50000").counts(
+        "syscall", "file")
+
+    assert {file for call, file in counts if call == "[page fault]"} == {"[unknown]"}
+
+
 def test_a_million_paths_cost_bounded_memory_and_a_named_loss(host):
     result = host.run("ktally syscalls -f json --top 3 --by file -- files distinct 1000000")
 

@@ -168,6 +168,24 @@ def test_threads_that_slept_throughout_go_below_the_gap(host):
     assert row["blocked_ns"] > row["asleep_throughout_ns"] >= 200e6
 
 
+def test_a_thread_that_sleeps_through_an_interval_is_apart_in_that_one(host):
+    reports = host.run("""
+        ktally syscalls -i 100ms --syscall clock_nanosleep --depth 1 -o run.ktally -o run.json \\
+            -- calls sleep 450
+        cat run.json
+    """).reports()
+
+    rows = [row for report in reports for row in report.rows]
+    idle = [row for row in rows if row["asleep_throughout_ns"]]
+    assert idle and all(row["asleep_throughout_ns"] == row["blocked_ns"] for row in idle)
+    assert [row["waits"] for row in idle] == [[]] * len(idle)
+    assert (rows[-1]["calls"], rows[-1]["asleep_throughout_ns"]) == (1, 0)
+    ((leaf,),) = (wait["stack"] for wait in rows[-1]["waits"])
+    assert "schedule" not in leaf["function"]
+    regrouped = host.run("ktally report run.ktally --sum --by errno -f json").report()
+    assert regrouped.counts("errno") == {"0": 1, "[unknown]": 0}
+
+
 def test_report_narrows_and_regroups_a_capture(host):
     whole = host.run("""
         ktally syscalls --by tid,file -o run.ktally -- calls mixed 500

@@ -165,6 +165,30 @@ def test_wall_is_one_flame_graph_of_running_and_waiting(host):
     assert seconds(r"calls`main.*nanosleep.*;sleeping$") == host.about(0.2, rel=0.1)
 
 
+def test_wall_weighs_user_mode_by_time_and_only_while_the_task_is_wanted(host):
+    result = host.run("""ktally -e wall -f json --by mod --comm wanted --fail-if 'user>90%' \\
+                             --fail-if 'user>0%' -- /usr/bin/python3 -c 'if 1:
+        import sys, time
+        def spin(name, seconds):
+            open("/proc/self/comm", "w").write(name)
+            start = time.monotonic()
+            while time.monotonic() < start + seconds:
+                sum(range(500))
+            return time.monotonic() - start
+        spent = 0
+        for _ in range(10):
+            spin("other", 0.03); spent += spin("wanted", 0.02)
+        spin("wanted", 0); start = time.monotonic(); time.sleep(0.2)
+        spent += time.monotonic() - start; spin("other", 0)
+        print("spent", spent, file=sys.stderr)' || [ $? = 3 ]""")
+
+    spent = times(result.report(), "mod")
+    assert spent.total() / 1e9 == pytest.approx(float(re.search(r"spent (.*)", result.stderr)[1]),
+                                                rel=0.1)
+    (share,) = re.findall(r"holds: it is ([\d.]+)%", result.stderr)
+    assert float(share) == pytest.approx(100 * spent["[user]",] / spent.total(), abs=0.01)
+
+
 def test_a_wakers_stack_follows_the_sleepers_in_every_path(host):
     host.run(f"ktally --by execname,stack,wstack -o run.ktally -- {REASONS}").ok()
 

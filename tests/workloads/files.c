@@ -9,10 +9,12 @@
  *   moved       a write to a file before and after it is renamed, and after its folder is
  *   distinct N  faccessat on N different paths
  *   failing N   N milliseconds of reads that succeed on /dev/zero and fail on the folder
+ *   polling     waits in poll for standard input
  *   timed N     N reads of the file "a", then prints the nanoseconds that each took
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -177,6 +179,11 @@ static void read_and_fail(void)
 	}
 }
 
+static void poll_input(void)
+{
+	must(poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, -1) == 1, "poll");
+}
+
 static void time_reads(void)
 {
 	struct timespec start, end;
@@ -195,15 +202,11 @@ static void time_reads(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "kinds", use_kinds },
-		{ "paths", use_paths },
-		{ "reuse", reuse_descriptors },
-		{ "closed", read_while_closed },
-		{ "moved", write_while_moved },
-		{ "distinct", probe_distinct },
-		{ "failing", read_and_fail },
-		{ "timed", time_reads },
-		{},
+		{ "kinds", use_kinds },		{ "paths", use_paths },
+		{ "reuse", reuse_descriptors }, { "closed", read_while_closed },
+		{ "moved", write_while_moved }, { "distinct", probe_distinct },
+		{ "failing", read_and_fail },	{ "polling", poll_input },
+		{ "timed", time_reads },	{},
 	};
 
 	return run_mode(modes, argc, argv, &count);
