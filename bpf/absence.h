@@ -49,7 +49,6 @@ static __always_inline struct kt_thread *begin_absence(struct bpf_raw_tracepoint
 	if (!thread)
 		return NULL;
 	park(percpu, index, bpf_get_current_task(), thread, KT_SLOT_ABSENCE);
-	thread->is_absent = true;
 	return thread;
 }
 

@@ -22,6 +22,7 @@ static __always_inline struct kt_thread *switch_out(struct bpf_raw_tracepoint_ar
 		return NULL;
 	state = ctx->args[0] /* preempted */ ? TASK_RUNNING : task_state(current_task());
 	*is_dead = state == TASK_DEAD;
+	thread->is_absent = absent != NULL;
 	thread->woken_ns = 0;
 	if (state == TASK_RUNNING)
 		note_runnable(current_task(), thread, now);
