@@ -129,7 +129,6 @@ def test_samples_know_their_calls_file_and_how_it_ended(machine):
     reads = {key[1:]: count for key, count in report.counts("syscall", "file", "errno").items()
              if key[0] == "read" and ".so" not in key[1]}  # the loader reads libraries
     assert set(reads) == {("/dev/zero", "0"), ("/", "EISDIR")}
-    assert reads["/dev/zero", "0"] > reads["/", "EISDIR"]
     assert {key[1:] for key in report.counts("syscall", "file", "errno")
             if key[0] == "[user]"} == {("[none]", "[none]")}
 

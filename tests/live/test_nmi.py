@@ -47,7 +47,7 @@ def test_six_events_take_turns_on_four_counters(guest):
 def test_weights_are_events_that_happened_and_not_the_periods_to_come(guest):
     # tlb-misses has three counters on each CPU, and each must keep its own account.
     reports = guest.run("ktally -f json -a -F 99 -e tlb-misses,page-faults --by uid "
-                        "-- bursts faults 5000 100000 | tail -n 2").reports()
+                        "-- bursts faults 2500 100000 2500 | tail -n 2").reports()
 
     assert len(reports) == 2
     for report in reports:

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * bursts faults|cycles SLOW QUICK: events whose rate changes, which makes the kernel change the
- * period. Half of SLOW events come slowly, in kernel mode; QUICK ones quickly, in user mode; then
- * the other half. Meanwhile its name is "bursting". It goes by counters of its own, so a busy
- * machine does not change the mix, and prints the part of the events that was in the kernel.
+ * bursts faults|cycles BEFORE QUICK AFTER: events whose rate changes, which makes the kernel change
+ * the period. The QUICK ones are in user mode, and the others come slowly, in kernel mode. Meanwhile
+ * its name is "bursting". It goes by counters of its own, so a busy machine does not change the mix,
+ * and prints the part of the events that was in the kernel.
  */
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -136,17 +136,17 @@ int main(int argc, char **argv)
 	long in_kernel;
 	bool faults;
 
-	if (argc != 4)
-		errx(2, "usage: bursts faults|cycles SLOW QUICK");
+	if (argc != 5)
+		errx(2, "usage: bursts faults|cycles BEFORE QUICK AFTER");
 	faults = !strcmp(argv[1], "faults");
 	stay_on_this_cpu();
 	dev_zero = open("/dev/zero", O_RDONLY);
 	kernel_counter = open_counter(faults, true);
 	user_counter = open_counter(faults, false);
 	prctl(PR_SET_NAME, "bursting");
-	repeat(faults ? fault_in_kernel : run_in_kernel, kernel_counter, number(argv[2]) / 2);
+	repeat(faults ? fault_in_kernel : run_in_kernel, kernel_counter, number(argv[2]));
 	repeat(faults ? fault_in_user_mode : run_in_user_mode, user_counter, number(argv[3]));
-	repeat(faults ? fault_in_kernel : run_in_kernel, kernel_counter, number(argv[2]) / 2);
+	repeat(faults ? fault_in_kernel : run_in_kernel, kernel_counter, number(argv[4]));
 	prctl(PR_SET_NAME, "bursts");
 	in_kernel = count_of(kernel_counter);
 	printf("%.4f\n", (double)in_kernel / (double)(in_kernel + count_of(user_counter)));
