@@ -323,6 +323,7 @@ struct rq {
 };
 
 struct sched_entity {
+	__u64 sum_exec_runtime, prev_sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 

@@ -74,7 +74,7 @@ GLOBAL_FUNCTION int count_part(__u64 task, __u64 ns, __u32 flags)
 	return table_count(index);
 }
 
-/* Counts the time asleep, and then the time spent waiting for a CPU. */
+/* Counts the time asleep, and then the time spent waiting for a CPU. `ctx` may be NULL. */
 static __always_inline void end_absence(struct bpf_raw_tracepoint_args *ctx, __u64 task,
 					struct kt_thread *thread, __u64 now)
 {
@@ -89,7 +89,8 @@ static __always_inline void end_absence(struct bpf_raw_tracepoint_args *ctx, __u
 	throttled_ns = throttled_part(thread, runnable_ns);
 	if (HAS_THROTTLING)
 		count_part(task, throttled_ns, KT_ROW_RUNNABLE | KT_ROW_THROTTLED);
-	if (has_wakers())
+	thread->is_parked[KT_SLOT_WAKER] = false;
+	if (has_wakers() && ctx)
 		park_waker(ctx, task, true);
 	count_part(task, runnable_ns - throttled_ns, KT_ROW_RUNNABLE);
 	percpu_exit(percpu);

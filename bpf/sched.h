@@ -45,6 +45,25 @@ static __always_inline void switch_in(struct bpf_raw_tracepoint_args *ctx, __u64
 	thread->off_since_ns = 0;
 }
 
+/* A kernel may not show every switch. This is when the running task came back, if that was one. */
+static __always_inline __u64 unseen_arrival(const struct kt_thread *thread, __u64 now)
+{
+	struct task_struct *task = current_task();
+	__u64 ran_ns = BPF_CORE_READ(task, se.sum_exec_runtime) -
+		       BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+	__u64 most_ns = unreported(thread->woken_ns ?: thread->off_since_ns, now);
+
+	return now - (ran_ns < most_ns ? ran_ns : most_ns);
+}
+
+static __always_inline void switch_in_if_unseen(__u64 now)
+{
+	struct kt_thread *thread = current_thread();
+
+	if (thread && thread->off_since_ns)
+		switch_in(NULL, bpf_get_current_task(), unseen_arrival(thread, now));
+}
+
 /*
  * Once the run has stopped, the threads stay as they were for the collector to read.
  *
@@ -62,8 +81,10 @@ int on_switch(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	if (this_probe() == KT_SLEEPERS && !ctx->args[2] && (__s64)ctx->args[0] >= 0)
 		return examine_sleeper(ctx, ctx->args[0]);
-	if (!current_is_idle_task())
+	if (!current_is_idle_task()) {
+		switch_in_if_unseen(now);
 		absent = switch_out(ctx, now, &is_dead);
+	}
 	if (plan.absence.is_wall)
 		wall_switch_out(absent, is_dead, now);
 	/* The kernel can skip forget_thread(), and a new task can get this one's address. */

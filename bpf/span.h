@@ -34,25 +34,6 @@ static __always_inline bool span_may_begin(struct kt_percpu *percpu, __u32 index
 
 /* ---- Leaving the CPU ---- */
 
-static __always_inline void add_time_off(struct kt_thread *thread, __u64 now)
-{
-	thread->span_off_ns += part_after(shared.start_ns, thread->off_since_ns, now);
-	thread->span_unreported_ns += unreported(thread->off_since_ns, now);
-	thread->span_runnable_ns += unreported(thread->woken_ns ?: now, now);
-}
-
-/*
- * For the running thread. Some kernels keep a task's switches from tracers, and so that of the next
- * task to run. Its sleep must not pass for time on the CPU.
- */
-static __always_inline void add_unseen_time_off(struct kt_thread *thread, __u64 now)
-{
-	if (thread->off_since_ns < thread->span.start_ns)
-		return;
-	add_time_off(thread, now);
-	thread->off_since_ns = 0;
-}
-
 /* If the map has no room for the thread, the hook that ends the span counts the loss. */
 GLOBAL_FUNCTION int move_span_to_thread(void)
 {
@@ -88,7 +69,6 @@ static __always_inline void span_switch_out(struct bpf_raw_tracepoint_args *ctx)
 	    !is_wanted_firing(percpu, index))
 		return;
 	describe_firing(percpu);
-	add_unseen_time_off(thread, percpu->now_ns);
 	percpu->error = 0;
 	percpu->syscall = thread->span.syscall;
 	if (plan.describes_calls)
@@ -98,6 +78,13 @@ static __always_inline void span_switch_out(struct bpf_raw_tracepoint_args *ctx)
 }
 
 /* ---- Coming back ---- */
+
+static __always_inline void add_time_off(struct kt_thread *thread, __u64 now)
+{
+	thread->span_off_ns += part_after(shared.start_ns, thread->off_since_ns, now);
+	thread->span_unreported_ns += unreported(thread->off_since_ns, now);
+	thread->span_runnable_ns += unreported(thread->woken_ns ?: now, now);
+}
 
 /* `thread` is the task's entry in the map, or NULL. */
 static __always_inline void span_switch_in(struct kt_thread *thread, __u64 now)
@@ -152,7 +139,8 @@ static __always_inline bool span_end_resumed(struct kt_percpu *percpu, struct kt
 {
 	if (!thread || !thread->span.start_ns)
 		return false;
-	add_unseen_time_off(thread, percpu->now_ns);
+	if (thread->off_since_ns) /* see unseen_arrival() */
+		add_time_off(thread, percpu->now_ns);
 	describe_span(percpu, &thread->span, thread->span.start_ns, thread);
 	thread->span.start_ns = 0;
 	percpu->has_resumed_span = false;

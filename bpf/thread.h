@@ -97,7 +97,10 @@ static __always_inline struct kt_span *current_span(void)
 SEC("raw_tp/sched_process_exit")
 int forget_thread(struct bpf_raw_tracepoint_args *ctx)
 {
-	if (!shared.has_stopped)
+	struct kt_thread *thread = current_thread();
+
+	/* If its last arrival was not seen, its last switch must still count that absence. */
+	if (!shared.has_stopped && thread && !thread->off_since_ns)
 		forget_current_thread();
 	return 0;
 }

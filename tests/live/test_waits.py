@@ -39,18 +39,15 @@ def longest_by_thread(report, but=None):
             if row["key"]["reason"] != but}
 
 
-def with_loopback(machine, script):
-    return machine.run(f"ip link set lo up; {script}" if machine.is_guest else script)
-
-
-@pytest.mark.only("host", "5.10", "6.1", "6.12", "7", "arm64", "riscv64")
-def test_each_wait_has_its_reason_its_lock_and_its_waker(machine):
-    report = with_loopback(
-        machine, f"ktally -f json --by execname,reason,lock,waker,wstack -- {REASONS}").report()
+# In guests: a build machine's kernel may not show every wake-up.
+@pytest.mark.only("5.10", "6.1", "6.12", "7", "arm64", "riscv64")
+def test_each_wait_has_its_reason_its_lock_and_its_waker(guest):
+    report = guest.run("ip link set lo up; ktally -f json --by execname,reason,lock,waker,wstack "
+                       f"-- {REASONS}").report()
 
     keys = longest_by_thread(report, but="runqueue")
     # On riscv64, a softirq's stack does not lead back to the task that raised it.
-    sender = "[interrupt]" if machine.name == "riscv64" else "releaser"
+    sender = "[interrupt]" if guest.name == "riscv64" else "releaser"
     names = ("lock", "event", "pipe", "network", "timer", "child")
     assert {name: (keys[name]["reason"], keys[name]["lock"], keys[name]["waker"])
             for name in names} == {
@@ -71,7 +68,8 @@ def test_an_interrupt_is_never_the_task_that_it_lands_on(host):
         dd if=/dev/zero of=synced bs=4k count=50 oflag=dsync status=none; wait'""")
 
     naps = [row["key"] for row in report.rows
-            if (row["key"]["execname"], row["key"]["reason"]) == ("calls", "timer")]
+            if (row["key"]["execname"], row["key"]["reason"]) == ("calls", "timer")
+            and row["key"]["wstack"]]  # the kernel showed the wake-up
     assert {key["waker"] for key in naps} == {"[timer]"}
     for key in naps:
         assert "hrtimer_wakeup" in functions(key["wstack"])
