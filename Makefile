@@ -66,7 +66,7 @@ $(BUILD)/libbpf-used: FORCE
 $(OBJS) $(GENERATED) $(BUILD)/generated/page.h: | $(BUILD)/libbpf-used
 
 $(BUILD)/bpf/ktally.bpf.o: $(wildcard bpf/*) vmlinux.h $(BUILD)/libbpf-used \
-		$(addprefix include/,cpython.h cpython_walk.h names.h ops.h unwind.h wire.h)
+		$(addprefix include/,cpython.h cpython_walk.h names.h ops.h unwind.h) $(wildcard include/wire*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@.full bpf/ktally.bpf.c
 	$(BPFTOOL) gen object $@ $@.full # drops DWARF, keeps BTF

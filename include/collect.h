@@ -4,6 +4,7 @@
 #define KTALLY_COLLECT_H
 
 #include "target.h"
+#include "wire.h"
 
 struct raw_stack {
 	const uint64_t *frames; /* leaf first */

@@ -9,7 +9,7 @@
 
 #include "event.h"
 #include "profile.h"
-#include "wire.h"
+#include "wire_plan.h"
 
 /* Every value is 64 bits. wire.h lists the operations and their operands. */
 struct expr {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Every command and option. Parsing and --help both come from here. */
 #include "cli.h"
-#include "wire.h"
+#include "wire_plan.h"
 
 #include <string.h>
 

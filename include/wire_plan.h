@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT */
+/* The query as the BPF programs read it, and its limits. */
+#ifndef KTALLY_WIRE_PLAN_H
+#define KTALLY_WIRE_PLAN_H
+
+#include "names.h"
+#include "ops.h"
+
+#define KT_MAX_PROBES 32
+#define KT_MAX_AGGREGATIONS 32
+#define KT_MAX_ACTIONS 128
+#define KT_MAX_INSNS 1024
+#define KT_LONGEST_ACTION 256 /* in instructions */
+#define KT_REGISTERS 64 /* a power of two; the last KT_CLAUSE_LOCALS hold those */
+#define KT_CLAUSE_LOCALS 16
+#define KT_THREAD_LOCALS 8
+#define KT_GLOBALS 32
+#define KT_MAX_KEY_WORDS 32
+#define KT_MAX_STACKS 6 /* in one key: the kernel's, the user's and Python's; and a waker's */
+#define KT_AMOUNTS 5
+#define KT_LONGEST_STACK (KT_MAX_FRAMES + 2) /* in words, with its header and its end */
+#define KT_WAKER_WORDS 4 /* a kt_waker, behind a stack's header */
+#define KT_LONGEST_KEY (KT_MAX_KEY_WORDS + KT_WAKER_WORDS + KT_MAX_STACKS * KT_LONGEST_STACK)
+#define KT_PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
+#define KT_COMM_SIZE 16
+#define KT_NAME_SIZE 640 /* the longest symbol, its offset and size, and its module */
+
+/* ---- System calls. An id is a number, plus KT_SYSCALL_32 for a 32-bit task's. ---- */
+
+#define KT_SYSCALL_32 1024
+#define KT_SYSCALL_IDS 2048
+#define KT_SYSCALL_RAW (1LL << 32) /* added to a number too large to have an id */
+#define KT_SYSCALL_SETS 32
+#define KT_SET_OF_FORKS 0 /* the calls that return in a task that never entered them */
+#define KT_SET_OF_WANTED 1 /* the calls that the syscall probes fire for */
+
+enum kt_no_syscall {
+	KT_IN_USER_MODE = -1,
+	KT_BETWEEN_CALLS = -2,
+	KT_IN_KERNEL_THREAD = -3,
+	KT_IN_EXIT = -4,
+};
+
+/* ---- The plan: read-only data, so the verifier drops the code that it does not use ---- */
+
+#define KT_FACTS KT_OP_CONSTANT
+#define KT_CELLS 128 /* a power of two, with room for the facts and then the registers */
+#define KT_LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
+
+/* registers[to] = op(registers[to], registers[to + 1], value) */
+struct kt_insn {
+	__s64 value;
+	__u8 op;
+	__u8 to;
+};
+
+enum kt_action_kind {
+	KT_ACTION_COUNT,
+	KT_ACTION_EVALUATE,
+	KT_ACTION_RECORD, /* sends the key to the collector */
+	KT_ACTION_STOP, /* the same, and then no probe but END fires */
+};
+
+/*
+ * Runs some instructions, then takes the words of its key and its amounts from kt_percpu's cells.
+ * Where those are plain facts there are no instructions, and the machine is not even loaded.
+ */
+struct kt_action {
+	__u16 first_insn;
+	__u16 end_insn;
+	__u8 kind;
+	__u8 next_clause; /* the action to go on with if this one ends its clause */
+	__u8 aggregation;
+	__u8 key_words;
+	__u8 kernel_depth;
+	__u8 user_depth;
+	__u8 names_user_code; /* so the row must say which process it came from */
+	__u8 amount_cells[KT_AMOUNTS]; /* in the order of kt_amounts */
+	__u8 key_cells[KT_MAX_KEY_WORDS];
+};
+
+struct kt_probe {
+	__u16 first_action;
+	__u16 action_count;
+	/* Tracepoints and kprobes have no counter to pace them. One of these is 0. */
+	__u64 period, pause_ns;
+	__u8 has_varying_period;
+	__u8 is_hardware;
+	__u8 sees_guests; /* it can fire while the CPU runs a virtual machine */
+	__u8 has_address; /* of the data that a sample is about */
+	__u8 is_fault;
+	__u8 keeps_tlb_misses; /* its counter samples all operations, and says which missed */
+	__u8 times_threads; /* a sample weighs its thread's time on the CPU since the last */
+};
+
+struct kt_filter {
+	__u8 by_process;
+	__u8 by_thread;
+	__u8 by_cgroup;
+	__u8 by_comm;
+	__u8 follow_children;
+	__u8 keeps_others;
+	__u8 is_on; /* some task or CPU is left out */
+	__s32 command_pid, subreaper_pid;
+	__s32 progenitor; /* process_bits marks its descendants, without selecting them */
+	__u32 pid_namespace; /* its inode, or 0 for the initial one */
+	__u64 comm[KT_COMM_SIZE / 8];
+};
+
+/* The keys that a kt_thread has room for. */
+enum kt_slot {
+	KT_SLOT_SPAN,
+	KT_SLOT_ABSENCE,
+	KT_SLOT_WAKER,
+	KT_SLOTS,
+};
+
+struct kt_geometry {
+	__u32 cpus;
+	__u32 percpu_count; /* with has_sleepers, the last belongs to no probe and is for them */
+	__u32 max_rows;
+	__u32 bucket_mask;
+	__u32 rows_start; /* byte offsets in a table */
+	__u32 rows_end; /* no row starts here or later; room for the longest one follows */
+	__u32 longest_key; /* in words, with its stacks */
+	__u32 slot_starts[KT_SLOTS];
+	__u32 parked_words, longest_slot; /* the room for keys in a kt_thread, and for any one */
+	__u32 most_key_words;
+	__u32 full_depth;
+};
+
+/*
+ * A program is loaded once for each probe that uses it. In each copy, the collector replaces the
+ * constant KT_THIS_PROBE with the probe's number, or with one of the two that follow.
+ */
+#define KT_THIS_PROBE 0x70726f62
+#define KT_NO_PROBE 0xff
+#define KT_SLEEPERS 0xfe /* no probe either, but the collector may have it examine a sleeper */
+
+/* The query's span, if it has one: see bpf/span.h. */
+struct kt_span_plan {
+	__u8 probe; /* or KT_NO_PROBE */
+	__u8 begins_at_call; /* or else it is a wait for a lock */
+};
+
+/* The query's time off the CPU: see bpf/absence.h. */
+struct kt_absence_plan {
+	__u8 probe; /* or KT_NO_PROBE */
+	__u8 has_reasons;
+	__u8 is_wall; /* a clock's samples give the time between absences */
+	__u8 waker_probe; /* no probe of the query, but it has per-CPU state; or KT_NO_PROBE */
+	__u8 waker_kernel_depth, waker_user_depth;
+};
+
+struct kt_plan {
+	struct kt_geometry geometry;
+	struct kt_filter filter;
+	struct kt_span_plan span;
+	struct kt_absence_plan absence;
+	__u8 used_ops[KT_OPS];
+	__u32 longest_action; /* in instructions */
+	__u32 message_ring_size, snapshot_ring_size;
+	__s32 own_pid;
+	__u32 page_size;
+	__u64 code_address_mask; /* takes off arm64's pointer authentication */
+	__u8 follows_code; /* rows hold addresses, so note when they were taken */
+	__u8 follows_modules;
+	__u8 can_read_kernel; /* lockdown can forbid it */
+	__u8 can_read_user; /* a bug in some kernels forbids it */
+	__u8 needs_registers; /* the task's own, from user mode */
+	__u8 needs_process;
+	__u8 needs_user_stack;
+	__u8 needs_time;
+	__u8 needs_names;
+	__u8 needs_vmas;
+	__u8 describes_calls; /* by their file, lock or outcome */
+	__u8 follows_threads;
+	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
+	__u8 has_records;
+	__u8 has_ticks;
+	__u8 has_extras; /* some row needs more than its sum */
+	__u8 has_typed_task; /* bpf_get_current_task_btf() exists */
+	__u8 has_sleepers; /* threads that are already asleep may be in the span, or absent */
+	struct kt_probe probes[KT_MAX_PROBES];
+	struct kt_action actions[KT_MAX_ACTIONS];
+	struct kt_insn insns[KT_MAX_INSNS];
+	__u32 syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
+	struct kt_call calls[KT_SYSCALL_IDS];
+};
+
+/* Keeps the highest bit and `fine_bits` more, and the sign: the lower edge of a histogram bucket. */
+static inline __s64 kt_round_down(__s64 number, __u64 fine_bits)
+{
+	__u64 size = number < 0 ? -(__u64)number : (__u64)number, below = size;
+
+	for (int shift = 1; shift < 64; shift *= 2)
+		below |= below >> shift;
+	size &= ~(below >> 1 >> fine_bits % 64);
+	return (__s64)(number < 0 ? -size : size);
+}
+
+#endif
