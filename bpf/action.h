@@ -46,7 +46,7 @@ static __always_inline bool is_wanted_firing(struct kt_percpu *percpu, __u32 ind
 	if (shared.has_stopped)
 		return false;
 	percpu->firings++;
-	return !plan.filter.is_on || subject_is_selected(index);
+	return subject_is_wanted(index);
 }
 
 /* Returns whether the task is wanted. If so, percpu_exit() must follow. */

@@ -94,8 +94,7 @@ GLOBAL_FUNCTION int begin_spin(__u64 lock, __u64 tag, __u32 flags)
 	struct kt_spin *spin;
 
 	if (!percpu || !probe_at(plan.span.probe)->action_count || !syscall_is_wanted(syscall) ||
-	    (plan.filter.is_on && !subject_is_selected(index)) ||
-	    is_timed_already(percpu, lock, tag) || is_own_lock(lock))
+	    !subject_is_wanted(index) || is_timed_already(percpu, lock, tag) || is_own_lock(lock))
 		return 0;
 	spin = spin_for(percpu, tag);
 	percpu->lost[KT_LOST_NESTED] += spin->wait.start_ns != 0;

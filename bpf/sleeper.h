@@ -45,8 +45,7 @@ static __always_inline bool build_sleeper_key(struct bpf_raw_tracepoint_args *ct
 	describe_firing(percpu);
 	percpu->syscall = subject_syscall();
 	if (!sleeper_fills_slot(task, percpu->syscall) ||
-	    (plan.filter.is_on &&
-	     !subject_is_selected(probe * plan.geometry.cpus + task_cpu(task))))
+	    !subject_is_wanted(probe * plan.geometry.cpus + task_cpu(task)))
 		return false;
 	if (plan.describes_calls)
 		describe_call(index);

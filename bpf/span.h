@@ -29,7 +29,7 @@ static __always_inline bool span_may_begin(struct kt_percpu *percpu, __u32 index
 {
 	/* One is open if the kernel skipped its end, or if a sleeper was past its end already. */
 	drop_resumed_span(percpu);
-	return syscall_is_wanted(syscall) && (!plan.filter.is_on || subject_is_selected(index));
+	return syscall_is_wanted(syscall) && subject_is_wanted(index);
 }
 
 /* ---- Leaving the CPU ---- */

@@ -315,6 +315,12 @@ GLOBAL_FUNCTION int subject_is_selected(__u32 index)
 	return plan.filter.command_pid ? current_is_of_command(percpu) : subject_has_chosen_id();
 }
 
+/* Without a filter, the function above is not even loaded. */
+static __always_inline bool subject_is_wanted(__u32 index)
+{
+	return !plan.filter.is_on || subject_is_selected(index);
+}
+
 /*
  * Runs before the child does. Every new task overwrites the bits of its id, so an id that is used
  * again inherits nothing, and no hook is needed at exit: a task is followed to its last instruction.

@@ -24,7 +24,7 @@ static __always_inline __u64 take_stint(__u64 now)
 /* A task can change its name or its cgroup, and be wanted by the time of its next sample. */
 static __always_inline void drop_unwanted_stint(__u32 index)
 {
-	if (plan.filter.is_on && !subject_is_selected(index))
+	if (!subject_is_wanted(index))
 		take_stint(bpf_ktime_get_ns());
 }
 

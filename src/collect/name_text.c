@@ -65,15 +65,14 @@ static const char *inet_protocol(const struct kt_socket *socket)
 
 static void format_inet(const struct kt_socket *socket, struct buffer *text)
 {
-	static const uint8_t mapped[] = { [10] = 0xff, 0xff };
-	bool is_mapped = !memcmp(socket->address, mapped, sizeof(mapped));
+	const struct in6_addr *whole = (const void *)socket->address;
+	bool is_mapped = IN6_IS_ADDR_V4MAPPED(whole);
 	int family = is_mapped ? AF_INET : socket->family;
 	char address[INET6_ADDRSTRLEN];
 
 	buffer_puts(text, inet_protocol(socket));
 	if (socket->port && socket->type != SOCK_RAW &&
-	    inet_ntop(family, socket->address + is_mapped * sizeof(mapped), address,
-		      sizeof(address)))
+	    inet_ntop(family, &whole->s6_addr32[is_mapped ? 3 : 0], address, sizeof(address)))
 		buffer_printf(text, family == AF_INET ? " %s:%u" : " [%s]:%u", address,
 			      ntohs(socket->port));
 }

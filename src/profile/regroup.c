@@ -44,11 +44,14 @@ struct regrouper {
 };
 
 /* A row without a count is part of a call that goes on. */
-static bool has_not_returned(const struct schema *schema, const struct row *row)
+static const char *outcome_of_row(const struct schema *schema, const struct row *row, int source,
+				  struct buffer *scratch)
 {
 	int bucket = schema_find(schema, KEY_BUCKET);
 
-	return !row->totals.count || (bucket >= 0 && row->key[bucket].number == BUCKET_ASLEEP);
+	if (!row->totals.count || (bucket >= 0 && row->key[bucket].number == BUCKET_ASLEEP))
+		return MARKER_UNKNOWN;
+	return outcome_text((int)row->key[source].number, scratch);
 }
 
 static union cell derive_cell(struct regrouper *regrouper, const struct row *row, size_t position)
@@ -63,15 +66,13 @@ static union cell derive_cell(struct regrouper *regrouper, const struct row *row
 
 	if (source == FROM_ORIGIN)
 		return (union cell){ .text = to->origin.host };
-	if (source == FROM_NOWHERE || (old->schema.kinds[source] == KEY_ERRNO &&
-				       kind == KEY_OUTCOME && has_not_returned(&old->schema, row)))
+	if (source == FROM_NOWHERE)
 		return (union cell){ .text = profile_text(to, MARKER_UNKNOWN) };
 	if (old->schema.kinds[source] == kind)
 		return copy_cell(&regrouper->copier, kind, row->key[source]);
 	if (kind == KEY_OUTCOME)
-		return (union cell){
-			.text = profile_text(to, outcome_text((int)row->key[source].number, &text))
-		};
+		return (union cell){ .text = profile_text(to, outcome_of_row(&old->schema, row,
+									     source, &text)) };
 	frames = row_frames(&old->schema, row->key, source);
 	if (old->schema.kinds[source] == KEY_STACK)
 		frame = frame_for_key(frames, old->role, kind,
