@@ -59,9 +59,14 @@ static __always_inline __u64 unseen_arrival(const struct kt_thread *thread, __u6
 static __always_inline void switch_in_if_unseen(__u64 now)
 {
 	struct kt_thread *thread = current_thread();
+	struct task_struct *task = current_task();
 
-	if (thread && thread->off_since_ns)
-		switch_in(NULL, bpf_get_current_task(), unseen_arrival(thread, now));
+	if (!thread || !thread->off_since_ns)
+		return;
+	switch_in(NULL, (__u64)task, unseen_arrival(thread, now));
+	/* forget_thread() left it for this. Its later absences are past its life. */
+	if (!plan.absence.is_wall && BPF_CORE_READ(task, flags) & PF_EXITING)
+		forget_current_thread();
 }
 
 /*
