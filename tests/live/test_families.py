@@ -69,13 +69,13 @@ def test_progenyof_knows_the_orphans_of_a_command(host):
 
 def test_progenyof_knows_the_orphans_of_a_pid_old_and_new(host):
     report = host.run(f"""
-        mkfifo begin part old new done
+        mkfifo begin part old new old.done new.done
         sh -c '
-            orphan() {{ read -r _ <$1; calls getppid $2; echo >done; }}
+            orphan() {{ read -r _ <$1; calls getppid $2; echo >$1.done; }}
             (orphan old 100 & : >ready; read -r _ <part) & parent=$!
             read -r _ <begin; echo >part; wait $parent
             (orphan new 20 &)
-            for each in old new; do echo >$each; read -r _ <done; done' & target=$!
+            for each in old new; do echo >$each; read -r _ <$each.done; done' & target=$!
         await test -e ready
         start_ktally {COUNT_PROGENY} -p $target
         calls getppid 3
