@@ -6,6 +6,7 @@
 #ifndef KTALLY_BPF_ABSENCE_H
 #define KTALLY_BPF_ABSENCE_H
 
+#include "ration.h"
 #include "throttle.h"
 #include "waker.h"
 
@@ -43,6 +44,8 @@ static __always_inline struct kt_thread *begin_absence(struct bpf_raw_tracepoint
 	describe_firing(percpu);
 	describe_task(percpu, index);
 	describe_absence(percpu);
+	if (plan.absence.stack_pause_ns && !stacks_are_due(percpu))
+		percpu->flags |= KT_ROW_STACKLESS;
 	if (!build_key_to_park(ctx, index, plan.absence.probe))
 		return NULL;
 	thread = thread_for_current(percpu);

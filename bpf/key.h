@@ -65,7 +65,7 @@ static __always_inline struct kt_percpu *build_key(void *ctx, __u32 index, __u32
 {
 	const volatile struct kt_action *action = action_at(number);
 	struct kt_percpu *percpu = percpu_at(index);
-	bool needs_context;
+	bool needs_context, has_stacks;
 	__u8 depth;
 
 	if (!percpu ||
@@ -76,10 +76,12 @@ static __always_inline struct kt_percpu *build_key(void *ctx, __u32 index, __u32
 	/* Only its whole stack tells the idle loop from an interrupt that landed on it. */
 	needs_context = percpu->flags & KT_ROW_IDLE_TASK && action->kind == KT_ACTION_COUNT;
 	depth = needs_context ? plan.geometry.full_depth : action->kernel_depth;
-	if (depth && !(percpu->flags & KT_ROW_USER_MODE))
+	has_stacks = variant == PLAIN || !plan.absence.stack_pause_ns ||
+		     !(percpu->flags & KT_ROW_STACKLESS);
+	if (has_stacks && depth && !(percpu->flags & KT_ROW_USER_MODE))
 		add_kernel_stack(ctx, percpu, depth);
 	if (variant == GENERAL && plan.needs_process && action->names_user_code)
-		add_user_stack(ctx, percpu, index, action->user_depth);
+		add_user_stack(ctx, percpu, index, has_stacks ? action->user_depth : 0);
 	return percpu;
 }
 

@@ -80,7 +80,7 @@ GLOBAL_FUNCTION long finish_name(__u32 index, __u32 form, __u64 parent)
 {
 	struct kt_names *caches = name_caches();
 	struct draft *draft = draft_at(index);
-	__u64 id = kt_hash_word(parent, form), length, *sent;
+	__u64 id = kt_hash_word(parent, form), length, side, *sent;
 
 	if (!draft || !caches)
 		return KT_NAME_LOST;
@@ -94,7 +94,8 @@ GLOBAL_FUNCTION long finish_name(__u32 index, __u32 form, __u64 parent)
 	for (__u64 i = 0; i < KT_NAME_BYTES / 8 && 8 * i < READ_ONCE(draft->length);
 	     i += KT_BLOCK_WORDS)
 		id = hash_name_block(index, i, id);
-	id |= KT_NAME_SENT;
+	side = form == KT_FORM_SOCKET ? draft->message.socket.side : KT_NO_SIDE;
+	id = KT_NAME_SENT | side << KT_NAME_SIDE_SHIFT | id >> (64 - KT_NAME_SIDE_SHIFT);
 
 	sent = &caches->sent[id % KT_SENT_NAMES];
 	if (READ_ONCE(*sent) == id || caches->are_full)

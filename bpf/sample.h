@@ -97,6 +97,7 @@ static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 p
 	const volatile struct kt_probe *settings = probe_at(probe);
 	__u32 index = percpu_index(probe);
 	struct kt_percpu *percpu = percpu_at(index);
+	bool times_thread = settings->times_threads && !current_is_idle_task();
 	__u64 weight = ctx->sample_period;
 
 	if (!percpu)
@@ -105,14 +106,14 @@ static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 p
 		weight = events_since_last_sample(percpu, ctx);
 	percpu->periods += weight;
 	if ((settings->keeps_tlb_misses && !missed_tlb(ctx)) ||
-	    (settings->times_threads && current_is_idle_task()))
+	    (settings->times_threads && !times_thread && !settings->keeps_idle))
 		return;
 	if (!begin_firing(percpu, index)) {
-		if (settings->times_threads)
+		if (times_thread)
 			drop_unwanted_stint(index);
 		return;
 	}
-	percpu->weight = settings->times_threads ? take_unsampled(percpu->now_ns) : weight;
+	percpu->weight = times_thread ? take_unsampled(percpu->now_ns) : weight;
 	describe_sample(percpu, index, ctx, settings);
 	if (variant == PLAIN)
 		run_action(ctx, index, 0, PLAIN);

@@ -32,6 +32,8 @@ static __always_inline void describe_inet(struct kt_socket *to, struct sock *soc
 	struct sock_common *common = &sock->__sk_common;
 
 	to->port = is_local ? local : remote;
+	if (to->port)
+		to->side = is_local ? KT_SERVER : KT_CLIENT;
 	if (to->port && to->family == AF_INET)
 		bpf_probe_read_kernel(to->address, sizeof(__be32),
 				      is_local ? &common->skc_rcv_saddr : &common->skc_daddr);
@@ -49,6 +51,8 @@ static __always_inline void describe_unix(struct kt_socket *to, struct unix_sock
 	/* A client may have a name too, but a server's is shared with its listener. */
 	if (BPF_CORE_READ(own, refcnt.refs.counter) > BPF_CORE_READ(address, refcnt.refs.counter))
 		address = own;
+	if (address)
+		to->side = address == own ? KT_SERVER : KT_CLIENT;
 	size = (__u64)BPF_CORE_READ(address, len) - sizeof(to->family);
 	keep_in_register(size);
 	if (size <= sizeof(to->address))

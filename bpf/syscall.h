@@ -3,6 +3,7 @@
 #ifndef KTALLY_BPF_SYSCALL_H
 #define KTALLY_BPF_SYSCALL_H
 
+#include "ration.h"
 #include "span.h"
 
 /* Each program has two forms. src/collect/quirks.c says when the second is needed. */
@@ -97,11 +98,15 @@ static __always_inline void count_return(void *ctx, enum hook hook, __s64 result
 
 	if (!percpu || (!ends_span && (syscall < 0 || !syscall_is_wanted(syscall))))
 		return;
+	if (probe_at(this_probe())->is_rationed)
+		report_spent_ration(percpu);
 	if (ends_span ? !span_begin_firing(percpu, index) : !begin_firing(percpu, index))
 		return;
 	percpu->syscall = syscall;
 	percpu->result = result;
 	percpu->error = errno_of(result);
+	if (USES(KT_OP_FILE) && !ends_span)
+		percpu->file = KT_NAME_UNREADABLE;
 	if (!ends_span || span_end_on_cpu(percpu) ||
 	    end_slow_call(registers_of(ctx, hook), index)) {
 		if (plan.describes_calls)

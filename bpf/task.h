@@ -308,6 +308,8 @@ GLOBAL_FUNCTION int subject_is_selected(__u32 index)
 		return false;
 	if (plan.has_ticks && percpu->is_tick)
 		return true;
+	if (plan.filter.omits_self && subject_pid() == plan.own_pid)
+		return false;
 	if (plan.filter.by_comm && !subject_has_chosen_comm())
 		return false;
 	if (plan.filter.by_cgroup && !subject_is_in_chosen_cgroup())

@@ -20,6 +20,7 @@ static __always_inline void begin_waker(struct kt_percpu *percpu)
 	*stack = (struct kt_stack){};
 	subject_comm(waker->comm);
 	waker->is_idle_task = current_is_idle_task();
+	waker->tid = plan.absence.has_waker_tid ? subject_tid() : 0;
 	finish_stack(percpu, stack, KT_STACK_WAKER, sizeof(*waker) / sizeof(__u64));
 }
 
@@ -32,13 +33,19 @@ GLOBAL_FUNCTION int park_waker(struct bpf_raw_tracepoint_args *ctx, __u64 task, 
 	__u32 index = percpu_index(plan.absence.waker_probe);
 	struct kt_percpu *percpu = has_wakers() ? percpu_at(index) : NULL;
 	struct kt_thread *thread = percpu ? thread_find(task) : NULL;
+	bool has_stacks, has_user_stack;
 
 	if (!thread)
 		return 0;
+	has_stacks = !plan.absence.stack_pause_ns ||
+		     !(thread->labels[KT_SLOT_ABSENCE].flags & KT_ROW_STACKLESS);
+	has_user_stack = has_stacks && plan.absence.waker_user_depth && !current_is_idle_task();
+	if (!has_stacks && !had_cpu)
+		return 0;
 	begin_waker(percpu);
-	if (!had_cpu || (plan.absence.waker_user_depth && !current_is_idle_task()))
+	if (!had_cpu || has_user_stack)
 		add_kernel_stack(ctx, percpu, plan.absence.waker_kernel_depth);
-	if (plan.absence.waker_user_depth && !current_is_idle_task())
+	if (has_user_stack)
 		add_user_stack(ctx, percpu, index, plan.absence.waker_user_depth);
 	park(percpu, index, task, thread, KT_SLOT_WAKER);
 	return 0;

@@ -33,6 +33,7 @@ struct raw_row {
 	bool is_runnable; /* time off the CPU, spent waiting for one */
 	bool is_throttled, is_iowait;
 	bool is_unsampled; /* of wall: it has no stacks, and no call */
+	bool is_stackless; /* an absence beyond the ration: it has no stacks, and its sleep no waker */
 	bool is_unfinished; /* the wait is still going on */
 	bool is_user_mode;
 	bool is_guest; /* in a virtual machine, which counts as user mode */
@@ -63,6 +64,8 @@ void collector_free(struct collector *collector);
 
 /* Whether the query names user code. If so, process events begin at collector_open(). */
 bool collector_follows_processes(const struct collector *collector);
+/* Tracepoints that the query does without, as "a, b"; or NULL. */
+const char *collector_missing_hooks(const struct collector *collector);
 /* The table that the kernel unwinds by, for the sink to fill. NULL without user stacks. */
 struct kt_rules *collector_rules(const struct collector *collector);
 MUST_CHECK struct error *collector_start(struct collector *collector);

@@ -14,6 +14,7 @@ enum subject {
 	SUBJECT_FUNC,
 	SUBJECT_MOD,
 	SUBJECT_SYSCALL,
+	SUBJECT_FINDING,
 };
 
 struct condition {

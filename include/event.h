@@ -75,9 +75,12 @@ struct event {
 	bool has_unchecked_subsystem; /* nothing here could confirm it */
 	bool is_clock; /* it counts nanoseconds */
 	bool times_threads; /* it is the clock of wall */
+	bool keeps_idle; /* that clock samples the idle task too */
 	bool keeps_tlb_misses; /* of the samples of all operations that its sources take */
 	bool is_on_one_cpu; /* like D's tick */
 	uint64_t frequency, period; /* one of them is 0 */
+	/* The most a second on each CPU, or 0: of wall, its stacks; of a hook, its firings. */
+	uint64_t ration;
 	VEC(struct event_source) sources;
 };
 
@@ -106,6 +109,7 @@ MUST_CHECK struct error *event_want_addresses(const char *root, struct event *ev
 MUST_CHECK struct error *event_parse(const char *root, const char *name, struct event **event);
 /* Why cycles are no use here, as "cycles cannot be sampled here"; or NULL if they are. */
 const char *cycles_obstacle(void);
+bool event_can_be_sampled(const char *name);
 /* cycles where there is no obstacle, else cpu-clock and a notice. */
 MUST_CHECK struct error *event_default(const struct log *log, struct event **event);
 /* For the kinds that need no source or target. It fires at every occurrence. */

@@ -65,6 +65,10 @@ enum frame_detail {
  */
 struct frame frame_reduce(const struct frame *frame, enum frame_detail detail);
 
+/* A pattern is a name, or with a final '*' the start of one. The list ends in NULL. */
+bool name_matches(const char *name, const char *const *patterns);
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
 bool frame_is_marker(const struct frame *frame, const char *label);
 /* Whether it is a marker that stands for a whole kernel stack, of a sample that has none. */
 bool frame_is_outside_kernel(const struct frame *frame);

@@ -33,6 +33,9 @@ enum key_kind {
 	KEY_LOCK,
 	KEY_REGION,
 	KEY_DATA,
+	KEY_WTID,
+	KEY_SIDE,
+	KEY_FINDING,
 	/* These have no `help`: --by does not offer them. */
 	KEY_UFUNC,
 	KEY_UADDR,

@@ -22,6 +22,7 @@ enum kt_fixed_name {
 };
 
 #define KT_NAME_SENT (1ULL << 63)
+#define KT_NAME_SIDE_SHIFT 61 /* the two bits below that are a kt_side */
 #define KT_PATH_SIZE 4096 /* the kernel's PATH_MAX */
 #define KT_COMPONENT_SIZE 256
 #define KT_NAME_BYTES (KT_PATH_SIZE + KT_COMPONENT_SIZE)
@@ -36,10 +37,19 @@ enum kt_name_form {
 	KT_FORM_SOCKET, /* a kt_socket */
 };
 
+/* Which end of a connection a socket is. */
+enum kt_side {
+	KT_NO_SIDE,
+	KT_CLIENT,
+	KT_SERVER,
+	KT_SIDE_MASK,
+};
+
 struct kt_socket {
 	__u16 family, protocol, type;
 	__u16 port; /* big-endian; 0 if the socket has no address worth showing */
-	__u8 address[112]; /* an IP address, or a unix socket's path */
+	__u8 address[111]; /* an IP address, or a unix socket's path */
+	__u8 side;
 };
 
 struct kt_name_message {

@@ -85,6 +85,7 @@ typedef struct {
 	uint64_t next_checkpoint_ns;
 	bool checkpoint_has_failed;
 	struct quoter *quoter;
+	struct arena arena; /* for the texts of their options */
 } output_list;
 
 /* A path of "-" is standard output. `keep` is for a name with the time in it. */
@@ -102,6 +103,7 @@ MUST_CHECK struct error *outputs_write(output_list *outputs, const struct profil
 /* If no output takes text, it goes to standard error. */
 MUST_CHECK struct error *outputs_write_text(output_list *outputs, const struct buffer *text);
 MUST_CHECK struct error *outputs_write_diff(output_list *outputs, const struct diff *diff);
+MUST_CHECK struct error *outputs_write_answers(output_list *outputs, const answer_list *answers);
 /* Without -i, saves the run so far in its captures now and then, in case it is killed. */
 void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log);
 /* After the last report. It completes the documents and captures of a series. */

@@ -21,6 +21,7 @@ struct origin {
 	const char *command_line; /* ktally's own */
 	uint64_t start_ns; /* since the epoch */
 	uint64_t duration_ns;
+	const char *missing_hooks; /* tracepoints that the run did without, as "a, b"; or NULL */
 };
 
 struct profile {

@@ -58,6 +58,7 @@ struct target {
 	bool has_descendants; /* those that the pids already have */
 	bool omits_descendants; /* they have some, and the user may not have meant to */
 	bool keeps_others; /* so command_pid only hides the command until its exec */
+	bool omits_self;
 	const char *comm;
 	const char *cgroup;
 	cpu_list cpus;
@@ -73,6 +74,8 @@ struct query {
 
 	uint32_t syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
 	unsigned int syscall_set_count;
+	/* It does without a hook that the kernel lacks, and keeps a row whose file has no name. */
+	bool makes_do;
 	bool narrows_syscalls; /* the syscall probes fire only for KT_SET_OF_WANTED */
 
 	struct arena arena; /* holds the expressions */
@@ -147,5 +150,8 @@ MUST_CHECK struct error *query_add_hidden_key(struct query *query, size_t aggreg
 MUST_CHECK struct error *query_add_calls(struct query *query, const struct schema *by,
 					 uint64_t frequency, unsigned int depth,
 					 const struct log *log);
+/* Adds the tables of `ktally why`, which why_tables.h describes. With 0, the frequency is its default. */
+MUST_CHECK struct error *query_add_why(struct query *query, uint64_t frequency,
+				       const struct log *log);
 
 #endif

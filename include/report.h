@@ -4,6 +4,7 @@
 #define KTALLY_REPORT_H
 
 #include "diff.h"
+#include "why.h"
 
 #define TOP_DEFAULT SIZE_MAX /* a screenful of text, and all rows in other formats */
 
@@ -20,6 +21,8 @@ struct report_options {
 	void (*read_source)(void *context, const struct profile *profile, const struct frame *real,
 			    const struct frame *frame, struct buffer *text); /* may be NULL */
 	void *source_context;
+	struct asking asking;
+	double *other_share; /* if not NULL, text raises it to that of any [other] that it shows */
 };
 
 /* A run with -i, as a whole. */
@@ -39,6 +42,9 @@ struct format {
 	/* For the profile of `ktally syscalls`. Without it, `write` gets the time of each call. */
 	void (*write_calls)(FILE *out, const struct profile *profile,
 			    const struct report_options *options);
+	/* For those of `ktally why`. Without it, `write` gets the time of each finding. */
+	void (*write_answers)(FILE *out, const answer_list *answers,
+			      const struct report_options *options);
 	/* For a document that shows the intervals. Without it, `write` gets their sum. */
 	void (*write_series)(FILE *out, const struct series *series,
 			     const struct report_options *options);
@@ -49,6 +55,7 @@ struct format {
 	/* Intervals cannot be appended. A file is rewritten as they come; a pipe waits for the last. */
 	bool is_document;
 	bool is_snapshot; /* in a file, each interval replaces the one before */
+	bool is_prose; /* so a D program, which prints its own, gets it only by name */
 	bool is_tree; /* so it can be reversed */
 	bool is_binary; /* so not for a terminal */
 	bool is_capture; /* private, raw, and saved now and then */

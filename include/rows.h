@@ -92,6 +92,7 @@ enum table_role {
 	ROLE_CYCLE_FUNCTIONS,
 	ROLE_CYCLE_STACKS,
 	ROLE_CALL_WAITS,
+	ROLE_CALL_COUNTS, /* of `ktally why`: why_tables.h gives its keys */
 };
 
 typedef unsigned int role_set;

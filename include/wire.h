@@ -27,7 +27,8 @@ enum kt_row_flag {
 	KT_ROW_THROTTLED = 1 << 7, /* with KT_ROW_RUNNABLE */
 	KT_ROW_UNSAMPLED = 1 << 8, /* a thread's time for which there is no stack */
 	KT_ROW_HOLDS_SPINLOCK = 1 << 9,
-	KT_ROW_UNFINISHED = 1 << 10, /* set by the collector */
+	KT_ROW_STACKLESS = 1 << 10, /* an absence beyond the ration of stacks */
+	KT_ROW_UNFINISHED = 1 << 11, /* set by the collector */
 	KT_ROW_LAST_FLAG = KT_ROW_UNFINISHED,
 };
 
@@ -58,7 +59,8 @@ enum kt_stack_flag {
 
 struct kt_waker {
 	__u64 comm[KT_COMM_SIZE / 8];
-	__u64 is_idle_task;
+	__u32 is_idle_task;
+	__s32 tid; /* 0 unless a key needs it */
 };
 
 struct kt_stack {
@@ -99,6 +101,7 @@ struct kt_span {
 };
 
 #define KT_SPINS 16
+#define KT_KINDS_OF_WAIT 128
 #define KT_MAPLE_NODE_WORDS 32
 
 /* What a plain sample touches comes first, in few cache lines. */
@@ -135,6 +138,7 @@ struct kt_percpu {
 	__u64 adding_task; /* in probe 0 only: the task being added to the map of threads */
 	__u64 lost[KT_PERCPU_LOSSES];
 	__u64 unsampled, resume_ns; /* for pacing */
+	__u64 firing_limit; /* of a rationed probe; set by the collector */
 	__u64 cached_task, cached_ids; /* the last task checked for descent; bit 0 is the verdict */
 	struct kt_span span; /* the running task's, until it ends or the task leaves the CPU */
 	__u64 has_resumed_span; /* the running task came back in a span, which its kt_thread has */
@@ -144,6 +148,7 @@ struct kt_percpu {
 		struct kt_span wait;
 		__u64 tag;
 	} spins[KT_SPINS]; /* waits for spinlocks, which interrupts can nest */
+	__u64 kinds_with_stacks[KT_KINDS_OF_WAIT]; /* hashes of recent absences */
 	__u64 node[KT_MAPLE_NODE_WORDS]; /* of the tree of VMAs */
 
 	struct kt_record {
@@ -271,6 +276,7 @@ KT_IS_MASK(KT_THREAD_LOCALS);
 KT_IS_MASK(KT_GLOBALS);
 KT_IS_MASK(KT_CELLS);
 KT_IS_MASK(KT_SPINS);
+KT_IS_MASK(KT_KINDS_OF_WAIT);
 KT_IS_MASK(KT_SENT_NAMES);
 KT_IS_MASK(KT_KNOWN_FILES);
 _Static_assert(KT_MAX_PROBES < KT_SLEEPERS, "a probe's number would be a reserved one");

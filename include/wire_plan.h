@@ -91,6 +91,8 @@ struct kt_probe {
 	__u8 is_fault;
 	__u8 keeps_tlb_misses; /* its counter samples all operations, and says which missed */
 	__u8 times_threads; /* a sample weighs its thread's time on the CPU since the last */
+	__u8 keeps_idle; /* with that: the idle task is sampled too */
+	__u8 is_rationed;
 };
 
 struct kt_filter {
@@ -100,6 +102,7 @@ struct kt_filter {
 	__u8 by_comm;
 	__u8 follow_children;
 	__u8 keeps_others;
+	__u8 omits_self;
 	__u8 is_on; /* some task or CPU is left out */
 	__s32 command_pid, subreaper_pid;
 	__s32 progenitor; /* process_bits marks its descendants, without selecting them */
@@ -150,6 +153,8 @@ struct kt_absence_plan {
 	__u8 is_wall; /* a clock's samples give the time between absences */
 	__u8 waker_probe; /* no probe of the query, but it has per-CPU state; or KT_NO_PROBE */
 	__u8 waker_kernel_depth, waker_user_depth;
+	__u8 has_waker_tid;
+	__u64 stack_pause_ns; /* the average time between stacks on one CPU; 0 to take all */
 };
 
 struct kt_plan {

@@ -1,4 +1,5 @@
-# Captures on every host at once, and merges the captures into one report by host.
+# Captures on every host at once, and merges the captures into one report by host. Then it asks
+# each host `ktally why`, and names those whose answers differ.
 #
 #   make static
 #   ansible-playbook -i INVENTORY examples/ansible/capture.yml -e ktally_seconds=30
@@ -16,6 +17,8 @@
     by: "{{ ktally_by | default('execname,stack') }}"
     # An event that every host has, so that all land in one table.
     arguments: "{{ ktally_arguments | default('-e cpu-clock') }}"
+    why_arguments: "{{ ktally_why_arguments | default('') }}"
+    local_binary: "{{ ktally_local_binary | default(built) | expanduser | realpath }}"
     # On a sick host, ktally may be slow to start and to finish.
     deadline: "{{ seconds | int + 60 }}"
 
@@ -67,6 +70,40 @@
             dest: "{{ results }}/hosts/{{ inventory_hostname }}.ktally"
             flat: true
 
+        # A host that cannot answer still has its capture.
+        - name: Ask why
+          ignore_errors: true
+          vars:
+            ansible_async_dir: "{{ folder.path }}"
+          block:
+            - name: Start to watch
+              ansible.builtin.command:
+                cmd: ./ktally why -o why.ktally {{ why_arguments }}
+                chdir: "{{ folder.path }}"
+              async: "{{ deadline }}"
+              poll: 0
+              register: why_job
+
+            - name: Wait for the answer
+              ansible.builtin.async_status:
+                jid: "{{ why_job.ansible_job_id }}"
+              register: why
+              until: why.finished
+              retries: "{{ deadline }}"
+              delay: 1
+
+            - name: Fetch its capture
+              ansible.builtin.fetch:
+                src: "{{ folder.path }}/why.ktally"
+                dest: "{{ results }}/why/{{ inventory_hostname }}.ktally"
+                flat: true
+              register: fetched
+
+            - name: Note that the host has answered
+              when: fetched is success
+              ansible.builtin.set_fact:
+                why_capture: why/{{ inventory_hostname }}.ktally
+
       always:
         - name: Leave nothing on the host
           ansible.builtin.file:
@@ -82,7 +119,7 @@
         ansible_become: false
         captures: "{{ ansible_play_hosts | map('regex_replace', '^(.+)$', 'hosts/\\1.ktally') | list }}"
         merge:
-          - "{{ ktally_local_binary | default(built) | expanduser | realpath }}"
+          - "{{ local_binary }}"
           - report
           - --sum
           - --by=host,{{ by }}
@@ -94,10 +131,24 @@
         chdir: "{{ results }}"
       register: report
 
+    - name: Compare the answers
+      run_once: true
+      delegate_to: localhost
+      become: false
+      vars:
+        ansible_become: false
+        captures: "{{ ansible_play_hosts | map('extract', hostvars) | selectattr('why_capture', 'defined') | map(attribute='why_capture') | list }}"
+      when: captures | length > 0
+      ansible.builtin.command:
+        argv: "{{ [local_binary, 'why', '--output=-', '--output=why.txt', '--output=why.md'] + captures }}"
+        chdir: "{{ results }}"
+      register: answers
+
     - name: Say what came of it
       run_once: true
       ansible.builtin.debug:
         msg:
           results: "{{ results }}"
           summary: "{{ report.stderr_lines }}"
+          why: "{{ answers.stdout_lines | default(['No host answered.']) }}"
           left_out: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"

@@ -13,9 +13,9 @@
 #define BLANKS " \t"
 
 static const char *const subjects[] = {
-	[SUBJECT_KERNEL] = "kernel",	[SUBJECT_USER] = "user",  [SUBJECT_LOST] = "lost",
-	[SUBJECT_SAMPLES] = "samples",	[SUBJECT_FUNC] = "func:", [SUBJECT_MOD] = "mod:",
-	[SUBJECT_SYSCALL] = "syscall:",
+	[SUBJECT_KERNEL] = "kernel",	[SUBJECT_USER] = "user",	[SUBJECT_LOST] = "lost",
+	[SUBJECT_SAMPLES] = "samples",	[SUBJECT_FUNC] = "func:",	[SUBJECT_MOD] = "mod:",
+	[SUBJECT_SYSCALL] = "syscall:", [SUBJECT_FINDING] = "finding:",
 };
 
 static char *trimmed(struct arena *arena, const char *start, const char *end)
@@ -59,7 +59,7 @@ static struct error *parse_subject(struct condition *condition, char *word)
 	}
 	return error_remedy(error_usage("'%s' is not something to compare", kind),
 			    "Did you mean '%s'? There are kernel, user, lost, samples, func:NAME, "
-			    "mod:NAME and syscall:NAME.",
+			    "mod:NAME, syscall:NAME and finding:KIND.",
 			    suggestion.nearest);
 }
 
@@ -113,6 +113,8 @@ enum key_kind condition_key(const struct condition *condition)
 {
 	if (condition->subject < SUBJECT_FUNC)
 		return KEY_KINDS;
+	if (condition->subject == SUBJECT_FINDING)
+		return KEY_FINDING;
 	return condition->subject == SUBJECT_SYSCALL ? KEY_SYSCALL : KEY_STACK;
 }
 
@@ -170,9 +172,21 @@ static enum answer ask_stack(const struct condition *condition, const struct sta
 	return has_names && !is_cut ? ANSWER_NO : ANSWER_UNCLEAR;
 }
 
+/* A finding's title begins with its kind. */
+static enum answer ask_finding(const struct condition *condition, const char *title)
+{
+	if (!title || !strcmp(title, MARKER_UNKNOWN))
+		return ANSWER_UNCLEAR;
+	return text_starts(title, condition->name) && strchr(" ", title[strlen(condition->name)]) ?
+		       ANSWER_YES :
+		       ANSWER_NO;
+}
+
 static enum answer ask_cell(const struct condition *condition, enum key_kind kind, union cell cell,
 			    size_t most_kept)
 {
+	if (condition->subject == SUBJECT_FINDING)
+		return kind == KEY_FINDING ? ask_finding(condition, cell.text) : ANSWER_UNCLEAR;
 	if (condition->subject == SUBJECT_SYSCALL) {
 		if (kind != KEY_SYSCALL)
 			return ANSWER_UNCLEAR;

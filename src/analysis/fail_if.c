@@ -180,6 +180,8 @@ static const char *obstacle(const struct condition *condition, enum judgement ju
 		return "the samples that were lost could decide it";
 	if (condition->subject == SUBJECT_SYSCALL)
 		return "system calls were not recorded; record with syscall added to --by";
+	if (condition->subject == SUBJECT_FINDING)
+		return "findings need a run of ktally why, with enough samples; watch for longer";
 	if (condition->subject < SUBJECT_FUNC)
 		return "the input does not say which samples were in the kernel";
 	return "too many samples lack a whole stack with names; record as root, without --depth, "

@@ -30,8 +30,8 @@ bool calls_have_their_keys(const struct profile *profile)
 
 		wanted.kinds[wanted.count - 1] = last_key(role);
 		if ((*table)->spec.name ||
-		    (*table != times &&
-		     (role <= ROLE_CALL_TIMES || !schema_equal(&(*table)->spec.schema, &wanted))))
+		    (*table != times && (role <= ROLE_CALL_TIMES || role > ROLE_CALL_WAITS ||
+					 !schema_equal(&(*table)->spec.schema, &wanted))))
 			return false;
 	}
 	return true;

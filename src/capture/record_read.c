@@ -279,6 +279,7 @@ static struct profile *decode_origin(const Capture__Origin *message)
 					     .kernel = message->kernel,
 					     .architecture = message->architecture,
 					     .command_line = message->command_line,
+					     .missing_hooks = message->missing_hooks,
 					     .start_ns = message->start_ns,
 					     .duration_ns = message->duration_ns });
 }

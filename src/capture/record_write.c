@@ -33,6 +33,7 @@ static Capture__Origin *encode_origin(struct arena *arena, const struct origin *
 	message.kernel = BORROW(origin->kernel);
 	message.architecture = BORROW(origin->architecture);
 	message.command_line = BORROW(origin->command_line);
+	message.missing_hooks = BORROW(origin->missing_hooks);
 	message.start_ns = origin->start_ns;
 	message.duration_ns = origin->duration_ns;
 	return MESSAGE_IN(arena, message);
@@ -241,7 +242,8 @@ static Capture__Table *encode_table(struct arena *arena, const struct table *tab
 				    &message);
 	}
 	encode_totals(arena, table, &message);
-	if (table->spec.role == ROLE_CALL_TIMES && !table->accounts.narrow_rows)
+	if ((table->spec.role == ROLE_CALL_TIMES || table->spec.role == ROLE_CALL_COUNTS) &&
+	    !table->accounts.narrow_rows)
 		encode_wide_totals(arena, table, &message);
 	return MESSAGE_IN(arena, message);
 }

@@ -50,7 +50,13 @@ void signals_spare_outputs(const struct options *options);
 /* Has a signal that kills ktally, such as the second SIGINT, first call this from its handler. */
 void signals_on_death(void (*last_act)(void));
 
-/* ---- outputs.c, conditions.c and request.c: from options to what the modules take ---- */
+/* ---- asking.c, outputs.c, conditions.c and request.c: from options to what modules take ---- */
+
+#define WHY_DURATION_NS (5 * NS_PER_S) /* without -d or a command */
+
+/* With a capture's path, later questions go to that. Without, to the same target. */
+struct asking asking_for(const struct options *options, const char *capture,
+			 struct debuginfo *debuginfo, struct arena *arena);
 
 /* As format_by_name(), but among the formats that the command writes. */
 MUST_CHECK struct error *command_format_by_name(const struct command *command, const char *name,
@@ -169,6 +175,13 @@ struct target_traits run_traits(const struct run *run);
 void run_summarize(const struct run *run);
 void run_close(struct run *run);
 
+/* ---- run_messages.c ---- */
+
+void run_show_status(struct run *run);
+void run_print_cost(const struct run *run);
+/* If the target mostly waited, or that much of a report was [other]. */
+void run_suggest_why(const struct run *run, double other_share);
+
 /* ---- script_request.c: D ---- */
 
 bool options_want_script(const struct options *options);
@@ -179,7 +192,7 @@ MUST_CHECK struct error *script_choose_target(struct run *run, struct script_req
 
 /* ---- The commands ---- */
 
-command_fn sample_run, script_run, top_run, report_run, diff_run, annotate_run;
+command_fn why_run, sample_run, script_run, top_run, report_run, diff_run, annotate_run;
 command_fn list_run, resolve_run, doctor_run;
 
 #endif

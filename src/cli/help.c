@@ -18,6 +18,9 @@ static const struct example examples[] = {
 	{ IN_SAMPLE, "sudo ktally -p 4242 --by reason,waker", "why it waits, and for whom" },
 	{ IN_SAMPLE, "sudo ktally -d 30 -o kernel.html", "a flame graph" },
 	{ IN_SAMPLE, "sudo ktally -n 'syscall:::entry { @[execname] = count(); }'", "a D program" },
+	{ IN_WHY, "sudo ktally why -p 4242", "a server and its workers, for 5 s" },
+	{ IN_WHY, "sudo ktally why -o job.ktally -- make", "a command, and keep the evidence" },
+	{ IN_WHY, "ktally why web1.ktally web2.ktally", "which host differs" },
 	{ IN_SYSCALLS, "sudo ktally syscalls -- make", "the time in each of its calls" },
 	{ IN_SYSCALLS, "sudo ktally syscalls --by file -- make", "and on each of its files" },
 	{ IN_TOP, "sudo ktally top -p 4242", "watch one process" },
@@ -131,6 +134,6 @@ void print_help(const struct command *command)
 		print_commands();
 	putchar('\n');
 	print_options(command);
-	if (command->bit & (IN_SAMPLE | IN_SYSCALLS | IN_REPORT))
+	if (command->bit & (IN_SAMPLE | IN_SYSCALLS | IN_REPORT | IN_WHY))
 		print_choices(command);
 }

@@ -78,7 +78,9 @@ SETTER(add_ids)
 
 key_set command_keys(const struct command *command)
 {
-	return command->bit == IN_SYSCALLS ? keys_with(TRAIT_SPLITS_CALLS) : ALL_KEYS;
+	if (command->bit == IN_SYSCALLS)
+		return keys_with(TRAIT_SPLITS_CALLS);
+	return command->bit == IN_SAMPLE ? ~KEY_BIT(KEY_FINDING) : ALL_KEYS;
 }
 
 SETTER(add_keys)
@@ -88,8 +90,15 @@ SETTER(add_keys)
 
 SETTER(add_condition)
 {
-	return condition_parse(value, &options->arena,
-			       vec_push(&options->conditions, (struct condition){}));
+	struct condition *condition = vec_push(&options->conditions, (struct condition){});
+
+	TRY(condition_parse(value, &options->arena, condition));
+	if (condition->subject != SUBJECT_FINDING)
+		return NULL;
+	if (options->command->bit & (IN_WHY | IN_REPORT))
+		return why_check_kind(condition->name);
+	return error_remedy(error_usage("only ktally why has findings"),
+			    "Write: ktally why --fail-if '%s'", value);
 }
 
 SETTER(set_cpus)
@@ -154,12 +163,16 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE | IN_TOP, TEXTS(events), .section = "What to count" },
 	{ 'F', "frequency", "HZ", "samples a second on each CPU (default: 997)",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, NUMBER(frequency, 1, INT32_MAX) },
+	{ 'F', "frequency", "HZ", "samples a second on each CPU (default: 199)",
+	  IN_WHY, NUMBER(frequency, 1, INT32_MAX) },
 	{ 0, "period", "N", "one sample every N events",
 	  IN_SAMPLE | IN_TOP, NUMBER(period, 1, INT64_MAX) },
 	{ 'k', "by", "KEY,...", "what tells rows apart (default: stack)",
 	  IN_SAMPLE, .apply = add_keys },
 	{ 'k', "by", "KEY,...", "split the calls by file, errno or lock, by task or cgroup, or by CPU",
 	  IN_SYSCALLS, .apply = add_keys },
+	{ 'k', "by", "KEY,...", "instead of the answer, its time by these keys; one of them is finding",
+	  IN_WHY, .apply = add_keys },
 	{ 'e', "event", "EVENT", "only this one of the events that were recorded; repeatable",
 	  IN_READERS | IN_ANNOTATE, TEXTS(events) },
 	{ 'k', "by", "KEY,...", "regroup by keys that were recorded, follow from one, or are host",
@@ -175,7 +188,7 @@ static const struct option_spec option_specs[] = {
 	{ 0, "idle", NULL, "include the idle loop; the default event is then cpu-clock",
 	  IN_SAMPLE | IN_TOP, FLAG(shows_idle) },
 	{ 0, "max-stacks", "N", "rows that each CPU holds between two drains",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, NUMBER(max_stacks, 1, 2000000) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, NUMBER(max_stacks, 1, 2000000) },
 
 	{ 'n', "program", "'PROGRAM'", "run this D program; repeatable",
 	  IN_SAMPLE, .apply = add_program, .section = "D" },
@@ -188,29 +201,31 @@ static const struct option_spec option_specs[] = {
 
 	{ 'p', "pid", "PID,...", "these processes, and children that they start",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, IDS(pids), .section = "Where" },
+	{ 'p', "pid", "PID,...", "these processes, and all their children",
+	  IN_WHY, IDS(pids) },
 	{ 't', "tid", "TID,...", "these threads",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, IDS(tids) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, IDS(tids) },
 	{ 0, "comm", "NAME", "tasks of this name",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, TEXT(comm) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, TEXT(comm) },
 	{ 0, "cgroup", "PATH", "tasks in this cgroup, or below it",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, TEXT(cgroup) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, TEXT(cgroup) },
 	{ 0, "syscall", "NAME,...", "only while in these system calls",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, TEXTS(syscalls) },
 	{ 'C', "cpus", "LIST", "these CPUs, as in 0-3,8",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, .apply = set_cpus },
 	{ 'c', "command", "'COMMAND'", "run this; the same as -- COMMAND",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, .apply = set_child },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, .apply = set_child },
 	{ 'a', "all", NULL, "the whole system, while COMMAND runs",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, FLAG(whole_system) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, FLAG(whole_system) },
 	{ 0, "descendants", NULL, "with -p: the children that it already has, too",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, FLAG(descendants) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, FLAG(descendants) },
 	{ 0, "no-children", NULL, "leave out the children of COMMAND or PID",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, FLAG(no_children) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, FLAG(no_children) },
 	{ 0, "user", "NAME", "run COMMAND as this user",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, TEXT(user) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, TEXT(user) },
 
 	{ 'd', "duration", "TIME", "stop after 10, 10s, 250ms, 2m, 1.5h...",
-	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, TIME(duration_ns), .section = "When" },
+	  IN_SAMPLE | IN_SYSCALLS | IN_TOP | IN_WHY, TIME(duration_ns), .section = "When" },
 	{ 'i', "interval", "TIME", "report each interval on its own",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, TIME(interval_ns) },
 	{ 'i', "interval", "TIME", "add the recorded intervals up into periods of this length",
@@ -227,9 +242,9 @@ static const struct option_spec option_specs[] = {
 	{ 'L', "lines", NULL, "add file:line and inlined functions to every frame",
 	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, FLAG(shows_lines), .section = "Source lines" },
 	{ 0, "debuginfo", "PATH", "a debug file, or a folder to search; repeatable",
-	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR | IN_READERS | IN_ANNOTATE, TEXTS(debuginfo_paths) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR | IN_READERS | IN_ANNOTATE | IN_WHY, TEXTS(debuginfo_paths) },
 	{ 0, "debuginfod", NULL, "download debug files from DEBUGINFOD_URLS",
-	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR | IN_READERS | IN_ANNOTATE, FLAG(uses_debuginfod) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_RESOLVE | IN_DOCTOR | IN_READERS | IN_ANNOTATE | IN_WHY, FLAG(uses_debuginfod) },
 	{ 0, "source-dir", "DIR", "where a source tree is now; repeatable",
 	  IN_SAMPLE | IN_READERS | IN_ANNOTATE, TEXTS(source_dirs) },
 	{ 0, "unfold", NULL, "show cold instructions too",
@@ -238,15 +253,17 @@ static const struct option_spec option_specs[] = {
 	  IN_RESOLVE, TEXT(kallsyms) },
 
 	{ 'f', "format", "NAME", "how to write the report",
-	  IN_SAMPLE | IN_SYSCALLS | IN_LIST | IN_RESOLVE | IN_DOCTOR | IN_READERS, .apply = set_format, .section = "Output" },
+	  IN_SAMPLE | IN_SYSCALLS | IN_LIST | IN_RESOLVE | IN_DOCTOR | IN_READERS | IN_WHY, .apply = set_format, .section = "Output" },
 	{ 'o', "output", "FILE", "write here, in the format of its ending; repeatable",
-	  IN_SAMPLE | IN_SYSCALLS | IN_READERS, TEXTS(outputs) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_READERS | IN_WHY, TEXTS(outputs) },
 	{ 0, "keep", "N", "with the time in a name, as in -o %F-%H.json: keep N such files",
 	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, NUMBER(keep, 1, 100000) },
 	{ 0, "fail-if", "CONDITION", "exit 3 if 'kernel>50%', 'func:NAME>10%', 'lost>0'...; repeatable",
 	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, .apply = add_condition },
+	{ 0, "fail-if", "CONDITION", "exit 3 if 'finding:KIND>20%', 'kernel>50%'...; repeatable",
+	  IN_WHY, .apply = add_condition },
 	{ 0, "top", "N", "keep N rows and sum the rest; 0 keeps all",
-	  IN_SAMPLE | IN_SYSCALLS | IN_READERS | IN_ANNOTATE, NUMBER(top, 0, INT32_MAX) },
+	  IN_SAMPLE | IN_SYSCALLS | IN_READERS | IN_ANNOTATE | IN_WHY, NUMBER(top, 0, INT32_MAX) },
 	{ 0, "reverse", NULL, "in trees and graphs: running functions first, then callers",
 	  IN_SAMPLE | IN_SYSCALLS | IN_REPORT, FLAG(is_reversed) },
 	{ 0, "color", "WHEN", "auto, always or never",
@@ -264,6 +281,8 @@ static const struct option_spec option_specs[] = {
 static const struct command commands[] = {
 	{ NULL, IN_SAMPLE, "[OPTIONS] [-- COMMAND [ARG...]]",
 	  "sample, aggregate, print", sample_run },
+	{ "why", IN_WHY, "[OPTIONS] [-- COMMAND | FILE...]",
+	  "what makes it slow, on one screen", why_run },
 	{ "syscalls", IN_SYSCALLS, "[OPTIONS] [-- COMMAND]",
 	  "a program's time in the kernel, call by call", sample_run },
 	{ "top", IN_TOP, "[OPTIONS] [-- COMMAND]",

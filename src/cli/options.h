@@ -74,6 +74,7 @@ enum command_bit {
 	IN_REPORT = 1 << 2,
 	IN_DIFF = 1 << 3,
 	IN_ANNOTATE = 1 << 4,
+	IN_WHY = 1 << 5,
 	IN_SYSCALLS = 1 << 6,
 	IN_TOP = 1 << 7,
 	IN_RESOLVE = 1 << 8,

@@ -41,14 +41,13 @@ struct error *command_format_by_name(const struct command *command, const char *
 	return narrow(command, error, *format);
 }
 
-/* -f holds for every -o, whatever its name says. Any format can pass for text. */
+/* -f holds for every -o, whatever its name says. Any format can pass for prose. */
 static struct error *check_ending(const char *path, const struct format *format,
 				  const struct log *log)
 {
 	const struct format *named;
 
-	if (error_discard(format_by_ending(path, &named)) || named == format ||
-	    named == format_at(0))
+	if (error_discard(format_by_ending(path, &named)) || named == format || named->is_prose)
 		return NULL;
 	if (named->is_capture)
 		return error_remedy(
@@ -69,7 +68,7 @@ static struct error *choose_format(const output_list *outputs, const struct opti
 	if (*format)
 		return check_ending(path, *format, log);
 	error = format_by_ending(path, format);
-	if (!outputs->is_for_script || (!error && *format != format_at(0)))
+	if (!outputs->is_for_script || (!error && !(*format)->is_prose))
 		return narrow(options->command, error, *format);
 	/* DTrace's -o takes any name, and runbooks use out.txt and out.stacks. */
 	error_free(error);
@@ -102,19 +101,46 @@ static struct error *add_output(output_list *outputs, const struct options *opti
 	return outputs_add(outputs, path, format, &wanted, options->keep);
 }
 
+/* Later questions go to a capture, if there is one. */
+static const char *capture_of(const output_list *outputs, const struct options *options)
+{
+	if (options->operands.len)
+		return options->operands.at[0];
+	vec_for_each(output, &outputs->list) {
+		if (output->format->is_capture && output->path && !output->file.is_stream &&
+		    !strchr(output->rotation.pattern ?: "", '%'))
+			return output->path;
+	}
+	return NULL;
+}
+
+/* `why -o FILE.ktally` saves the evidence, and is still asked for its answer. */
+static bool wants_stdout(const output_list *outputs, const struct options *options)
+{
+	vec_for_each(output, &outputs->list) {
+		if (options->command->bit != IN_WHY || !output->format->is_capture ||
+		    !output->path || options->format)
+			return false;
+	}
+	return true;
+}
+
 struct error *outputs_from_options(output_list *outputs, const struct options *options,
 				   struct debuginfo *debuginfo, const struct log *log)
 {
 	bool keeps_some = false;
 	struct error *error;
 
-	if (!options->outputs.len)
-		TRY(add_output(outputs, options, "-", log));
 	vec_for_each(path, &options->outputs)
 		TRY(add_output(outputs, options, *path, log));
+	if (wants_stdout(outputs, options))
+		TRY(add_output(outputs, options, "-", log));
 	TRY(outputs_open(outputs));
-	vec_for_each(output, &outputs->list)
+	vec_for_each(output, &outputs->list) {
 		keeps_some |= output->rotation.keep > 0;
+		output->options.asking = asking_for(options, capture_of(outputs, options),
+						    debuginfo, &outputs->arena);
+	}
 	if (options->keep && !keeps_some)
 		return error_remedy(error_usage("--keep needs a file name with the time in it"),
 				    "For instance: -i 1m -o cpu-%%Y%%m%%d-%%H%%M.ktally");

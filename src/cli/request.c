@@ -221,6 +221,9 @@ struct error *query_from_options(struct query *query, const struct options *opti
 
 	if (options->command->bit == IN_SYSCALLS)
 		return query_for_syscalls(query, options, log);
+	if (schema_find(&options->keys, KEY_FINDING) >= 0)
+		return error_remedy(error_usage("only ktally why has the key finding"),
+				    "Write: ktally why --by finding");
 	TRY(query_target_from_options(query, options, log));
 	vec_for_each(list, &options->events)
 		TRY(add_event_list(query, *list, options, log));

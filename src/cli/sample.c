@@ -2,45 +2,11 @@
 /* Plain ktally and `ktally syscalls`: sample, aggregate, print. */
 #include "cli.h"
 
-#include <inttypes.h>
-#include <time.h>
-
-#define MEBIBYTE 1048576.0
-
 struct sampler {
 	struct run run;
 	struct fail_if fail_if;
+	double other_share;
 };
-
-static void show_status(struct run *run)
-{
-	const struct profile *profile = session_profile(run->session);
-	AUTO_BUFFER struct buffer line = {};
-	uint64_t samples = 0, lost = 0;
-
-	vec_for_each(table, &profile->tables) {
-		samples += table_samples(*table);
-		lost += table_lost(*table);
-	}
-	buffer_printf(&line, "ktally: %" PRIu64 " s, %" PRIu64 " sample%s",
-		      (uint64_t)((clock_monotonic_ns() - run->start_ns) / NS_PER_S), samples,
-		      plural(samples));
-	if (lost)
-		buffer_printf(&line, ", %" PRIu64 " lost", lost);
-	buffer_puts(&line, "; Ctrl-C to stop and report");
-	console_status(run->console, line.text);
-}
-
-/* The BPF programs run in the time of whichever task they interrupt, so that is not in here. */
-static void print_cost(const struct session *session, const struct log *log)
-{
-	if (log->level < LOG_NOTICE)
-		return;
-	log_say(log, LOG_NOTICE,
-		"own cost: %.0f ms of CPU, %.1f MiB of memory at most, %.1f MiB in the kernel",
-		1000.0 * (double)clock() / CLOCKS_PER_SEC, (double)own_peak_memory() / MEBIBYTE,
-		(double)session_kernel_memory(session) / MEBIBYTE);
-}
 
 static struct error *end_interval(struct sampler *sampler)
 {
@@ -59,7 +25,8 @@ static struct error *finish(struct sampler *sampler)
 
 	TRY(end_interval(sampler));
 	TRY(outputs_finish(&run->outputs));
-	print_cost(run->session, &run->console->log);
+	run_print_cost(run);
+	run_suggest_why(run, sampler->other_share);
 	run_summarize(run);
 	outcome = (int)fail_if_finish(&sampler->fail_if);
 	run->status = command_status ?: outcome;
@@ -71,6 +38,8 @@ static struct error *take_step(void *context, enum run_step step)
 	struct sampler *sampler = context;
 	struct run *run = &sampler->run;
 
+	for (size_t i = 0; step == RUN_OPENED && i < run->outputs.list.len; i++)
+		run->outputs.list.at[i].options.other_share = &sampler->other_share;
 	if (step == RUN_OPENED && run->options->conditions.len)
 		session_observe(run->session, fail_if_add_row, &sampler->fail_if);
 	/* A command that ends within the second has the terminal to itself. */
@@ -84,7 +53,7 @@ static struct error *take_step(void *context, enum run_step step)
 	else if (step == RUN_REPORT)
 		TRY(run_report(run, session_profile(run->session)));
 	else
-		show_status(run);
+		run_show_status(run);
 	outputs_checkpoint(&run->outputs, session_profile(run->session), &run->console->log);
 	return NULL;
 }

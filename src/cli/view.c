@@ -87,13 +87,60 @@ static void replace(struct profile **profile, struct profile *next)
 	*profile = next;
 }
 
+/* Whether a capture of `ktally why` is to give rows, and not its answer. */
+static bool wants_rows(const struct view *view)
+{
+	const struct options *options = view->options;
+
+	if (view->selection.events.len)
+		return view->selection.events.len == 1 &&
+		       !strcmp(view->selection.events.at[0], "wall");
+	return options->keys.count || has_patterns(view) ||
+	       options->command->bit & (IN_DIFF | IN_ANNOTATE) ||
+	       (options->command->bit == IN_REPORT && options->operands.len > 1);
+}
+
+/* Its conditions are about the threads at work, as its answer is. */
+static struct error *judge_findings(const struct view *view, const struct profile *profile)
+{
+	AUTO(profile_guard) struct profile *table = why_table(profile, true);
+	AUTO(profile_guard) struct profile *selected = NULL;
+	struct selection selection = view->selection;
+
+	selection.events.len = 0;
+	TRY(profile_select(table, &selection, &selected));
+	fail_if_add_recorded(view->fail_if, selected);
+	return NULL;
+}
+
+/* Gives the keys to regroup by, if the profile becomes rows. */
+static struct error *apply_to_why(struct view *view, struct profile **profile, struct schema *keys)
+{
+	if (view->fail_if && view->options->conditions.len)
+		TRY(judge_findings(view, *profile));
+	if (!wants_rows(view))
+		return NULL;
+	if (!keys->count && view->options->command->bit != IN_ANNOTATE)
+		*keys = (struct schema){ 4, { KEY_EXECNAME, KEY_REASON, KEY_USTACK, KEY_STACK } };
+	replace(profile, why_table(*profile, schema_find(keys, KEY_FINDING) >= 0));
+	return NULL;
+}
+
 struct error *view_apply(struct view *view, struct profile **profile)
 {
 	const struct options *options = view->options;
+	bool is_why = why_can_answer(*profile);
+	struct schema keys = options->keys;
 	struct profile *next;
 
+	if (options->command->bit == IN_WHY && !is_why)
+		return error_remedy(
+			error_new("it was not recorded by ktally why"),
+			"Read it with ktally report, or record again with ktally why -o FILE.ktally.");
 	note_missing_rows(view, *profile);
 	replace(profile, profile_add_names(*profile, view->debuginfo));
+	if (is_why)
+		TRY(apply_to_why(view, profile, &keys));
 	/* Lines come first only where they bring names to match: those of inlined functions. */
 	if (has_patterns(view) && options->shows_lines)
 		replace(profile, profile_add_lines(*profile, view->debuginfo, true));
@@ -101,10 +148,10 @@ struct error *view_apply(struct view *view, struct profile **profile)
 		TRY(profile_select(*profile, &view->selection, &next));
 		replace(profile, next);
 	}
-	if (view->fail_if)
+	if (view->fail_if && !is_why)
 		fail_if_add_recorded(view->fail_if, *profile);
-	if (options->keys.count) {
-		TRY(profile_regroup(*profile, &options->keys, &next));
+	if (keys.count) {
+		TRY(profile_regroup(*profile, &keys, &next));
 		replace(profile, next);
 	}
 	return NULL;

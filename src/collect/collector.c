@@ -55,6 +55,7 @@ struct error *collector_open(const struct query *query, const struct collect_sin
 	collector->sink = *sink;
 	collector->log = log;
 	collector->excerpt = collector->epoll = collector->hotplug = -1;
+	collector->ration.link = collector->ration.timer = -1;
 	error = set_up(collector);
 	if (error)
 		collector_free(collector);
@@ -77,6 +78,8 @@ void collector_free(struct collector *collector)
 	buffer_release(&collector->records);
 	buffer_release(&collector->record);
 	guard_close(&collector->hotplug);
+	buffer_release(&collector->missing_hooks);
+	ration_close(collector);
 	snapshots_close(collector);
 	sideband_close(collector);
 	names_close(collector);
@@ -110,6 +113,7 @@ struct error *collector_start(struct collector *collector)
 	counters_watch_rate_limit(collector);
 	guests_measure(collector);
 	tables_raise_priority(collector);
+	TRY(ration_start(collector));
 	collector->is_counting = true;
 	collector->shared->start_ns = collector->shared->reported_ns = clock_monotonic_ns();
 	vec_for_each(percpu, &collector->percpus) {
@@ -156,6 +160,11 @@ bool collector_follows_processes(const struct collector *collector)
 	return collector->plan.wire.needs_process;
 }
 
+const char *collector_missing_hooks(const struct collector *collector)
+{
+	return collector->missing_hooks.text;
+}
+
 int collector_fd(const struct collector *collector)
 {
 	return collector->epoll;
@@ -168,6 +177,7 @@ struct error *collector_serve(struct collector *collector)
 	/* So that collector_fd() stops being readable. */
 	while (epoll_wait(collector->epoll, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
 		continue;
+	TRY(ration_serve(collector));
 	collector_read_sideband(collector);
 	snapshots_read(collector);
 	hotplug_read(collector);

@@ -256,6 +256,14 @@ static struct error *do_without_contention(const struct collector *collector,
 	return NULL;
 }
 
+static bool can_do_without(const struct collector *collector, const char *name)
+{
+	static const char *const optional[] = { "contention_begin", "contention_end",
+						"sched_waking", "sys_exit", NULL };
+
+	return collector->query->makes_do && text_is_one_of(name, optional);
+}
+
 static struct error *attach_tracepoint(struct collector *collector, const struct hook *hook,
 				       const char *name)
 {
@@ -264,6 +272,11 @@ static struct error *attach_tracepoint(struct collector *collector, const struct
 	if (bpf_program__type(hook->program) == BPF_PROG_TYPE_TRACEPOINT)
 		return attach_classic(collector, hook_fd(hook), name);
 	error = object_attach(collector, hook_fd(hook), name);
+	if (error && error->number == ENOENT && can_do_without(collector, name)) {
+		buffer_printf(&collector->missing_hooks, "%s%s",
+			      collector->missing_hooks.len ? ", " : "", name);
+		return NULL;
+	}
 	if (error && error->number == ENOENT && text_starts(name, "contention_"))
 		return do_without_contention(collector, hook);
 	if (!error || hook->program != collector->bpf->progs.on_tracepoint)
@@ -272,16 +285,37 @@ static struct error *attach_tracepoint(struct collector *collector, const struct
 					error->number);
 }
 
+struct error *hooks_attach_apart(struct collector *collector, const struct hook *hook, int *link)
+{
+	size_t known = collector->links.len;
+
+	TRY(attach_tracepoint(collector, hook, hook->tracepoints.at[0]));
+	*link = collector->links.len > known ? collector->links.at[--collector->links.len] : -1;
+	return NULL;
+}
+
+static struct error *attach_hook(struct collector *collector, const struct hook *hook)
+{
+	struct ration *ration = &collector->ration;
+
+	if (hook->probe < KT_MAX_PROBES && collector->plan.wire.probes[hook->probe].is_rationed) {
+		TRY(hooks_attach_apart(collector, hook, &ration->link));
+		ration->hook = ration->link >= 0 ? hook : NULL;
+		return NULL;
+	}
+	if (hook->program == collector->bpf->progs.on_kprobe)
+		TRY(attach_kprobes(collector, hook));
+	vec_for_each(name, &hook->tracepoints)
+		TRY(attach_tracepoint(collector, hook, *name));
+	return NULL;
+}
+
 struct error *hooks_attach(struct collector *collector)
 {
 	if (collector->plan.wire.needs_registers)
 		TRY(find_registers(collector));
-	vec_for_each(hook, &collector->hooks) {
-		if (hook->program == collector->bpf->progs.on_kprobe)
-			TRY(attach_kprobes(collector, hook));
-		vec_for_each(name, &hook->tracepoints)
-			TRY(attach_tracepoint(collector, hook, *name));
-	}
+	vec_for_each(hook, &collector->hooks)
+		TRY(attach_hook(collector, hook));
 	if (counts_lock_waits(&collector->plan))
 		attach_to_spinlocks(collector);
 	return NULL;

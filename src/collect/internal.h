@@ -65,6 +65,18 @@ struct percpu {
 	bool has_guest_clock;
 	uint64_t guest_clock_ns; /* its CPU's time in virtual machines since boot, when last read */
 	uint64_t omitted_guest_ns; /* not yet delivered */
+	uint64_t rationed_firings; /* as of when the ration was last settled */
+	struct coverage rationed; /* not yet delivered */
+};
+
+/* Of the one probe that may have one. */
+struct ration {
+	const struct hook *hook; /* or NULL */
+	int link; /* -1 while it rests */
+	int timer;
+	int64_t saved_ns; /* the firings that are left, as the time in which they accrue */
+	uint64_t settled_ns;
+	uint64_t names; /* new ones since then, while the hook was on */
 };
 
 /* Processes have rings of their own, so that a flood of them loses no record of kernel code. */
@@ -134,6 +146,8 @@ struct collector {
 	VEC(struct hook) hooks; /* in the order of attaching */
 	VEC(struct mapping) mappings;
 	VEC(int) links;
+	struct ration ration;
+	struct buffer missing_hooks;
 	uint64_t *process_bits; /* or NULL */
 
 	VEC(struct percpu) percpus;
@@ -252,6 +266,9 @@ int64_t object_call(int program, uint64_t argument, int cpu);
 
 void hooks_choose(struct collector *collector);
 MUST_CHECK struct error *hooks_attach(struct collector *collector);
+/* Attaches it again, and gives the caller the descriptor that holds it there. */
+MUST_CHECK struct error *hooks_attach_apart(struct collector *collector, const struct hook *hook,
+					    int *link);
 int hooks_program_of(const struct collector *collector, size_t probe); /* a descriptor */
 uint64_t hooks_missed(const struct collector *collector, size_t probe);
 void hooks_warn_of_skips(struct collector *collector);
@@ -329,7 +346,13 @@ void tables_restore_priority(struct collector *collector);
 bool table_is_filling(const struct collector *collector, const struct percpu *percpu);
 MUST_CHECK struct error *table_drain(struct collector *collector, struct percpu *percpu);
 
-/* ---- percpu.c, and then hotplug.c ---- */
+/* ---- ration.c, percpu.c, and then hotplug.c ---- */
+
+MUST_CHECK struct error *ration_start(struct collector *collector);
+MUST_CHECK struct error *ration_serve(struct collector *collector);
+/* Of a rationed probe: sets the time since the last call, and the part of it with the hook on. */
+void ration_measure(struct collector *collector, struct percpu *percpu, struct coverage *coverage);
+void ration_close(struct collector *collector);
 
 bool cpu_is_wanted(const struct collector *collector, unsigned int cpu);
 MUST_CHECK struct error *percpu_choose(struct collector *collector, const char *root);

@@ -81,6 +81,7 @@ void names_note(struct collector *collector, const struct kt_name_message *messa
 		collector->name_caches->are_full = true;
 		return;
 	}
+	collector->ration.names += collector->ration.link >= 0;
 	name_format(message, size, parent, &text);
 	dictionary_put(&collector->names, message->id, text.text, text.len + 1);
 }

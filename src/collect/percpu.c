@@ -103,6 +103,7 @@ void percpu_deliver_accounts(struct collector *collector, struct percpu *percpu)
 		accounts.lost[causes[i]] =
 			counter_advance(&percpu->lost[i], &percpu->wire->lost[i]);
 	counters_measure(collector, percpu, &accounts);
+	ration_measure(collector, percpu, &accounts.coverage);
 	/* A sample that the kernel skips loses no time: the next one weighs more. */
 	if (percpu->event->times_threads)
 		accounts.coverage = (struct coverage){};

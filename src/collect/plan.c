@@ -111,6 +111,8 @@ static struct error *plan_timing(struct kt_plan *plan, const struct event *event
 	*timed = probe;
 	plan->span.begins_at_call |= info->begin == HOOK_SYSCALL_ENTRY;
 	plan->absence.is_wall |= info->needs_clock;
+	if (event->ration)
+		plan->absence.stack_pause_ns = NS_PER_S / event->ration;
 	return NULL;
 }
 
@@ -129,6 +131,8 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 		.is_fault = event_is_fault(event),
 		.keeps_tlb_misses = event->keeps_tlb_misses,
 		.times_threads = event->times_threads,
+		.keeps_idle = event->keeps_idle,
+		.is_rationed = event->ration && !event_info(event)->begin,
 	};
 	plan->wire.has_ticks |= event->is_on_one_cpu;
 	vec_for_each(clause, &query->clauses) {
@@ -205,10 +209,12 @@ static void plan_filter(const struct target *target, struct kt_filter *filter)
 		.progenitor = target->progenitor,
 		.follow_children = target->follows_children || target->progenitor,
 		.keeps_others = target->keeps_others,
+		.omits_self = target->omits_self,
 		.pid_namespace = own_pid_namespace(),
 	};
 	filter->is_on = filter->by_process || filter->by_thread || filter->by_cgroup ||
-			filter->by_comm || filter->command_pid || target->cpus.len;
+			filter->by_comm || filter->command_pid || filter->omits_self ||
+			target->cpus.len;
 	if (target->comm)
 		memcpy(filter->comm, target->comm, strnlen(target->comm, KT_COMM_SIZE - 1));
 }

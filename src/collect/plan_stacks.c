@@ -6,6 +6,7 @@
 #define TRACER_FRAMES 10
 /* Every thread has room for one of these, and a stack that sleeps is seldom deep. */
 #define PARKED_KERNEL_FRAMES 64
+#define OF_WAKER (KEY_BIT(KEY_WAKER) | KEY_BIT(KEY_WTID) | KEY_BIT(KEY_WSTACK))
 
 static bool is_user_key(enum key_kind kind)
 {
@@ -87,6 +88,7 @@ static unsigned int key_length(const struct kt_action *action, unsigned int kern
 static void plan_waker(struct kt_plan *plan, enum key_kind kind)
 {
 	plan->absence.waker_kernel_depth = MIN(PARKED_KERNEL_FRAMES, plan->geometry.full_depth);
+	plan->absence.has_waker_tid |= kind == KEY_WTID;
 	plan->follows_code = true;
 	if (kind != KEY_WSTACK)
 		return;
@@ -107,7 +109,7 @@ void plan_stacks(struct plan *plan, struct kt_action *action, const struct event
 
 		if (kind == KEY_USTACK)
 			action->user_depth = MAX(action->user_depth, depth);
-		if ((kind == KEY_WAKER || kind == KEY_WSTACK) && event_info(event)->is_in_scheduler)
+		if (KEY_BIT(kind) & OF_WAKER && event_info(event)->is_in_scheduler)
 			plan_waker(&plan->wire, kind);
 		action->names_user_code |=
 			is_user_key(kind) || key_info(kind)->traits & TRAIT_VARIABLE;

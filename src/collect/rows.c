@@ -62,6 +62,7 @@ static void decode_key(const struct collector *collector, const struct kt_label 
 	row->is_throttled = label->flags & KT_ROW_THROTTLED;
 	row->is_iowait = label->flags & KT_ROW_IOWAIT;
 	row->is_unsampled = label->flags & KT_ROW_UNSAMPLED;
+	row->is_stackless = label->flags & KT_ROW_STACKLESS;
 	row->is_unfinished = label->flags & KT_ROW_UNFINISHED;
 	for (size_t i = 0; i < action->statement->schema.count; i++)
 		row->words[i] = action->key_word[i] < 0 ?
@@ -108,7 +109,8 @@ void row_deliver(struct collector *collector, const struct kt_row *wire, const _
 		row.totals.min = wire->min;
 		row.totals.max = wire->max;
 	}
-	if (has_its_names(collector, &collector->plan.wire.actions[wire->label.action], key))
+	if (collector->query->makes_do ||
+	    has_its_names(collector, &collector->plan.wire.actions[wire->label.action], key))
 		collector->sink.row(collector->sink.context, &row);
 	else
 		collector->sink.accounts(

@@ -43,6 +43,11 @@ static bool cycles_never_fire(void)
 	return !error_discard(event_parse("", "cycles", &cycles)) && !event_fires_here(cycles);
 }
 
+bool event_can_be_sampled(const char *name)
+{
+	return !event_try(name);
+}
+
 const char *cycles_obstacle(void)
 {
 	if (event_try("cycles"))

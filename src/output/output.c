@@ -265,6 +265,24 @@ struct error *outputs_write_diff(output_list *outputs, const struct diff *diff)
 	return first;
 }
 
+struct error *outputs_write_answers(output_list *outputs, const answer_list *answers)
+{
+	struct error *first = NULL;
+
+	vec_for_each(output, &outputs->list) {
+		if (!output->format->write_answers)
+			return error_remedy(
+				error_usage("several answers cannot be written as %s",
+					    output->format->name),
+				"Use text, json or markdown; or merge them with ktally report.");
+	}
+	vec_for_each(output, &outputs->list) {
+		output->format->write_answers(file_of(output), answers, &output->options);
+		note_outcome(output, publish(outputs, output), &first);
+	}
+	return first;
+}
+
 void outputs_checkpoint(output_list *outputs, const struct profile *profile, const struct log *log)
 {
 	uint64_t start = clock_monotonic_ns();
@@ -344,4 +362,5 @@ void outputs_release(output_list *outputs)
 	}
 	vec_release(&outputs->list);
 	quoter_free(TAKE(outputs->quoter));
+	arena_release(&outputs->arena);
 }

@@ -6,8 +6,6 @@
 
 /* ---- context.c ---- */
 
-/* A pattern is a name, or with a final '*' the start of one. The list ends in NULL. */
-bool name_matches(const char *name, const char *const *patterns);
 bool frame_is_named(const struct frame *frame, const char *const *patterns); /* in vmlinux */
 
 /* ---- table.c ---- */

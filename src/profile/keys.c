@@ -66,6 +66,9 @@ static const struct key_info keys[KEY_KINDS] = {
 	[KEY_DATA] = { "data", "the variable at the data address, or its page",
 		CELL_TEXT, TRAIT_OF_DATA | TRAIT_VARIABLE, KT_OP_DATA, { KT_OP_REGION },
 		.aliases = { "symbol_daddr", "daddr" } },
+	[KEY_WTID] = { "wtid", "the waker's thread, or 0", CELL_NUMBER, .traits = TRAIT_OF_WAIT | TRAIT_TASK_ID },
+	[KEY_SIDE] = { "side", "client or server, if the file is a socket", CELL_TEXT, TRAIT_OF_CALL, .op = KT_OP_FILE },
+	[KEY_FINDING] = { "finding", "what ktally why puts the time down to", .type = CELL_TEXT },
 
 	[KEY_UFUNC] = { "ufunc", NULL, CELL_FRAME, USER_LEAF, .detail = DETAIL_FUNCTION, .rank = 2 },
 	[KEY_UADDR] = { "uaddr", NULL,

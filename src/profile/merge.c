@@ -125,6 +125,8 @@ static void add_origin(struct merge *merge, const struct origin *more)
 	add_names(merge, more);
 	if (text_compare(origin->command_line, more->command_line))
 		origin->command_line = NULL;
+	origin->missing_hooks =
+		origin->missing_hooks ?: profile_text(merge->sum, more->missing_hooks);
 	origin->start_ns = MIN(origin->start_ns, more->start_ns);
 	origin->duration_ns += more->duration_ns;
 }

@@ -14,6 +14,7 @@ struct profile *profile_new(const struct origin *origin)
 	profile->origin.kernel = profile_text(profile, origin->kernel);
 	profile->origin.architecture = profile_text(profile, origin->architecture);
 	profile->origin.command_line = profile_text(profile, origin->command_line);
+	profile->origin.missing_hooks = profile_text(profile, origin->missing_hooks);
 	return profile;
 }
 

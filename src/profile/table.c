@@ -54,6 +54,7 @@ const char *role_name(enum table_role role)
 		[ROLE_CYCLE_FUNCTIONS] = "cycle_functions",
 		[ROLE_CYCLE_STACKS] = "cycle_stacks",
 		[ROLE_CALL_WAITS] = "call_waits",
+		[ROLE_CALL_COUNTS] = "call_counts",
 	};
 
 	return role < ARRAY_SIZE(names) ? names[role] : NULL;

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 /* clang-format off */
 static const char *const *const locking_functions = NAMES(
 	"native_queued_spin_lock_slowpath", "__pv_queued_spin_lock_slowpath", "queued_*",

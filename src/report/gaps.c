@@ -45,6 +45,8 @@ static void explain_coverage(const struct table_spec *spec, const struct account
 {
 	double coverage = coverage_ratio(&accounts->coverage);
 
+	if (spec->role == ROLE_CALL_COUNTS) /* it is rationed, and the answer says so */
+		return;
 	if (coverage >= 0 && coverage < POOR_COVERAGE &&
 	    accounts->firings > ENOUGH_TO_JUDGE_COVERAGE)
 		log_say(log, LOG_WARNING,

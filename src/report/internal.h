@@ -18,6 +18,11 @@ void html_write_series(FILE *out, const struct series *series,
 format_write_fn calls_text_write, calls_json_write;
 format_write_fn prometheus_write, prometheus_write_calls;
 format_write_fn csv_write;
+format_write_fn markdown_write, markdown_write_calls;
+
+typedef void answers_write_fn(FILE *out, const answer_list *answers,
+			      const struct report_options *options);
+answers_write_fn why_text_write, why_json_write, why_markdown_write;
 
 typedef void diff_write_fn(FILE *out, const struct diff *diff,
 			   const struct report_options *options);
@@ -76,6 +81,17 @@ void frame_texts_release(struct frame_texts *texts);
 
 /* Writes the buffer and empties it. */
 void flush_text(FILE *out, struct buffer *text);
+
+/* ---- why_words.c: the lines of an answer. Names in them are not yet safe to show. ---- */
+
+const char *evidence_name(enum evidence_kind kind);
+void format_heading(struct buffer *text, const struct answer *answer);
+void format_breakdown(struct buffer *text, const struct answer *answer, const char *gap);
+/* Adds lines for the caller to free. Each has as many items as fit. */
+void format_evidence(const struct finding *finding, size_t width, text_list *lines);
+void format_outline(struct buffer *text, const struct answer *answer);
+void format_differences(struct buffer *text, const answer_list *answers);
+void format_difference(struct buffer *text, const struct answer *answer);
 
 /* ---- text.c ---- */
 

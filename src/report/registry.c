@@ -18,14 +18,16 @@ static void capture_write(FILE *out, const struct profile *profile,
 
 static const struct format formats[] = {
 	{ "text", ".txt", "for people, hottest last", .write = text_write,
-	  .write_calls = calls_text_write, .write_diff = diff_text_write },
+	  .write_calls = calls_text_write, .write_answers = why_text_write,
+	  .write_diff = diff_text_write, .is_prose = true },
 	{ "tree", NULL, "a call tree, with total and self shares", .write = tree_write,
 	  .is_tree = true },
 	{ DTRACE_FORMAT, NULL, "DTrace's layout, column for column", .write = dtrace_write },
 	{ "folded", ".folded", "a line for each row, as flame graph tools read",
 	  .write = folded_write },
 	{ "json", ".json", "an object on one line for each interval and event", .write = json_write,
-	  .write_calls = calls_json_write, .write_diff = diff_json_write },
+	  .write_calls = calls_json_write, .write_answers = why_json_write,
+	  .write_diff = diff_json_write },
 	{ "csv", ".csv", "a line for each row, for spreadsheets", .write = csv_write,
 	  .write_diff = diff_csv_write },
 	{ "pprof", ".pb.gz", "for Google's pprof, and the tools that read its files",
@@ -40,6 +42,9 @@ static const struct format formats[] = {
 	{ "ktally", ".ktally", "a capture, for ktally report, diff and annotate",
 	  .write = capture_write, .write_calls = capture_write, .write_end = capture_end,
 	  .is_binary = true, .is_capture = true },
+	{ "markdown", ".md", "for a ticket", .write = markdown_write,
+	  .write_calls = markdown_write_calls, .write_answers = why_markdown_write,
+	  .is_prose = true },
 };
 
 const struct format *format_at(size_t index)
@@ -83,12 +88,33 @@ struct error *format_by_ending(const char *path, const struct format **format)
 			    "Add -f FORMAT, or end it in one of%s.", all.text);
 }
 
+static void write_why(const struct format *format, FILE *out, const struct profile *profile,
+		      const struct report_options *options)
+{
+	static const struct schema keys = { 4,
+					    { KEY_FINDING, KEY_EXECNAME, KEY_USTACK, KEY_STACK } };
+	AUTO(answers_release) answer_list answers = {};
+	AUTO(profile_guard) struct profile *table = NULL;
+	AUTO(profile_guard) struct profile *shown = NULL;
+
+	if (format->write_answers) {
+		why_answer(profile, &options->asking, vec_push(&answers, (struct answer){}));
+		format->write_answers(out, &answers, options);
+		return;
+	}
+	table = why_table(profile, true);
+	error_free(profile_regroup(table, &keys, &shown)); /* it has them all */
+	format->write(out, shown, options);
+}
+
 void report_write(const struct format *format, FILE *out, const struct profile *profile,
 		  const struct report_options *options)
 {
 	AUTO(profile_guard) struct profile *flat = NULL;
 
-	if (!profile_has_calls(profile)) {
+	if (why_can_answer(profile) && !format->is_capture) {
+		write_why(format, out, profile, options);
+	} else if (!profile_has_calls(profile)) {
 		format->write(out, profile, options);
 	} else if (format->write_calls) {
 		format->write_calls(out, profile, options);

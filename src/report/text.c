@@ -161,6 +161,9 @@ static void write_rows(FILE *out, struct page *page)
 		add_headings(page);
 	for (size_t i = page->ranking.count; i-- && ranking_row(&page->ranking, i, &row);) {
 		add_row(page, &row);
+		if (page->options->other_share && !row.key && !row.is_lost)
+			*page->options->other_share = MAX(*page->options->other_share,
+							  table_share(page->table, &row.totals));
 		if (page->text.len > WRITE_SIZE)
 			flush_text(out, &page->text);
 	}

@@ -65,7 +65,8 @@ static const char *futex_text(const struct sample *sample, const uint64_t *words
 {
 	if (!format_named_lock(sample, words[0], words[1], text))
 		buffer_printf(text, "%s 0x%" PRIx64,
-			      collector_text(sample->session->collector, words[1]), words[0]);
+			      collector_text(sample->session->collector, words[1]) ?: MARKER_OTHER,
+			      words[0]);
 	if (words[2] != KT_FUTEX_MUTEX)
 		buffer_puts(text, words[2] == KT_FUTEX_WAKE ? " (wake)" : " (condition)");
 	return text->text;

@@ -50,6 +50,8 @@ static union cell make_cell(const struct sample *sample, size_t position)
 	else if (key_info(kind)->type == CELL_TEXT)
 		cell.text = profile_text(sample->session->profile,
 					 sample_text(sample, kind, raw->words[position], &scratch));
+	else if (kind == KEY_WTID)
+		cell.number = sample_waker_marker(sample) ? 0 : raw->waker.task->tid;
 	else
 		cell.number = (int64_t)*raw->words[position];
 	return cell;

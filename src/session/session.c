@@ -114,7 +114,9 @@ struct error *session_open(const struct query *query, const char *command_line,
 	begin_profile(session, &(struct origin){ .host = system.nodename,
 						 .kernel = system.release,
 						 .architecture = system.machine,
-						 .command_line = command_line });
+						 .command_line = command_line,
+						 .missing_hooks = collector_missing_hooks(
+							 session->collector) });
 	*result = TAKE(session);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include "internal.h"
 
 #include <string.h>
+#include <unistd.h>
 
 const struct frame *sample_marker(const struct sample *sample, const char *label)
 {
@@ -49,7 +50,7 @@ struct sample sample_of(struct session *session, const struct raw_row *raw)
 	size_t skipped;
 
 	frames->len = 0;
-	if (raw->is_unsampled)
+	if (raw->is_unsampled || raw->is_stackless)
 		vec_push(frames, sample_marker(&sample, MARKER_UNSAMPLED));
 	else if (raw->is_user_mode)
 		vec_push(frames, sample_marker(&sample, sample_outside_kernel(&sample)));
@@ -120,7 +121,7 @@ static const struct stack *user_stack(const struct sample *sample, size_t wanted
 	const struct raw_row *raw = sample->raw;
 	bool is_cut;
 
-	if (raw->is_unsampled)
+	if (raw->is_unsampled || raw->is_stackless)
 		return make_stack(sample, sample->frames, 1, false, wanted);
 	is_cut = name_user_frames(sample, &raw->user, wanted);
 	if (frames->len == 1 && is_site_of_exec(sample))
@@ -184,9 +185,12 @@ const char *sample_waker_marker(const struct sample *sample)
 	if (raw->is_throttled)
 		return MARKER_TIMER;
 	if (!raw->waker.task)
-		return MARKER_UNKNOWN;
+		return raw->is_stackless && !raw->is_unsampled ? MARKER_UNSAMPLED : MARKER_UNKNOWN;
 	if (raw->is_runnable && raw->waker.task->is_idle_task)
 		return MARKER_IDLE;
+	if (raw->is_runnable && sample->session->query->target.omits_self &&
+	    raw->waker.task->tid == getpid())
+		return MARKER_TRACING;
 	return name_wakeup(sample).marker;
 }
 

@@ -67,6 +67,13 @@ static const char *errno_text(struct collector *collector, uint64_t outcome, str
 	return outcome_text((int)outcome, scratch);
 }
 
+static const char *side_text(uint64_t file)
+{
+	uint64_t side = file >> KT_NAME_SIDE_SHIFT & KT_SIDE_MASK;
+
+	return side == KT_SERVER ? "server" : side == KT_CLIENT ? "client" : MARKER_NONE;
+}
+
 static const char *name_text(const void *name, struct buffer *scratch)
 {
 	buffer_add(scratch, name, RAW_TEXT_SIZE);
@@ -119,7 +126,9 @@ const char *sample_text(const struct sample *sample, enum key_kind kind, const u
 	case KEY_TEXT:
 		return *words < session->query->texts.len ? session->query->texts.at[*words] : NULL;
 	case KEY_FILE:
-		return collector_text(session->collector, *words);
+		return collector_text(session->collector, *words) ?: MARKER_OTHER;
+	case KEY_SIDE:
+		return side_text(*words);
 	case KEY_REGION:
 		return collector_text(session->collector, *words ?: KT_NAME_UNKNOWN);
 	case KEY_OUTCOME:

@@ -1,6 +1,7 @@
 """compare.py [NAME...]: measures ktally beside its peers. Run it as root, on a quiet machine."""
 import sys
 
+import answering
 import dlang
 import growth
 import reporting
@@ -10,7 +11,7 @@ import unwinding
 
 USUAL = [sampling.startup, sampling.answer, sampling.per_sample, sampling.missing,
          sampling.slowdown, unwinding.user_stacks, syscalls.per_call, syscalls.per_file,
-         reporting.interrupt, growth.growth, dlang.one_liners]
+         reporting.interrupt, growth.growth, dlang.one_liners, answering.why]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in [*USUAL, reporting.lines]}
 
 if __name__ == "__main__":

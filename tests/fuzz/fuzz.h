@@ -22,6 +22,7 @@ TARGET(python);
 TARGET(folded);
 TARGET(capture);
 TARGET(profile);
+TARGET(why);
 
 /* Writes the few files of /proc and /sys that the targets read. */
 void fuzz_furnish(const struct sandbox *machine);

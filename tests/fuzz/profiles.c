@@ -4,6 +4,7 @@
 #include "calls.h"
 #include "condition.h"
 #include "fuzz.h"
+#include "why_tables.h"
 #include "report.h"
 
 #include <endian.h>
@@ -366,4 +367,97 @@ TARGET(profile)
 	capture_end(out);
 	fclose(out);
 	read_and_use(machine, capture, length);
+}
+
+/* The words that the patterns of `ktally why` go by. */
+static const char *choose_word(struct choices *choices, enum key_kind kind)
+{
+	const char *const *const words[KEY_KINDS] = {
+		[KEY_REASON] = NAMES("running", "runqueue", "throttled", "disk", "lock", "pipe",
+				     "network", "event", "timer", "other"),
+		[KEY_SYSCALL] = NAMES(MARKER_USER, MARKER_PAGE_FAULT, MARKER_UNSAMPLED, "read",
+				      "write", "fsync", "openat", "accept", "futex", "flock", "brk",
+				      "poll", "execve", "[kernel thread]"),
+		[KEY_FILE] = NAMES(MARKER_NONE, "/a/b", "/a/c", "pipe", "tcp a:1"),
+		[KEY_SIDE] = NAMES(MARKER_NONE, "client", "server"),
+		[KEY_LOCK] = NAMES(MARKER_NONE, "a", "a (wake)", "[mutex]"),
+		[KEY_WAKER] = NAMES(MARKER_NONE, MARKER_IDLE, "a", "b"),
+	};
+	size_t count = 0, choice;
+
+	while (words[kind] && words[kind][count])
+		count++;
+	choice = choose(choices, count + 1);
+	return choice < count ? words[kind][choice] : choose_text_or_none(choices);
+}
+
+static const struct stack *choose_why_stack(struct choices *choices, struct profile *profile)
+{
+	const struct frame *marker = profile_marker(profile, MARKER_UNSAMPLED);
+
+	return choose(choices, 4) ? choose_cell(choices, profile, CELL_STACK).stack :
+				    profile_stack(profile, &marker, 1);
+}
+
+/* A `tame` table has times that a run could have, so that they can be checked. */
+static void choose_why_table(struct choices *choices, struct profile *profile,
+			     const struct table_spec *spec, bool is_tame)
+{
+	struct table *table = profile_add_table(profile, spec);
+
+	table->accounts.coverage = (struct coverage){ 100, .running_ns = choose(choices, 101) };
+	for (size_t rows = choose(choices, 24); rows; rows--) {
+		struct totals totals = choose_totals(choices);
+		union cell key[MAX_KEYS];
+
+		for (size_t i = 0; i < spec->schema.count; i++) {
+			enum key_kind kind = spec->schema.kinds[i];
+
+			if (key_info(kind)->type == CELL_NUMBER)
+				key[i].number = (int64_t)choose(choices, 5) - 1;
+			else if (key_info(kind)->type == CELL_TEXT)
+				key[i].text = profile_text(profile, choose_word(choices, kind));
+			else
+				key[i].stack = choose_why_stack(choices, profile);
+		}
+		if (is_tame)
+			totals =
+				(struct totals){ 100ULL * choose(choices, 256),
+						 .sum = choose(choices, 256) * (int64_t)NS_PER_MS };
+		table_add(table, key, &totals);
+	}
+}
+
+/* However it is spread and followed, no time is made or lost. */
+static void assert_time_is_kept(const struct profile *profile)
+{
+	AUTO(profile_guard) struct profile *rows = why_table(profile, false);
+	AUTO(profile_guard) struct profile *findings = why_table(profile, true);
+	AUTO(answer_release) struct answer answer;
+	int64_t whole = profile->tables.at[0]->totals.sum, accounted = 0;
+
+	why_answer(profile, &(struct asking){}, &answer);
+	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
+		accounted += (int64_t)answer.time_ns[activity];
+	assert_in_range(accounted + 100 - whole, 0, 200);
+	assert_in_range(rows->tables.at[0]->totals.sum + 100 - whole, 0, 200);
+	assert_in_range(findings->tables.at[0]->totals.sum + 100 - (int64_t)answer.at_work_ns, 0,
+			200);
+}
+
+TARGET(why)
+{
+	struct table_spec wall = { ROLE_OFF_CPU, "wall", MEASURE_TIME, UNIT_NANOSECONDS,
+				   .schema = WHY_WALL_KEYS };
+	struct table_spec calls = { ROLE_CALL_COUNTS, "syscalls", .schema = WHY_CALL_KEYS };
+	struct choices choices = { text, text + size };
+	bool is_tame = choose(&choices, 2);
+	struct origin origin = { .duration_ns = is_tame ? NS_PER_S : choose_number(&choices) };
+	AUTO(profile_guard) struct profile *profile = profile_new(&origin);
+
+	choose_why_table(&choices, profile, &wall, is_tame);
+	choose_why_table(&choices, profile, &calls, is_tame);
+	if (is_tame)
+		assert_time_is_kept(profile);
+	report(machine, profile, hash_bytes(text, size));
 }

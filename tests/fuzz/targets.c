@@ -45,6 +45,7 @@ void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size
 		{ "folded", fuzz_folded },
 		{ "capture", fuzz_capture },
 		{ "profile", fuzz_profile },
+		{ "why", fuzz_why },
 	};
 	AUTO_FREE char *text = text_copy_part(bytes, size);
 

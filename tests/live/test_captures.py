@@ -48,7 +48,7 @@ def test_a_report_from_a_capture_is_the_live_report(host, recording):
 def test_the_aggregations_of_a_d_program_can_be_captured(host):
     assert_replays(host, """ktally OUTPUTS -o live.txt -c 'kernel_spin 50' -n '
         syscall::read:entry /pid == $target/ { @a[execname] = quantize(arg2); @b = max(arg2); }'
-        """, but=[".txt"])
+        """, but=[".txt", ".md"])
 
     assert "Distribution" in host.read("live.txt")
     replayed = host.run("ktally report live.ktally -f dtrace").ok().stdout

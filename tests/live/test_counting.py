@@ -74,6 +74,7 @@ def test_every_format_gives_the_number_lost(host):
     lost = parse_json(host.read("run.json"))[0]["lost"]
     patterns = {
         "text": rf"\[lost\] +{lost} ",
+        "markdown": rf"\n     +\[lost\] +{lost} ",
         "tree": rf" {lost} .*\[lost\]",
         "dtrace": rf"\[lost\] +{lost}\n",
         "folded": rf"\[lost\] {lost}\n",

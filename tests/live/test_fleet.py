@@ -9,7 +9,7 @@ PLAYBOOK = paths.TESTS.parent / "examples/ansible/capture.yml"
 NO_CAPABILITIES = "setpriv --bounding-set=-all --inh-caps=-all"
 
 
-def add_host(folder, name, faults, prefix=""):
+def add_host(folder, name, faults, prefix="", work="user_spin 200"):
     """Ansible does everything on a host through its Python, so that is where the name changes."""
     python = folder / f"python-{name}"
     python.write_text(f"""#!/bin/sh
@@ -20,14 +20,16 @@ def add_host(folder, name, faults, prefix=""):
     python.chmod(0o755)
     return {"ansible_connection": "local", "ansible_become": False,
             "ansible_python_interpreter": str(python),
-            "ktally_arguments": f"-e page-faults -- faults {faults}"}
+            "ktally_arguments": f"-e page-faults -- faults {faults}",
+            "ktally_why_arguments": f"-F 997 -- {work}"}
 
 
 @pytest.mark.skipif(not paths.STATIC.exists(), reason="needs `make static`")
 def test_the_playbook_merges_the_hosts_that_answer_and_cleans_up_on_all(host):
     hosts = {"broken": add_host(host.scratch, "broken", 500, NO_CAPABILITIES),
              "web1": add_host(host.scratch, "web1", 300),
-             "web2": add_host(host.scratch, "web2", 700)}
+             "web2": add_host(host.scratch, "web2", 700,
+                              work="dd if=/dev/zero of=/dev/null bs=1 count=1M")}
     (host.scratch / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts}}))
 
     play = host.run(f"""
@@ -48,3 +50,5 @@ def test_the_playbook_merges_the_hosts_that_answer_and_cleans_up_on_all(host):
     assert (counts["web1", "faulting"], counts["web2", "faulting"]) == (300, 700)
     assert merged["samples"] == parts[0]["samples"] + parts[1]["samples"]
     assert "web2" in host.read("results/fleet.txt")
+    assert "1 of 2 differs from the rest: web2" in play.stdout
+    assert "tiny-io" in host.read("results/why.md")

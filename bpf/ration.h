@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0) */
+/* What a query with a budget does less of, where events come too often. */
+#ifndef KTALLY_BPF_RATION_H
+#define KTALLY_BPF_RATION_H
+
+#include "task.h"
+
+#define USUAL_BURST 16 /* absences whose stacks may be taken ahead of their time */
+#define RARE_BURST 128
+#define RARITY_BITS 26 /* of the time: a kind of wait is rare if it has had no stack for 67 ms */
+
+/*
+ * Whether this absence gets its stacks. Part of the ration is kept for rare kinds of wait, so that
+ * a thread's one fsync is not crowded out by its many polls.
+ */
+static __always_inline bool stacks_are_due(struct kt_percpu *percpu)
+{
+	__u64 pause_ns = plan.absence.stack_pause_ns, now = percpu->now_ns, kind, *seen;
+
+	kind = kt_hash_word(bpf_get_current_pid_tgid(), now >> RARITY_BITS);
+	kind = kt_hash_word(kt_hash_word(kind, percpu->syscall), percpu->file ^ percpu->lock);
+	seen = &percpu->kinds_with_stacks[kind % KT_KINDS_OF_WAIT];
+	if (percpu->resume_ns > now + pause_ns * (*seen == kind ? USUAL_BURST : RARE_BURST))
+		return false;
+	*seen = kind;
+	percpu->resume_ns = (percpu->resume_ns > now ? percpu->resume_ns : now) + pause_ns;
+	return true;
+}
+
+/* Wakes the collector, which takes the hook off or raises the limit. */
+static __always_inline void report_spent_ration(struct kt_percpu *percpu)
+{
+	struct kt_message message = { .type = KT_MESSAGE_FILLING };
+
+	if (percpu->firings >= READ_ONCE(percpu->firing_limit) &&
+	    !bpf_ringbuf_output(&messages, &message, sizeof(message), BPF_RB_FORCE_WAKEUP))
+		WRITE_ONCE(percpu->firing_limit, -1ULL);
+}
+
+#endif

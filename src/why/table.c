@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+/* The slices as a table again, for every format and for later questions. */
+#include "internal.h"
+
+#include <string.h>
+
+static void add_to_mode(struct modes *modes, enum activity activity, uint64_t amount)
+{
+	if (activity == ACTIVITY_USER)
+		modes->user += amount;
+	else if (activity == ACTIVITY_KERNEL)
+		modes->kernel += amount;
+	else
+		modes->idle += amount;
+}
+
+static void add_slice(struct table *table, const struct slice *slice, double ns)
+{
+	struct totals totals = { .count = whole_number(slice->count),
+				 .sum = (int64_t)whole_number(ns) };
+	const struct schema *schema = &table->spec.schema;
+	union cell key[MAX_KEYS];
+
+	memcpy(key, slice->key, sizeof(slice->key));
+	key[WHY_WALL_KEY_COUNT].text = slice->finding;
+	for (size_t i = 0; i < schema->count; i++) {
+		if (key_info(schema->kinds[i])->type == CELL_TEXT)
+			key[i].text = profile_text(table->profile, key[i].text);
+	}
+	table_add(table, key, &totals);
+	table->accounts.samples.kernel += totals.count;
+	add_to_mode(&table->accounts.weights, slice->activity, totals.sum);
+}
+
+struct profile *why_table(const struct profile *from, bool with_findings)
+{
+	struct profile *profile = profile_copy(from);
+	const struct table *wall = profile_table(profile, ROLE_OFF_CPU);
+	struct table_spec spec = wall->spec;
+	struct accounts accounts = wall->accounts;
+	AUTO(why_release) struct why why;
+	struct table *table;
+
+	why_open(&why, profile, &(struct asking){});
+	if (with_findings) {
+		findings_assign(&why, NULL);
+		spec.schema.kinds[spec.schema.count++] = KEY_FINDING;
+	}
+	profile_drop_tables(profile, profile_roles(profile));
+	table = profile_add_table(profile, &spec);
+	accounts.samples = accounts.weights = (struct modes){};
+	table->accounts = accounts;
+	vec_for_each(slice, &why.slices) {
+		double ns = with_findings ? slice_weight(*slice) : (*slice)->ns;
+
+		if (ns)
+			add_slice(table, *slice, ns);
+	}
+	return profile;
+}

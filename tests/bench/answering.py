@@ -1,0 +1,97 @@
+"""What `ktally why` costs its target."""
+import contextlib
+import re
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import tools
+
+ROUNDS = 15
+SECONDS = 5  # why's default
+
+# A target's pid, and how to read the work that it has done so far.
+Target = tuple[int, Callable[[], int]]
+
+
+def _servers() -> str:
+    return tools.output_of([str(tools.HERE.parent / "live/fetch-servers")]).strip()
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _ask(port: int, request: bytes, pattern: bytes) -> int:
+    with socket.create_connection(("127.0.0.1", port)) as peer:
+        peer.sendall(request)
+        reply = b""
+        while not (found := re.search(pattern, reply)):
+            reply += peer.recv(65536)
+        return int(found[1])
+
+
+@contextlib.contextmanager
+def _loaded(server: tools.Command, client: tools.Command) -> Iterator[int]:
+    """Each has a CPU of its own, so on two CPUs none is left for ktally."""
+    with tools.running(["taskset", "-c", "0", *server], cwd=tools.SCRATCH.name) as process:
+        time.sleep(1)
+        with tools.running(["taskset", "-c", "1", *client]):
+            time.sleep(1)
+            yield process.pid
+
+
+@contextlib.contextmanager
+def _redis() -> Iterator[Target]:
+    port, programs = _free_port(), f"{_servers()}/usr/bin"
+    with _loaded([f"{programs}/redis-server", "--bind", "127.0.0.1", "--port", str(port),
+                  "--save", ""],
+                 [f"{programs}/redis-benchmark", "-p", str(port), "-t", "set", "-q",
+                  "-n", "2000000000"]) as pid:
+        yield pid, lambda: _ask(port, b"info stats\r\n", rb"total_commands_processed:(\d+)\r")
+
+
+@contextlib.contextmanager
+def _nginx() -> Iterator[Target]:
+    port, folder = _free_port(), Path(tools.SCRATCH.name)
+    (folder / "index.html").write_bytes(bytes(2000))
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; user root; pid nginx.pid; events {{}}
+        http {{ access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
+                uwsgi_temp_path t; scgi_temp_path t; keepalive_requests 1000000;
+                server {{ listen 127.0.0.1:{port}; root {folder};
+                          location /status {{ stub_status; }} }} }}""")
+    with _loaded([f"{_servers()}/usr/sbin/nginx", "-p", str(folder), "-e", "log",
+                  "-c", "nginx.conf"],
+                 ["wrk", "-t1", "-c50", "-d1h", f"http://127.0.0.1:{port}/index.html"]) as pid:
+        yield pid, lambda: _ask(port, b"GET /status HTTP/1.0\r\n\r\n", rb"\n \d+ \d+ (\d+) ")
+
+
+@contextlib.contextmanager
+def _dd() -> Iterator[Target]:
+    with tools.running(["dd", "if=/dev/zero", "of=/dev/null", "bs=1"]) as process:
+        counts = Path(f"/proc/{process.pid}/io")
+        yield process.pid, lambda: int(counts.read_text().split()[1])
+
+
+def _rate(work_done: Callable[[], int], command: tools.Command) -> float:
+    start, before = time.perf_counter(), work_done()
+    subprocess.run(command, check=True, capture_output=True)
+    return (work_done() - before) / (time.perf_counter() - start)
+
+
+def why() -> None:
+    """From ktally's start to its exit, against the mean of the spells before and after."""
+    for name, target in {"redis": _redis, "nginx": _nginx, "dd bs=1": _dd}.items():
+        with target() as (pid, work_done):
+            alone, losses = [_rate(work_done, ["sleep", str(SECONDS / 2)])], []
+            for _ in range(ROUNDS):
+                watched = _rate(work_done, [tools.KTALLY, "why", "-p", str(pid)])
+                alone.append(_rate(work_done, ["sleep", str(SECONDS / 2)]))
+                losses.append(100 * (1 - watched / ((alone[-1] + alone[-2]) / 2)))
+        tools.show(f"{name} alone", "a second", {"work": alone})
+        lost = tools.show(f"Throughput that {name} loses", "%", {"ktally why": losses})
+        tools.judge("in percent", lost["ktally why"], 5)
