@@ -116,7 +116,7 @@ GLOBAL_FUNCTION int describe_return(__u32 index)
 		percpu->file =
 			name_file_of_call(index, percpu->syscall,
 					  percpu->error ? UNDER_WAY : SUCCEEDED, percpu->now_ns);
-	if (USES(KT_OP_LOCK_KIND))
+	if (USES(KT_OP_LOCK_KIND) && PROBE_MAY(has_locks))
 		describe_futex(percpu, index);
 	percpu->outcome = percpu->error;
 	if (USES(KT_OP_OUTCOME))

@@ -80,7 +80,8 @@ static __always_inline struct kt_percpu *build_key(void *ctx, __u32 index, __u32
 		     !(percpu->flags & KT_ROW_STACKLESS);
 	if (has_stacks && depth && !(percpu->flags & KT_ROW_USER_MODE))
 		add_kernel_stack(ctx, percpu, depth);
-	if (variant == GENERAL && plan.needs_process && action->names_user_code)
+	if (variant == GENERAL && plan.needs_process && PROBE_MAY(names_user_code) &&
+	    action->names_user_code)
 		add_user_stack(ctx, percpu, index, has_stacks ? action->user_depth : 0);
 	return percpu;
 }

@@ -86,6 +86,12 @@ static __always_inline bool is_timed_already(const struct kt_percpu *percpu, __u
 	return false;
 }
 
+/* Otherwise the probe is there only to give other events the key lock. */
+static __always_inline bool counts_waits(void)
+{
+	return probe_at(plan.span.probe)->action_count;
+}
+
 GLOBAL_FUNCTION int begin_spin(__u64 lock, __u64 tag, __u32 flags)
 {
 	__u32 index = span_index();
@@ -93,7 +99,7 @@ GLOBAL_FUNCTION int begin_spin(__u64 lock, __u64 tag, __u32 flags)
 	__s64 syscall = subject_syscall();
 	struct kt_spin *spin;
 
-	if (!percpu || !probe_at(plan.span.probe)->action_count || !syscall_is_wanted(syscall) ||
+	if (!counts_waits() || !percpu || !syscall_is_wanted(syscall) ||
 	    !subject_is_wanted(index) || is_timed_already(percpu, lock, tag) || is_own_lock(lock))
 		return 0;
 	spin = spin_for(percpu, tag);
@@ -109,7 +115,7 @@ static __always_inline bool end_spin(struct kt_percpu *percpu, __u32 index, __u6
 	struct kt_spin *spin = spin_for(percpu, tag);
 	struct kt_span wait;
 
-	if (!spin->wait.start_ns || spin->tag != tag)
+	if (!counts_waits() || !spin->wait.start_ns || spin->tag != tag)
 		return false;
 	wait = spin->wait;
 	spin->wait.start_ns = 0;
@@ -128,7 +134,8 @@ static __always_inline bool end_wait(struct kt_percpu *percpu, __u32 index, __u6
 
 	if (!is_wait_for(span, lock) || !span_begin_firing(percpu, index))
 		return false;
-	describe_task(percpu, index);
+	if (counts_waits())
+		describe_task(percpu, index);
 	if (!span_end_on_cpu(percpu))
 		span_end_resumed(percpu, current_thread());
 	return true;
@@ -145,7 +152,7 @@ int on_lock_begin(struct bpf_raw_tracepoint_args *ctx)
 	__s64 syscall;
 
 	if ((flags & (KT_LOCK_SPINS | KT_LOCK_MUTEX)) == KT_LOCK_SPINS)
-		return begin_spin(lock, lock, flags);
+		return counts_waits() ? begin_spin(lock, lock, flags) : 0;
 	syscall = subject_syscall();
 	if (percpu && !is_wait_for(current_span(), lock) && span_may_begin(percpu, index, syscall))
 		begin_wait(&percpu->span, lock, flags, syscall);
@@ -161,7 +168,8 @@ int on_lock_end(struct bpf_raw_tracepoint_args *ctx)
 	if (!percpu ||
 	    !(end_spin(percpu, index, ctx->args[0]) || end_wait(percpu, index, ctx->args[0])))
 		return 0;
-	run_trace_probe(ctx, index, this_probe());
+	if (counts_waits())
+		run_trace_probe(ctx, index, this_probe());
 	percpu_exit(percpu);
 	return 0;
 }

@@ -80,6 +80,9 @@ static __always_inline const volatile struct kt_probe *probe_at(__u64 probe)
 	return &plan.probes[probe % KT_MAX_PROBES];
 }
 
+/* Whether this copy of a program can need something. The scheduler's serves several probes. */
+#define PROBE_MAY(member) (this_probe() >= KT_MAX_PROBES || probe_at(this_probe())->member)
+
 static __always_inline __u32 percpu_index(__u64 probe)
 {
 	return probe * plan.geometry.cpus + bpf_get_smp_processor_id();

@@ -70,6 +70,8 @@ struct query {
 	VEC(struct table_spec) aggregations;
 	struct target target;
 	unsigned int max_rows; /* in each CPU's table; 0 to suit the events */
+	unsigned int
+		new_threads; /* room for so many beyond those at the start; 0 for the default */
 	text_list texts;
 
 	uint32_t syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
@@ -150,7 +152,7 @@ MUST_CHECK struct error *query_add_hidden_key(struct query *query, size_t aggreg
 MUST_CHECK struct error *query_add_calls(struct query *query, const struct schema *by,
 					 uint64_t frequency, unsigned int depth,
 					 const struct log *log);
-/* Adds the tables of `ktally why`, which why_tables.h describes. With 0, the frequency is its default. */
+/* Adds the tables of `ktally why`, which why_tables.h describes.  */
 MUST_CHECK struct error *query_add_why(struct query *query, uint64_t frequency,
 				       const struct log *log);
 

@@ -93,6 +93,7 @@ struct kt_probe {
 	__u8 times_threads; /* a sample weighs its thread's time on the CPU since the last */
 	__u8 keeps_idle; /* with that: the idle task is sampled too */
 	__u8 is_rationed;
+	__u8 names_user_code, has_locks; /* some action of it does */
 };
 
 struct kt_filter {

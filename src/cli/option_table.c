@@ -163,7 +163,7 @@ static const struct option_spec option_specs[] = {
 	  IN_SAMPLE | IN_TOP, TEXTS(events), .section = "What to count" },
 	{ 'F', "frequency", "HZ", "samples a second on each CPU (default: 997)",
 	  IN_SAMPLE | IN_SYSCALLS | IN_TOP, NUMBER(frequency, 1, INT32_MAX) },
-	{ 'F', "frequency", "HZ", "samples a second on each CPU (default: 199)",
+	{ 'F', "frequency", "HZ", "samples a second on each CPU (default: 97, or 199 in a short run)",
 	  IN_WHY, NUMBER(frequency, 1, INT32_MAX) },
 	{ 0, "period", "N", "one sample every N events",
 	  IN_SAMPLE | IN_TOP, NUMBER(period, 1, INT64_MAX) },

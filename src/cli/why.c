@@ -5,6 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SLOW_FREQUENCY 97
+#define FAST_FREQUENCY 199
+#define FEW_THREADS 1024
+
 struct asker {
 	struct run run;
 	struct fail_if fail_if;
@@ -63,6 +67,14 @@ static struct error *check_keys(const struct query *query, const struct schema *
 	return error;
 }
 
+/* The clock costs more than all else, so it is fast only for a run that may be short. */
+static uint64_t frequency_for(const struct options *options)
+{
+	bool is_long = options->duration_ns >= WHY_DURATION_NS && !options->child_argv.len;
+
+	return options->frequency ?: is_long ? SLOW_FREQUENCY : FAST_FREQUENCY;
+}
+
 static struct error *watch(struct options *options, struct console *console, int *status)
 {
 	struct asker asker = { .run = { .options = options, .console = console } };
@@ -72,10 +84,12 @@ static struct error *watch(struct options *options, struct console *console, int
 	options->descendants |= options->pids.len && !options->no_children;
 	if (!options->duration_ns && !options->child_argv.len)
 		options->duration_ns = WHY_DURATION_NS;
+	/* A running target seldom adds many, and each takes 9 KiB that must be cleared. */
+	run->query.new_threads = options->child_argv.len ? 0 : FEW_THREADS;
 	asker.fail_if = fail_if_from_options(options, &console->log);
-	error = query_target_from_options(&run->query, options, &console->log)	      ?:
-			query_add_why(&run->query, options->frequency, &console->log) ?:
-			check_keys(&run->query, &options->keys)			      ?:
+	error = query_target_from_options(&run->query, options, &console->log)		  ?:
+			query_add_why(&run->query, frequency_for(options), &console->log) ?:
+			check_keys(&run->query, &options->keys)				  ?:
 			run_loop(run, take_step, &asker);
 	*status = run->status;
 	run_close(run);

@@ -82,7 +82,7 @@ static void probe_kernel(struct collector *collector)
 }
 
 /* Room for twice the threads that exist now: /proc/loadavg has "RUNNING/ALL". */
-static unsigned int thread_capacity(const struct kt_plan *plan)
+static unsigned int thread_capacity(const struct kt_plan *plan, unsigned int new_threads)
 {
 	AUTO_BUFFER struct buffer load = {};
 	const char *all;
@@ -91,7 +91,7 @@ static unsigned int thread_capacity(const struct kt_plan *plan)
 		return 1;
 	error_discard(file_read("/proc/loadavg", 256, &load));
 	all = strchr(buffer_text(&load), '/');
-	return FEWEST_THREADS + (all ? 2 * strtoul(all + 1, NULL, 10) : 0);
+	return (new_threads ?: FEWEST_THREADS) + (all ? 2 * strtoul(all + 1, NULL, 10) : 0);
 }
 
 static void size_maps(struct collector *collector)
@@ -104,7 +104,8 @@ static void size_maps(struct collector *collector)
 	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
 	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);
 	bpf_map__set_max_entries(bpf->maps.messages, plan->message_ring_size);
-	bpf_map__set_max_entries(bpf->maps.threads, thread_capacity(plan));
+	bpf_map__set_max_entries(bpf->maps.threads,
+				 thread_capacity(plan, collector->query->new_threads));
 	bpf_map__set_value_size(bpf->maps.threads,
 				sizeof(struct kt_thread) +
 					(parked ? parked + KT_BLOCK_WORDS : 0) * sizeof(uint64_t));

@@ -140,6 +140,11 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 			TRY(add_action(plan, query, clause, i));
 	}
 	probe->action_count = plan->action_count - probe->first_action;
+	for (size_t i = probe->first_action; i < plan->action_count; i++) {
+		probe->names_user_code |= plan->wire.actions[i].names_user_code;
+		probe->has_locks |= (schema_keys(&plan->actions[i].statement->schema) &
+				     (KEY_BIT(KEY_LOCK) | KEY_BIT(KEY_REASON))) != 0;
+	}
 	return event_info(event)->begin ? plan_timing(&plan->wire, event, number) : NULL;
 }
 

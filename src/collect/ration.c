@@ -9,9 +9,10 @@
 #include <errno.h>
 #include <sys/timerfd.h>
 
-#define MOST_SAVED_NS (NS_PER_S / 2) /* a run begins with this much, so a short one is exact */
-#define WINDOW_NS (NS_PER_S / 4) /* what must be saved up before the hook goes back */
-#define LEAST_SAVED_NS (NS_PER_S / 50) /* less is not worth another wake-up */
+#define MOST_SAVED_NS (2 * NS_PER_S) /* a run begins with this much, so a short one is exact */
+#define WINDOW_NS (700 * NS_PER_MS) /* what must be saved up before the hook goes back */
+#define LEAST_SAVED_NS (NS_PER_S / 20) /* less is not worth another wake-up */
+#define MOST_REST 200 /* times the time with the hook on, which is the most that it can have cost */
 #define FIRINGS_PER_NAME 8 /* what a new file costs the collector, in rows and texts */
 
 static bool is_rationed(const struct collector *collector, const struct percpu *percpu)
@@ -30,7 +31,7 @@ static void settle(struct collector *collector)
 {
 	struct ration *ration = &collector->ration;
 	uint64_t now = collector_end_ns(collector), most = 0;
-	int64_t passed = (int64_t)(now - ration->settled_ns);
+	int64_t passed = (int64_t)(now - ration->settled_ns), spent;
 
 	vec_for_each(percpu, &collector->percpus) {
 		uint64_t firings;
@@ -42,8 +43,8 @@ static void settle(struct collector *collector)
 		percpu->rationed.enabled_ns += passed;
 		percpu->rationed.running_ns += ration->link >= 0 ? passed : 0;
 	}
-	ration->saved_ns += passed - (int64_t)(most + FIRINGS_PER_NAME * ration->names) *
-					     ns_per_firing(collector);
+	spent = (int64_t)(most + FIRINGS_PER_NAME * ration->names) * ns_per_firing(collector);
+	ration->saved_ns += passed - MIN(spent, MOST_REST * passed);
 	ration->names = 0;
 	ration->saved_ns = MIN(ration->saved_ns, (int64_t)MOST_SAVED_NS);
 	ration->settled_ns = now;

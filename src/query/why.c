@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * The query of `ktally why`: all of each thread's time, and counts of its calls. The three rates
- * keep it within its budget, at about 1% of a CPU each.
+ * The query of `ktally why`: all of each thread's time, and counts of its calls. The rations
+ * keep it within its budget.
  */
 #include "query.h"
 #include "why_tables.h"
 
-#define CLOCK_FREQUENCY 199
-#define STACKS_A_SECOND 400
-#define CALLS_A_SECOND 20000
+#define STACKS_A_SECOND 250
+#define CALLS_A_SECOND 4000
+#define ROWS 1024 /* in a table: with those rates, few new ones come in a second */
 #define TLB_MISSES "tlb-misses"
 #define TLB_FREQUENCY 19
 
@@ -20,7 +20,7 @@ static struct error *add_wall(struct query *query, uint64_t frequency, const str
 	wall->ration = STACKS_A_SECOND;
 	query_add_sampling(query, query_add_probe(query, wall), &sampling);
 	TRY(event_parse("", "cpu-clock", &clock));
-	event_set_rate(clock, "", frequency ?: CLOCK_FREQUENCY, 0, log);
+	event_set_rate(clock, "", frequency, 0, log);
 	clock->keeps_idle = true; /* for the interrupts that land there */
 	query_add_wall_clock(query, clock);
 	query_add_probe(query, event_new(EVENT_LOCK_WAIT, "lock"));
@@ -58,6 +58,7 @@ struct error *query_add_why(struct query *query, uint64_t frequency, const struc
 {
 	query->target.omits_self = true;
 	query->makes_do = true;
+	query->max_rows = query->max_rows ?: ROWS;
 	TRY(add_wall(query, frequency, log));
 	add_call_counts(query);
 	return add_tlb_misses(query);

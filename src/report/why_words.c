@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define MOST_IN_OUTLINE 3
+#define MOST_IN_OUTLINE 4
 
 const char *evidence_name(enum evidence_kind kind)
 {
@@ -86,17 +86,29 @@ void format_evidence(const struct finding *finding, size_t width, text_list *lin
 		vec_push(lines, trace_line(trace, width));
 }
 
+static bool is_first_of_its_kind(const finding_list *findings, const struct finding *finding)
+{
+	for (const struct finding *other = findings->at; other < finding; other++) {
+		if (!strcmp(other->kind, finding->kind))
+			return false;
+	}
+	return true;
+}
+
 void format_outline(struct buffer *text, const struct answer *answer)
 {
 	const finding_list *lists[] = { &answer->findings, &answer->rest };
-	const char *gap = "";
+	size_t count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		for (size_t j = 0; j < MIN(lists[i]->len, MOST_IN_OUTLINE); j++, gap = ", ")
-			buffer_printf(text, "%s%s %.0f%%", gap, lists[i]->at[j].kind,
-				      100 * lists[i]->at[j].share);
+		vec_for_each(finding, lists[i]) {
+			if (count < MOST_IN_OUTLINE && is_first_of_its_kind(lists[i], finding))
+				buffer_printf(text, "%s%s %.0f%%", count++ ? ", " : "",
+					      finding->kind,
+					      100 * answer_share(answer, finding->kind));
+		}
 	}
-	if (!*gap)
+	if (!count)
 		buffer_puts(text, answer->verdict);
 }
 

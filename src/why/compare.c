@@ -37,18 +37,19 @@ static double median_share(const answer_list *answers, const char *kind)
 	return median;
 }
 
-static void consider(const answer_list *answers, struct answer *answer,
-		     const finding_list *findings)
+static bool find_unusual(answer_list *answers, struct answer *answer, const finding_list *findings,
+			 bool is_pattern)
 {
 	vec_for_each(finding, findings) {
 		double usual = median_share(answers, finding->kind);
-		double excess = answer_share(answer, finding->kind) - usual;
 
-		if (excess >= DIFFERENT && !answer->unusual) {
+		if (!answer->unusual && finding->is_pattern == is_pattern &&
+		    answer_share(answer, finding->kind) - usual >= DIFFERENT) {
 			answer->unusual = finding;
 			answer->usual_share = usual;
 		}
 	}
+	return answer->unusual;
 }
 
 static const char *name_of(const answer_list *answers, const struct answer *answer)
@@ -60,13 +61,19 @@ static const char *name_of(const answer_list *answers, const struct answer *answ
 	return answer->origin->host ?: answer->source;
 }
 
-/* Shares add up, so an answer with less of one kind has more of another. With two, both would. */
+/* Of two, each has more of something. Then a pattern says which is the odd one. */
 void answers_compare(answer_list *answers)
 {
+	bool has_pattern = false;
+
 	vec_for_each(answer, answers) {
 		answer->name = name_of(answers, answer);
-		consider(answers, answer, &answer->findings);
+		has_pattern |= find_unusual(answers, answer, &answer->findings, true);
+	}
+	vec_for_each(answer, answers) {
+		if (answers->len > 2 || !has_pattern)
+			find_unusual(answers, answer, &answer->findings, false);
 		if (answers->len > 2)
-			consider(answers, answer, &answer->rest);
+			find_unusual(answers, answer, &answer->rest, false);
 	}
 }

@@ -24,7 +24,7 @@ const char *rate_text(struct story *story, double rate)
 {
 	const struct why *why = story->why;
 	/* Where so few can be counted, counting them slows them noticeably. */
-	bool is_slowed = why->counted_ns < why->duration_ns / 10;
+	bool is_slowed = why->counted_ns < why->duration_ns / 25;
 	const char *about = is_slowed ? "at least " : calls_were_sampled(why) ? "about " : "";
 	double unit = rate < 100 ? 1 : pow(10, floor(log10(rate)) - 1);
 

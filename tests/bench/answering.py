@@ -10,7 +10,8 @@ from pathlib import Path
 import tools
 
 ROUNDS = 15
-SECONDS = 5  # why's default
+ALONE_SECONDS = 2
+SET_UP_SECONDS = 0.3
 
 # A target's pid, and how to read the work that it has done so far.
 Target = tuple[int, Callable[[], int]]
@@ -77,21 +78,43 @@ def _dd() -> Iterator[Target]:
         yield process.pid, lambda: int(counts.read_text().split()[1])
 
 
-def _rate(work_done: Callable[[], int], command: tools.Command) -> float:
-    start, before = time.perf_counter(), work_done()
-    subprocess.run(command, check=True, capture_output=True)
-    return (work_done() - before) / (time.perf_counter() - start)
+def _reading(work_done: Callable[[], int]) -> tuple[int, float]:
+    return work_done(), time.perf_counter()
+
+
+def _rate(first: tuple[int, float], last: tuple[int, float]) -> float:
+    return (last[0] - first[0]) / (last[1] - first[1])
+
+
+def _alone(work_done: Callable[[], int]) -> float:
+    start = _reading(work_done)
+    time.sleep(ALONE_SECONDS)
+    return _rate(start, _reading(work_done))
+
+
+def _watched(pid: int, work_done: Callable[[], int]) -> dict[str, float]:
+    start = _reading(work_done)
+    with subprocess.Popen([tools.KTALLY, "why", "-q", "-p", str(pid)],
+                          stdout=subprocess.DEVNULL) as ktally:
+        time.sleep(SET_UP_SECONDS)
+        begun = _reading(work_done)
+    assert ktally.returncode == 0
+    time.sleep(0.1)  # the kernel frees BPF objects after their process has gone
+    end = _reading(work_done)
+    return {"while it watches": _rate(begun, end), "with its set-up": _rate(start, end)}
 
 
 def why() -> None:
-    """From ktally's start to its exit, against the mean of the spells before and after."""
+    """Each run is set against the mean of the spells before and after it."""
     for name, target in {"redis": _redis, "nginx": _nginx, "dd bs=1": _dd}.items():
+        losses: dict[str, list[float]] = {}
         with target() as (pid, work_done):
-            alone, losses = [_rate(work_done, ["sleep", str(SECONDS / 2)])], []
+            alone = [_alone(work_done)]
             for _ in range(ROUNDS):
-                watched = _rate(work_done, [tools.KTALLY, "why", "-p", str(pid)])
-                alone.append(_rate(work_done, ["sleep", str(SECONDS / 2)]))
-                losses.append(100 * (1 - watched / ((alone[-1] + alone[-2]) / 2)))
+                rates = _watched(pid, work_done)
+                alone.append(_alone(work_done))
+                for spell, rate in rates.items():
+                    losses.setdefault(spell, []).append(100 - 200 * rate / sum(alone[-2:]))
         tools.show(f"{name} alone", "a second", {"work": alone})
-        lost = tools.show(f"Throughput that {name} loses", "%", {"ktally why": losses})
-        tools.judge("in percent", lost["ktally why"], 5)
+        for spell, lost in tools.show(f"Throughput that {name} loses", "%", losses).items():
+            tools.judge(f"{spell}, in percent", lost, 5)

@@ -32,15 +32,20 @@ CONTAINER = """
 """
 # For each page: the script to run before a command, by its number, and what each must print.
 INCIDENTS = {
-    "system-cpu": ({0: "copy 1M"},
-                   [r"% kernel", r"dd +read .*\n+\Z", "vfs_read", r"\n3\n\Z"]),
-    "syscalls": ({0: "copy 1"}, [r"(?s)(?=.*\bread +\d)(?=.*\bwrite +\d)", r"write +\d"]),
-    "softirq": ({0: "load_module ticker.ko"},
-                [r"", r"softirq +1 +ticker", "ticker`ticker_burn", r"\n3\n\Z"]),
-    "memory": ({0: "start churn"}, [r"churn +madvise", r"\[page fault\]"]),
-    "container": ({0: CONTAINER}, [r"/pods/web .*\n+\Z", r"dd +read .*\n+\Z", "sleep +timer"]),
-    "deploy": ({0: "copy 1M", 1: "kill $job; copy 64"},
-               ["", "", r"write .* grew", "", r"\n3\n\Z"]),
+    "slow": ({0: "start convoy held"},
+             [r"waits for convoy`table_lock", r"lock +convoy`table_lock", r"\n3\n\Z"]),
+    "system-cpu": ({0: "copy 1M"}, [r"dd runs in the kernel in read", r"% kernel",
+                                    r"dd +read .*\n+\Z", "vfs_read", r"\n3\n\Z"]),
+    "syscalls": ({0: "copy 1"},
+                 ["1 byte at a time", r"(?s)(?=.*\bread +\d)(?=.*\bwrite +\d)", r"write +\d"]),
+    "softirq": ({0: "load_module ticker.ko"}, ["Softirqs for timers", r"", r"softirq +1 +ticker",
+                                               "ticker`ticker_burn", r"\n3\n\Z"]),
+    "memory": ({0: "start churn"}, [r"churn .*(gives memory back|changes its memory map)",
+                                    r"churn +madvise", r"\[page fault\]"]),
+    "container": ({0: CONTAINER}, ["dd runs in the kernel in read", r"/pods/web .*\n+\Z",
+                                   r"dd +read .*\n+\Z", "sleep +timer"]),
+    "deploy": ({0: "copy 1M", 2: "kill $job; copy 64"},
+               ["", "", "", r"why-after.ktally .*tiny-io", "", r"write .* grew", "", r"\n3\n\Z"]),
 }
 
 
@@ -88,6 +93,8 @@ def follow(guest, steps, incident):
     script = [TRACE_TIMERS, HELPERS]
     for number, command in enumerate(steps):
         command = command.removeprefix("sudo ").replace("-d 10", "-d 1")
+        # This PMU counts time as TLB misses, so that finding may come first.
+        command = re.sub(r"(ktally why .*)--top 1", r"\1--top 0", command)
         script += [incident.get(number, ""), ": >$tracing/trace",
                    f"for tally in {PMU_TALLY}; do echo 0 >$tally; done",
                    f"(set +e; {command.replace('-F 99', f'-F {RATE}')}) >out{number} 2>err{number}",
@@ -99,7 +106,10 @@ def follow(guest, steps, incident):
         outputs.append(guest.read(f"err{number}") + guest.read(f"out{number}"))
         low, _ = warnings(outputs[-1])
         captures = re.findall(r"\w+\.ktally", command)
-        if re.search("ktally (report|diff)", command):
+        if "ktally why" in command:  # a sample that is missed costs it no time
+            assert not low
+            low_in_capture |= dict.fromkeys(captures, low)
+        elif re.search("ktally (report|diff)", command):
             assert low == [figure for name in captures for figure in low_in_capture[name]]
         else:
             # An emulated CPU misses timers, and an NMI that lands in a BPF hook is skipped.

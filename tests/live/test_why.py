@@ -133,12 +133,15 @@ def test_few_calls_are_all_counted_and_many_are_sampled(machine):
 
 @pytest.mark.only("5.10", "6.12", "7")
 def test_ktally_is_no_part_of_an_answer_about_the_whole_machine(guest):
-    answer = ask(guest, f"start {TINY}; why -d 2")
+    answer = ask(guest, f"start {TINY}; why -d 4")
 
     assert answer["target"] == "the whole machine" and "tiny-io" in patterns(answer)
     assert not re.search("ktally|tracing", json.dumps([[finding["summary"], finding["evidence"]]
                                                        for finding in answer["findings"]]))
     assert "ktally" not in guest.run("ktally report why.ktally --by execname -f folded").folded()
+    # The hook on calls came off, however long ktally was busy with names.
+    calls = guest.run("ktally report why.ktally -e syscalls --by execname -f json").report()
+    assert calls["coverage"] < 0.5
 
 
 def test_a_live_next_command_shows_the_same_share(host):
