@@ -96,7 +96,7 @@ void answer_release(struct answer *answer);
  * The time as one table, in which [unsampled] rows have the stacks of their like. With findings, it
  * has that key too: idle threads are left out, and a wait that was followed is its waker's work.
  */
-struct profile *why_table(const struct profile *profile, bool with_findings);
+struct profile *why_table(const struct profile *from, bool with_findings);
 
 MUST_CHECK struct error *why_check_kind(const char *kind);
 

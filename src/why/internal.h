@@ -103,7 +103,7 @@ static inline bool is_marker(const char *text)
 /* A capture can hold sums of any size. */
 static inline uint64_t whole_number(double amount)
 {
-	return (uint64_t)MIN(amount + 0.5, INT64_MAX / 2.0);
+	return (uint64_t)MIN(amount + 0.5, 0x1p62);
 }
 
 /* What a slice adds to its finding. */

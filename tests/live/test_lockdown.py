@@ -21,7 +21,7 @@ def test_what_needs_no_kernel_memory_works_and_the_rest_names_the_cause(boot):
     assert len(alone.rows) == 1
 
     for arguments in ("-- touch ran", "--by syscall -d 1", "syscalls -d 1", "-e off-cpu -d 1",
-                      "--by ppid -d 1", "--by file -d 1",
+                      "--by ppid -d 1", "why -d 1", "--by file -d 1",
                       "-n 'profile-97 /progenyof(1)/ { @ = count(); }' -d 1"):
         result = guest.run(f"ktally {arguments}")
         assert result.status == 1 and "lockdown=confidentiality" in result.stderr, arguments

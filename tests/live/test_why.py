@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
+from harness import paths
 from harness.answer import START, ask, parse_answers, patterns, share_in_tree, stack_of
+from harness.scripts import WITH_TRACEFS
 
 EVERYWHERE = ("host", "5.10", "6.1", "6.12", "7", "arm64", "riscv64")
 TINY = "dd if=/dev/zero of=/dev/null bs=1"
@@ -115,10 +117,33 @@ def test_too_few_samples_are_said_and_not_judged(host):
     assert result.status == 1 and "cannot be judged" in result.stderr
 
 
+@pytest.mark.parametrize("hook, unseen", [("sys_exit", "counts of calls"),
+                                          ("sched_waking", "who ends each wait")])
+def test_without_a_hook_the_rest_is_found_and_the_gap_is_named(host, hook, unseen):
+    """strace has the call that attaches it fail, as on a kernel without that tracepoint."""
+    answer = ask(host, f"""
+        start convoy held; sleep 0.1
+        export KERNEL_RELEASE=6.12.0 KERNEL_VERSION=  # so that all its hooks are raw ones
+        watch() {{
+            strace -o calls -e trace=bpf -E LD_PRELOAD={paths.BUILD}/preload/old_kernel.so "$@" \\
+                ktally why -d 500ms -p $job $outputs
+        }}
+        outputs=; watch >/dev/null
+        number=$(grep -n '"{hook}"' calls | cut -d: -f1 | head -1)
+        outputs="-o why.ktally -o why.json -o why.txt"
+        watch -e inject=bpf:error=ENOENT:when=$number
+    """)
+
+    assert patterns(answer)[0] == "contended-lock"
+    assert any(note.startswith("Not seen") and unseen in note for note in answer["notes"])
+
+
 @pytest.mark.only("host", "5.10", "7")
 def test_few_calls_are_all_counted_and_many_are_sampled(machine):
     def reads(count):
-        answer = ask(machine, f"why -- {TINY} count={count} 2>/dev/null")
+        # With tracefs, Linux 7 gets the other kind of hook.
+        answer = ask(machine, (WITH_TRACEFS if machine.name == "7" else "") +
+                     f"\nwhy -- {TINY} count={count} 2>/dev/null")
         counts = machine.run("ktally report why.ktally -e syscalls --by syscall,file -f json")
         return answer, counts.report().counts("syscall", "file")["read", "/dev/zero"]
 
