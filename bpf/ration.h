@@ -7,7 +7,7 @@
 
 #define USUAL_BURST 16 /* absences whose stacks may be taken ahead of their time */
 #define RARE_BURST 128
-#define FIRINGS_PER_REMINDER 1024
+#define FIRINGS_PER_REMINDER 256ULL
 #define RARITY_BITS 26 /* of the time: a kind of wait is rare if it has had no stack for 67 ms */
 
 /*
@@ -32,13 +32,15 @@ static __always_inline bool stacks_are_due(struct kt_percpu *percpu)
  * Wakes the collector, which takes the hook off or raises the limit. Until then it is reminded,
  * since it can read the message in the middle of other work.
  */
-static __always_inline void report_spent_ration(struct kt_percpu *percpu)
+static __always_inline void spend_ration(struct kt_percpu *percpu, bool is_wanted)
 {
 	struct kt_message message = { .type = KT_MESSAGE_FILLING };
 
-	if (percpu->firings < READ_ONCE(percpu->firing_limit))
+	percpu->spent += is_wanted ? KT_COST_OF_FIRING : 1;
+	if (percpu->spent < READ_ONCE(percpu->spending_limit))
 		return;
-	WRITE_ONCE(percpu->firing_limit, percpu->firings + FIRINGS_PER_REMINDER);
+	WRITE_ONCE(percpu->spending_limit,
+		   percpu->spent + FIRINGS_PER_REMINDER * KT_COST_OF_FIRING);
 	bpf_ringbuf_output(&messages, &message, sizeof(message), BPF_RB_FORCE_WAKEUP);
 }
 

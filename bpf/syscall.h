@@ -95,12 +95,14 @@ static __always_inline void count_return(void *ctx, enum hook hook, __s64 result
 	__u32 index = percpu_index(this_probe());
 	struct kt_percpu *percpu = percpu_at(index);
 	__s64 syscall = ends_span ? 0 : saved_syscall(registers_of(ctx, hook));
+	bool is_wanted;
 
 	if (!percpu || (!ends_span && (syscall < 0 || !syscall_is_wanted(syscall))))
 		return;
+	is_wanted = ends_span ? span_begin_firing(percpu, index) : begin_firing(percpu, index);
 	if (probe_at(this_probe())->is_rationed)
-		report_spent_ration(percpu);
-	if (ends_span ? !span_begin_firing(percpu, index) : !begin_firing(percpu, index))
+		spend_ration(percpu, is_wanted);
+	if (!is_wanted)
 		return;
 	percpu->syscall = syscall;
 	percpu->result = result;

@@ -76,7 +76,7 @@ struct query {
 
 	uint32_t syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
 	unsigned int syscall_set_count;
-	/* It does without a hook that the kernel lacks, and keeps a row whose file has no name. */
+	/* It does without hooks that the kernel lacks, names beyond the limit, and prompt word of forks. */
 	bool makes_do;
 	bool narrows_syscalls; /* the syscall probes fire only for KT_SET_OF_WANTED */
 

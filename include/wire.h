@@ -102,6 +102,7 @@ struct kt_span {
 
 #define KT_SPINS 16
 #define KT_KINDS_OF_WAIT 128
+#define KT_COST_OF_FIRING 32 /* to a ration, where one that the filter refuses costs 1 */
 #define KT_MAPLE_NODE_WORDS 32
 
 /* What a plain sample touches comes first, in few cache lines. */
@@ -138,7 +139,7 @@ struct kt_percpu {
 	__u64 adding_task; /* in probe 0 only: the task being added to the map of threads */
 	__u64 lost[KT_PERCPU_LOSSES];
 	__u64 unsampled, resume_ns; /* for pacing */
-	__u64 firing_limit; /* of a rationed probe; set by the collector */
+	__u64 spent, spending_limit; /* of a rationed probe. The collector sets the second */
 	__u64 cached_task, cached_ids; /* the last task checked for descent; bit 0 is the verdict */
 	struct kt_span span; /* the running task's, until it ends or the task leaves the CPU */
 	__u64 has_resumed_span; /* the running task came back in a span, which its kt_thread has */

@@ -58,7 +58,7 @@ struct asking asking_for(const struct options *options, const char *capture,
 
 	buffer_puts(&before, capture ? "ktally report " : "ktally why");
 	if (capture)
-		quote_word(&before, capture);
+		quote_word(&before, strcmp(capture, "-") ? capture : "FILE");
 	else
 		add_target(&before, options);
 	vec_for_each(path, &options->debuginfo_paths)

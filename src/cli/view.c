@@ -113,6 +113,19 @@ static struct error *judge_findings(const struct view *view, const struct profil
 	return NULL;
 }
 
+/* The instruction at which a thread sleeps is not a hot one. */
+static struct error *keep_running(struct profile **profile)
+{
+	struct selection selection = {};
+	struct profile *running = NULL;
+	struct error *error = patterns_add(&selection.focus, "^running$") ?:
+				      profile_select(*profile, &selection, &running);
+
+	patterns_release(&selection.focus);
+	replace(profile, running);
+	return error;
+}
+
 /* Gives the keys to regroup by, if the profile becomes rows. */
 static struct error *apply_to_why(struct view *view, struct profile **profile, struct schema *keys)
 {
@@ -123,7 +136,7 @@ static struct error *apply_to_why(struct view *view, struct profile **profile, s
 	if (!keys->count && view->options->command->bit != IN_ANNOTATE)
 		*keys = (struct schema){ 4, { KEY_EXECNAME, KEY_REASON, KEY_USTACK, KEY_STACK } };
 	replace(profile, why_table(*profile, schema_find(keys, KEY_FINDING) >= 0));
-	return NULL;
+	return view->options->command->bit == IN_ANNOTATE ? keep_running(profile) : NULL;
 }
 
 struct error *view_apply(struct view *view, struct profile **profile)
@@ -135,7 +148,7 @@ struct error *view_apply(struct view *view, struct profile **profile)
 
 	if (options->command->bit == IN_WHY && !is_why)
 		return error_remedy(
-			error_new("it was not recorded by ktally why"),
+			error_new("it is not one whole run of ktally why"),
 			"Read it with ktally report, or record again with ktally why -o FILE.ktally.");
 	note_missing_rows(view, *profile);
 	replace(profile, profile_add_names(*profile, view->debuginfo));

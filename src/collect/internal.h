@@ -65,7 +65,7 @@ struct percpu {
 	bool has_guest_clock;
 	uint64_t guest_clock_ns; /* its CPU's time in virtual machines since boot, when last read */
 	uint64_t omitted_guest_ns; /* not yet delivered */
-	uint64_t rationed_firings; /* as of when the ration was last settled */
+	uint64_t spent; /* as of when the ration was last settled */
 	struct coverage rationed; /* not yet delivered */
 };
 

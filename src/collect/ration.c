@@ -13,16 +13,17 @@
 #define WINDOW_NS (700 * NS_PER_MS) /* what must be saved up before the hook goes back */
 #define LEAST_SAVED_NS (NS_PER_S / 20) /* less is not worth another wake-up */
 #define MOST_REST 200 /* times the time with the hook on, which is the most that it can have cost */
-#define FIRINGS_PER_NAME 8 /* what a new file costs the collector, in rows and texts */
+#define COST_OF_NAME \
+	(8ULL * KT_COST_OF_FIRING) /* what a new file costs the collector, in rows and texts */
 
 static bool is_rationed(const struct collector *collector, const struct percpu *percpu)
 {
 	return collector->ration.hook && percpu->probe == collector->ration.hook->probe;
 }
 
-static int64_t ns_per_firing(const struct collector *collector)
+static int64_t ns_per_cost(const struct collector *collector)
 {
-	return (int64_t)(NS_PER_S /
+	return (int64_t)(NS_PER_S / KT_COST_OF_FIRING /
 			 collector->query->probes.at[collector->ration.hook->probe]->ration);
 }
 
@@ -34,16 +35,16 @@ static void settle(struct collector *collector)
 	int64_t passed = (int64_t)(now - ration->settled_ns), spent;
 
 	vec_for_each(percpu, &collector->percpus) {
-		uint64_t firings;
+		uint64_t cost;
 
 		if (!is_rationed(collector, percpu))
 			continue;
-		firings = counter_advance(&percpu->rationed_firings, &percpu->wire->firings);
-		most = MAX(most, firings);
+		cost = counter_advance(&percpu->spent, &percpu->wire->spent);
+		most = MAX(most, cost);
 		percpu->rationed.enabled_ns += passed;
 		percpu->rationed.running_ns += ration->link >= 0 ? passed : 0;
 	}
-	spent = (int64_t)(most + FIRINGS_PER_NAME * ration->names) * ns_per_firing(collector);
+	spent = (int64_t)(most + COST_OF_NAME * ration->names) * ns_per_cost(collector);
 	ration->saved_ns += passed - MIN(spent, MOST_REST * passed);
 	ration->names = 0;
 	ration->saved_ns = MIN(ration->saved_ns, (int64_t)MOST_SAVED_NS);
@@ -54,10 +55,9 @@ static void set_limits(struct collector *collector)
 {
 	vec_for_each(percpu, &collector->percpus) {
 		if (is_rationed(collector, percpu))
-			__atomic_store_n(&percpu->wire->firing_limit,
-					 percpu->rationed_firings +
-						 collector->ration.saved_ns /
-							 ns_per_firing(collector),
+			__atomic_store_n(&percpu->wire->spending_limit,
+					 percpu->spent + collector->ration.saved_ns /
+								 ns_per_cost(collector),
 					 __ATOMIC_SEQ_CST);
 	}
 }
@@ -93,7 +93,7 @@ struct error *ration_start(struct collector *collector)
 	if (ration->timer < 0)
 		return error_system(errno, "cannot make a timer");
 	vec_for_each(percpu, &collector->percpus)
-		percpu->rationed_firings = percpu->wire->firings;
+		percpu->spent = percpu->wire->spent;
 	ration->saved_ns = MOST_SAVED_NS;
 	ration->settled_ns = clock_monotonic_ns();
 	set_limits(collector);

@@ -61,8 +61,9 @@ static struct error *open_ring(struct collector *collector, unsigned int cpu, bo
 		.clockid = CLOCK_MONOTONIC, /* the clock of bpf_ktime_get_ns() */
 		.ksymbol = !is_for_processes && collector->plan.wire.follows_code,
 		.watermark = 1,
-		/* A process's files must be opened while it lives. */
-		.wakeup_watermark = is_for_processes ? 1 : RING_BYTES / 4,
+		/* A process's files must be opened while it lives; but a wake-up for each record is costly. */
+		.wakeup_watermark =
+			is_for_processes && !collector->query->makes_do ? 1 : RING_BYTES / 4,
 	};
 	void *page;
 

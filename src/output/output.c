@@ -274,7 +274,7 @@ struct error *outputs_write_answers(output_list *outputs, const answer_list *ans
 			return error_remedy(
 				error_usage("several answers cannot be written as %s",
 					    output->format->name),
-				"Use text, json or markdown; or merge them with ktally report.");
+				"Use text, json or markdown. For their rows added up, use ktally report.");
 	}
 	vec_for_each(output, &outputs->list) {
 		output->format->write_answers(file_of(output), answers, &output->options);

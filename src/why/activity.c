@@ -70,6 +70,22 @@ static int less_busy_first(const void *first, const void *second)
 	return COMPARE(a->tid, b->tid);
 }
 
+/* Threads of one name that are about as busy are not split up, when the room runs out among them. */
+static void keep_pools_whole(struct why *why)
+{
+	vec_for_each(thread, &why->threads) {
+		double *least_ns = mark_of(why, &why->threads, (*thread)->name);
+
+		if ((*thread)->is_at_work && !*least_ns && !(*thread)->is_brief)
+			*least_ns = (*thread)->busy_ns;
+	}
+	vec_for_each(thread, &why->threads) {
+		double least_ns = *mark_of(why, &why->threads, (*thread)->name);
+
+		(*thread)->is_at_work |= least_ns && (*thread)->busy_ns > least_ns / 2;
+	}
+}
+
 static void set_aside(struct why *why)
 {
 	double background_ns = BACKGROUND * why->duration_ns;
@@ -82,11 +98,11 @@ static void set_aside(struct why *why)
 		thread->is_at_work = why->busy_ns > background_ns &&
 				     (thread->busy_ns > HARDLY_BUSY * thread->life_ns ||
 				      thread->busy_ns > room_ns);
-		if (thread->is_at_work)
-			why->at_work_ns += thread->life_ns;
-		else
-			room_ns -= thread->busy_ns;
+		room_ns -= thread->is_at_work ? 0 : thread->busy_ns;
 	}
+	keep_pools_whole(why);
+	vec_for_each(thread, &why->threads)
+		why->at_work_ns += (*thread)->is_at_work ? (*thread)->life_ns : 0;
 }
 
 void activities_assign(struct why *why)

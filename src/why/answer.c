@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define LEAST_SHOWN 0.005
+#define FEW_CALLS 1000 /* a second: so few did not spend the ration by themselves */
 #define MOSTLY 0.5
 
 static const char *label_of(const struct slice *slice)
@@ -17,6 +18,8 @@ static const char *label_of(const struct slice *slice)
 	    (slice->activity == ACTIVITY_BLOCKED &&
 	     text_is_one_of(slice->reason, NAMES("disk", "lock", "network", "pipe"))))
 		return slice->reason;
+	if (slice->activity == ACTIVITY_BLOCKED && !is(slice->side, MARKER_NONE))
+		return "network";
 	return slice->culprit ? "other threads" : labels[slice->activity];
 }
 
@@ -100,7 +103,9 @@ static void note_sampling(struct why *why, struct answer *answer)
 			&answer->notes,
 			why_format(
 				why,
-				"Calls were too many to count: their rates are sampled from %.2g%% of the run.",
+				"%s too many to count: their rates are sampled from %.2g%% of the run.",
+				why->calls_a_second > FEW_CALLS ? "Calls were" :
+								  "The machine's calls were",
 				100 * why->counted_ns / why->duration_ns));
 	if (why->stackless_waits > LEAST_SHARE * why->waits)
 		vec_push(
@@ -149,9 +154,9 @@ void why_answer(const struct profile *profile, const struct asking *asking, stru
 
 	why_open(&why, profile, asking);
 	*answer = (struct answer){ .origin = &profile->origin, .is_judged = why_has_enough(&why) };
+	findings_assign(&why, answer);
 	account(&why, answer);
 	name_target(&why, answer);
-	findings_assign(&why, answer);
 	vec_sort(&answer->findings, larger_first);
 	vec_sort(&answer->rest, larger_first);
 	vec_for_each(finding, &answer->findings)

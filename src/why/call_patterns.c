@@ -77,11 +77,33 @@ const struct pattern process_churn = {
 
 /* ---- Syncs ---- */
 
+/* Where too few calls were counted to tell, their sleeps do: each was timed. */
+static bool is_often(struct why *why, const struct slice *slice)
+{
+	double rate = family_rates(why, slice->task, slice->family, NULL).calls;
+	double *is_known = mark_of(why, &frequent_sync, NULL);
+
+	if (FREQUENT_SYNCS * why->counted_ns / NS_PER_S >= FEW ||
+	    (why->counted_ns && !calls_were_sampled(why)))
+		return rate >= FREQUENT_SYNCS;
+	for (size_t i = 0; !*is_known && i < why->slices.len; i++) {
+		const struct slice *other = why->slices.at[i];
+
+		if (other->family == FAMILY_SYNC && other->state == STATE_SLEEPING)
+			*mark_of(why, &frequent_sync, other->task) += other->count;
+	}
+	*is_known = 1;
+	return rate >= FREQUENT_SYNCS ||
+	       *mark_of(why, &frequent_sync, slice->task) * NS_PER_S / why->duration_ns >=
+		       FEW * FREQUENT_SYNCS;
+}
+
 /* A write to a file that was opened with O_SYNC has one of these under it. */
 static bool is_frequent_sync(struct why *why, const struct slice *slice)
 {
 	if (slice->state == STATE_RUNNABLE ||
-	    family_rates(why, slice->task, slice->family, NULL).calls < FREQUENT_SYNCS)
+	    (slice->family != FAMILY_SYNC && slice->family != FAMILY_WRITE) ||
+	    !is_often(why, slice))
 		return false;
 	return slice->family == FAMILY_SYNC ||
 	       (slice->family == FAMILY_WRITE &&
@@ -95,15 +117,18 @@ static void tell_sync(struct story *story)
 	const char *call = story->main->call, *file = story->file ?: "its files";
 	struct rates syncs = call_rates(story->why, story->task, call, story->subject);
 	struct rates writes = family_rates(story->why, story->task, FAMILY_WRITE, story->subject);
+	bool is_known = syncs.calls && !rate_is_rough(story->why, syncs.calls);
 
 	if (story->main->family == FAMILY_WRITE)
 		say(story, "Every write of %s to %s is synchronous", story->who, file);
-	else if (story->subject && fabs(writes.calls - syncs.calls) < (1 - MOSTLY) * syncs.calls)
+	else if (story->subject && is_known &&
+		 fabs(writes.calls - syncs.calls) < (1 - MOSTLY) * syncs.calls)
 		say(story, "Every write of %s to %s is followed by %s", story->who, file, call);
 	else
 		say(story, "%s calls %s on %s", story->who, call, file);
-	say(story, ": %s a second", rate_text(story, syncs.calls));
-	if (story->subject && writes.bytes && syncs.calls)
+	if (syncs.calls)
+		say(story, ": %s a second", rate_text(story, syncs.calls));
+	if (story->subject && writes.bytes && is_known)
 		say(story, ", %s each", size_text(story, writes.bytes / syncs.calls));
 	say(story, ".");
 }
@@ -249,7 +274,7 @@ const struct pattern busy_polling = {
 	.keys = "syscall,file,ustack",
 };
 
-/* A few calls for each request, or for each small file, cannot be made fewer by a buffer. */
+/* A few calls for each request, or to read a small file, cannot be made fewer by a buffer. */
 static bool is_tiny(struct why *why, const struct slice *slice)
 {
 	enum family other = slice->family == FAMILY_READ ? FAMILY_WRITE : FAMILY_READ;
@@ -261,7 +286,8 @@ static bool is_tiny(struct why *why, const struct slice *slice)
 		return false;
 	return calls >= MANY_CALLS && rates.bytes <= TINY * calls &&
 	       calls > FEW * successes(family_rates(why, slice->task, other, any_socket)) &&
-	       calls > FEW * family_rates(why, slice->task, FAMILY_LOOKUP, slice->file).calls;
+	       (slice->family == FAMILY_WRITE ||
+		calls > FEW * family_rates(why, slice->task, FAMILY_LOOKUP, slice->file).calls);
 }
 
 static void tell_tiny(struct story *story)

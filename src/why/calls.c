@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define ENOUGH_CALLS 50
+
 enum {
 	AT_TASK,
 	AT_CALL,
@@ -106,6 +108,7 @@ void calls_index(struct why *why)
 		return;
 	why->counted_ns =
 		why->duration_ns * (double)coverage->running_ns / (double)coverage->enabled_ns;
+	why->calls_a_second = (double)why->calls->totals.count * NS_PER_S / why->counted_ns;
 	vec_for_each(row, &why->calls->rows)
 		add_row(why, *row);
 }
@@ -127,6 +130,11 @@ struct tally failed_files(const struct why *why, const char *task, enum family f
 bool calls_were_sampled(const struct why *why)
 {
 	return why->counted_ns && why->counted_ns < 0.99 * why->duration_ns;
+}
+
+bool rate_is_rough(const struct why *why, double rate)
+{
+	return calls_were_sampled(why) && rate * why->counted_ns / NS_PER_S < ENOUGH_CALLS;
 }
 
 static struct rates rates_of(const struct why *why, uint64_t id)

@@ -72,6 +72,19 @@ static struct claim *claim_for(struct why *why, struct claims *claims, const cha
 	return claim;
 }
 
+static double most_of_one_thread(const struct claim *claim)
+{
+	double most = 0;
+
+	vec_for_each(slice, &claim->slices)
+		(*slice)->thread->claimed_ns = 0;
+	vec_for_each(slice, &claim->slices) {
+		(*slice)->thread->claimed_ns += slice_weight(*slice);
+		most = MAX(most, (*slice)->thread->claimed_ns);
+	}
+	return most;
+}
+
 static bool is_enough(const struct why *why, const struct pattern *pattern,
 		      const struct claim *claim)
 {
@@ -83,8 +96,8 @@ static bool is_enough(const struct why *why, const struct pattern *pattern,
 	    (claim->samples < FEWEST_IN_FINDING && claim->timed_ns < claim->ns / 2))
 		return false;
 	return claim->ns >= least * why->at_work_ns ||
-	       (claim->ns >= MUCH_OF_RUN * why->duration_ns &&
-		claim->ns >= MUCH_OF_WORK * why->busy_ns && pattern != &idleness);
+	       (pattern != &idleness && claim->ns >= MUCH_OF_WORK * why->busy_ns &&
+		most_of_one_thread(claim) >= MUCH_OF_RUN * why->duration_ns);
 }
 
 static void tell(struct why *why, const struct pattern *pattern, const struct claim *claim,
@@ -111,7 +124,7 @@ static void tell(struct why *why, const struct pattern *pattern, const struct cl
 	vec_push(is_plain ? &answer->rest : &answer->findings, finding);
 }
 
-/* Returns false if the claim is too small. */
+/* Returns false if the claim is too small, and so may yet join others. */
 static bool grant(struct why *why, const struct pattern *pattern, const struct claim *claim,
 		  struct answer *answer)
 {
@@ -119,6 +132,12 @@ static bool grant(struct why *why, const struct pattern *pattern, const struct c
 
 	if (!is_enough(why, pattern, claim))
 		return false;
+	if (pattern->is_idleness && pattern->is_idleness(why, &claim->slices)) {
+		vec_for_each(slice, &claim->slices)
+			(*slice)->activity = (*slice)->state == STATE_SLEEPING ? ACTIVITY_IDLE :
+										 (*slice)->activity;
+		return true;
+	}
 	title = why_format(why, "%s%s%s", pattern->kind, claim->subject ? " " : "",
 			   claim->subject ?: "");
 	vec_for_each(slice, &claim->slices)
@@ -168,12 +187,22 @@ bool why_has_enough(const struct why *why)
 	return samples >= FEWEST_SAMPLES || (timed_ns >= EXACT_ENOUGH_NS && timed_ns >= running_ns);
 }
 
+/* The hooks, ktally's own turns on the CPU, and the kernel's records of forks and mappings. */
+static bool is_own_cost(const struct slice *slice)
+{
+	return is(slice->call, MARKER_TRACING) || is(slice->waker, MARKER_TRACING) ||
+	       (slice->state == STATE_RUNNING &&
+		stack_has(slice->stack,
+			  NAMES("perf_event_task*", "perf_event_mmap*", "perf_event_comm*",
+				"perf_iterate_sb", "perf_pending_*", "bpf_trace_run*")));
+}
+
 void findings_assign(struct why *why, struct answer *answer)
 {
 	bool has_enough = why_has_enough(why);
 
 	vec_for_each(slice, &why->slices) {
-		if (is((*slice)->call, MARKER_TRACING) || is((*slice)->waker, MARKER_TRACING))
+		if (is_own_cost(*slice))
 			(*slice)->finding = MARKER_TRACING;
 	}
 	for (size_t i = 0; has_enough && i < ARRAY_SIZE(patterns); i++)
@@ -203,6 +232,7 @@ void why_open(struct why *why, const struct profile *profile, const struct askin
 	calls_index(why);
 	slices_read(why);
 	slices_spread(why);
+	locks_recognize(why);
 	activities_assign(why);
 	waits_follow(why);
 	stand_in_if_idle(why);

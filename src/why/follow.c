@@ -13,6 +13,13 @@ struct link {
 	double ns;
 };
 
+/* One that computes has helpers that wait for it as a matter of course, such as a garbage collector's. */
+static bool holds_up_work(const struct thread *thread)
+{
+	return thread->active_ns > SATURATED * thread->life_ns &&
+	       thread->user_ns < thread->life_ns / 2;
+}
+
 static struct thread *culprit_of(const struct why *why, const struct slice *slice)
 {
 	struct thread *waker = thread_by_id(why, slice->waker_tid);
@@ -21,10 +28,7 @@ static struct thread *culprit_of(const struct why *why, const struct slice *slic
 	    waker == slice->thread || waker->is_kernels || slice->thread->is_kernels ||
 	    !waker->active_ns || text_is_one_of(slice->reason, NAMES("disk", "lock", "timer")))
 		return NULL;
-	return slice->activity == ACTIVITY_BLOCKED ||
-			       waker->active_ns > SATURATED * waker->life_ns ?
-		       waker :
-		       NULL;
+	return slice->activity == ACTIVITY_BLOCKED || holds_up_work(waker) ? waker : NULL;
 }
 
 static struct link *link_of(struct why *why, struct hashset *links, const struct slice *slice)

@@ -2,16 +2,6 @@
 /* What the time that no pattern has claimed went on. These give no advice. */
 #include "internal.h"
 
-double *mark_of(struct why *why, const void *pattern, const char *name)
-{
-	uint64_t id = hash_mix(hash_mix(0, (uintptr_t)pattern), (uintptr_t)name);
-	double *mark = hashset_get(&why->marks, id);
-
-	if (!mark)
-		hashset_put(&why->marks, id, mark = ARENA_NEW(&why->texts->arena, double));
-	return mark;
-}
-
 const char *subject_is_file(struct why *why, const struct slice *slice)
 {
 	return file_of(slice);
@@ -149,7 +139,8 @@ static void tell_idleness(struct story *story)
 					       "awaits work");
 	say_place(story);
 	say(story, ".");
-	if (slice_awaits_input(story->main))
+	if (!is(story->main->reason, "child") &&
+	    (story->why->is_idle || slice_awaits_input(story->main)))
 		say_waker(story);
 }
 

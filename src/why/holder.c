@@ -1,34 +1,40 @@
 // SPDX-License-Identifier: MIT
 /*
- * Who holds a lock, and what it does meanwhile. A released lock passes from waiter to waiter, so
+ * Who holds a lock or ends a wait, and what it does meanwhile. A released lock passes from waiter to waiter, so
  * most waits are ended by other victims. Those end about as much waiting as they do themselves.
  * The holder is the place that ends far more.
  */
 #include "internal.h"
 
+#include <math.h>
 #include <string.h>
 
 #define FAR_MORE 2
+#define ENOUGH_TO_HOLD 0.6 /* of the waits that a site ends itself */
 
 /* A function that releases the lock, in the tasks of one name. */
 struct site {
 	const char *task, *function;
 	double ended_ns, waited_ns;
 	slice_list woken;
+	struct hashset
+		threads; /* that woke them: a task outside the target can have the same name */
 };
 
 typedef VEC(struct site) site_list;
 
 static bool is_part_of_lock(const char *function)
 {
-	static const char *const words[] = { "unlock", "_lock", "Unlock",  "futex",
-					     "mutex",  "Mutex", "libc.so", "libpthread" };
+	static const char *const words[] = { "unlock",	 "_lock_",  "Unlock",	  "futex",
+					     "mutex",	 "Mutex",   "libc.so",	  "libpthread",
+					     "pthread_", "Monitor", "monitorexit" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		if (strstr(function, words[i]))
 			return true;
 	}
-	return text_is_one_of(function, NAMES("syscall", "flock", "fcntl", "sem_post"));
+	return text_ends(function, "_lock") ||
+	       text_is_one_of(function, NAMES("syscall", "flock", "fcntl", "sem_post"));
 }
 
 static const char *releaser_of(struct why *why, const struct slice *slice)
@@ -60,58 +66,81 @@ static struct site *site_for(site_list *sites, const char *task, const char *fun
 	return vec_push(sites, (struct site){ task, .function = function });
 }
 
-static void find_sites(struct story *story, site_list *sites)
+static void site_add(struct site *site, struct slice *woken)
 {
-	vec_for_each(slice, story->slices) {
+	site->ended_ns += woken->ns;
+	vec_push(&site->woken, woken);
+	if (!hashset_get(&site->threads, woken->wtid))
+		hashset_put(&site->threads, woken->wtid, woken);
+}
+
+static void site_release(struct site *site)
+{
+	vec_release(&site->woken);
+	hashset_release(&site->threads);
+}
+
+static void find_sites(struct why *why, const slice_list *slices, site_list *sites)
+{
+	vec_for_each(slice, slices) {
 		struct site *site;
 
 		if ((*slice)->state != STATE_SLEEPING || is_marker((*slice)->waker))
 			continue;
-		site = site_for(sites, (*slice)->waker, releaser_of(story->why, *slice));
-		site->ended_ns += (*slice)->ns;
-		vec_push(&site->woken, *slice);
+		site = site_for(sites, (*slice)->waker, releaser_of(why, *slice));
+		site_add(site, *slice);
 	}
 	vec_for_each(site, sites) {
-		vec_for_each(slice, story->slices)
-			site->waited_ns += is_at_site(story->why, *slice, site) ? (*slice)->ns : 0;
+		vec_for_each(slice, slices)
+			site->waited_ns += is_at_site(why, *slice, site) ? (*slice)->ns : 0;
 	}
 }
 
-/* The time that the site's threads spend there, other than on this lock. */
-static double work_at(struct story *story, const struct site *site, slice_list *work)
+static void sites_release(site_list *sites)
 {
-	double ns = 0;
+	vec_for_each(site, sites)
+		site_release(site);
+	vec_release(sites);
+}
 
-	vec_for_each(slice, &story->why->slices) {
-		if ((*slice)->finding != story->finding->title &&
-		    (*slice)->state != STATE_RUNNABLE && !(*slice)->thread->is_kernels &&
-		    is_at_site(story->why, *slice, site))
-			ns += (*vec_push(work, *slice))->ns;
+static bool is_work_at(struct why *why, const struct slice *slice, const struct site *site)
+{
+	return slice->state != STATE_RUNNABLE && !is(slice->reason, "lock") &&
+	       !slice->thread->is_kernels && hashset_get(&site->threads, slice->tid) &&
+	       is_at_site(why, slice, site);
+}
+
+static struct tally work_at(struct why *why, const struct site *site)
+{
+	struct tally calls = {};
+
+	vec_for_each(slice, &why->slices) {
+		if (is_work_at(why, *slice, site))
+			tally_add(&calls, (*slice)->call, (*slice)->ns);
 	}
-	return ns;
+	tally_rank(&calls);
+	return calls;
 }
 
 /* A site can hold the others up only for as long as it works, however seldom it waits itself. */
-static double blame_of(struct story *story, const struct site *site)
+static double blame_of(struct why *why, const struct site *site)
 {
-	slice_list work = {};
-	double work_ns = work_at(story, site, &work);
-	bool is_in_target = work.len || site->waited_ns;
+	AUTO_TALLY struct tally work = work_at(why, site);
 
-	vec_release(&work);
 	if (site->ended_ns < FAR_MORE * site->waited_ns)
 		return 0;
-	return is_in_target ? MIN(site->ended_ns, FAR_MORE * work_ns) : site->ended_ns;
+	return work.total || site->waited_ns ? MIN(site->ended_ns, FAR_MORE * work.total) :
+					       site->ended_ns;
 }
 
 /* Where all take turns, it is the place that ends the most. */
-static const struct site *choose_holder(struct story *story, const site_list *sites)
+static const struct site *choose_holder(struct why *why, const site_list *sites)
 {
 	const struct site *busiest = NULL, *culprit = NULL;
-	double most_ns = LEAST_SHARE * story->why->duration_ns;
+	double most_ns = LEAST_SHARE * why->duration_ns;
 
 	vec_for_each(site, sites) {
-		double blame_ns = blame_of(story, site);
+		double blame_ns = blame_of(why, site);
 
 		if (!busiest || site->ended_ns > busiest->ended_ns)
 			busiest = site;
@@ -123,53 +152,108 @@ static const struct site *choose_holder(struct story *story, const site_list *si
 	return culprit ?: busiest;
 }
 
-static void say_work(struct story *story, const struct site *site, enum stack_part part)
+/*
+ * The function may do more than hold the lock. The waits that it ends last as long as it holds it,
+ * so its work there is the least that can explain them. Returns that part of its time, or 0.
+ */
+static double find_work(struct why *why, const struct site *site, slice_list *work)
 {
-	AUTO_TALLY struct tally calls = {};
+	AUTO_TALLY struct tally calls = work_at(why, site);
+	const struct portion *chosen = calls.list.at;
+
+	if (calls.total <= LEAST_SHARE * why->duration_ns)
+		return 0;
+	vec_for_each(call, &calls.list)
+		chosen = call->share >= ENOUGH_TO_HOLD * site->ended_ns ? call : chosen;
+	vec_for_each(slice, &why->slices) {
+		if ((*slice)->call == chosen->name && is_work_at(why, *slice, site))
+			vec_push(work, *slice);
+	}
+	return chosen->share / calls.total;
+}
+
+/* A task that is no part of the target has no rows, but its stack says where it was. */
+static void say_work(struct story *story, const struct site *site, const char *owner,
+		     enum stack_part part)
+{
 	AUTO_TALLY struct tally files = {};
-	slice_list work = {}, main = {};
-	struct portion call;
+	slice_list work = {};
+	double share = find_work(story->why, site, &work);
 	const char *file;
 
-	work_at(story, site, &work);
-	vec_for_each(slice, &work)
-		tally_add(&calls, (*slice)->call, (*slice)->ns);
-	call = tally_rank(&calls);
 	vec_for_each(slice, &work) {
-		if ((*slice)->call == call.name && file_of(*vec_push(&main, *slice)))
+		if (file_of(*slice))
 			tally_add(&files, (*slice)->file, (*slice)->ns);
 	}
-	if (calls.total > LEAST_SHARE * story->why->duration_ns) {
-		file = files_in_short(story->why, &files);
-		say(story, ", which spends %.0f%% of its time in %s%s%s",
-		    100 * call.share / calls.total,
-		    is(call.name, MARKER_USER) ? "user code" : call.name, file ? " on " : "",
-		    file ?: "");
-		trace_add(story->why, story->finding, "holder", &main, part);
-	} else {
-		trace_add(story->why, story->finding, "holder", &site->woken, PART_WAKER);
-	}
+	file = files_in_short(story->why, &files);
+	if (work.len)
+		say(story, ", which spends %.0f%% of its time in %s%s%s", 100 * share,
+		    is(work.at[0]->call, MARKER_USER) ? "user code" : work.at[0]->call,
+		    file ? " on " : "", file ?: "");
+	say(story, ".");
+	trace_add(story->why, story->finding, owner, work.len ? &work : &site->woken,
+		  work.len ? part : PART_WAKER);
 	vec_release(&work);
-	vec_release(&main);
 }
 
 void say_holder(struct story *story, enum stack_part part)
 {
+	AUTO(sites_release) site_list sites = {};
 	const struct site *holder;
-	site_list sites = {};
 
-	find_sites(story, &sites);
-	holder = choose_holder(story, &sites);
+	find_sites(story->why, story->slices, &sites);
+	holder = choose_holder(story->why, &sites);
 	if (holder) {
 		say(story, " It is held by %s", holder->task);
 		if (holder->function && !is_nameless(holder->function))
 			say(story, ", in %s", holder->function);
-		say_work(story, holder, part);
-		say(story, ".");
+		say_work(story, holder, "holder", part);
 	} else if (story->main->state == STATE_SLEEPING && is(story->main->waker, MARKER_NONE)) {
 		say(story, " No one released it during the run.");
 	}
-	vec_for_each(site, &sites)
-		vec_release(&site->woken);
-	vec_release(&sites);
+}
+
+/* As when the threads of a pool take turns to wait for the next request. */
+bool holder_awaits_work(struct why *why, const slice_list *slices)
+{
+	AUTO(sites_release) site_list sites = {};
+	const struct site *holder;
+	double ns = 0, awaiting_ns = 0;
+	slice_list work = {};
+
+	find_sites(why, slices, &sites);
+	holder = choose_holder(why, &sites);
+	if (holder && holder->function)
+		find_work(why, holder, &work);
+	vec_for_each(at, &work) {
+		const struct slice *slice = *at;
+		bool is_pipes = is(slice->reason, "pipe") && slice->family == FAMILY_READ;
+
+		ns += slice->ns;
+		if (is_pipes ||
+		    (slice->activity == ACTIVITY_IDLE &&
+		     text_is_one_of(slice->reason, NAMES("event", "network")) &&
+		     !slice_awaits_input(slice) && !name_matches(slice->call, NAMES("futex*"))))
+			awaiting_ns += slice->ns;
+	}
+	vec_release(&work);
+	return awaiting_ns > ns / 2;
+}
+
+void say_waker(struct story *story)
+{
+	const portion_list *wakers = &story->finding->evidence[EVIDENCE_WAKERS];
+	AUTO(site_release) struct site site = {};
+
+	if (!wakers->len || is_marker(wakers->at[0].name))
+		return;
+	vec_for_each(slice, story->slices) {
+		if ((*slice)->waker == wakers->at[0].name)
+			site_add(&site, *slice);
+	}
+	/* Under the waiters' own name, its rows would be their waits. Otherwise its largest serves. */
+	site.task = wakers->at[0].name == story->main->task ? NULL : wakers->at[0].name;
+	site.ended_ns = INFINITY;
+	say(story, " The wait is ended by %s", wakers->at[0].name);
+	say_work(story, &site, "waker", PART_USER);
 }

@@ -5,6 +5,10 @@
 #include "why.h"
 #include "why_tables.h"
 
+/* Of the key lock. */
+#define WAKE_SUFFIX " (wake)"
+#define CONDITION_SUFFIX " (condition)"
+
 /* System calls that do one job. */
 enum family {
 	FAMILY_NONE,
@@ -24,10 +28,11 @@ enum family {
 struct thread {
 	int64_t pid, tid;
 	const char *name;
-	double life_ns, cpu_ns;
+	double life_ns, cpu_ns, user_ns;
 	double busy_ns; /* all but its waits for work */
 	double active_ns; /* all but its idleness */
 	double tlb_misses;
+	double claimed_ns; /* by the claim in hand */
 	double charge_ns, next_charge_ns; /* others' waits, on their way to its slices */
 	const struct thread *waiter; /* the one that waited longest for it */
 	double waiter_ns;
@@ -86,6 +91,7 @@ struct why {
 
 	const struct table *calls;
 	double counted_ns; /* 0 if no call was counted */
+	double calls_a_second;
 	struct hashset rates, marks;
 	struct hashset functions; /* of stacks, as their traces show them */
 };
@@ -138,6 +144,8 @@ const char *waker_of(const struct slice *slice);
 const char *files_in_short(struct why *why, struct tally *files);
 
 const char *why_format(struct why *why, const char *format, ...) PRINTF_LIKE(2);
+/* A number about a name, at first 0, which one pass over the slices finds for later ones. */
+double *mark_of(struct why *why, const void *owner, const char *name);
 
 /* ---- calls.c: how often calls were made ---- */
 
@@ -161,8 +169,9 @@ struct rates call_rates(const struct why *why, const char *task, const char *cal
 /* The files on which such calls failed, by how often. */
 struct tally failed_files(const struct why *why, const char *task, enum family family);
 bool calls_were_sampled(const struct why *why);
+bool rate_is_rough(const struct why *why, double rate); /* it rests on a handful of calls */
 
-/* ---- slices.c, spread.c, activity.c and follow.c: whose time it is, and what it went on ---- */
+/* ---- slices.c, spread.c, turns.c, activity.c and follow.c: what each thread's time went on ---- */
 
 void slices_read(struct why *why);
 struct slice *slice_copy(struct why *why, const struct slice *slice); /* and adds it */
@@ -170,6 +179,7 @@ struct thread *thread_by_id(const struct why *why, int64_t tid); /* or NULL */
 bool stack_has(const struct stack *stack, const char *const *functions);
 
 void slices_spread(struct why *why);
+void locks_recognize(struct why *why);
 bool slice_awaits_input(const struct slice *slice);
 /* Gives each slice its activity, and sets aside the threads that only wait for work. */
 void activities_assign(struct why *why);
@@ -215,7 +225,7 @@ const char *rate_text(struct story *story, double rate); /* "26,000", "about 1.2
 const char *size_text(struct story *story, double bytes);
 void say_place(struct story *story); /* " in read on /x", as far as that is known */
 void say_rate_of_call(struct story *story);
-void say_waker(struct story *story);
+
 void story_end(struct story *story);
 
 /* ---- The patterns: general.c, and the three in *_patterns.c with holder.c ---- */
@@ -227,6 +237,7 @@ struct pattern {
 	/* Each subject that is large enough is a finding of its own. May be NULL, and return NULL. */
 	const char *(*subject)(struct why *why, const struct slice *slice);
 	double least_together; /* of the subjects that are too small by themselves; 0 for `least` */
+	bool (*is_idleness)(struct why *why, const slice_list *slices); /* after all; may be NULL */
 	void (*tell)(struct story *story);
 	const char *advice; /* NULL for the general method */
 	const char *keys; /* that show it best */
@@ -241,9 +252,11 @@ extern const struct pattern disk_wait, network_wait, pipe_wait, other_wait, cpu_
 	user_code, idleness;
 
 const char *subject_is_file(struct why *why, const struct slice *slice);
-/* A fact about a name, which one pass over the slices finds for a pattern to look up. */
-double *mark_of(struct why *why, const void *pattern, const char *name);
+
 void say_holder(struct story *story, enum stack_part part); /* and adds that stack of its work */
+/* Whether the holder of the lock that these slices are about is itself waiting for work. */
+bool holder_awaits_work(struct why *why, const slice_list *slices);
+void say_waker(struct story *story);
 
 /* ---- findings.c, and then answer.c and table.c ---- */
 

@@ -79,6 +79,8 @@ static void add_row(struct why *why, const struct schema *schema, const struct r
 	slice.thread->is_kernels |= is(slice.call, KERNEL_THREAD) || !slice.tid;
 	if (slice.state == STATE_RUNNING)
 		slice.thread->cpu_ns += slice.ns;
+	if (is(slice.call, MARKER_USER))
+		slice.thread->user_ns += slice.ns;
 	if (slice.state == STATE_RUNNING && !is(slice.call, MARKER_UNSAMPLED))
 		slice.samples = slice.count;
 	slice_copy(why, &slice);

@@ -8,6 +8,7 @@
 #define LEAST_PORTION 0.05 /* of the finding */
 #define LEAST_SHOWN 0.01 /* of the whole */
 #define NEARLY_ALL 0.8
+#define SLOWING_RATE 100000 /* calls a second: counting so many makes them fewer */
 #define SECOND_CALL 0.15 /* of the finding: then its stack is shown too */
 
 void say(struct story *story, const char *format, ...)
@@ -23,9 +24,12 @@ void say(struct story *story, const char *format, ...)
 const char *rate_text(struct story *story, double rate)
 {
 	const struct why *why = story->why;
-	/* Where so few can be counted, counting them slows them noticeably. */
-	bool is_slowed = why->counted_ns < why->duration_ns / 25;
-	const char *about = is_slowed ? "at least " : calls_were_sampled(why) ? "about " : "";
+	bool is_rough = rate_is_rough(why, rate);
+	bool is_slowed = !is_rough && calls_were_sampled(why) && why->calls_a_second > SLOWING_RATE;
+	const char *about = is_rough		    ? "roughly " :
+			    is_slowed		    ? "at least " :
+			    calls_were_sampled(why) ? "about " :
+						      "";
 	double unit = rate < 100 ? 1 : pow(10, floor(log10(rate)) - 1);
 
 	rate = (is_slowed ? floor(rate / unit) : round(rate / unit)) * unit;
@@ -127,7 +131,9 @@ static const char *who_of(struct story *story, struct tally *tasks)
 	if (!story->task && tasks->list.len > 1)
 		return why_format(story->why, "%s (and %zu more)", name, tasks->list.len - 1);
 	vec_for_each(slice, story->slices) {
-		if ((*slice)->task == name && !hashset_get(&threads, (uintptr_t)(*slice)->thread))
+		if ((*slice)->task == name &&
+		    (story->main->state != STATE_SLEEPING || (*slice)->call == story->main->call) &&
+		    !hashset_get(&threads, (uintptr_t)(*slice)->thread))
 			hashset_put(&threads, (uintptr_t)(*slice)->thread, *slice);
 	}
 	count = threads.count;
@@ -149,7 +155,8 @@ static void find_main(struct story *story, const char *call)
 static bool is_telling(const struct slice *slice, enum evidence_kind kind)
 {
 	if (kind == EVIDENCE_WAKERS)
-		return !is(slice->reason, "disk") && slice->family != FAMILY_SYNC;
+		return slice->state == STATE_RUNNABLE ||
+		       (!is(slice->reason, "disk") && slice->family != FAMILY_SYNC);
 	return kind == EVIDENCE_TASKS || slice->state != STATE_RUNNABLE;
 }
 
@@ -201,20 +208,6 @@ void say_rate_of_call(struct story *story)
 		say(story, ", %s each", size_text(story, call->bytes));
 }
 
-/* A waker that is no part of the target has no rows, but its stack says what it was doing. */
-void say_waker(struct story *story)
-{
-	const portion_list *wakers = &story->finding->evidence[EVIDENCE_WAKERS];
-	slice_list woken;
-
-	if (!wakers->len || is_marker(wakers->at[0].name))
-		return;
-	say(story, " The wait is ended by %s.", wakers->at[0].name);
-	woken = slices_with(story, waker_of, wakers->at[0].name);
-	trace_add(story->why, story->finding, "waker", &woken, PART_WAKER);
-	vec_release(&woken);
-}
-
 static void say_waiters(struct story *story)
 {
 	const struct finding *finding = story->finding;
@@ -228,8 +221,11 @@ static void say_waiters(struct story *story)
 		}
 	}
 	if (waiter && finding->waiting_share >= LEAST_SHARE)
-		say(story, " That takes %.0f%%, and holds up others, such as %s, for %.0f%%.",
-		    100 * (finding->share - finding->waiting_share), waiter->name,
+		say(story, " That takes %.0f%%, and holds up %s%s for %.0f%%.",
+		    100 * (finding->share - finding->waiting_share),
+		    waiter->name == story->main->task ? "other threads" : "others, such as ",
+		    waiter->name == story->main->task ? "" :
+							why_format(story->why, "%s,", waiter->name),
 		    100 * finding->waiting_share);
 }
 

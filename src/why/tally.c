@@ -18,6 +18,16 @@ const char *why_format(struct why *why, const char *format, ...)
 	return profile_text(why->texts, buffer_text(&text));
 }
 
+double *mark_of(struct why *why, const void *owner, const char *name)
+{
+	uint64_t id = hash_mix(hash_mix(0, (uintptr_t)owner), (uintptr_t)name);
+	double *mark = hashset_get(&why->marks, id);
+
+	if (!mark)
+		hashset_put(&why->marks, id, mark = ARENA_NEW(&why->texts->arena, double));
+	return mark;
+}
+
 void tally_add(struct tally *tally, const char *name, double ns)
 {
 	size_t place = (uintptr_t)hashset_get(&tally->places, (uintptr_t)name);

@@ -15,6 +15,10 @@ static const char *const *const outermost = NAMES(
 	"_start", "__libc_start_*", "start_thread", "clone", "clone3", "__clone*", "thread_start",
 	"entry_SYSCALL_*", "do_syscall_64", "x64_sys_call", "el0t_64_sync*", "el0_svc*", "do_el0_svc",
 	"invoke_syscall*", "do_trap_ecall_u", "handle_exception", "ret_from_*", "kthread");
+/* Go and Rust reach the kernel, and start a thread, through so many that they would fill a line. */
+static const char *const *const wrappers = NAMES(
+	"runtime/internal/*", "internal/*", "syscall.*", "runtime.goexit*", "std::sys*",
+	"<std::sys::thread*", "core::ops::*");
 /* clang-format on */
 
 const char *function_of(struct why *why, const struct frame *frame)
@@ -64,7 +68,7 @@ static void list_functions(struct why *why, struct row_frames frames, text_list 
 	for (size_t i = 0; i < frames.depth; i++) {
 		const struct frame *frame = frames.at[i];
 
-		if (frame->flags & FRAME_MARKER ||
+		if (frame->flags & FRAME_MARKER || name_matches(frame->function, wrappers) ||
 		    (i && name_matches(frame->function, outermost)) ||
 		    (has_script && !is_script(frame) && (i || !frame->function)))
 			continue;

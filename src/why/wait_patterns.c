@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define WAKE_SUFFIX " (wake)"
-
 /* ---- CPUs ---- */
 
 static bool is_throttled(struct why *why, const struct slice *slice)
@@ -62,7 +60,8 @@ static bool is_on_file_lock(const struct slice *slice)
 static bool is_programs_lock(const struct slice *slice)
 {
 	if (name_matches(slice->call, NAMES("futex*")))
-		return !text_ends(slice->lock, "(condition)") && !is_marker(slice->lock);
+		return !is_marker(slice->lock) &&
+		       (is(slice->reason, "lock") || !text_ends(slice->lock, CONDITION_SUFFIX));
 	return is(slice->reason, "lock") &&
 	       (is_on_file_lock(slice) || name_matches(slice->call, NAMES("semop", "semtimedop*")));
 }
@@ -77,6 +76,8 @@ static const char *programs_lock(struct why *why, const struct slice *slice)
 		return "a semaphore";
 	if (text_ends(slice->lock, WAKE_SUFFIX))
 		length -= strlen(WAKE_SUFFIX);
+	if (text_ends(slice->lock, CONDITION_SUFFIX))
+		length -= strlen(CONDITION_SUFFIX);
 	return why_format(why, "%.*s", (int)length, slice->lock);
 }
 
@@ -105,6 +106,7 @@ const struct pattern contended_lock = {
 	.least = 0.1,
 	.matches = is_contended,
 	.subject = programs_lock,
+	.is_idleness = holder_awaits_work,
 	.tell = tell_contended,
 	.advice = "Hold the lock for less time: move slow work out from under it, or split it.",
 	.keys = "lock,waker,wstack",
@@ -152,7 +154,7 @@ static void tell_kernel_lock(struct story *story)
 
 const struct pattern kernel_lock = {
 	"kernel-lock",
-	.least = 0.1,
+	.least = 0.15,
 	.matches = is_on_kernel_lock,
 	.subject = kernel_lock_name,
 	.tell = tell_kernel_lock,

@@ -91,6 +91,19 @@ END
     assert {side for name, side, _ in sides if name == "server"} <= {"server"}
 
 
+def test_the_records_of_forks_are_no_part_of_a_finding(host):
+    answer = ask(host, """
+        start /usr/bin/python3 -c 'if 1:
+            import threading
+            while True: thread = threading.Thread(); thread.start(); thread.join()'
+        why -F 4999 -d 1 -p $job
+    """)
+
+    assert "process-churn" in patterns(answer)
+    stacks = host.run("ktally report why.ktally --by finding,stack -f folded").folded()
+    assert {stack.split(";")[0] for stack in stacks if "perf_event_task" in stack} <= {"[tracing]"}
+
+
 def test_a_deadlock_is_no_idleness(host):
     answer = convoy(host, "deadlock")
 
@@ -248,7 +261,7 @@ def test_of_several_captures_the_one_that_differs_is_named(host):
 
 @pytest.mark.parametrize("arguments, status, message", [
     ("why make", 2, "goes after --"),
-    ("why plain.ktally", 1, "not recorded by ktally why"),
+    ("why plain.ktally", 1, "not one whole run of ktally why"),
     ("why plain.ktally -p 1", 2, "takes no target"),
     ("why --by cpu -- touch ran", 2, "Choose among"),
     ("--by finding -- touch ran", 2, "only ktally why"),

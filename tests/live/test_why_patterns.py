@@ -15,7 +15,7 @@ def python(code, prefix=""):
     """Watches a loop, once the interpreter has started."""
     return f"""
         start {prefix} /usr/bin/python3 -c 'if 1:
-            import mmap, os, select, socket
+            import mmap, os, select, socket, threading, time
             open("ready", "w")
             {code}'
         await test -e ready; {WATCH} -p $job"""
@@ -82,6 +82,20 @@ INCIDENTS = {
     "scripts share a lock file": (shell("for i in 1 2 3; do (while flock lock sleep 0.05; do :; "
                                         "done) & done; wait"),
                                   "contended-lock", r"flock .*waits for the lock on \S+/lock\."),
+    "python sleeps with a lock": (python("""lock = threading.Lock()
+            def refresh():
+                while True:
+                    with lock: time.sleep(0.01)
+                    time.sleep(0.001)
+            for _ in range(4): threading.Thread(target=refresh).start()"""),
+                                  "contended-lock", "in refresh, which .* in clock_nanosleep"),
+    "a holder computes, and sleeps after": (shell("exec convoy busy"), "contended-lock",
+                                            "in save_table, which .* in user code"),
+    "syncs beside a storm of calls": (
+        "start taskset -c 0 dd if=/dev/zero of=/dev/null bs=1\n" +
+        python('fd = os.open("out", os.O_CREAT | os.O_WRONLY)\n            '
+               "while True: os.pwrite(fd, bytes(8000000), 0); os.fsync(fd)", "taskset -c 1"),
+        "frequent-sync", "fsync", "kernel-time"),
     "python polls a socket": (python("a, b = socket.socketpair()\n            "
                                      "while True: select.select([a], [], [], 0)"),
                               "busy-polling", "calls pselect6 .* and gets nothing"),
@@ -107,6 +121,7 @@ HEALTHY = {
     "nginx keeps connections": nginx("Connection: keep-alive"),
     "sqlite queries": sqlite("with n(i) as (select 1 union all select i + 1 from n limit 100000) "
                              "select sum(i) from n;"),
+    "a pool takes turns to wait": shell("exec convoy leader"),
     "threads with a quiet lock": shell("exec convoy free"),
 }
 

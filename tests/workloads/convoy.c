@@ -5,6 +5,8 @@
  *   held      four need table_lock, which a fifth holds in save_table() while it naps. Six more
  *             wait for work that never comes
  *   free      the same, but it naps without the lock
+ *   busy      the same, but it computes with the lock, and naps for longer without
+ *   leader    four take turns to hold it while they read their next job from a pipe
  *   relay     one computes in produce(); a second passes its results on, and a third takes them
  *   deadlock  two want each other's lock
  */
@@ -19,7 +21,7 @@ static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t pool_ready = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t both_locked;
-static bool naps_with_lock;
+static bool naps_with_lock, computes_with_lock;
 static int first_pipe[2], second_pipe[2];
 static volatile long entries;
 
@@ -50,7 +52,11 @@ static APART void save_table(void)
 	pthread_mutex_lock(&table_lock);
 	if (naps_with_lock)
 		usleep(20000);
+	for (long end = cpu_time_ms() + 10; computes_with_lock && cpu_time_ms() < end;)
+		compute(100000);
 	pthread_mutex_unlock(&table_lock);
+	if (computes_with_lock)
+		usleep(20000);
 	compute(1);
 }
 
@@ -83,6 +89,30 @@ static void run_held(void)
 {
 	naps_with_lock = true;
 	run_free();
+}
+
+static void run_busy(void)
+{
+	computes_with_lock = true;
+	run_free();
+}
+
+static void *lead(void *unused)
+{
+	for (char byte;; compute(100000)) {
+		pthread_mutex_lock(&table_lock);
+		must(read(first_pipe[0], &byte, 1) == 1, "read");
+		pthread_mutex_unlock(&table_lock);
+	}
+	return NULL;
+}
+
+static void run_leader(void)
+{
+	must(!pipe(first_pipe), "pipe");
+	start(lead, 4);
+	for (;; usleep(20000))
+		must(write(first_pipe[1], "", 1) == 1, "write");
 }
 
 static void pass_on(int from, int to)
@@ -147,6 +177,8 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = { { "held", run_held },
 					     { "free", run_free },
+					     { "busy", run_busy },
+					     { "leader", run_leader },
 					     { "relay", run_relay },
 					     { "deadlock", run_deadlock },
 					     {} };
