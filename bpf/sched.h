@@ -26,6 +26,7 @@ static __always_inline struct kt_thread *switch_out(struct bpf_raw_tracepoint_ar
 	thread->woken_ns = 0;
 	if (state == TASK_RUNNING)
 		note_runnable(current_task(), thread, now);
+	thread->runtime_ns = SUBJECT_READ(se.sum_exec_runtime);
 	thread->off_since_ns = now;
 	return absent;
 }
@@ -45,25 +46,18 @@ static __always_inline void switch_in(struct bpf_raw_tracepoint_args *ctx, __u64
 	thread->off_since_ns = 0;
 }
 
-/* A kernel may not show every switch. This is when the running task came back, if that was one. */
-static __always_inline __u64 unseen_arrival(const struct kt_thread *thread, __u64 now)
-{
-	struct task_struct *task = current_task();
-	__u64 ran_ns = BPF_CORE_READ(task, se.sum_exec_runtime) -
-		       BPF_CORE_READ(task, se.prev_sum_exec_runtime);
-	__u64 most_ns = unreported(thread->woken_ns ?: thread->off_since_ns, now);
-
-	return now - (ran_ns < most_ns ? ran_ns : most_ns);
-}
-
 static __always_inline void switch_in_if_unseen(__u64 now)
 {
 	struct kt_thread *thread = current_thread();
 	struct task_struct *task = current_task();
+	__u64 arrived_ns;
 
 	if (!thread || !thread->off_since_ns)
 		return;
-	switch_in(NULL, (__u64)task, unseen_arrival(thread, now));
+	arrived_ns = unseen_arrival(thread, now);
+	if (plan.absence.is_wall)
+		begin_unseen_stint(arrived_ns);
+	switch_in(NULL, (__u64)task, arrived_ns);
 	/* forget_thread() left it for this. Its later absences are past its life. */
 	if (!plan.absence.is_wall && BPF_CORE_READ(task, flags) & PF_EXITING)
 		forget_current_thread();

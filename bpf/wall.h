@@ -8,6 +8,26 @@
 
 #include "absence.h"
 
+/* A kernel may not show every switch. This is when the running task came back, if that was one. */
+static __always_inline __u64 unseen_arrival(const struct kt_thread *thread, __u64 now)
+{
+	struct task_struct *task = current_task();
+	__u64 ran_ns = BPF_CORE_READ(task, se.sum_exec_runtime) -
+		       (thread->runtime_ns ?: BPF_CORE_READ(task, se.prev_sum_exec_runtime));
+	__u64 most_ns = unreported(thread->woken_ns ?: thread->off_since_ns, now);
+
+	return now - (ran_ns < most_ns ? ran_ns : most_ns);
+}
+
+/* What ran until then was some other task, so it is no part of this one's stint. */
+static __always_inline void begin_unseen_stint(__u64 arrived_ns)
+{
+	struct kt_percpu *percpu = percpu_at(absence_index());
+
+	if (percpu && percpu->running_since_ns < arrived_ns)
+		percpu->running_since_ns = arrived_ns;
+}
+
 /* Returns the running task's time since the last switch or sample on this CPU. */
 static __always_inline __u64 take_stint(__u64 now)
 {
@@ -31,8 +51,11 @@ static __always_inline void drop_unwanted_stint(__u32 index)
 static __always_inline __u64 take_unsampled(__u64 now)
 {
 	struct kt_thread *thread = current_thread();
-	__u64 ns = take_stint(now);
+	__u64 ns;
 
+	if (thread && thread->off_since_ns)
+		begin_unseen_stint(unseen_arrival(thread, now));
+	ns = take_stint(now);
 	if (thread) {
 		ns += thread->unsampled_ns;
 		thread->unsampled_ns = 0;

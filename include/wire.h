@@ -170,6 +170,7 @@ struct kt_thread {
 	__u64 off_since_ns; /* 0 while it runs */
 	__u64 woken_ns; /* 0 while it sleeps */
 	__u64 off_total_ns;
+	__u64 runtime_ns; /* the scheduler's total for it as it last left; 0 for a sleeper */
 	__u64 unsampled_ns; /* on the CPU since its last sample, and before it last left */
 	__u64 ticket; /* for the outcome of its call, or 0 */
 	__u64 queue,
