@@ -72,10 +72,18 @@ def _nginx() -> Iterator[Target]:
 
 
 @contextlib.contextmanager
-def _dd() -> Iterator[Target]:
-    with tools.running(["dd", "if=/dev/zero", "of=/dev/null", "bs=1"]) as process:
+def _reader(*command: str) -> Iterator[Target]:
+    with tools.running(list(command)) as process:
         counts = Path(f"/proc/{process.pid}/io")
         yield process.pid, lambda: int(counts.read_text().split()[1])
+
+
+TARGETS: dict[str, Callable[[], contextlib.AbstractContextManager[Target]]] = {
+    "redis": _redis, "nginx": _nginx,
+    "dd bs=1": lambda: _reader("dd", "if=/dev/zero", "of=/dev/null", "bs=1"),
+    "a ping-pong": lambda: _reader("taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-T",
+                                   "-l", "2000000000"),
+}
 
 
 def _reading(work_done: Callable[[], int]) -> tuple[int, float]:
@@ -106,7 +114,7 @@ def _watched(pid: int, work_done: Callable[[], int]) -> dict[str, float]:
 
 def why() -> None:
     """Each run is set against the mean of the spells before and after it."""
-    for name, target in {"redis": _redis, "nginx": _nginx, "dd bs=1": _dd}.items():
+    for name, target in TARGETS.items():
         losses: dict[str, list[float]] = {}
         with target() as (pid, work_done):
             alone = [_alone(work_done)]

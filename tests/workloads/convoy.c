@@ -33,10 +33,10 @@ static void start(void *(*work)(void *), int count)
 		must(!pthread_create(&thread, NULL, work, NULL), "pthread_create");
 }
 
-static void compute(long steps)
+static inline __attribute__((always_inline)) void compute(long steps)
 {
-	while (steps--)
-		entries++;
+	for (volatile long i = 0; i < steps; i++)
+		continue;
 }
 
 static APART void look_up(void)
@@ -138,8 +138,7 @@ static void *take(void *unused)
 
 static APART void produce(void)
 {
-	for (volatile long i = 0; i < 1000000; i++)
-		continue;
+	compute(1000000);
 }
 
 static void run_relay(void)
