@@ -10,6 +10,9 @@
 #include "throttle.h"
 #include "waker.h"
 
+#define BRIEF_NS 50000
+#define REPEATS_PER_COUNT 64
+
 static __always_inline bool has_absences(void)
 {
 	return plan.absence.probe != KT_NO_PROBE;
@@ -27,32 +30,6 @@ static __always_inline void describe_absence(struct kt_percpu *percpu)
 
 	if (plan.absence.has_reasons && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		percpu->flags |= KT_ROW_IOWAIT;
-}
-
-/*
- * Returns the thread, if its absence is to be counted. It needs no table, so a thread that leaves
- * just before the run begins is parked too.
- */
-static __always_inline struct kt_thread *begin_absence(struct bpf_raw_tracepoint_args *ctx)
-{
-	__u32 index = absence_index();
-	struct kt_percpu *percpu = percpu_at(index);
-	struct kt_thread *thread;
-
-	if (!percpu || !is_wanted_firing(percpu, index))
-		return NULL;
-	describe_firing(percpu);
-	describe_task(percpu, index);
-	describe_absence(percpu);
-	if (plan.absence.stack_pause_ns && !stacks_are_due(percpu))
-		percpu->flags |= KT_ROW_STACKLESS;
-	if (!build_key_to_park(ctx, index, plan.absence.probe))
-		return NULL;
-	thread = thread_for_current(percpu);
-	if (!thread)
-		return NULL;
-	park(percpu, index, bpf_get_current_task(), thread, KT_SLOT_ABSENCE);
-	return thread;
 }
 
 /* Counts the key that is in the per-CPU state, with the thread's waker after it. */
@@ -77,18 +54,71 @@ GLOBAL_FUNCTION int count_part(__u64 task, __u64 ns, __u32 flags)
 	return table_count(index);
 }
 
+/* Before its key is replaced. */
+static __always_inline void count_repeats(struct kt_percpu *percpu, struct kt_thread *thread)
+{
+	if (!thread->repeats.sleeping_ns || !percpu_enter(percpu))
+		return;
+	unpark(absence_index(), bpf_get_current_task(), thread, KT_SLOT_ABSENCE, 0);
+	count_part(bpf_get_current_task(), thread->repeats.sleeping_ns, 0);
+	thread->repeats.sleeping_ns = 0;
+	percpu_exit(percpu);
+}
+
+/*
+ * Returns the thread, if its absence is to be counted. It needs no table, so a thread that leaves
+ * just before the run begins is parked too.
+ */
+static __always_inline struct kt_thread *begin_absence(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u32 index = absence_index();
+	struct kt_percpu *percpu = percpu_at(index);
+	struct kt_thread *thread;
+
+	if (!percpu || !is_wanted_firing(percpu, index))
+		return NULL;
+	describe_firing(percpu);
+	thread = plan.absence.stack_pause_ns ? current_thread() : NULL;
+	if (thread && repeats_last_wait(thread, percpu->now_ns))
+		return thread;
+	if (thread)
+		count_repeats(percpu, thread);
+	describe_task(percpu, index);
+	describe_absence(percpu);
+	if (plan.absence.stack_pause_ns && !stacks_are_due(percpu))
+		percpu->flags |= KT_ROW_STACKLESS;
+	if (!build_key_to_park(ctx, index, plan.absence.probe))
+		return NULL;
+	thread = thread_for_current(percpu);
+	if (!thread)
+		return NULL;
+	park(percpu, index, bpf_get_current_task(), thread, KT_SLOT_ABSENCE);
+	return thread;
+}
+
 /* Counts the time asleep, and then the time spent waiting for a CPU. `ctx` may be NULL. */
 static __always_inline void end_absence(struct bpf_raw_tracepoint_args *ctx, __u64 task,
 					struct kt_thread *thread, __u64 now)
 {
 	__u64 woken = thread->woken_ns ?: now, runnable_ns = unreported(woken, now), throttled_ns;
+	__u64 sleeping_ns = unreported(thread->off_since_ns, woken);
 	struct kt_percpu *percpu = percpu_at(absence_index());
 
+	if (plan.absence.stack_pause_ns && runnable_ns < BRIEF_NS) {
+		thread->repeats.runnable_ns += runnable_ns;
+		if (thread->repeats.count % REPEATS_PER_COUNT) {
+			thread->repeats.sleeping_ns += sleeping_ns;
+			return;
+		}
+		/* A brief wait for a CPU stands for those before it, and shows who had that CPU. */
+		runnable_ns = thread->repeats.runnable_ns;
+		thread->repeats.runnable_ns = 0;
+	}
 	if (!percpu || !percpu_enter(percpu))
 		return;
 	percpu->now_ns = now;
 	unpark(absence_index(), task, thread, KT_SLOT_ABSENCE, 0);
-	count_part(task, unreported(thread->off_since_ns, woken), 0);
+	count_part(task, sleeping_ns, 0);
 	throttled_ns = throttled_part(thread, runnable_ns);
 	if (HAS_THROTTLING)
 		count_part(task, throttled_ns, KT_ROW_RUNNABLE | KT_ROW_THROTTLED);

@@ -3,10 +3,12 @@
 #ifndef KTALLY_BPF_RATION_H
 #define KTALLY_BPF_RATION_H
 
-#include "task.h"
+#include "regs.h"
+#include "thread.h"
 
 #define USUAL_BURST 16 /* absences whose stacks may be taken ahead of their time */
 #define RARE_BURST 128
+#define REPEAT_BITS 22 /* likewise: a key serves for 4 ms at most */
 #define FIRINGS_PER_REMINDER 256ULL
 #define RARITY_BITS 26 /* of the time: a kind of wait is rare if it has had no stack for 67 ms */
 
@@ -26,6 +28,24 @@ static __always_inline bool stacks_are_due(struct kt_percpu *percpu)
 	*seen = kind;
 	percpu->resume_ns = (percpu->resume_ns > now ? percpu->resume_ns : now) + pause_ns;
 	return true;
+}
+
+/*
+ * Whether the running thread leaves the CPU just as it did a moment ago, when it got no stacks.
+ * Then the key that is parked serves again, and its time is added up before it is counted.
+ */
+static __always_inline bool repeats_last_wait(struct kt_thread *thread, __u64 now)
+{
+	const struct kt_span *lock = current_span();
+	__s64 syscall = subject_syscall();
+	__u64 signature = kt_hash_word(kt_hash_word(now >> REPEAT_BITS, syscall),
+				       syscall_argument(syscall, 0) ^ (lock ? lock->object : 0));
+	bool is_same = thread->repeats.signature == signature && syscall >= 0 &&
+		       thread->labels[KT_SLOT_ABSENCE].flags & KT_ROW_STACKLESS;
+
+	thread->repeats.signature = signature;
+	thread->repeats.count = is_same ? thread->repeats.count + 1 : 0;
+	return is_same;
 }
 
 /*

@@ -88,7 +88,8 @@ static __always_inline void wall_switch_out(struct kt_thread *thread, bool is_de
 	if (!thread || !percpu_enter(percpu))
 		return;
 	thread->unsampled_ns += stint_ns;
-	count_part(task, first_wait(arrived_ns), KT_ROW_UNSAMPLED | KT_ROW_RUNNABLE);
+	count_part(task, first_wait(arrived_ns) + (is_dead ? thread->repeats.runnable_ns : 0),
+		   KT_ROW_UNSAMPLED | KT_ROW_RUNNABLE);
 	if (is_dead)
 		count_part(task, thread->unsampled_ns, KT_ROW_UNSAMPLED);
 	percpu_exit(percpu);

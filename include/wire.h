@@ -175,6 +175,10 @@ struct kt_thread {
 	__u64 ticket; /* for the outcome of its call, or 0 */
 	__u64 queue,
 		queue_throttled_ns; /* its cfs_rq, and that one's total, as it became runnable */
+	struct kt_repeats { /* see repeats_last_wait() */
+		__u64 signature, count;
+		__u64 sleeping_ns, runnable_ns; /* not yet counted */
+	} repeats;
 	__s64 locals[KT_THREAD_LOCALS];
 	__u8 is_absent; /* this time off the CPU is to be counted */
 	__u8 is_throttled; /* or was, as it became runnable */

@@ -129,10 +129,14 @@ static void report_thread(struct collector *collector, struct kt_thread *thread,
 		report_span(collector, thread, window);
 	if (thread->is_absent && thread->off_since_ns && !is_apart)
 		report_absence(collector, thread, window);
-	/* Until the run ends, a sample may yet stand for it. */
-	if (thread->is_parked[KT_SLOT_ABSENCE] && !collector->is_counting)
-		report_part(collector, thread, window.last_ns, (int64_t)thread->unsampled_ns,
-			    KT_ROW_UNSAMPLED);
+	/* Until the run ends, the kernel may yet count these. */
+	if (!thread->is_parked[KT_SLOT_ABSENCE] || collector->is_counting)
+		return;
+	report_part(collector, thread, window.last_ns, (int64_t)thread->unsampled_ns,
+		    KT_ROW_UNSAMPLED);
+	report_part(collector, thread, window.last_ns, (int64_t)thread->repeats.sleeping_ns, 0);
+	report_part(collector, thread, window.last_ns, (int64_t)thread->repeats.runnable_ns,
+		    KT_ROW_RUNNABLE);
 }
 
 /* It runs on_switch as if the task had been preempted, and had come straight back. */

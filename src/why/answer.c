@@ -107,13 +107,10 @@ static void note_sampling(struct why *why, struct answer *answer)
 				why->calls_a_second > FEW_CALLS ? "Calls were" :
 								  "The machine's calls were",
 				100 * why->counted_ns / why->duration_ns));
-	if (why->stackless_waits > LEAST_SHARE * why->waits)
+	if (why->stackless_ns > LEAST_SHARE * why->at_work_ns)
 		vec_push(
 			&answer->notes,
-			why_format(
-				why,
-				"Every wait was timed, but stacks and wakers are sampled from %.2g%% of them.",
-				100 * (1 - why->stackless_waits / why->waits)));
+			"Waits were too many to follow: all are timed, but their stacks are sampled.");
 }
 
 static void note_unseen(struct why *why, struct answer *answer)

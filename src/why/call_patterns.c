@@ -279,13 +279,14 @@ static bool is_tiny(struct why *why, const struct slice *slice)
 {
 	enum family other = slice->family == FAMILY_READ ? FAMILY_WRITE : FAMILY_READ;
 	struct rates rates = family_rates(why, slice->task, slice->family, slice->file);
+	const char *peer = is(slice->file, "pipe") ? slice->file : any_socket;
 	double calls = successes(rates);
 
 	if (!runs(slice) || (slice->family != FAMILY_READ && slice->family != FAMILY_WRITE) ||
 	    !name_matches(slice->file, NAMES("/*", "pipe", "tcp*", "unix*")))
 		return false;
 	return calls >= MANY_CALLS && rates.bytes <= TINY * calls &&
-	       calls > FEW * successes(family_rates(why, slice->task, other, any_socket)) &&
+	       calls > FEW * successes(family_rates(why, slice->task, other, peer)) &&
 	       (slice->family == FAMILY_WRITE ||
 		calls > FEW * family_rates(why, slice->task, FAMILY_LOOKUP, slice->file).calls);
 }

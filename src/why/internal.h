@@ -86,7 +86,7 @@ struct why {
 	bool is_idle; /* no thread is at work, so idle ones stand in */
 	double at_work_ns; /* what every share is of */
 	double busy_ns;
-	double stackless_waits, waits;
+	double stackless_ns; /* of sleep */
 	size_t brief_threads;
 
 	const struct table *calls;

@@ -134,10 +134,8 @@ void slices_spread(struct why *why)
 	vec_for_each(at, &why->slices) {
 		struct slice *slice = *at;
 
-		if (slice->state == STATE_SLEEPING) {
-			why->waits += slice->count;
-			why->stackless_waits += is_stackless(slice) ? slice->count : 0;
-		}
+		if (slice->state == STATE_SLEEPING && is_stackless(slice))
+			why->stackless_ns += slice->ns;
 		if (slice->state != STATE_RUNNABLE && slice->ns && !is_stackless(slice))
 			add_donor(why, &strata, slice);
 	}

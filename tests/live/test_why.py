@@ -45,6 +45,18 @@ def test_the_time_agrees_with_the_threads_own_clocks(host):
     assert sum(answer["time"].values()) - answer["duration_ns"] == pytest.approx(lived, rel=0.03)
 
 
+@pytest.mark.only("host", "5.10", "7")
+def test_waits_that_come_too_often_for_stacks_keep_all_their_time(machine):
+    # An emulator cannot keep up with the shortest naps.
+    command, threads = ("convoy free", 11) if machine.is_guest else ("calls naps 100000000", 1)
+    answer = ask(machine, f"start {command}; sleep 0.1; why -d 1 -p $job")
+
+    assert sum(answer["time"].values()) == pytest.approx(threads * answer["duration_ns"], rel=0.01)
+    assert any("stacks are sampled" in note for note in answer["notes"])
+    stacks = machine.run("ktally report why.ktally --by reason,stack -f folded").folded()
+    assert {stack.count(";") > 1 for stack in stacks if stack.startswith("timer;")} == {True}
+
+
 def test_waits_are_followed_down_a_chain_to_the_culprit(host):
     answer = convoy(host, "relay")
 
