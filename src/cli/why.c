@@ -75,6 +75,16 @@ static uint64_t frequency_for(const struct options *options)
 	return options->frequency ?: is_long ? SLOW_FREQUENCY : FAST_FREQUENCY;
 }
 
+static struct error *make_query(struct query *query, const struct options *options,
+				const struct log *log)
+{
+	/* A running target seldom adds many, and each takes 9 KiB that must be cleared. */
+	query->new_threads = options->child_argv.len ? 0 : FEW_THREADS;
+	TRY(query_target_from_options(query, options, log));
+	TRY(query_add_why(query, frequency_for(options), log));
+	return check_keys(query, &options->keys);
+}
+
 static struct error *watch(struct options *options, struct console *console, int *status)
 {
 	struct asker asker = { .run = { .options = options, .console = console } };
@@ -84,13 +94,8 @@ static struct error *watch(struct options *options, struct console *console, int
 	options->descendants |= options->pids.len && !options->no_children;
 	if (!options->duration_ns && !options->child_argv.len)
 		options->duration_ns = WHY_DURATION_NS;
-	/* A running target seldom adds many, and each takes 9 KiB that must be cleared. */
-	run->query.new_threads = options->child_argv.len ? 0 : FEW_THREADS;
 	asker.fail_if = fail_if_from_options(options, &console->log);
-	error = query_target_from_options(&run->query, options, &console->log)		  ?:
-			query_add_why(&run->query, frequency_for(options), &console->log) ?:
-			check_keys(&run->query, &options->keys)				  ?:
-			run_loop(run, take_step, &asker);
+	error = make_query(&run->query, options, &console->log) ?: run_loop(run, take_step, &asker);
 	*status = run->status;
 	run_close(run);
 	fail_if_release(&asker.fail_if);

@@ -13,8 +13,7 @@
 #define WINDOW_NS (700 * NS_PER_MS) /* what must be saved up before the hook goes back */
 #define LEAST_SAVED_NS (NS_PER_S / 20) /* less is not worth another wake-up */
 #define MOST_REST 200 /* times the time with the hook on, which is the most that it can have cost */
-#define COST_OF_NAME \
-	(8ULL * KT_COST_OF_FIRING) /* what a new file costs the collector, in rows and texts */
+#define COST_OF_NAME (8ULL * KT_COST_OF_FIRING) /* a new file makes rows and texts */
 
 static bool is_rationed(const struct collector *collector, const struct percpu *percpu)
 {
@@ -62,6 +61,7 @@ static void set_limits(struct collector *collector)
 	}
 }
 
+/* It is called again if the last firings have made the timer too early. */
 static void rest(struct ration *ration)
 {
 	uint64_t ns = (int64_t)WINDOW_NS - ration->saved_ns;
@@ -107,13 +107,12 @@ struct error *ration_serve(struct collector *collector)
 	if (!ration->hook || !collector->is_counting)
 		return NULL;
 	settle(collector);
-	if (ration->link >= 0 && ration->saved_ns < (int64_t)LEAST_SAVED_NS) {
+	if (ration->saved_ns < (int64_t)(ration->link >= 0 ? LEAST_SAVED_NS : WINDOW_NS))
 		rest(ration);
-	} else if (ration->link >= 0) {
+	else if (ration->link >= 0)
 		set_limits(collector);
-	} else if (ration->saved_ns >= (int64_t)WINDOW_NS) {
+	else
 		TRY(resume(collector));
-	}
 	return NULL;
 }
 

@@ -11,17 +11,27 @@ static bool has_ended(const struct slice *slice)
 	return !is(slice->waker, MARKER_NONE);
 }
 
-static bool is_for_storage_or_lock(const struct slice *slice)
+bool slice_reclaims(const struct slice *slice)
 {
-	return is(slice->reason, "disk") || is(slice->reason, "lock");
+	return stack_has(slice->stack,
+			 NAMES("try_to_free_*", "do_try_to_free_pages", "shrink_node*",
+			       "balance_pgdat", "mem_cgroup_handle_over_high",
+			       "__mem_cgroup_handle_over_high", "compact_zone*", "do_swap_page",
+			       "reclaim_throttle"));
+}
+
+static bool is_involuntary(const struct slice *slice)
+{
+	return is(slice->reason, "disk") || is(slice->reason, "lock") ||
+	       is(slice->call, MARKER_PAGE_FAULT) || slice_reclaims(slice);
 }
 
 /* It may be for a reply that is needed, or for the next piece of work. */
 bool slice_awaits_input(const struct slice *slice)
 {
-	if (slice->state != STATE_SLEEPING || is_for_storage_or_lock(slice) ||
-	    slice->thread->is_kernels || slice->family == FAMILY_WRITE ||
-	    slice->family == FAMILY_CONNECT || is(slice->side, "server"))
+	if (slice->state != STATE_SLEEPING || is_involuntary(slice) || slice->thread->is_kernels ||
+	    slice->family == FAMILY_WRITE || slice->family == FAMILY_CONNECT ||
+	    is(slice->side, "server"))
 		return false;
 	return is(slice->side, "client") ||
 	       text_is_one_of(slice->reason, NAMES("pipe", "network", "other"));
@@ -30,8 +40,8 @@ bool slice_awaits_input(const struct slice *slice)
 static bool is_blocked(const struct slice *slice)
 {
 	if (slice->thread->is_kernels)
-		return is_for_storage_or_lock(slice) && has_ended(slice);
-	return is_for_storage_or_lock(slice) || slice_awaits_input(slice) ||
+		return is_involuntary(slice) && has_ended(slice);
+	return is_involuntary(slice) || slice_awaits_input(slice) ||
 	       slice->family == FAMILY_WRITE || is(slice->call, "connect");
 }
 

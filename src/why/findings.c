@@ -12,14 +12,16 @@
 #define MUCH_OF_WORK 0.25
 
 /* The more particular come first, and the general method last. */
+/* clang-format off */
 static const struct pattern *const patterns[] = {
-	&cpu_throttled, &cpu_starvation,    &memory_reclaim, &writeback,     &contended_lock,
-	&kernel_lock,	&softirq_load,	    &hot_module,     &process_churn, &tlb_shootdowns,
-	&frequent_sync, &short_connections, &failed_lookups, &busy_polling,  &tiny_io,
-	&heap_trimming, &fault_storm,	    &tlb_misses,     &disk_wait,     &network_wait,
-	&pipe_wait,	&other_wait,	    &cpu_wait,	     &kernel_time,   &user_code,
-	&idleness,
+	&cpu_throttled, &cpu_starvation, &memory_reclaim, &writeback, &contended_lock, &kernel_lock,
+	&softirq_load, &hot_module, &process_churn, &tlb_shootdowns,
+	&frequent_sync, &short_connections, &failed_lookups, &busy_polling, &tiny_io,
+	&heap_trimming, &fault_storm, &tlb_misses,
+	&disk_wait, &network_wait, &pipe_wait, &other_wait, &cpu_wait, &kernel_time,
+	&user_code, &idleness,
 };
+/* clang-format on */
 
 struct error *why_check_kind(const char *kind)
 {
@@ -88,10 +90,10 @@ static double most_of_one_thread(const struct claim *claim)
 static bool is_enough(const struct why *why, const struct pattern *pattern,
 		      const struct claim *claim)
 {
-	double least = (claim->subject ? 0 : pattern->least_together) ?:
-			       pattern->least			      ?:
-									LEAST_SHARE;
+	double least = pattern->least ?: LEAST_SHARE;
 
+	if (!claim->subject && pattern->least_together)
+		least = pattern->least_together;
 	if (!claim->ns || least > 1 ||
 	    (claim->samples < FEWEST_IN_FINDING && claim->timed_ns < claim->ns / 2))
 		return false;
@@ -133,9 +135,10 @@ static bool grant(struct why *why, const struct pattern *pattern, const struct c
 	if (!is_enough(why, pattern, claim))
 		return false;
 	if (pattern->is_idleness && pattern->is_idleness(why, &claim->slices)) {
-		vec_for_each(slice, &claim->slices)
-			(*slice)->activity = (*slice)->state == STATE_SLEEPING ? ACTIVITY_IDLE :
-										 (*slice)->activity;
+		vec_for_each(slice, &claim->slices) {
+			if ((*slice)->state == STATE_SLEEPING)
+				(*slice)->activity = ACTIVITY_IDLE;
+		}
 		return true;
 	}
 	title = why_format(why, "%s%s%s", pattern->kind, claim->subject ? " " : "",

@@ -180,6 +180,7 @@ bool stack_has(const struct stack *stack, const char *const *functions);
 
 void slices_spread(struct why *why);
 void locks_recognize(struct why *why);
+bool slice_reclaims(const struct slice *slice); /* memory */
 bool slice_awaits_input(const struct slice *slice);
 /* Gives each slice its activity, and sets aside the threads that only wait for work. */
 void activities_assign(struct why *why);

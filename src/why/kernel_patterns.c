@@ -10,12 +10,7 @@
 
 static bool is_reclaiming(struct why *why, const struct slice *slice)
 {
-	return slice->state != STATE_RUNNABLE &&
-	       stack_has(slice->stack,
-			 NAMES("try_to_free_*", "do_try_to_free_pages", "shrink_node*",
-			       "balance_pgdat", "mem_cgroup_handle_over_high",
-			       "__mem_cgroup_handle_over_high", "compact_zone*", "do_swap_page",
-			       "reclaim_throttle"));
+	return slice->state != STATE_RUNNABLE && slice_reclaims(slice);
 }
 
 static void tell_reclaim(struct story *story)
@@ -141,9 +136,8 @@ static void tell_softirq(struct story *story)
 {
 	AUTO_TALLY struct tally kinds = tally_of(story->slices, softirq_of);
 
-	say(story, "Softirqs for %s run in the time of %s", tally_rank(&kinds).name,
+	say(story, "Softirqs for %s run in the time of %s.", tally_rank(&kinds).name,
 	    story->task ?: "whichever task they land on");
-	say(story, ".");
 	say_module(story);
 }
 
@@ -182,17 +176,20 @@ const struct pattern hot_module = {
 
 /* ---- Page tables ---- */
 
+/* The frames of the sender, which may be a hypervisor's; or of a CPU that is interrupted. */
 static bool is_shootdown(struct why *why, const struct slice *slice)
 {
-	return slice->activity == ACTIVITY_KERNEL &&
-	       stack_has(slice->stack,
-			 NAMES("native_flush_tlb_multi", "native_flush_tlb_others",
-			       "kvm_flush_tlb_*", "hyperv_flush_tlb_*", "xen_flush_tlb_*",
-			       "__flush_tlb_range", "sbi_remote_sfence_vma*")) +
-		       (stack_has(slice->stack, NAMES("smp_call_function_many*")) &&
-			stack_has(slice->stack, NAMES("flush_tlb_*", "arch_tlbbatch_flush"))) +
-		       (is(slice->call, MARKER_INTERRUPT) &&
-			stack_has(slice->stack, NAMES("flush_tlb_func*")));
+	const struct stack *stack = slice->stack;
+
+	if (slice->activity != ACTIVITY_KERNEL)
+		return false;
+	if (is(slice->call, MARKER_INTERRUPT))
+		return stack_has(stack, NAMES("flush_tlb_func*"));
+	if (stack_has(stack, NAMES("smp_call_function_many*")))
+		return stack_has(stack, NAMES("flush_tlb_*", "arch_tlbbatch_flush"));
+	return stack_has(stack, NAMES("native_flush_tlb_multi", "native_flush_tlb_others",
+				      "kvm_flush_tlb_*", "hyperv_flush_tlb_*", "xen_flush_tlb_*",
+				      "sbi_remote_sfence_vma*"));
 }
 
 static void tell_shootdowns(struct story *story)

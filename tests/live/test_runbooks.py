@@ -105,7 +105,7 @@ def follow(guest, steps, incident):
     for number, command in enumerate(steps):
         outputs.append(guest.read(f"err{number}") + guest.read(f"out{number}"))
         low, _ = warnings(outputs[-1])
-        captures = re.findall(r"\w+\.ktally", command)
+        captures = re.findall(r"[\w-]+\.ktally", command)
         if "ktally why" in command:  # a sample that is missed costs it no time
             assert not low
             low_in_capture |= dict.fromkeys(captures, low)
