@@ -129,6 +129,7 @@ struct error *outputs_from_options(output_list *outputs, const struct options *o
 				   struct debuginfo *debuginfo, const struct log *log)
 {
 	bool keeps_some = false;
+	struct asking asking;
 	struct error *error;
 
 	vec_for_each(path, &options->outputs)
@@ -136,10 +137,10 @@ struct error *outputs_from_options(output_list *outputs, const struct options *o
 	if (wants_stdout(outputs, options))
 		TRY(add_output(outputs, options, "-", log));
 	TRY(outputs_open(outputs));
+	asking = asking_for(options, capture_of(outputs, options), debuginfo, &outputs->arena);
 	vec_for_each(output, &outputs->list) {
 		keeps_some |= output->rotation.keep > 0;
-		output->options.asking = asking_for(options, capture_of(outputs, options),
-						    debuginfo, &outputs->arena);
+		output->options.asking = asking;
 	}
 	if (options->keep && !keeps_some)
 		return error_remedy(error_usage("--keep needs a file name with the time in it"),

@@ -135,10 +135,13 @@ static struct error *answer_file(struct reader *reader, const char *path)
 		if (error)
 			return error_prefix(error, "%s", input_name(path));
 		report_all_gaps(reader->runs.at[i], view->log);
+		fail_if_judge(&reader->fail_if, &reader->fail_if.fresh);
+		/* A run that is alone goes to the outputs as it is, and they answer it. */
+		if (view->options->operands.len == 1 && reader->runs.len == 1)
+			break;
 		why_answer(reader->runs.at[i], &asking,
 			   vec_push(&reader->answers, (struct answer){}));
 		reader->answers.at[i].source = input_name(path);
-		fail_if_judge(&reader->fail_if, &reader->fail_if.fresh);
 	}
 	return NULL;
 }

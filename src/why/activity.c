@@ -132,7 +132,5 @@ void activities_assign(struct why *why)
 
 		if (!slice->thread->is_at_work && slice_awaits_input(slice))
 			slice->activity = ACTIVITY_IDLE;
-		if (slice->activity != ACTIVITY_IDLE)
-			slice->thread->active_ns += slice->ns;
 	}
 }

@@ -77,22 +77,20 @@ const struct pattern process_churn = {
 
 /* ---- Syncs ---- */
 
+static void mark_sync(struct why *why, const struct slice *slice)
+{
+	if (slice->family == FAMILY_SYNC && slice->state == STATE_SLEEPING)
+		*mark_of(why, &frequent_sync, slice->task) += slice->count;
+}
+
 /* Where too few calls were counted to tell, their sleeps do: each was timed. */
 static bool is_often(struct why *why, const struct slice *slice)
 {
 	double rate = family_rates(why, slice->task, slice->family, NULL).calls;
-	double *is_known = mark_of(why, &frequent_sync, NULL);
 
 	if (FREQUENT_SYNCS * why->counted_ns / NS_PER_S >= FEW ||
 	    (why->counted_ns && !calls_were_sampled(why)))
 		return rate >= FREQUENT_SYNCS;
-	for (size_t i = 0; !*is_known && i < why->slices.len; i++) {
-		const struct slice *other = why->slices.at[i];
-
-		if (other->family == FAMILY_SYNC && other->state == STATE_SLEEPING)
-			*mark_of(why, &frequent_sync, other->task) += other->count;
-	}
-	*is_known = 1;
 	return rate >= FREQUENT_SYNCS ||
 	       *mark_of(why, &frequent_sync, slice->task) * NS_PER_S / why->duration_ns >=
 		       FEW * FREQUENT_SYNCS;
@@ -106,10 +104,9 @@ static bool is_frequent_sync(struct why *why, const struct slice *slice)
 	    !is_often(why, slice))
 		return false;
 	return slice->family == FAMILY_SYNC ||
-	       (slice->family == FAMILY_WRITE &&
-		stack_has(slice->stack,
-			  NAMES("vfs_fsync*", "ext4_sync_file", "xfs_file_fsync", "btrfs_sync_file",
-				"f2fs_sync_file", "blkdev_fsync", "nfs_file_fsync")));
+	       stack_has(slice->stack,
+			 NAMES("vfs_fsync*", "ext4_sync_file", "xfs_file_fsync", "btrfs_sync_file",
+			       "f2fs_sync_file", "blkdev_fsync", "nfs_file_fsync"));
 }
 
 static void tell_sync(struct story *story)
@@ -135,6 +132,7 @@ static void tell_sync(struct story *story)
 
 const struct pattern frequent_sync = {
 	"frequent-sync",
+	.mark = mark_sync,
 	.matches = is_frequent_sync,
 	.subject = subject_is_file,
 	.tell = tell_sync,

@@ -61,13 +61,9 @@ static void add_to(struct why *why, uint64_t id, const struct row *row)
 {
 	double scale = (double)NS_PER_S / why->counted_ns,
 	       calls = (double)row->totals.count * scale;
-	struct rates *rates = hashset_get(&why->rates, id);
+	struct rates *rates = entry_for(why, &why->rates, id, sizeof(*rates));
 	int error = (int)row->key[AT_ERRNO].number;
 
-	if (!rates) {
-		rates = ARENA_NEW(&why->texts->arena, struct rates);
-		hashset_put(&why->rates, id, rates);
-	}
 	rates->calls += calls;
 	rates->bytes += (double)row->totals.fourth_sum * scale;
 	rates->empty += error == EAGAIN ? calls : (double)row->totals.second_sum * scale;

@@ -155,6 +155,8 @@ static void try_pattern(struct why *why, const struct pattern *pattern, struct a
 {
 	struct claims claims = {};
 
+	for (size_t i = 0; pattern->mark && i < why->slices.len; i++)
+		pattern->mark(why, why->slices.at[i]);
 	vec_for_each(at, &why->slices) {
 		struct slice *slice = *at;
 

@@ -8,11 +8,6 @@
 #define SATURATED 0.75 /* of its life. Those who await work from such a thread are held up by it */
 #define LONGEST_CHAIN 32
 
-/* All that one thread waited for another. */
-struct link {
-	double ns;
-};
-
 /* One that computes has helpers that wait for it as a matter of course, such as a garbage collector's. */
 static bool holds_up_work(const struct thread *thread)
 {
@@ -31,21 +26,17 @@ static struct thread *culprit_of(const struct why *why, const struct slice *slic
 	return slice->activity == ACTIVITY_BLOCKED || holds_up_work(waker) ? waker : NULL;
 }
 
-static struct link *link_of(struct why *why, struct hashset *links, const struct slice *slice)
+/* All that the slice's thread waited for its culprit. */
+static double *link_of(struct why *why, const struct slice *slice)
 {
-	uint64_t id = hash_mix(hash_mix(0, (uintptr_t)slice->thread), (uintptr_t)slice->culprit);
-	struct link *link = hashset_get(links, id);
-
-	if (!link)
-		hashset_put(links, id, link = ARENA_NEW(&why->texts->arena, struct link));
-	return link;
+	return mark_of(why, slice->thread, slice->culprit);
 }
 
 /* No one waits for a thread's work for longer than that took. The rest is idleness. */
-static void charge(struct why *why, struct slice *slice, const struct link *link)
+static void charge(struct why *why, struct slice *slice)
 {
 	struct thread *culprit = slice->culprit;
-	double part = MIN(1, culprit->active_ns / link->ns);
+	double link_ns = *link_of(why, slice), part = MIN(1, culprit->active_ns / link_ns);
 
 	if (part < 1) {
 		struct slice *rest = slice_copy(why, slice);
@@ -58,8 +49,8 @@ static void charge(struct why *why, struct slice *slice, const struct link *link
 	}
 	slice->activity = ACTIVITY_BLOCKED;
 	culprit->next_charge_ns += slice->ns;
-	if (link->ns > culprit->waiter_ns) {
-		culprit->waiter_ns = link->ns;
+	if (link_ns > culprit->waiter_ns) {
+		culprit->waiter_ns = link_ns;
 		culprit->waiter = slice->thread;
 	}
 }
@@ -79,10 +70,7 @@ static void guess_wakers(struct why *why)
 
 			if (slice->state != STATE_SLEEPING)
 				continue;
-			like = hashset_get(&longest, id);
-			if (!like)
-				hashset_put(&longest, id,
-					    like = ARENA_NEW(&why->texts->arena, struct slice *));
+			like = entry_for(why, &longest, id, sizeof(struct slice *));
 			if (waker_of(slice) && (!*like || slice->ns > (*like)->ns))
 				*like = slice;
 			slice->waker_tid = waker_of(slice) || !*like ? slice->wtid : (*like)->wtid;
@@ -93,19 +81,16 @@ static void guess_wakers(struct why *why)
 
 static void find_culprits(struct why *why)
 {
-	struct hashset links = {};
-
 	guess_wakers(why);
 	vec_for_each(slice, &why->slices) {
 		(*slice)->culprit = (*slice)->ns ? culprit_of(why, *slice) : NULL;
 		if ((*slice)->culprit)
-			link_of(why, &links, *slice)->ns += (*slice)->ns;
+			*link_of(why, *slice) += (*slice)->ns;
 	}
 	for (size_t i = 0, count = why->slices.len; i < count; i++) {
 		if (why->slices.at[i]->culprit)
-			charge(why, why->slices.at[i], link_of(why, &links, why->slices.at[i]));
+			charge(why, why->slices.at[i]);
 	}
-	hashset_release(&links);
 }
 
 static void measure_activity(struct why *why)
@@ -144,8 +129,9 @@ static bool pass_on(struct why *why, bool is_last)
 /* Threads that wait for each other pass a dwindling charge around. What is left stays on the waits. */
 void waits_follow(struct why *why)
 {
-	find_culprits(why);
 	measure_activity(why);
+	find_culprits(why);
+	measure_activity(why); /* some idleness has become a wait, and some waits idleness */
 	for (int link = 1; link <= LONGEST_CHAIN && pass_on(why, link == LONGEST_CHAIN); link++)
 		continue;
 }

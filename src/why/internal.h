@@ -144,8 +144,10 @@ const char *waker_of(const struct slice *slice);
 const char *files_in_short(struct why *why, struct tally *files);
 
 const char *why_format(struct why *why, const char *format, ...) PRINTF_LIKE(2);
-/* A number about a name, at first 0, which one pass over the slices finds for later ones. */
-double *mark_of(struct why *why, const void *owner, const char *name);
+/* The set's entry for an id. A new one is zeroed, and lasts as long as the texts. */
+void *entry_for(struct why *why, struct hashset *set, uint64_t id, size_t size);
+/* A number about a name or a thread, at first 0, which one pass over the slices finds for later ones. */
+double *mark_of(struct why *why, const void *owner, const void *about);
 
 /* ---- calls.c: how often calls were made ---- */
 
@@ -234,6 +236,8 @@ void story_end(struct story *story);
 struct pattern {
 	const char *kind;
 	double least; /* share; 0 for LEAST_SHARE */
+	/* Is shown every slice first, to leave marks for `matches`. May be NULL. */
+	void (*mark)(struct why *why, const struct slice *slice);
 	bool (*matches)(struct why *why, const struct slice *slice);
 	/* Each subject that is large enough is a finding of its own. May be NULL, and return NULL. */
 	const char *(*subject)(struct why *why, const struct slice *slice);

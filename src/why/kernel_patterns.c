@@ -244,18 +244,16 @@ static bool is_on_file(const struct slice *slice)
 					     "__do_fault", "shmem_fault"));
 }
 
+/* By how much a task's faults on its own memory outweigh those on files. */
+static void mark_fault(struct why *why, const struct slice *slice)
+{
+	if (is_fault(why, slice))
+		*mark_of(why, &heap_trimming, slice->task) +=
+			is_on_file(slice) ? -slice->ns : slice->ns;
+}
+
 static bool refaults(struct why *why, const char *task)
 {
-	double *is_known = mark_of(why, &heap_trimming, NULL);
-
-	for (size_t i = 0; !*is_known && i < why->slices.len; i++) {
-		const struct slice *slice = why->slices.at[i];
-
-		if (is_fault(why, slice))
-			*mark_of(why, &heap_trimming, slice->task) +=
-				is_on_file(slice) ? -slice->ns : slice->ns;
-	}
-	*is_known = 1;
 	return family_rates(why, task, FAMILY_UNMAP, NULL).calls >= OFTEN_UNMAPPED &&
 	       *mark_of(why, &heap_trimming, task) >= MUCH_FAULTING * why->busy_ns;
 }
@@ -288,6 +286,7 @@ static void tell_trimming(struct story *story)
 const struct pattern heap_trimming = {
 	"heap-trimming",
 	.least = 0.1,
+	.mark = mark_fault,
 	.matches = is_trimming,
 	.tell = tell_trimming,
 	.advice = "Reuse the memory, or have the allocator keep it: glibc's has "

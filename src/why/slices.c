@@ -89,20 +89,14 @@ static void add_row(struct why *why, const struct schema *schema, const struct r
 /* A thread that has changed its name goes by the one of its longest slice. */
 static void name_threads(struct why *why)
 {
-	struct hashset longest = {};
-
 	vec_for_each(slice, &why->slices) {
-		double *ns = hashset_get(&longest, (uintptr_t)(*slice)->thread);
+		double *longest_ns = mark_of(why, (*slice)->thread, NULL);
 
-		if (!ns)
-			hashset_put(&longest, (uintptr_t)(*slice)->thread,
-				    ns = ARENA_NEW(&why->texts->arena, double));
-		if ((*slice)->ns > *ns) {
-			*ns = (*slice)->ns;
+		if ((*slice)->ns > *longest_ns) {
+			*longest_ns = (*slice)->ns;
 			(*slice)->thread->name = (*slice)->task;
 		}
 	}
-	hashset_release(&longest);
 }
 
 static void add_tlb_misses(struct why *why)

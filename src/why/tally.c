@@ -18,14 +18,20 @@ const char *why_format(struct why *why, const char *format, ...)
 	return profile_text(why->texts, buffer_text(&text));
 }
 
-double *mark_of(struct why *why, const void *owner, const char *name)
+void *entry_for(struct why *why, struct hashset *set, uint64_t id, size_t size)
 {
-	uint64_t id = hash_mix(hash_mix(0, (uintptr_t)owner), (uintptr_t)name);
-	double *mark = hashset_get(&why->marks, id);
+	void *entry = hashset_get(set, id);
 
-	if (!mark)
-		hashset_put(&why->marks, id, mark = ARENA_NEW(&why->texts->arena, double));
-	return mark;
+	if (!entry)
+		hashset_put(set, id, entry = arena_alloc(&why->texts->arena, size));
+	return entry;
+}
+
+double *mark_of(struct why *why, const void *owner, const void *about)
+{
+	uint64_t id = hash_mix(hash_mix(0, (uintptr_t)owner), (uintptr_t)about);
+
+	return entry_for(why, &why->marks, id, sizeof(double));
 }
 
 void tally_add(struct tally *tally, const char *name, double ns)

@@ -23,11 +23,8 @@ static bool is_on_condition(const struct slice *slice)
 static struct futex *futex_of(struct why *why, struct hashset *futexes, const struct slice *slice)
 {
 	uint64_t id = hash_mix(hash_mix(0, (uintptr_t)slice->lock), slice->pid);
-	struct futex *futex = hashset_get(futexes, id);
 
-	if (!futex)
-		hashset_put(futexes, id, futex = ARENA_NEW(&why->texts->arena, struct futex));
-	return futex;
+	return entry_for(why, futexes, id, sizeof(struct futex));
 }
 
 static void add_wait(struct why *why, struct futex *futex, const struct slice *slice)

@@ -81,16 +81,15 @@ static const char *programs_lock(struct why *why, const struct slice *slice)
 	return why_format(why, "%.*s", (int)length, slice->lock);
 }
 
+static void mark_mutex(struct why *why, const struct slice *slice)
+{
+	if (is(slice->reason, "lock") && is_programs_lock(slice))
+		*mark_of(why, &contended_lock, programs_lock(why, slice)) = 1;
+}
+
 /* A call that wakes others is part of it only if the futex is a mutex, and not a condition. */
 static bool is_contended(struct why *why, const struct slice *slice)
 {
-	double *is_known = mark_of(why, &contended_lock, NULL);
-
-	for (size_t i = 0; !*is_known && i < why->slices.len; i++) {
-		if (is(why->slices.at[i]->reason, "lock") && is_programs_lock(why->slices.at[i]))
-			*mark_of(why, &contended_lock, programs_lock(why, why->slices.at[i])) = 1;
-	}
-	*is_known = 1;
 	return slice->state != STATE_RUNNABLE && is_programs_lock(slice) &&
 	       *mark_of(why, &contended_lock, programs_lock(why, slice));
 }
@@ -104,6 +103,7 @@ static void tell_contended(struct story *story)
 const struct pattern contended_lock = {
 	"contended-lock",
 	.least = 0.1,
+	.mark = mark_mutex,
 	.matches = is_contended,
 	.subject = programs_lock,
 	.is_idleness = holder_awaits_work,
