@@ -9,8 +9,11 @@ PLAYBOOK = paths.TESTS.parent / "examples/ansible/capture.yml"
 NO_CAPABILITIES = "setpriv --bounding-set=-all --inh-caps=-all"
 
 
-def add_host(folder, name, faults, prefix="", work="user_spin 200"):
-    """Ansible does everything on a host through its Python, so that is where the name changes."""
+def add_host(folder, name, faults, prefix="", work="sleep 1"):
+    """Ansible does everything on a host through its Python, so that is where the name changes.
+
+    The hosts share their CPUs with Ansible, so one whose work needs a CPU is truly starved.
+    """
     python = folder / f"python-{name}"
     python.write_text(f"""#!/bin/sh
         [ "$(uname -n)" != {name} ] || exec /usr/bin/python3 "$@"

@@ -211,8 +211,10 @@ def test_a_hot_module_function_has_its_line(guest, modules):
 
 @pytest.mark.only("nmi-6.12")
 def test_many_tlb_misses_are_a_finding_where_they_can_be_counted(guest):
-    """This PMU counts nanoseconds whatever the event, on each of three counters."""
+    """This PMU counts nanoseconds whatever the event, but only while the emulator has a CPU."""
     answer = ask(guest, "start tlb_work load 60000; why -d 2 -p $job")
 
-    check_first(answer, "tlb-misses", r"misses the TLB [23]\d\d\d times in each microsecond")
+    misses = guest.run("ktally report why.ktally -e tlb-misses -f json").report()["weight"]
+    cpu_us = (answer["time"]["user_ns"] + answer["time"]["kernel_ns"]) / 1000
+    check_first(answer, "tlb-misses", f"misses the TLB {misses / cpu_us:.0f} times in each micro")
     assert not [note for note in answer["notes"] if "TLB" in note]
