@@ -55,18 +55,20 @@ const struct format *format_at(size_t index)
 struct error *format_by_name(const char *name, const struct format **format)
 {
 	struct suggestion suggestion = { .word = name };
+	const char *meant = strstr(name, "flame") ? "html" : NULL;
 	AUTO_BUFFER struct buffer all = {};
 
 	for (size_t i = 0; (*format = format_at(i)); i++) {
 		if (!strcmp(name, (*format)->name))
 			return NULL;
+		if ((*format)->ending && !strcmp(name + (*name == '.'), (*format)->ending + 1))
+			meant = (*format)->name;
 		suggestion_offer(&suggestion, (*format)->name);
 		buffer_printf(&all, "%s%s", i ? ", " : "", (*format)->name);
 	}
-	if (strstr(name, "flame"))
-		suggestion.nearest = "html";
 	return error_remedy(error_usage("unknown format '%s'", name),
-			    "Did you mean '%s'? The formats are %s.", suggestion.nearest, all.text);
+			    "Did you mean '%s'? The formats are %s.", meant ?: suggestion.nearest,
+			    all.text);
 }
 
 struct error *format_by_ending(const char *path, const struct format **format)

@@ -25,6 +25,8 @@ def assert_refused(machine, result, status, *words):
     ("-f foldde", "folded"),
     ("-c 1000", "--period"),
     ("-f flamegraph", "'html'"),
+    ("-f md", "mean 'markdown'"),
+    ("-f .txt", "mean 'text'"),
     ("-e off-cpu:k", "takes no modifier"),
     ("-p dd", "--comm"),
     ("help", "ktally --help"),
