@@ -76,8 +76,9 @@ struct query {
 
 	uint32_t syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
 	unsigned int syscall_set_count;
-	/* It does without hooks that the kernel lacks, names beyond the limit, and prompt word of forks. */
-	bool makes_do;
+	bool has_optional_hooks; /* it does without those that the kernel lacks */
+	bool keeps_unnamed_rows; /* a name beyond the limit is [other], and its row is no loss */
+	bool batches_sideband; /* cheaper, but a brief process's files may be gone when it is read */
 	bool narrows_syscalls; /* the syscall probes fire only for KT_SET_OF_WANTED */
 
 	struct arena arena; /* holds the expressions */

@@ -261,7 +261,7 @@ static bool can_do_without(const struct collector *collector, const char *name)
 	static const char *const optional[] = { "contention_begin", "contention_end",
 						"sched_waking", "sys_exit", NULL };
 
-	return collector->query->makes_do && text_is_one_of(name, optional);
+	return collector->query->has_optional_hooks && text_is_one_of(name, optional);
 }
 
 static struct error *attach_tracepoint(struct collector *collector, const struct hook *hook,

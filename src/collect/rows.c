@@ -109,7 +109,7 @@ void row_deliver(struct collector *collector, const struct kt_row *wire, const _
 		row.totals.min = wire->min;
 		row.totals.max = wire->max;
 	}
-	if (collector->query->makes_do ||
+	if (collector->query->keeps_unnamed_rows ||
 	    has_its_names(collector, &collector->plan.wire.actions[wire->label.action], key))
 		collector->sink.row(collector->sink.context, &row);
 	else

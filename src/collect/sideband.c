@@ -62,8 +62,9 @@ static struct error *open_ring(struct collector *collector, unsigned int cpu, bo
 		.ksymbol = !is_for_processes && collector->plan.wire.follows_code,
 		.watermark = 1,
 		/* A process's files must be opened while it lives; but a wake-up for each record is costly. */
-		.wakeup_watermark =
-			is_for_processes && !collector->query->makes_do ? 1 : RING_BYTES / 4,
+		.wakeup_watermark = is_for_processes && !collector->query->batches_sideband ?
+					    1 :
+					    RING_BYTES / 4,
 	};
 	void *page;
 

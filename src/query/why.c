@@ -57,7 +57,9 @@ static struct error *add_tlb_misses(struct query *query)
 struct error *query_add_why(struct query *query, uint64_t frequency, const struct log *log)
 {
 	query->target.omits_self = true;
-	query->makes_do = true;
+	query->has_optional_hooks = true;
+	query->keeps_unnamed_rows = true;
+	query->batches_sideband = true;
 	query->max_rows = query->max_rows ?: ROWS;
 	TRY(add_wall(query, frequency, log));
 	add_call_counts(query);
