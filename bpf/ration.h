@@ -7,23 +7,26 @@
 #include "thread.h"
 
 #define USUAL_BURST 16 /* absences whose stacks may be taken ahead of their time */
-#define RARE_BURST 128
+#define RARE_BURST 96
+#define LEEWAY 64 /* up to so many more, at random */
 #define REPEAT_BITS 22 /* likewise: a key serves for 4 ms at most */
 #define FIRINGS_PER_REMINDER 256ULL
 #define RARITY_BITS 26 /* of the time: a kind of wait is rare if it has had no stack for 67 ms */
 
 /*
  * Whether this absence gets its stacks. Part of the ration is kept for rare kinds of wait, so that
- * a thread's one fsync is not crowded out by its many polls.
+ * a thread's one fsync is not crowded out by its many polls. A sharp limit would favour the first
+ * wait of each burst, such as the head of a lock's queue, and the sample would not be a fair one.
  */
 static __always_inline bool stacks_are_due(struct kt_percpu *percpu)
 {
-	__u64 pause_ns = plan.absence.stack_pause_ns, now = percpu->now_ns, kind, *seen;
+	__u64 pause_ns = plan.absence.stack_pause_ns, now = percpu->now_ns, kind, *seen, burst;
 
 	kind = kt_hash_word(bpf_get_current_pid_tgid(), now >> RARITY_BITS);
 	kind = kt_hash_word(kt_hash_word(kind, percpu->syscall), percpu->file ^ percpu->lock);
 	seen = &percpu->kinds_with_stacks[kind % KT_KINDS_OF_WAIT];
-	if (percpu->resume_ns > now + pause_ns * (*seen == kind ? USUAL_BURST : RARE_BURST))
+	burst = (*seen == kind ? USUAL_BURST : RARE_BURST) + kt_hash_word(kind, now) % LEEWAY;
+	if (percpu->resume_ns > now + pause_ns * burst)
 		return false;
 	*seen = kind;
 	percpu->resume_ns = (percpu->resume_ns > now ? percpu->resume_ns : now) + pause_ns;

@@ -11,6 +11,7 @@
 
 #define FAR_MORE 2
 #define ENOUGH_TO_HOLD 0.6 /* of the waits that a site ends itself */
+#define ALIKE 1.5 /* a sample of the waits cannot tell apart two times within this ratio */
 
 /* A function that releases the lock, in the tasks of one name. */
 struct site {
@@ -110,13 +111,23 @@ static bool is_work_at(struct why *why, const struct slice *slice, const struct 
 	       is_at_site(why, slice, site);
 }
 
+/* A holder that loses its CPU keeps the lock, so its work lasts that much longer. */
+static double elapsed_ns(const struct slice *slice)
+{
+	const struct thread *thread = slice->thread;
+
+	if (slice->state != STATE_RUNNING || !thread->cpu_ns)
+		return slice->ns;
+	return slice->ns * (1 + thread->preempted_ns / thread->cpu_ns);
+}
+
 static struct tally work_at(struct why *why, const struct site *site)
 {
 	struct tally calls = {};
 
 	vec_for_each(slice, &why->slices) {
 		if (is_work_at(why, *slice, site))
-			tally_add(&calls, (*slice)->call, (*slice)->ns);
+			tally_add(&calls, (*slice)->call, elapsed_ns(*slice));
 	}
 	tally_rank(&calls);
 	return calls;
@@ -152,48 +163,72 @@ static const struct site *choose_holder(struct why *why, const site_list *sites)
 	return culprit ?: busiest;
 }
 
+/* What a site does while it holds the lock. The shares are of its time. */
+struct work {
+	slice_list slices;
+	struct portion call;
+	struct portion rival; /* it could be this call as well; may have no name */
+};
+
+static void work_release(struct work *work)
+{
+	vec_release(&work->slices);
+}
+
 /*
  * The function may do more than hold the lock. The waits that it ends last as long as it holds it,
- * so its work there is the least that can explain them. Returns that part of its time, or 0.
+ * so its work there is the least that can explain them.
  */
-static double find_work(struct why *why, const struct site *site, slice_list *work)
+static struct work find_work(struct why *why, const struct site *site)
 {
 	AUTO_TALLY struct tally calls = work_at(why, site);
 	const struct portion *chosen = calls.list.at;
+	struct work work = {};
 
 	if (calls.total <= LEAST_SHARE * why->duration_ns)
-		return 0;
+		return work;
 	vec_for_each(call, &calls.list)
 		chosen = call->share >= ENOUGH_TO_HOLD * site->ended_ns ? call : chosen;
+	vec_for_each(call, &calls.list) {
+		if (call != chosen && !work.rival.name &&
+		    MAX(call->share, chosen->share) < ALIKE * MIN(call->share, chosen->share))
+			work.rival =
+				(struct portion){ call->name, .share = call->share / calls.total };
+	}
+	work.call = (struct portion){ chosen->name, .share = chosen->share / calls.total };
 	vec_for_each(slice, &why->slices) {
 		if ((*slice)->call == chosen->name && is_work_at(why, *slice, site))
-			vec_push(work, *slice);
+			vec_push(&work.slices, *slice);
 	}
-	return chosen->share / calls.total;
+	return work;
+}
+
+static const char *place_of(const struct portion *call)
+{
+	return is(call->name, MARKER_USER) ? "user code" : call->name;
 }
 
 /* A task that is no part of the target has no rows, but its stack says where it was. */
 static void say_work(struct story *story, const struct site *site, const char *owner,
 		     enum stack_part part)
 {
+	AUTO(work_release) struct work work = find_work(story->why, site);
 	AUTO_TALLY struct tally files = {};
-	slice_list work = {};
-	double share = find_work(story->why, site, &work);
 	const char *file;
 
-	vec_for_each(slice, &work) {
+	vec_for_each(slice, &work.slices) {
 		if (file_of(*slice))
 			tally_add(&files, (*slice)->file, (*slice)->ns);
 	}
 	file = files_in_short(story->why, &files);
-	if (work.len)
-		say(story, ", which spends %.0f%% of its time in %s%s%s", 100 * share,
-		    is(work.at[0]->call, MARKER_USER) ? "user code" : work.at[0]->call,
-		    file ? " on " : "", file ?: "");
+	if (work.call.name)
+		say(story, ", which spends %.0f%% of its time in %s%s%s", 100 * work.call.share,
+		    place_of(&work.call), file ? " on " : "", file ?: "");
+	if (work.rival.name)
+		say(story, " and %.0f%% in %s", 100 * work.rival.share, place_of(&work.rival));
 	say(story, ".");
-	trace_add(story->why, story->finding, owner, work.len ? &work : &site->woken,
-		  work.len ? part : PART_WAKER);
-	vec_release(&work);
+	trace_add(story->why, story->finding, owner, work.call.name ? &work.slices : &site->woken,
+		  work.call.name ? part : PART_WAKER);
 }
 
 void say_holder(struct story *story, enum stack_part part)
@@ -217,15 +252,15 @@ void say_holder(struct story *story, enum stack_part part)
 bool holder_awaits_work(struct why *why, const slice_list *slices)
 {
 	AUTO(sites_release) site_list sites = {};
+	AUTO(work_release) struct work work = {};
 	const struct site *holder;
 	double ns = 0, awaiting_ns = 0;
-	slice_list work = {};
 
 	find_sites(why, slices, &sites);
 	holder = choose_holder(why, &sites);
 	if (holder && holder->function)
-		find_work(why, holder, &work);
-	vec_for_each(at, &work) {
+		work = find_work(why, holder);
+	vec_for_each(at, &work.slices) {
 		const struct slice *slice = *at;
 		bool is_pipes = is(slice->reason, "pipe") && slice->family == FAMILY_READ;
 
@@ -236,7 +271,6 @@ bool holder_awaits_work(struct why *why, const slice_list *slices)
 		     !slice_awaits_input(slice) && !name_matches(slice->call, NAMES("futex*"))))
 			awaiting_ns += slice->ns;
 	}
-	vec_release(&work);
 	return awaiting_ns > ns / 2;
 }
 

@@ -29,6 +29,7 @@ struct thread {
 	int64_t pid, tid;
 	const char *name;
 	double life_ns, cpu_ns, user_ns;
+	double preempted_ns; /* its waits for a CPU that followed no sleep */
 	double busy_ns; /* all but its waits for work */
 	double active_ns; /* all but its idleness */
 	double tlb_misses;

@@ -99,6 +99,21 @@ static void name_threads(struct why *why)
 	}
 }
 
+/* In a call where a thread sleeps, its waits for a CPU are taken to follow the wake-ups. */
+static void add_preemptions(struct why *why)
+{
+	vec_for_each(slice, &why->slices) {
+		if ((*slice)->state == STATE_SLEEPING)
+			*mark_of(why, (*slice)->thread, (*slice)->call) = 1;
+	}
+	vec_for_each(at, &why->slices) {
+		const struct slice *slice = *at;
+
+		if (slice->state == STATE_RUNNABLE && !*mark_of(why, slice->thread, slice->call))
+			slice->thread->preempted_ns += slice->ns;
+	}
+}
+
 static void add_tlb_misses(struct why *why)
 {
 	const struct table *misses = table_with(why->profile, ROLE_EVENT, &WHY_TLB_KEYS);
@@ -127,5 +142,6 @@ void slices_read(struct why *why)
 	}
 	why->is_whole_machine = kernels && kernels < why->threads.len;
 	name_threads(why);
+	add_preemptions(why);
 	add_tlb_misses(why);
 }

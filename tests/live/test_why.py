@@ -57,6 +57,37 @@ def test_waits_that_come_too_often_for_stacks_keep_all_their_time(machine):
     assert {stack.count(";") > 1 for stack in stacks if stack.startswith("timer;")} == {True}
 
 
+def test_the_waits_that_get_stacks_are_a_fair_sample(host):
+    """The holder wakes the head of the queue, which is the first to ask for its stacks."""
+    answer = ask(host, """
+        start convoy busy; echo $job >holder; sleep 0.1
+        start_ktally -e off-cpu -p $job --by reason,wtid -o all.folded
+        why -d 10 -p $job; stop_ktally
+    """)
+
+    def ended_by_holder(command):
+        waits = host.run(command).folded()
+        return waits[f"lock;{int(host.read('holder'))}"] / sum(
+            ns for key, ns in waits.items() if key.startswith("lock;"))
+
+    assert any("stacks are sampled" in note for note in answer["notes"])
+    assert ended_by_holder("ktally report why.ktally --by reason,wtid -f folded") == pytest.approx(
+        ended_by_holder("cat all.folded"), abs=0.055)
+
+
+def test_a_holder_that_is_preempted_holds_its_lock_that_much_longer(host):
+    """It computes for 10 ms with half a CPU, and then naps for 20: either could be under the lock."""
+    answer = ask(host, """
+        start taskset -c 0 md5sum /dev/zero
+        start taskset -c 0 convoy busy; sleep 0.1; why -F 997 -d 1 -p $job
+    """)
+
+    lock = next(found for found in answer["findings"] if found["kind"] == "contended-lock")
+    shares = dict((call, int(share)) for share, call in re.findall(
+        r"(\d+)% (?:of its time )?in (user code|clock_nanosleep)", lock["summary"]))
+    assert shares == pytest.approx({"user code": 50, "clock_nanosleep": 50}, abs=10)
+
+
 def test_waits_are_followed_down_a_chain_to_the_culprit(host):
     answer = convoy(host, "relay")
 
