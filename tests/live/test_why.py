@@ -76,7 +76,7 @@ def test_the_waits_that_get_stacks_are_a_fair_sample(host):
 
 
 def test_a_holder_that_is_preempted_holds_its_lock_that_much_longer(host):
-    """It computes for 10 ms with half a CPU, and then naps for 20: either could be under the lock."""
+    """It computes for 10 ms on half a CPU, and naps for 20: either could be under the lock."""
     answer = ask(host, """
         start taskset -c 0 md5sum /dev/zero
         start taskset -c 0 convoy busy; sleep 0.1; why -F 997 -d 1 -p $job
