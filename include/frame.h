@@ -27,6 +27,7 @@ enum frame_flag {
 #define MARKER_WOKEN_BY "[woken by]" /* in a path, before a waker's stack */
 #define MARKER_PAGE_FAULT "[page fault]"
 #define MARKER_INTERRUPT "[interrupt]"
+#define MARKER_KERNEL_THREAD "[kernel thread]"
 #define MARKER_TIMER "[timer]"
 #define MARKER_IDLE "[idle]"
 #define MARKER_OTHER "[other]"
@@ -68,6 +69,11 @@ struct frame frame_reduce(const struct frame *frame, enum frame_detail detail);
 /* A pattern is a name, or with a final '*' the start of one. The list ends in NULL. */
 bool name_matches(const char *name, const char *const *patterns);
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static inline bool name_is_marker(const char *name)
+{
+	return *name == '[' && text_ends(name, "]");
+}
 
 bool frame_is_marker(const struct frame *frame, const char *label);
 /* Whether it is a marker that stands for a whole kernel stack, of a sample that has none. */

@@ -6,6 +6,10 @@
 #include "frame.h"
 #include "ops.h"
 
+/* After a futex's name, in the key lock. */
+#define WAKE_SUFFIX " (wake)"
+#define CONDITION_SUFFIX " (condition)"
+
 enum key_kind {
 	KEY_STACK,
 	KEY_USTACK,

@@ -71,7 +71,7 @@ static const struct frame *parse_frame(struct profile *profile, const char *fold
 		image.kind = strcmp(name, "vmlinux") ? IMAGE_MODULE : IMAGE_KERNEL;
 		frame.image = &image;
 		frame.function = function + 1;
-	} else if (*name == '[' && text_ends(name, "]")) {
+	} else if (name_is_marker(name)) {
 		frame.flags |= FRAME_MARKER;
 	}
 	return profile_frame(profile, &frame);

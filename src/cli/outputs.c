@@ -8,7 +8,7 @@
 static bool command_writes(const struct command *command, const struct format *format)
 {
 	if (command->bit & (IN_LIST | IN_RESOLVE | IN_DOCTOR))
-		return text_is_one_of(format->name, (const char *[]){ "text", "json", NULL });
+		return text_is_one_of(format->name, NAMES("text", "json"));
 	return command->bit != IN_DIFF || format->write_diff;
 }
 

@@ -8,6 +8,16 @@ struct sampler {
 	double other_share;
 };
 
+static void observe(struct sampler *sampler)
+{
+	struct run *run = &sampler->run;
+
+	vec_for_each(output, &run->outputs.list)
+		output->options.other_share = &sampler->other_share;
+	if (run->options->conditions.len)
+		session_observe(run->session, fail_if_add_row, &sampler->fail_if);
+}
+
 static struct error *end_interval(struct sampler *sampler)
 {
 	AUTO(profile_guard) struct profile *profile = run_take_interval(&sampler->run);
@@ -38,10 +48,8 @@ static struct error *take_step(void *context, enum run_step step)
 	struct sampler *sampler = context;
 	struct run *run = &sampler->run;
 
-	for (size_t i = 0; step == RUN_OPENED && i < run->outputs.list.len; i++)
-		run->outputs.list.at[i].options.other_share = &sampler->other_share;
-	if (step == RUN_OPENED && run->options->conditions.len)
-		session_observe(run->session, fail_if_add_row, &sampler->fail_if);
+	if (step == RUN_OPENED)
+		observe(sampler);
 	/* A command that ends within the second has the terminal to itself. */
 	if (step == RUN_OPENED || (step == RUN_STARTED && run->child.pid))
 		return NULL;

@@ -68,7 +68,7 @@ static const char *futex_text(const struct sample *sample, const uint64_t *words
 			      collector_text(sample->session->collector, words[1]) ?: MARKER_OTHER,
 			      words[0]);
 	if (words[2] != KT_FUTEX_MUTEX)
-		buffer_puts(text, words[2] == KT_FUTEX_WAKE ? " (wake)" : " (condition)");
+		buffer_puts(text, words[2] == KT_FUTEX_WAKE ? WAKE_SUFFIX : CONDITION_SUFFIX);
 	return text->text;
 }
 

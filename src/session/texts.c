@@ -20,7 +20,7 @@ static const char *instead_of_call(const struct sample *sample, int64_t id)
 	if (id == KT_IN_USER_MODE)
 		return sample_outside_kernel(sample);
 	if (id == KT_IN_KERNEL_THREAD)
-		return "[kernel thread]";
+		return MARKER_KERNEL_THREAD;
 	return id == KT_IN_EXIT ? "[exit]" : "[no call]";
 }
 

@@ -150,7 +150,7 @@ void why_answer(const struct profile *profile, const struct asking *asking, stru
 	AUTO(why_release) struct why why;
 
 	why_open(&why, profile, asking);
-	*answer = (struct answer){ .origin = &profile->origin, .is_judged = why_has_enough(&why) };
+	*answer = (struct answer){ .origin = &profile->origin, .is_judged = why.is_judged };
 	findings_assign(&why, answer);
 	account(&why, answer);
 	name_target(&why, answer);

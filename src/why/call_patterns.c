@@ -175,7 +175,7 @@ static bool is_on_short_connection(struct why *why, const struct slice *slice)
 static void tell_connections(struct story *story)
 {
 	AUTO_TALLY struct tally sockets = tally_of(story->slices, file_of);
-	const char *socket = sockets.list.len ? tally_rank(&sockets).name : NULL;
+	const char *socket = sockets.list.len ? sockets.list.at[0].name : NULL;
 	double rate =
 		successes(family_rates(story->why, story->main->task, FAMILY_CONNECT, socket)) ?:
 			successes(family_rates(story->why, NULL, FAMILY_CONNECT, socket));

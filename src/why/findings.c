@@ -160,8 +160,9 @@ static void try_pattern(struct why *why, const struct pattern *pattern, struct a
 	vec_for_each(at, &why->slices) {
 		struct slice *slice = *at;
 
-		if (!slice->finding && slice_weight(slice) && pattern->matches(why, slice) &&
-		    (slice->activity == ACTIVITY_IDLE) == (pattern == &idleness))
+		if (!slice->finding && slice_weight(slice) &&
+		    (slice->activity == ACTIVITY_IDLE) == (pattern == &idleness) &&
+		    pattern->matches(why, slice))
 			claim_add(claim_for(why, &claims,
 					    pattern->subject ? pattern->subject(why, slice) : NULL),
 				  slice);
@@ -179,7 +180,7 @@ static void try_pattern(struct why *why, const struct pattern *pattern, struct a
 	hashset_release(&claims.by_subject);
 }
 
-bool why_has_enough(const struct why *why)
+static bool has_enough(const struct why *why)
 {
 	double samples = 0, timed_ns = 0, running_ns = 0;
 
@@ -204,16 +205,16 @@ static bool is_own_cost(const struct slice *slice)
 
 void findings_assign(struct why *why, struct answer *answer)
 {
-	bool has_enough = why_has_enough(why);
-
 	vec_for_each(slice, &why->slices) {
 		if (is_own_cost(*slice))
 			(*slice)->finding = MARKER_TRACING;
 	}
-	for (size_t i = 0; has_enough && i < ARRAY_SIZE(patterns); i++)
+	for (size_t i = 0; why->is_judged && i < ARRAY_SIZE(patterns); i++)
 		try_pattern(why, patterns[i], answer);
 	vec_for_each(slice, &why->slices)
-		(*slice)->finding = (*slice)->finding ?: has_enough ? MARKER_NONE : MARKER_UNKNOWN;
+		(*slice)->finding = (*slice)->finding	   ?:
+					    why->is_judged ? MARKER_NONE :
+							     MARKER_UNKNOWN;
 }
 
 /* If no thread is at work, the answer is about those that woke at all; or failing that, about all. */
@@ -241,6 +242,7 @@ void why_open(struct why *why, const struct profile *profile, const struct askin
 	activities_assign(why);
 	waits_follow(why);
 	stand_in_if_idle(why);
+	why->is_judged = has_enough(why);
 }
 
 void why_release(struct why *why)

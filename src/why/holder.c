@@ -86,7 +86,7 @@ static void find_sites(struct why *why, const slice_list *slices, site_list *sit
 	vec_for_each(slice, slices) {
 		struct site *site;
 
-		if ((*slice)->state != STATE_SLEEPING || is_marker((*slice)->waker))
+		if ((*slice)->state != STATE_SLEEPING || name_is_marker((*slice)->waker))
 			continue;
 		site = site_for(sites, (*slice)->waker, releaser_of(why, *slice));
 		site_add(site, *slice);
@@ -279,7 +279,7 @@ void say_waker(struct story *story)
 	const portion_list *wakers = &story->finding->evidence[EVIDENCE_WAKERS];
 	AUTO(site_release) struct site site = {};
 
-	if (!wakers->len || is_marker(wakers->at[0].name))
+	if (!wakers->len || name_is_marker(wakers->at[0].name))
 		return;
 	vec_for_each(slice, story->slices) {
 		if ((*slice)->waker == wakers->at[0].name)

@@ -5,10 +5,6 @@
 #include "why.h"
 #include "why_tables.h"
 
-/* Of the key lock. */
-#define WAKE_SUFFIX " (wake)"
-#define CONDITION_SUFFIX " (condition)"
-
 /* System calls that do one job. */
 enum family {
 	FAMILY_NONE,
@@ -85,6 +81,7 @@ struct why {
 	struct hashset threads_by_id;
 	bool is_whole_machine, has_tlb_misses;
 	bool is_idle; /* no thread is at work, so idle ones stand in */
+	bool is_judged; /* there are enough samples, or timed waits */
 	double at_work_ns; /* what every share is of */
 	double busy_ns;
 	double stackless_ns; /* of sleep */
@@ -100,11 +97,6 @@ struct why {
 static inline bool is(const char *text, const char *word)
 {
 	return !text_compare(text, word);
-}
-
-static inline bool is_marker(const char *text)
-{
-	return *text == '[' && text_ends(text, "]");
 }
 
 /* A capture can hold sums of any size. */
@@ -267,7 +259,6 @@ void say_waker(struct story *story);
 /* ---- findings.c, and then answer.c and table.c ---- */
 
 void why_open(struct why *why, const struct profile *profile, const struct asking *asking);
-bool why_has_enough(const struct why *why);
 /* Gives every slice its finding. With an answer, it also tells them there. */
 void findings_assign(struct why *why, struct answer *answer);
 void why_release(struct why *why);

@@ -116,7 +116,7 @@ static void say_module(struct story *story)
 /* A softirq that a call runs for its own packet is that call's work. */
 static bool is_softirq(struct why *why, const struct slice *slice)
 {
-	return slice->activity == ACTIVITY_KERNEL && is_marker(slice->call) &&
+	return slice->activity == ACTIVITY_KERNEL && name_is_marker(slice->call) &&
 	       context_of(slice->stack->frames, slice->stack->depth, false) == CONTEXT_SOFTIRQ;
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define BRIEF_CPU_NS (20 * NS_PER_MS)
-#define KERNEL_THREAD "[kernel thread]"
 
 static const struct table *table_with(const struct profile *profile, enum table_role role,
 				      const struct schema *keys)
@@ -76,7 +75,7 @@ static void add_row(struct why *why, const struct schema *schema, const struct r
 	slice.family = family_of(slice.call);
 	slice.thread = thread_for(why, &slice);
 	slice.thread->life_ns += slice.ns;
-	slice.thread->is_kernels |= is(slice.call, KERNEL_THREAD) || !slice.tid;
+	slice.thread->is_kernels |= is(slice.call, MARKER_KERNEL_THREAD) || !slice.tid;
 	if (slice.state == STATE_RUNNING)
 		slice.thread->cpu_ns += slice.ns;
 	if (is(slice.call, MARKER_USER))

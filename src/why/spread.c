@@ -40,7 +40,7 @@ static uint64_t stratum_id(const struct slice *slice, enum likeness likeness)
 {
 	uint64_t id = hash_mix(likeness, slice->state);
 	/* Only its stack tells a page fault from other time outside a call. */
-	bool is_in_call = slice->state == STATE_SLEEPING && !is_marker(slice->call);
+	bool is_in_call = slice->state == STATE_SLEEPING && !name_is_marker(slice->call);
 
 	if (likeness == SAME_THREAD)
 		id = hash_mix(id, (uintptr_t)slice->thread);
@@ -87,7 +87,7 @@ static void take_stacks(struct slice *slice, struct stratum *stratum)
 	like.ns = slice->ns;
 	like.count = slice->count;
 	like.samples = 0;
-	if (slice->state == STATE_SLEEPING && !is_marker(slice->call)) {
+	if (slice->state == STATE_SLEEPING && !name_is_marker(slice->call)) {
 		like.file = slice->file;
 		like.lock = slice->lock;
 	}

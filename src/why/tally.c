@@ -95,7 +95,7 @@ const char *call_of(const struct slice *slice)
 
 const char *file_of(const struct slice *slice)
 {
-	return is_marker(slice->file) ? NULL : slice->file;
+	return name_is_marker(slice->file) ? NULL : slice->file;
 }
 
 const char *lock_of(const struct slice *slice)

@@ -60,7 +60,7 @@ static bool is_on_file_lock(const struct slice *slice)
 static bool is_programs_lock(const struct slice *slice)
 {
 	if (name_matches(slice->call, NAMES("futex*")))
-		return !is_marker(slice->lock) &&
+		return !name_is_marker(slice->lock) &&
 		       (is(slice->reason, "lock") || !text_ends(slice->lock, CONDITION_SUFFIX));
 	return is(slice->reason, "lock") &&
 	       (is_on_file_lock(slice) || name_matches(slice->call, NAMES("semop", "semtimedop*")));
@@ -72,7 +72,7 @@ static const char *programs_lock(struct why *why, const struct slice *slice)
 
 	if (is_on_file_lock(slice))
 		return why_format(why, "the lock on %s", slice->file);
-	if (is_marker(slice->lock))
+	if (name_is_marker(slice->lock))
 		return "a semaphore";
 	if (text_ends(slice->lock, WAKE_SUFFIX))
 		length -= strlen(WAKE_SUFFIX);
@@ -131,7 +131,7 @@ static const char *kernel_lock_name(struct why *why, const struct slice *slice)
 	const struct stack *stack = slice->stack;
 	const struct frame *taker = NULL;
 
-	if (!is_marker(slice->lock) && !is_programs_lock(slice))
+	if (!name_is_marker(slice->lock) && !is_programs_lock(slice))
 		return slice->lock;
 	for (size_t i = 1; i < stack->depth; i++) {
 		if (!frame_is_locking(stack->frames[i - 1]) || frame_is_locking(stack->frames[i]))
