@@ -114,6 +114,10 @@ static __always_inline void take_sample(struct bpf_perf_event_data *ctx, __u32 p
 		return;
 	}
 	percpu->weight = times_thread ? take_unsampled(percpu->now_ns) : weight;
+	if (settings->pause_ns && !is_due(percpu, settings)) {
+		percpu_exit(percpu);
+		return;
+	}
 	describe_sample(percpu, index, ctx, settings);
 	if (variant == PLAIN)
 		run_action(ctx, index, 0, PLAIN);

@@ -4,24 +4,7 @@
 #define KTALLY_BPF_TRACE_H
 
 #include "action.h"
-
-/* Does a counter's job: returns whether this occurrence is a sample, standing for those skipped. */
-static __always_inline bool is_due(struct kt_percpu *percpu, const volatile struct kt_probe *probe)
-{
-	__u64 now;
-
-	if (++percpu->unsampled < probe->period)
-		return false;
-	if (probe->pause_ns) {
-		now = bpf_ktime_get_ns();
-		if (now < percpu->resume_ns)
-			return false;
-		percpu->resume_ns = now + probe->pause_ns;
-	}
-	percpu->weight = percpu->unsampled;
-	percpu->unsampled = 0;
-	return true;
-}
+#include "weight.h"
 
 static __always_inline struct kt_percpu *begin_occurrence(__u32 probe)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
 /*
- * The events that a sample stands for, where the kernel changes the period to keep a frequency.
+ * The events that a sample stands for, where the period changes to keep a frequency.
  *
- * sample_period will not do. Software events, and x86's drivers before 2025, put the next period
- * there, not the one that ended; and when the period shrinks, the kernel abandons the one in
- * progress. The counter itself has all the events since the last sample.
+ * sample_period will not do. x86's drivers before 2025 put the next period there, not the one that
+ * ended; and when the period shrinks, the kernel abandons the one in progress. The counter itself
+ * has all the events since the last sample.
  */
 #ifndef KTALLY_BPF_WEIGHT_H
 #define KTALLY_BPF_WEIGHT_H
@@ -43,6 +43,30 @@ static __always_inline __u64 events_since_last_sample(struct kt_percpu *percpu,
 	counter->period = next > period ? next : period;
 	/* Far more means that the kernel skipped a sample, whose events belong to other code. */
 	return events <= expected + expected / 2 || events < period ? events : period;
+}
+
+/*
+ * Does a counter's job: returns whether this occurrence is a sample, standing for those skipped.
+ *
+ * The kernel's own way to keep a frequency will not do for software events. It divides the next
+ * period by the time that the last one took, so a burst can leave a period that outlasts the run.
+ * Here a period is at most twice the last.
+ */
+static __always_inline bool is_due(struct kt_percpu *percpu, const volatile struct kt_probe *probe)
+{
+	__u64 events = ++percpu->unsampled, now, fitting;
+
+	if (events < (probe->pause_ns ? percpu->paced_period : probe->period))
+		return false;
+	if (probe->pause_ns) {
+		now = bpf_ktime_get_ns();
+		fitting = events * probe->pause_ns / (now - percpu->paced_ns + 1) + 1;
+		percpu->paced_period = fitting < 2 * events ? fitting : 2 * events;
+		percpu->paced_ns = now;
+	}
+	percpu->weight = events;
+	percpu->unsampled = 0;
+	return true;
 }
 
 #endif

@@ -96,6 +96,12 @@ static inline bool event_is_hardware(const struct event *event)
 	return event_is_counter(event) && event->sources.at[0].attr.type != PERF_TYPE_SOFTWARE;
 }
 
+/* Its program runs at every occurrence, and itself keeps the frequency. */
+static inline bool event_is_paced(const struct event *event)
+{
+	return event->frequency && !event->is_clock && !event_is_hardware(event);
+}
+
 bool event_is_fault(const struct event *event);
 bool event_has_addresses(const struct event *event); /* of the data that its samples are about */
 /*

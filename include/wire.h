@@ -138,7 +138,8 @@ struct kt_percpu {
 	__u64 entry_pc; /* the one user frame of KT_ROW_ENTERING */
 	__u64 adding_task; /* in probe 0 only: the task being added to the map of threads */
 	__u64 lost[KT_PERCPU_LOSSES];
-	__u64 unsampled, resume_ns; /* for pacing */
+	__u64 unsampled, paced_period, paced_ns; /* see is_due() */
+	__u64 resume_ns; /* of the ration of stacks */
 	__u64 spent, spending_limit; /* of a rationed probe. The collector sets the second */
 	__u64 cached_task, cached_ids; /* the last task checked for descent; bit 0 is the verdict */
 	struct kt_span span; /* the running task's, until it ends or the task leaves the CPU */

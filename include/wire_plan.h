@@ -82,7 +82,7 @@ struct kt_action {
 struct kt_probe {
 	__u16 first_action;
 	__u16 action_count;
-	/* Tracepoints and kprobes have no counter to pace them. One of these is 0. */
+	/* For is_due(), which paces what no counter does. At most one of these is set. */
 	__u64 period, pause_ns;
 	__u8 has_varying_period;
 	__u8 is_hardware;

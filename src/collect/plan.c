@@ -124,8 +124,8 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 	*probe = (struct kt_probe){
 		.first_action = plan->action_count,
 		.period = event->period,
-		.pause_ns = event->frequency ? NS_PER_S / event->frequency : 0,
-		.has_varying_period = event->frequency && !event->is_clock,
+		.pause_ns = event_is_paced(event) ? NS_PER_S / event->frequency : 0,
+		.has_varying_period = event->frequency && event_is_hardware(event),
 		.is_hardware = event_is_hardware(event),
 		.has_address = event_has_addresses(event),
 		.is_fault = event_is_fault(event),

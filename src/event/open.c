@@ -84,7 +84,7 @@ struct perf_event_attr sampling_attr(const struct event *event, const struct eve
 	/* An event that is still being parsed has no rate yet. */
 	attr.sample_period = event->frequency ?: event->period ?: TRIAL_PERIOD;
 	/* A kprobe's program runs at every hit, and the kernel takes no frequency for it. */
-	if (!event_is_counter(event)) {
+	if (!event_is_counter(event) || event_is_paced(event)) {
 		attr.freq = 0;
 		attr.sample_period = 1;
 	}

@@ -86,10 +86,9 @@ def check_bursts(machine, event, rate, load):
     return report, exact
 
 
-# At 99 Hz, the burst can leave a period so long that no fault after it would get a sample.
-@pytest.mark.parametrize("rate, load", [(99, "80000 500000 0"), (997, "40000 500000 40000")])
-def test_slow_faults_in_the_kernel_do_not_outweigh_quick_ones_in_user_mode(host, rate, load):
-    report, exact = check_bursts(host, "page-faults", rate, f"faults {load}")
+@pytest.mark.parametrize("rate", [99, 997])
+def test_slow_faults_in_the_kernel_do_not_outweigh_quick_ones_in_user_mode(host, rate):
+    report, exact = check_bursts(host, "page-faults", rate, "faults 40000 500000 40000")
 
     assert percent(report["user"], report["kernel"]) < exact - 2 * POINTS, "it was not bursty"
 
