@@ -36,9 +36,11 @@ enum {
 	BPF_F_MMAPABLE = 1 << 10,
 };
 
+#define ENOENT 2
 #define E2BIG 7
 #define ENOMEM 12
 #define EBUSY 16
+#define EEXIST 17
 #define ENOSYS 38
 
 #define VM_EXEC 0x4
@@ -124,6 +126,36 @@ struct perf_event {
 		long value;
 	} count;
 	struct hw_perf_event hw;
+	struct trace_event_call *tp_event;
+};
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct trace_probe_event {
+	struct trace_event_call {
+		int flags;
+	} call;
+	struct list_head probes;
+};
+
+struct trace_kprobe {
+	struct kretprobe {
+		struct kprobe {
+			unsigned long nmissed;
+		} kp;
+		int nmissed;
+	} rp;
+	struct trace_probe {
+		struct list_head list;
+	} tp;
+};
+
+struct bpf_kprobe_multi_link {
+	struct fprobe {
+		unsigned long nmissed;
+	} fp;
 };
 
 struct perf_sample_data {

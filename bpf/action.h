@@ -36,7 +36,8 @@ static __always_inline void describe_firing(struct kt_percpu *percpu)
 	percpu->weight = 1;
 	percpu->kernel_pc = 0;
 	percpu->flags = 0;
-	percpu->next_action = 0;
+	if (plan.has_exit)
+		percpu->has_exited = false;
 	if (plan.needs_time)
 		percpu->now_ns = bpf_ktime_get_ns();
 }
@@ -92,7 +93,7 @@ GLOBAL_FUNCTION int send_record(__u32 index, __u32 kind)
 	if (!size || bpf_ringbuf_output(&messages, &percpu->record, size, 0))
 		__sync_fetch_and_add(&shared.dropped_records, 1);
 	else if (kind == KT_ACTION_STOP)
-		shared.has_stopped = true;
+		shared.has_stopped = percpu->has_exited = true;
 	return 0;
 }
 
@@ -105,29 +106,70 @@ static __always_inline int run_action(void *ctx, __u32 index, __u32 number, enum
 	return table_count(index);
 }
 
+/* Of a stack that is only counted, or only its second frame read, the key's place is free. */
+static __always_inline void describe_stacks(void *ctx, struct kt_percpu *percpu)
+{
+	const __u32 room = KT_MAX_FRAMES * sizeof(__u64);
+	__u64 *frames = percpu->record.key;
+	long size;
+
+	if (USES(KT_OP_STACK_DEPTH)) {
+		size = bpf_get_stack(ctx, frames, room, 0);
+		percpu->stack_depth = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+	}
+	if (USES(KT_OP_USER_DEPTH) | USES(KT_OP_USER_CALLER)) {
+		size = bpf_get_stack(ctx, frames, room, BPF_F_USER_STACK);
+		percpu->user_depth = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+		percpu->user_caller = frames[1];
+	}
+}
+
+/* Runs one action of a firing, and returns the number of the next. */
+static __always_inline __u32 take_step(void *ctx, __u32 index, __u32 number)
+{
+	struct kt_percpu *percpu = percpu_at(index);
+	__u32 next;
+
+	if (!percpu)
+		return KT_NO_ACTION;
+	percpu->next_action = action_at(number)->next;
+	run_action(ctx, index, number, GENERAL);
+	next = READ_ONCE(percpu->next_action);
+	if (plan.error_action != KT_NO_ACTION && next == KT_RESUME)
+		next = percpu->resume_action;
+	if (plan.has_exit && !probe_at(this_probe())->ignores_exit && percpu->has_exited &&
+	    action_at(next)->begins_clause)
+		return KT_NO_ACTION;
+	return next;
+}
+
+#define DEFINE_STEPS(name, context_type, step)                                                  \
+	static __always_inline void name(context_type *ctx, __u32 index, __u32 probe)           \
+	{                                                                                       \
+		__u32 next = probe_at(probe)->first_action;                                     \
+		struct kt_percpu *percpu = percpu_at(index);                                    \
+                                                                                                \
+		if (percpu)                                                                     \
+			describe_stacks(ctx, percpu);                                           \
+		for (__u32 i = 0; i < probe_at(probe)->most_steps && next != KT_NO_ACTION; i++) \
+			next = step(ctx, index, next);                                          \
+		if (probe_at(probe)->most_steps == KT_MOST_STEPS && next != KT_NO_ACTION)       \
+			count_fault(KT_TOO_MANY_STEPS, next, 0);                                \
+	}
+
 /* A global function has one type of context, so each type of program needs its own. */
 #define DEFINE_RUN_PROBE(name, context_type)                                            \
 	GLOBAL_FUNCTION int name##_action(context_type *ctx, __u32 index, __u32 number) \
 	{                                                                               \
-		return run_action(ctx, index, number, GENERAL);                         \
+		return (int)take_step(ctx, index, number);                              \
 	}                                                                               \
                                                                                         \
-	static __always_inline void name(context_type *ctx, __u32 index, __u32 probe)   \
-	{                                                                               \
-		__u32 first = probe_at(probe)->first_action;                            \
-                                                                                        \
-		for (__u32 i = 0; i < probe_at(probe)->action_count; i++)               \
-			name##_action(ctx, index, first + i);                           \
-	}
+	DEFINE_STEPS(name, context_type, name##_action)
 
 DEFINE_RUN_PROBE(run_sample_probe, struct bpf_perf_event_data)
 DEFINE_RUN_PROBE(run_trace_probe, struct bpf_raw_tracepoint_args)
 
 /* A kprobe's context has another type on each architecture, so no global function can take it. */
-static __always_inline void run_kprobe(void *ctx, __u32 index, __u32 probe)
-{
-	for (__u32 i = 0; i < probe_at(probe)->action_count; i++)
-		run_action(ctx, index, probe_at(probe)->first_action + i, GENERAL);
-}
+DEFINE_STEPS(run_kprobe, void, take_step)
 
 #endif

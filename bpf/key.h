@@ -1,26 +1,10 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0) */
-/* Builds an action's key in the per-CPU state: its words from the cells, then its stacks. */
+/* Builds an action's key in the per-CPU state: its words from the cells, then its strings and stacks. */
 #ifndef KTALLY_BPF_KEY_H
 #define KTALLY_BPF_KEY_H
 
 #include "machine.h"
 #include "user_stack.h"
-
-static __always_inline const volatile struct kt_action *action_at(__u32 number)
-{
-	return &plan.actions[number % KT_MAX_ACTIONS];
-}
-
-/* Returns whether the clause goes on. */
-static __always_inline bool evaluate(struct kt_percpu *percpu, __u32 index, __u32 number)
-{
-	if (number < percpu->next_action)
-		return false;
-	if (machine_run(index, number))
-		return true;
-	percpu->next_action = action_at(number)->next_clause;
-	return false;
-}
 
 static __always_inline __s64 amount_of(const struct kt_percpu *percpu,
 				       const volatile struct kt_action *action, int which)
@@ -50,6 +34,31 @@ static __always_inline void begin_key(struct kt_percpu *percpu, __u32 number)
 	};
 }
 
+/* If that word of the key is a string. It then says nothing: the same string can be in many places. */
+GLOBAL_FUNCTION int add_string(__u32 index, __u64 word, __u64 strings)
+{
+	struct kt_percpu *percpu = strings >> word & 1 ? percpu_at(index) : NULL;
+	struct kt_stack *stack = percpu ? next_stack(percpu) : NULL;
+	__u64 *string;
+
+	if (!stack)
+		return 0;
+	string = words_at(percpu->record.key[word % KT_MAX_KEY_WORDS]);
+	percpu->record.key[word % KT_MAX_KEY_WORDS] = 0;
+	*stack = (struct kt_stack){};
+	finish_stack(percpu, stack, KT_STACK_STRING,
+		     string ? copy_string(stack->words, string, plan.geometry.string_words) : 0);
+	return 0;
+}
+
+GLOBAL_FUNCTION int add_strings(__u32 index, __u64 strings)
+{
+#pragma nounroll
+	for (__u64 i = 0; i < plan.geometry.most_key_words; i++)
+		add_string(index, i, strings);
+	return 0;
+}
+
 /*
  * The verifier spends time even on code that the plan leaves dead. So the commonest query, one
  * action that needs neither the machine nor user stacks, gets a program compiled without them.
@@ -68,11 +77,12 @@ static __always_inline struct kt_percpu *build_key(void *ctx, __u32 index, __u32
 	bool needs_context, has_stacks;
 	__u8 depth;
 
-	if (!percpu ||
-	    (variant == GENERAL && plan.longest_action && !evaluate(percpu, index, number)) ||
+	if (!percpu || (variant == GENERAL && plan.longest_action && !machine_run(index, number)) ||
 	    action->kind == KT_ACTION_EVALUATE)
 		return NULL;
 	begin_key(percpu, number);
+	if (variant == GENERAL && plan.has_strings && action->strings)
+		add_strings(index, action->strings);
 	/* Only its whole stack tells the idle loop from an interrupt that landed on it. */
 	needs_context = percpu->flags & KT_ROW_IDLE_TASK && action->kind == KT_ACTION_COUNT;
 	depth = needs_context ? plan.geometry.full_depth : action->kernel_depth;

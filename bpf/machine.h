@@ -6,10 +6,13 @@
 #ifndef KTALLY_BPF_MACHINE_H
 #define KTALLY_BPF_MACHINE_H
 
+#include "arrays.h"
+#include "string_parts.h"
+#include "string_sources.h"
 #include "variables.h"
 
 /* Both are past any instruction. */
-#define END_OF_CLAUSE (KT_MAX_INSNS + 1)
+#define OTHER_ACTION (KT_MAX_INSNS + 1) /* `next_action` says which */
 #define FAULT (KT_MAX_INSNS + 2)
 
 static __always_inline __u64 magnitude(__s64 number)
@@ -60,7 +63,24 @@ static __always_inline __u64 calculate(__u8 op, __u64 a, __u64 b)
 		return (__s64)a >> b % 64;
 	if (IS(op, KT_OP_SHIFT_RIGHT_UNSIGNED))
 		return a >> b % 64;
+	if (IS(op, KT_OP_HASH))
+		return kt_hash_word(a, b);
 	return is_division(op) ? divide(op, (__s64)a, (__s64)b) : 0;
+}
+
+static __always_inline __u64 square(__u64 size, __u64 part)
+{
+	__u64 low = (__u32)size, high = size >> 32;
+	__u64 middle = (low * low >> 32) + 2ULL * (__u32)(low * high);
+
+	if (part < 2)
+		return (__u32)(part ? middle : low * low);
+	return high * high + 2 * (low * high >> 32) + (middle >> 32);
+}
+
+GLOBAL_FUNCTION long log_round_down(__s64 number, __u64 scale)
+{
+	return USES(KT_OP_LOG_ROUND_DOWN) ? kt_log_round_down(number, scale) : 0;
 }
 
 static __always_inline __u64 apply(struct kt_percpu *percpu, __u8 op, __u64 operand, __u64 which)
@@ -81,7 +101,90 @@ static __always_inline __u64 apply(struct kt_percpu *percpu, __u8 op, __u64 oper
 		return subject_progeny_of((__s64)operand);
 	if (IS(op, KT_OP_SWAP_BYTES))
 		return __builtin_bswap64(operand);
+	if (IS(op, KT_OP_LOG_ROUND_DOWN))
+		return log_round_down((__s64)operand, which);
+	if (IS(op, KT_OP_SQUARE))
+		return square(magnitude((__s64)operand), which);
+	if (IS(op, KT_OP_ID_OF))
+		return task_tid((struct task_struct *)operand);
+	if (IS(op, KT_OP_FILE_OF))
+		return (__u64)file_of(operand);
+	return IS(op, KT_OP_FAIL) ? fail(percpu, which, operand) : 0;
+}
+
+static __always_inline __u64 make_string(__u32 index, __u8 op, const __u64 *operands, __u64 to)
+{
+	__u64 a = operands[0], b = operands[1], c = operands[2];
+
+	if (IS(op, KT_OP_TASK_NAME))
+		return task_name(to);
+	if (IS(op, KT_OP_READ_STRING) || IS(op, KT_OP_READ_USER_STRING))
+		return read_string(index, to, a, b, op - KT_OP_READ_STRING);
+	if (IS(op, KT_OP_READ_ARGUMENTS))
+		return read_arguments(index, to, a, b);
+	if (IS(op, KT_OP_PATH))
+		return path_string(index, to, a);
+	if (IS(op, KT_OP_CHARACTER_STRING))
+		return short_string(to, a);
+	if (IS(op, KT_OP_DECIMAL))
+		return decimal(to, (__s64)a);
+	if (IS(op, KT_OP_JOIN))
+		return join(to, a, b);
+	if (IS(op, KT_OP_SUBSTRING))
+		return substring(to, a, (__s64)b, (__s64)c);
+	if (IS(op, KT_OP_TOKEN))
+		return next_token(to, a, b, c);
+	if (IS(op, KT_OP_BASENAME) || IS(op, KT_OP_DIRNAME))
+		return split_path(to, a, op);
+	if (IS(op, KT_OP_CLEANPATH))
+		return clean_path(index, to, a);
+	return IS(op, KT_OP_CHANGE_CASE) ? change_case(to, a, b) : 0;
+}
+
+static __always_inline __u64 examine_string(struct kt_percpu *percpu, __u8 op,
+					    const __u64 *operands)
+{
+	__u64 a = operands[0], b = operands[1];
+
+	if (IS(op, KT_OP_COMPARE))
+		return compare_strings(a, b);
+	if (IS(op, KT_OP_HASH_STRING))
+		return hash_string(a, b);
+	if (IS(op, KT_OP_STRLEN))
+		return string_length(a);
+	if (IS(op, KT_OP_CHARACTER))
+		return b > (__u64)string_length(a) ? fail(percpu, KT_BAD_INDEX, b) : byte_at(a, b);
+	if (IS(op, KT_OP_INDEX) || IS(op, KT_OP_RINDEX))
+		return find_string(a, b, (__s64)operands[2], 1 - 2 * (op - KT_OP_INDEX));
 	return 0;
+}
+
+static __always_inline __u64 use_memory(struct kt_percpu *percpu, __u32 index, __u8 op,
+					const __u64 *operands, __s64 value)
+{
+	__u64 a = operands[0], b = operands[1], *entry;
+
+	if (IS(op, KT_OP_LOAD))
+		return load(percpu, a, value);
+	if (IS(op, KT_OP_ENTRY))
+		return (entry = words_at(value + 8 * a)) ? *entry : 0;
+	if (IS(op, KT_OP_COPY_IN))
+		return copy_in(index, a, b, value);
+	if (IS(op, KT_OP_SCRATCH))
+		return scratch_of(index, value);
+	if (IS(op, KT_OP_SET_STRING))
+		return set_string(a, b, value >> 32);
+	if (IS(op, KT_OP_THREAD_STRING) || IS(op, KT_OP_SET_THREAD_STRING))
+		return access_thread_string(index, op, value, a);
+	if (IS(op, KT_OP_ELEMENT) || IS(op, KT_OP_SET_ELEMENT) || IS(op, KT_OP_ADD_TO_ELEMENT))
+		return access_element(index, op, a, b);
+	if (IS(op, KT_OP_STRING_ELEMENT))
+		return access_string_element(index, op, a, scratch_of(index, value));
+	if (IS(op, KT_OP_SET_STRING_ELEMENT))
+		return access_string_element(index, op, a, b);
+	if (op < KT_OP_TASK_NAME)
+		return examine_string(percpu, op, operands);
+	return make_string(index, op, operands, scratch_of(index, value));
 }
 
 static __always_inline bool concerns_thread(__u8 op)
@@ -97,33 +200,41 @@ GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 	struct kt_percpu *percpu = percpu_at(index);
 	__s64 value = insn->value;
 	__u8 op = insn->op;
-	__u64 *to;
+	__u64 *to, second;
 
 	if (!percpu)
 		return FAULT;
 	to = &percpu->registers[insn->to % KT_REGISTERS];
-	if (IS(op, KT_OP_REQUIRE))
-		return *to ? (int)at + 1 : END_OF_CLAUSE;
+	if (IS(op, KT_OP_REQUIRE)) {
+		if (*to)
+			return (int)at + 1;
+		percpu->next_action = value;
+		return OTHER_ACTION;
+	}
 	if (USES(KT_OP_JUMP) && op >= KT_OP_JUMP_IF_ZERO)
 		return op == KT_OP_JUMP || !*to ? (int)value : (int)at + 1;
-	if (is_division(op) && !to[1])
-		return FAULT;
 
-	if (concerns_thread(op))
+	if (concerns_thread(op)) {
 		*to = access_thread(index, op, value, (__s64)*to);
-	else if (IS(op, KT_OP_CLAUSE_LOCAL))
+	} else if (IS(op, KT_OP_CLAUSE_LOCAL)) {
 		*to = *clause_local(percpu, value);
-	else if (op < KT_OP_SET_GLOBAL)
+	} else if (op < KT_OP_SET_GLOBAL) {
 		*to = read_variable(percpu, op, value);
-	else if (op < KT_OP_ADD)
+	} else if (op < KT_OP_ADD) {
 		*to = apply(percpu, op, *to, value);
-	else
-		*to = calculate(op, to[0], to[1]);
+	} else if (op < KT_OP_LOAD) {
+		second = insn->has_constant ? (__u64)value : to[1];
+		if (is_division(op) && !second)
+			fail(percpu, KT_DIVISION_BY_ZERO, 0);
+		*to = calculate(op, to[0], second);
+	} else {
+		*to = use_memory(percpu, index, op, to, value);
+	}
 	if (IS(op, KT_OP_PROGENY_OF) && *to > DESCENDANT) {
 		percpu->lost[KT_LOST_TOO_DEEP]++;
-		return END_OF_CLAUSE;
+		return FAULT;
 	}
-	return (int)at + 1;
+	return plan.can_fault && percpu->new_fault ? FAULT : (int)at + 1;
 }
 
 /* Jumps only go forward, so an action takes no more steps than it has instructions. */
@@ -137,18 +248,50 @@ GLOBAL_FUNCTION int machine_stride(__u32 index, __u32 at, __u32 end)
 	return (int)at;
 }
 
-/* Returns whether the clause goes on. */
+static __always_inline void count_fault(__u64 fault, __u32 action, __u64 value)
+{
+	keep_in_register(fault);
+	if (fault >= KT_FAULTS)
+		return;
+	__sync_fetch_and_add(&shared.faults[fault].count, 1);
+	shared.faults[fault].last_action = action;
+	shared.faults[fault].last_value = value;
+}
+
+/* The probe of errors then runs, unless the fault is its own. */
+GLOBAL_FUNCTION int end_clause(__u32 index, __u32 number)
+{
+	const volatile struct kt_action *action = action_at(number);
+	struct kt_percpu *percpu = percpu_at(index);
+	__u8 fault;
+
+	if (!plan.can_fault || !percpu)
+		return 0;
+	percpu->next_action = action->next_clause;
+	fault = percpu->new_fault;
+	percpu->new_fault = KT_NO_FAULT;
+	if (!fault)
+		return 0;
+	count_fault(fault, number, percpu->new_fault_value);
+	if (plan.error_action == KT_NO_ACTION || number >= plan.error_action)
+		return 0;
+	percpu->fault = fault;
+	percpu->fault_value = percpu->new_fault_value;
+	percpu->fault_tag = action->tag;
+	percpu->resume_action = percpu->next_action;
+	percpu->next_action = plan.error_action;
+	return 0;
+}
+
+/* Returns whether the action goes on. If not, `next_action` says which one does. */
 static __always_inline bool machine_run(__u32 index, __u32 number)
 {
-	const volatile struct kt_action *action = &plan.actions[number % KT_MAX_ACTIONS];
-	__u32 at = action->first_insn, end = action->end_insn;
+	__u32 at = action_at(number)->first_insn, end = action_at(number)->end_insn;
 
 	for (__u32 i = 0; i < plan.longest_action && at < end; i += STRIDE_OF_STEPS)
 		at = machine_stride(index, at, end);
-	if (at == FAULT) {
-		__sync_fetch_and_add(&shared.faults, 1);
-		shared.faulty_action = number;
-	}
+	if (plan.can_fault && at == FAULT)
+		end_clause(index, number);
 	return at == end;
 }
 

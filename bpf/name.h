@@ -32,7 +32,7 @@ SHARED_ARRAY(names, sizeof(struct kt_names));
 
 static __always_inline struct draft *draft_at(__u32 index)
 {
-	return plan.needs_names ? bpf_map_lookup_elem(&drafts, &index) : NULL;
+	return plan.needs_drafts ? bpf_map_lookup_elem(&drafts, &index) : NULL;
 }
 
 static __always_inline struct kt_names *name_caches(void)

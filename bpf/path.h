@@ -50,24 +50,34 @@ static __always_inline enum climb leave_mount(struct draft *draft)
 	return parent == mount ? AT_ROOT : CLIMBING;
 }
 
-GLOBAL_FUNCTION int climb_path(__u32 index)
+/* One step up. If that passes a name, and not a mount, `named` gets its dentry. */
+static __always_inline enum climb climb(struct draft *draft, struct dentry **named)
 {
-	struct draft *draft = draft_at(index);
-	struct vfsmount *mount;
-	struct dentry *dentry;
+	struct vfsmount *mount = draft->at.mount;
+	struct dentry *dentry = draft->at.dentry;
 
-	if (!draft)
-		return CUT_SHORT;
-	mount = draft->at.mount;
-	dentry = draft->at.dentry;
 	if (dentry == draft->root.dentry && mount == draft->root.mount)
 		return AT_ROOT;
 	if (dentry == BPF_CORE_READ(mount, mnt_root))
 		return leave_mount(draft);
 	draft->at.dentry = BPF_CORE_READ(dentry, d_parent);
-	if (draft->at.dentry == dentry || !add_text(draft, BPF_CORE_READ(dentry, d_name.name)))
+	if (draft->at.dentry == dentry)
 		return CUT_SHORT;
+	*named = dentry;
 	return CLIMBING;
+}
+
+GLOBAL_FUNCTION int climb_path(__u32 index)
+{
+	struct draft *draft = draft_at(index);
+	struct dentry *dentry = NULL;
+	int progress;
+
+	if (!draft)
+		return CUT_SHORT;
+	progress = climb(draft, &dentry);
+	return dentry && !add_text(draft, BPF_CORE_READ(dentry, d_name.name)) ? CUT_SHORT :
+										progress;
 }
 
 GLOBAL_FUNCTION int climb_stride(__u32 index)

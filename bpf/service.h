@@ -44,6 +44,29 @@ int find_registers(struct bpf_raw_tracepoint_args *ctx)
 	return saved_syscall_number(user_regs());
 }
 
+/*
+ * How often a return probe had no room to follow a call. Before Linux 6.7, no system call tells.
+ * The argument is the descriptor of its perf event, or with bit 32 set, of its link.
+ */
+SEC("raw_tp")
+int missed_returns(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct file *file = file_of((__u32)ctx->args[0]);
+	void *holder = BPF_CORE_READ(file, private_data);
+	struct trace_probe_event *event;
+	struct trace_kprobe *kprobe;
+
+	if (ctx->args[0] >> 32)
+		return bpf_core_field_exists(struct bpf_kprobe_multi_link, fp) ?
+			       (int)BPF_CORE_READ((struct bpf_kprobe_multi_link *)holder,
+						  fp.nmissed) :
+			       0;
+	event = holder_of(BPF_CORE_READ((struct perf_event *)holder, tp_event),
+			  struct trace_probe_event, call);
+	kprobe = holder_of(BPF_CORE_READ(event, probes.next), struct trace_kprobe, tp.list);
+	return BPF_CORE_READ(kprobe, rp.nmissed) + (int)BPF_CORE_READ(kprobe, rp.kp.nmissed);
+}
+
 /* BEGIN and END. The argument names their one per-CPU state, whichever CPU the collector is on. */
 SEC("raw_tp")
 int on_request(struct bpf_raw_tracepoint_args *ctx)

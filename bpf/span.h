@@ -63,6 +63,8 @@ static __always_inline void span_switch_out(struct bpf_raw_tracepoint_args *ctx)
 	struct kt_thread *thread;
 
 	move_span_to_thread();
+	if (!plan.span.parks)
+		return;
 	thread = current_thread();
 	/* `writing` is set if the task was preempted while the span's end was being counted. */
 	if (!thread || !thread->span.start_ns || !percpu || READ_ONCE(percpu->writing) ||

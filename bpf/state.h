@@ -26,6 +26,7 @@ struct kt_shared shared;
 
 /* A constant to the verifier, which so removes the operations that this plan never uses. */
 #define USES(name) plan.used_ops[name]
+#define IS(op, name) (USES(name) && (op) == (name))
 
 #define holder_of(pointer, type, member) \
 	((type *)((void *)(pointer)-bpf_core_field_offset(type, member)))
@@ -37,6 +38,15 @@ static __always_inline __u64 this_probe(void)
 
 	asm volatile("%0 = %1" : "=r"(probe) : "i"(KT_THIS_PROBE));
 	return probe;
+}
+
+/* Likewise, unless the attachments have cookies. */
+static __always_inline __u64 this_site(void *ctx)
+{
+	__u64 site;
+
+	asm volatile("%0 = %1" : "=r"(site) : "i"(KT_THIS_SITE));
+	return site == KT_SITE_IN_COOKIE ? bpf_get_attach_cookie(ctx) : site;
 }
 
 /* The collector maps these into its memory, and so reads them without a system call. */
@@ -78,6 +88,11 @@ static const __u64 zeroes[sizeof(struct kt_thread) / 8 + 2 * KT_LONGEST_KEY];
 static __always_inline const volatile struct kt_probe *probe_at(__u64 probe)
 {
 	return &plan.probes[probe % KT_MAX_PROBES];
+}
+
+static __always_inline const volatile struct kt_action *action_at(__u32 number)
+{
+	return &plan.actions[number % KT_MAX_ACTIONS];
 }
 
 /* Whether this copy of a program can need something. The scheduler's serves several probes. */

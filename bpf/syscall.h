@@ -97,6 +97,9 @@ static __always_inline void count_return(void *ctx, enum hook hook, __s64 result
 	__s64 syscall = ends_span ? 0 : saved_syscall(registers_of(ctx, hook));
 	bool is_wanted;
 
+	/* It has put back the registers of a task that was in no call. The call -1 looks the same. */
+	if (syscall == KT_BETWEEN_CALLS && result != -ENOSYS)
+		syscall = is_32_bit_call() ? plan.sigreturns[1] : plan.sigreturns[0];
 	if (!percpu || (!ends_span && (syscall < 0 || !syscall_is_wanted(syscall))))
 		return;
 	is_wanted = ends_span ? span_begin_firing(percpu, index) : begin_firing(percpu, index);

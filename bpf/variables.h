@@ -3,10 +3,9 @@
 #ifndef KTALLY_BPF_VARIABLES_H
 #define KTALLY_BPF_VARIABLES_H
 
+#include "memory.h"
 #include "regs.h"
 #include "thread.h"
-
-#define IS(op, name) (USES(name) && (op) == (name))
 
 static __always_inline __u64 comm_word(__u64 which)
 {
@@ -28,6 +27,12 @@ static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
 		return subject_ppid();
 	if (IS(op, KT_OP_UID))
 		return subject_uid();
+	if (IS(op, KT_OP_GID))
+		return bpf_get_current_uid_gid() >> 32;
+	if (IS(op, KT_OP_TASK))
+		return bpf_get_current_task();
+	if (IS(op, KT_OP_RANDOM))
+		return bpf_get_prandom_u32();
 	if (IS(op, KT_OP_CPU))
 		return subject_cpu();
 	if (IS(op, KT_OP_CGROUP))
@@ -52,7 +57,17 @@ static __always_inline __u64 read_variable(const struct kt_percpu *percpu, __u8 
 
 static __always_inline __u64 *clause_local(struct kt_percpu *percpu, __u64 which)
 {
-	return &percpu->registers[KT_REGISTERS - KT_CLAUSE_LOCALS + which % KT_CLAUSE_LOCALS];
+	return &percpu->locals[which % KT_CLAUSE_LOCALS];
+}
+
+/* NULL without a thread. The map has room after the last for a whole string. */
+static __always_inline __u64 *thread_local(struct kt_thread *thread, __u64 word)
+{
+	keep_in_register(word);
+	/* Linux 5.10 cannot tell that no number is less than 0. */
+	if (!thread || !plan.geometry.local_words || word >= plan.geometry.local_words)
+		return NULL;
+	return &thread->keys[plan.geometry.parked_words + word];
 }
 
 /* As in DTrace, a thread-local takes up no room until it is given a value other than 0. */
@@ -60,6 +75,7 @@ GLOBAL_FUNCTION long access_thread(__u32 index, __u32 op, __u64 which, __s64 val
 {
 	struct kt_percpu *percpu = percpu_at(index);
 	struct kt_thread *thread;
+	__u64 *variable;
 
 	if (!percpu || !plan.follows_threads)
 		return 0;
@@ -69,11 +85,32 @@ GLOBAL_FUNCTION long access_thread(__u32 index, __u32 op, __u64 which, __s64 val
 		thread = current_thread();
 	if (op == KT_OP_VTIMESTAMP)
 		return (long)(percpu->now_ns - (thread ? thread->off_total_ns : 0));
+	variable = thread_local(thread, which);
 	if (op == KT_OP_THREAD_LOCAL)
-		return thread ? thread->locals[which % KT_THREAD_LOCALS] : 0;
-	if (thread)
-		thread->locals[which % KT_THREAD_LOCALS] = value;
+		return variable ? (long)*variable : 0;
+	if (variable)
+		*variable = value;
 	return value;
+}
+
+/* Copies between the variable and `string`, and returns that. */
+GLOBAL_FUNCTION long access_thread_string(__u32 index, __u32 op, __u64 place, __u64 string)
+{
+	struct kt_percpu *percpu = percpu_at(index);
+	__u64 *words = words_at(string), *variable;
+	bool is_store = op == KT_OP_SET_THREAD_STRING;
+
+	if (!percpu || !words || !plan.follows_threads)
+		return 0;
+	variable = thread_local(is_store && *words ? thread_for_current(percpu) : current_thread(),
+				(__u32)place);
+	if (!variable)
+		return is_store ? (long)string : 0;
+	if (is_store)
+		copy_string(variable, words, place >> 32);
+	else
+		copy_string(words, variable, place >> 32);
+	return (long)string;
 }
 
 #endif

@@ -32,8 +32,11 @@ enum event_kind {
 	EVENT_SYSCALL, /* a whole call, from its entry to its return */
 	EVENT_SYSCALL_ENTRY,
 	EVENT_SYSCALL_RETURN,
+	EVENT_FUNCTION_ENTRY,
+	EVENT_FUNCTION_RETURN,
 	EVENT_BEGIN,
 	EVENT_END,
+	EVENT_ERROR, /* a fault in another probe's action, within whose firing it runs */
 	EVENT_KINDS,
 };
 
@@ -43,6 +46,7 @@ enum hook_type {
 	HOOK_COUNTER, /* each of the event's sources, opened on every CPU */
 	HOOK_KPROBE, /* each of its sources, opened once */
 	HOOK_TRACEPOINT, /* each of the event's targets */
+	HOOK_FUNCTIONS, /* likewise */
 	HOOK_SWITCH, /* the task leaves the CPU, to begin; it comes back, to fire */
 	HOOK_SYSCALL_ENTRY,
 	HOOK_SYSCALL_RETURN,
@@ -60,6 +64,7 @@ struct event_info {
 	bool weighs_time; /* its weight is the span's nanoseconds, so no rate applies */
 	bool can_interrupt; /* its stack may be an interrupt's or a fault's */
 	bool runs_in_tracepoint; /* its stacks begin with the frames of the BPF program */
+	bool has_no_stacks; /* they would be ktally's own, or another event's */
 	bool is_in_scheduler; /* the scheduler's frames come next, and the task has a state */
 	bool needs_clock; /* for the time between its absences */
 	bool traces_calls; /* it slows every system call, so other events' samples land in it */
@@ -67,10 +72,18 @@ struct event_info {
 	unsigned int rows, rows_by_task;
 };
 
+/* One of the many places where an event fires. */
+struct event_site {
+	unsigned int number; /* KT_OP_SITE */
+	uint64_t address; /* of a function */
+	bool is_optional; /* a wildcard matched it, so the kernel may refuse it */
+};
+
 struct event {
 	enum event_kind kind;
 	char *name; /* as the user wrote it */
 	VEC(char *) targets; /* tracepoints without their subsystem, or functions */
+	VEC(struct event_site) sites; /* one for each target, or none */
 	char *left_out; /* the parts and the types of core that it has no source for, or NULL */
 	bool has_unchecked_subsystem; /* nothing here could confirm it */
 	bool is_clock; /* it counts nanoseconds */

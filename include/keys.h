@@ -47,7 +47,8 @@ enum key_kind {
 	KEY_ERRNO, /* as a number */
 	KEY_BUCKET, /* the lower edge of a histogram's bucket */
 	KEY_NUMBER,
-	KEY_TEXT,
+	KEY_TEXT, /* one of a program's own */
+	KEY_STRING, /* one that it has read or made, which may hold anything */
 	KEY_KINDS,
 };
 

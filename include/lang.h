@@ -33,7 +33,7 @@ MUST_CHECK struct error *script_compile(const struct script_request *request, st
 void script_free(struct script *script);
 DEFINE_GUARD(script)
 
-/* Lists the probes that the sources describe, or without sources, all that have a fixed name. */
+/* Checks the sources and lists their probes; or without sources, all that have a fixed name. */
 MUST_CHECK struct error *script_list_probes(const struct script_request *request,
 					    struct buffer *listing);
 /* Says how many probes each source matched, unless the script is quiet. */
@@ -46,7 +46,7 @@ void script_report_runtime_errors(const struct script *script, const struct runt
 
 enum function_kind {
 	FUNCTION_NONE,
-	FUNCTION_PROGENY,
+	FUNCTION_SUBROUTINE, /* it has a value in the kernel */
 	FUNCTION_SYMBOL,
 	FUNCTION_STACK,
 	FUNCTION_AGGREGATING,
@@ -80,23 +80,26 @@ struct action {
 	const struct conversion *format;
 	size_t aggregations[MAX_KEYS], aggregation_count; /* those that it names */
 	const char *at; /* its place in the source */
+	const struct enabling *enabling;
 	size_t probe;
 	uint8_t sizes[MAX_KEYS]; /* of the types of the record's cells */
-	bool opens_line, closes_line; /* it is its clause's first record, or its last */
-	bool ends_with_syscall; /* in a cell of its own, for the line's heading */
+	uint32_t unsigned_cells; /* a bit for each */
+	bool opens_line, closes_line; /* it is the first record of its block, or the last */
+	bool ends_with_which; /* system call or function has fired, for the line's heading */
 };
 
 struct script_settings {
-	bool quiet, defaultargs, argref, zdefs;
+	bool quiet, defaultargs, argref, zdefs, cpp;
 	uint64_t stackframes, ustackframes, aggsortpos;
+	uint64_t strsize, dynvarsize, scratchsize; /* 0 for the defaults */
 	struct dtrace_layout layout;
 	uint32_t normalized; /* a bit for each aggregation that a normalize() names */
 	const struct log *log;
 };
 
 const struct script_settings *script_settings(const struct script *script);
-/* The name and id that DTrace would give one of the query's probes, as it fires for that call. */
-const char *script_probe_name(const struct script *script, size_t probe);
-unsigned int script_probe_id(const struct script *script, size_t probe, int64_t syscall);
+/* Adds the function and name of the probe that has fired, as "read:entry", and returns its id. */
+unsigned int script_name_firing(const struct script *script, const struct action *action,
+				int64_t which, struct buffer *name);
 
 #endif

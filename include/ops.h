@@ -26,6 +26,14 @@ enum kt_op {
 	KT_OP_LOCK, /* its address */
 	KT_OP_LOCK_REGION,
 	KT_OP_LOCK_KIND,
+	KT_OP_CONTEXT, /* the address of a tracepoint's arguments, or of a kprobe's registers */
+	KT_OP_SITE, /* which of its probe's tracepoints or functions has fired */
+	KT_OP_STACK_DEPTH,
+	KT_OP_USER_DEPTH, /* by frame pointers, as is the next */
+	KT_OP_USER_CALLER,
+	KT_OP_FAULT, /* for the probe of errors: a kt_fault, the value to blame, and the action's tag */
+	KT_OP_FAULT_VALUE,
+	KT_OP_FAULT_TAG,
 
 	/* The others without operands. `value` says which, where there are several. */
 	KT_OP_CONSTANT,
@@ -33,6 +41,9 @@ enum kt_op {
 	KT_OP_PPID,
 	KT_OP_TID,
 	KT_OP_UID,
+	KT_OP_GID,
+	KT_OP_TASK, /* the address of its task_struct */
+	KT_OP_RANDOM,
 	KT_OP_CPU,
 	KT_OP_CGROUP,
 	KT_OP_COMM, /* word 0 or 1 of the task's name; a key of kind execname takes both */
@@ -51,6 +62,11 @@ enum kt_op {
 	KT_OP_PROGENY_OF,
 	KT_OP_SWAP_BYTES,
 	KT_OP_ROUND_DOWN, /* kt_round_down(operand, value) */
+	KT_OP_LOG_ROUND_DOWN, /* kt_log_round_down(operand, value) */
+	KT_OP_SQUARE, /* part 0, 1 or 2 of it: 32, 32 and then 64 bits, so that sums need no carry */
+	KT_OP_ID_OF, /* a task, in ktally's pid namespace */
+	KT_OP_FILE_OF, /* a descriptor: the address of its struct file, or 0 */
+	KT_OP_FAIL, /* with the kt_fault `value`, and the operand to blame */
 
 	/* Two operands, as in C on 64 bits. Shift counts are taken modulo 64. */
 	KT_OP_ADD,
@@ -69,15 +85,76 @@ enum kt_op {
 	KT_OP_EQUAL,
 	KT_OP_LESS,
 	KT_OP_LESS_UNSIGNED,
+	KT_OP_HASH, /* kt_hash_word() */
 
-	/* In expressions only: a ? b : c, which evaluates one of b and c. */
-	KT_OP_CHOOSE,
+	/*
+	 * The rest have the operands shown, and use the query's memory. A string is an offset in that:
+	 * it starts at a word, and zeroes fill its last. 0 is "". `value` is the offset in the
+	 * firing's scratch area for the result, unless something else is said.
+	 */
+	KT_OP_LOAD, /* (address), with kt_load() */
+	KT_OP_ENTRY, /* (index): a word of the table at the offset `value` */
+	KT_OP_COPY_IN, /* (user address, size): an address for KT_OP_LOAD */
+	KT_OP_SCRATCH, /* (): the string that is there */
+
+	/* A string variable has a kt_place() for its `value`. */
+	KT_OP_SET_STRING, /* (string, destination) */
+	KT_OP_THREAD_STRING, /* (destination) */
+	KT_OP_SET_THREAD_STRING, /* (string) */
+
+	/* Elements of associative arrays. A key is a hash, and an element of 0 or "" is removed. */
+	KT_OP_ELEMENT, /* (key) */
+	KT_OP_SET_ELEMENT, /* (key, integer) */
+	KT_OP_ADD_TO_ELEMENT, /* (key, integer), atomically */
+	KT_OP_STRING_ELEMENT, /* (key) */
+	KT_OP_SET_STRING_ELEMENT, /* (key, string) */
+
+	KT_OP_HASH_STRING, /* (hash, string) */
+	KT_OP_COMPARE, /* (string, string): as strcmp() */
+	KT_OP_STRLEN, /* (string) */
+	KT_OP_CHARACTER, /* (string, index) */
+	KT_OP_INDEX, /* (string, string, start) */
+	KT_OP_RINDEX,
+
+	/* These make a string. */
+	KT_OP_TASK_NAME, /* () */
+	KT_OP_READ_STRING, /* (address, most bytes) */
+	KT_OP_READ_USER_STRING,
+	KT_OP_READ_ARGUMENTS, /* (user address, bytes), with blanks for NULs */
+	KT_OP_PATH, /* (address of a struct path) */
+	KT_OP_CHARACTER_STRING, /* (character) */
+	KT_OP_DECIMAL, /* (integer) */
+	KT_OP_JOIN, /* (string, string) */
+	KT_OP_SUBSTRING, /* (string, start, length) */
+	KT_OP_TOKEN, /* (string or 0, delimiters, the string in scratch that holds the rest) */
+	KT_OP_BASENAME, /* (string) */
+	KT_OP_DIRNAME,
+	KT_OP_CLEANPATH,
+	KT_OP_CHANGE_CASE, /* (string, 'a' or 'A': the first of the letters to change) */
+
+	/* In expressions only. */
+	KT_OP_CHOOSE, /* a ? b : c, which evaluates one of b and c */
+	KT_OP_SEQUENCE, /* a, b */
 	/* In instructions only. */
 	KT_OP_JUMP_IF_ZERO, /* forward, to the instruction `value` */
 	KT_OP_JUMP,
-	KT_OP_REQUIRE, /* ends the clause if the register is zero */
+	KT_OP_REQUIRE, /* if the register is zero, goes on with the action `value` instead */
 
 	KT_OPS,
+};
+
+/* What can end a clause. */
+enum kt_fault {
+	KT_NO_FAULT,
+	KT_BAD_ADDRESS,
+	KT_BAD_USER_ADDRESS,
+	KT_BAD_INDEX,
+	KT_DIVISION_BY_ZERO,
+	KT_NO_SCRATCH,
+	KT_ARRAYS_FULL,
+	KT_ARRAYS_BUSY, /* the firing interrupted a change to them on its CPU */
+	KT_TOO_MANY_STEPS,
+	KT_FAULTS,
 };
 
 #endif

@@ -21,16 +21,22 @@ struct expr {
 /*
  * Where one key of a row comes from. With no `value`, a stack or frame comes from the stack of the
  * firing, and context and state from its circumstances. With one, a frame names that address, a
- * text is that index in query.texts, and an execname is two words: by default, the task's name.
+ * text is that offset among the query's constants, and a string is copied into the key from there.
  */
 struct key_source {
-	const struct expr *value, *second_word;
+	const struct expr *value;
 	unsigned int depth; /* the frames that a stack keeps; 0 for all */
 	bool is_return_address;
+	bool is_user_caller; /* a user frame with no `value`: the second of the user stack */
 };
 
 struct statement {
 	enum kt_action_kind kind;
+	/* If it has a condition and that is 0, the clause goes on at the statement `otherwise`. */
+	const struct expr *condition;
+	size_t otherwise;
+#define AFTER_FIRST_OF_PROBE SIZE_MAX /* back to the second statement of its probe */
+	uint32_t tag; /* KT_OP_FAULT_TAG, after a fault here */
 	size_t aggregation; /* for KT_ACTION_COUNT */
 	struct schema schema; /* the aggregation's and then any hidden keys; or the record's */
 	struct key_source keys[MAX_KEYS];
@@ -64,6 +70,21 @@ struct target {
 	cpu_list cpus;
 };
 
+/* The room that a query's variables and strings need. */
+struct storage {
+	struct buffer memory; /* as it begins: constants, and room for global strings */
+	size_t scratch_size; /* in bytes, for each firing */
+	unsigned int string_size, thread_words;
+	unsigned int elements; /* of associative arrays */
+	bool has_string_elements;
+};
+
+/* What it takes to hold any string. The fewest leave room for a task's name, or for a number. */
+static inline unsigned int storage_string_words(const struct storage *storage)
+{
+	return MAX(storage->string_size / 8 + 1, 3);
+}
+
 struct query {
 	VEC(struct event *) probes;
 	VEC(struct clause) clauses;
@@ -72,13 +93,14 @@ struct query {
 	unsigned int max_rows; /* in each CPU's table; 0 to suit the events */
 	unsigned int
 		new_threads; /* room for so many beyond those at the start; 0 for the default */
-	text_list texts;
+	struct storage storage;
 
 	uint32_t syscall_sets[KT_SYSCALL_IDS]; /* a bit for each set that the call is in */
 	unsigned int syscall_set_count;
 	bool has_optional_hooks; /* it does without those that the kernel lacks */
 	bool keeps_unnamed_rows; /* a name beyond the limit is [other], and its row is no loss */
 	bool batches_sideband; /* cheaper, but a brief process's files may be gone when it is read */
+	bool omits_open_spans; /* its statements run only as a span ends */
 	bool narrows_syscalls; /* the syscall probes fire only for KT_SET_OF_WANTED */
 
 	struct arena arena; /* holds the expressions */
@@ -86,9 +108,11 @@ struct query {
 
 /* What went wrong while a query ran, other than to its counts. */
 struct runtime_errors {
-	uint64_t faults; /* divisions by zero */
-	const struct statement
-		*last_faulty; /* the first of its clause, for a fault in a predicate */
+	struct fault_count {
+		uint64_t count, last_value;
+		const struct statement *last; /* the first of its clause, if in a predicate */
+	} faults[KT_FAULTS];
+	uint64_t missed_returns;
 	uint64_t dropped_records;
 	uint64_t lost
 		[LOSS_KINDS]; /* firings of probes that have no aggregation to account for them */
@@ -99,6 +123,14 @@ void query_release(struct query *query);
 size_t query_add_probe(struct query *query, struct event *event);
 bool query_traces_calls(const struct query *query); /* it hooks every system call */
 
+/* Whether it is arithmetic whose second operand needs no instruction of its own. */
+static inline bool expr_has_constant(const struct expr *expr)
+{
+	return expr->op >= KT_OP_ADD && expr->op <= KT_OP_HASH &&
+	       expr->operands[1]->op == KT_OP_CONSTANT;
+}
+
+const struct expr *expr_new(struct query *query, struct expr expr);
 const struct expr *expr_leaf(struct query *query, enum kt_op op, int64_t value);
 const struct expr *expr_unary(struct query *query, enum kt_op op, int64_t value,
 			      const struct expr *a);

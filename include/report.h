@@ -101,6 +101,8 @@ void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell);
 
 void dtrace_add_heading(struct buffer *text);
 void dtrace_add_firing(struct buffer *text, unsigned int cpu, unsigned int id, const char *name);
+/* A text or a frame. A program's strings keep their line feeds and tabs; a task's name does not. */
+void dtrace_add_text(struct buffer *text, enum key_kind kind, union cell cell);
 void dtrace_add_key(struct buffer *text, enum key_kind kind, unsigned int size, union cell cell,
 		    const struct dtrace_layout *layout);
 void dtrace_add_stack(struct buffer *text, const struct stack *stack,

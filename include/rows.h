@@ -75,6 +75,7 @@ enum measure {
 	MEASURE_MAX,
 	MEASURE_AVERAGE,
 	MEASURE_HISTOGRAM, /* the sum; the last key is a KEY_BUCKET */
+	MEASURE_DEVIATION, /* the other three sums are the parts of KT_OP_SQUARE */
 };
 
 /* What a table is for. */
@@ -123,9 +124,12 @@ const char *measure_name(enum measure measure);
 const char *role_name(enum table_role role);
 bool measure_adds_up(enum measure measure); /* extremes and averages do not */
 
-/* With a step of 0, powers of two. Otherwise `low - 1` and `high` stand for all that is beyond. */
+/*
+ * With a step of 0, powers of two. Otherwise `low - 1` and `high` stand for all that is beyond.
+ * With a factor, `step` buckets share each of its powers from `low` to `high`, on both sides of 0.
+ */
 struct buckets {
-	int64_t low, high, step;
+	int64_t low, high, step, factor;
 };
 
 /* What a table counts. */
@@ -272,6 +276,7 @@ struct table_entry {
 	const struct row *const *rows;
 	size_t count;
 	__int128 rank; /* its value; in a histogram, the sum of each bucket times its count */
+	int64_t at_zero; /* the count of the bucket that adds nothing to that: it breaks a tie */
 };
 
 struct entries {
@@ -282,6 +287,7 @@ struct entries {
 /* Zeroed: lowest rank first, ties in key order. */
 struct entry_order {
 	bool is_by_key, is_reversed;
+	uint64_t first_key; /* the position of the key that is compared first */
 };
 
 #define DTRACE_INDENT 14

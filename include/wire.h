@@ -55,6 +55,7 @@ enum kt_stack_flag {
 	KT_STACK_PYTHON = 1 << 3, /* its frames are kt_python_frames, of the user stack before it */
 	KT_STACK_PRECISE = 1 << 4, /* a precise event's own address comes before its leaf */
 	KT_STACK_WAKER = 1 << 5, /* its frames are a kt_waker, who owns the stacks after it */
+	KT_STACK_STRING = 1 << 6, /* its frames are the words of the key's next string */
 };
 
 struct kt_waker {
@@ -113,8 +114,10 @@ struct kt_percpu {
 	__u64 periods; /* before any filter */
 	__u8 is_unwanted; /* set by the collector: -C leaves this CPU out */
 	__u8 is_tick; /* likewise: it fires in any task */
-	__u8 next_action; /* of the firing in progress */
-	__u16 flags; /* likewise */
+	__u8 next_action, resume_action; /* of the firing in progress, as are the next three */
+	__u8 has_exited;
+	__u8 new_fault; /* of the instruction in progress */
+	__u16 flags;
 	__u64 hash; /* of the action in progress */
 	struct kt_amounts {
 		__s64 sum, second_sum, extreme, third_sum, fourth_sum;
@@ -125,10 +128,18 @@ struct kt_percpu {
 			__s64 syscall, result, error;
 			__u64 latency_ns, latency_bucket, on_cpu_ns, blocked_ns, runnable_ns;
 			__u64 outcome, file, data, region, lock, lock_region, lock_kind;
-			__u64 registers[KT_REGISTERS + 1];
+			__u64 context, site, stack_depth, user_depth, user_caller;
+			__u64 fault, fault_value, fault_tag;
+			__u64 registers[KT_REGISTERS + 2];
 		};
 		__u64 cells[KT_CELLS];
 	};
+
+	__u64 locals[KT_CLAUSE_LOCALS];
+	__u64 new_fault_value;
+	struct kt_cleaning { /* see clean_byte() */
+		__u64 start, end, parents, is_dropping;
+	} cleaning;
 
 	struct kt_counter {
 		__u64 event; /* its address in the kernel, or 0 for a free place */
@@ -137,6 +148,7 @@ struct kt_percpu {
 	} counters[KT_PERCPU_COUNTERS];
 	__u64 entry_pc; /* the one user frame of KT_ROW_ENTERING */
 	__u64 adding_task; /* in probe 0 only: the task being added to the map of threads */
+	__u64 is_changing_arrays; /* likewise */
 	__u64 lost[KT_PERCPU_LOSSES];
 	__u64 unsampled, paced_period, paced_ns; /* see is_due() */
 	__u64 resume_ns; /* of the ration of stacks */
@@ -180,14 +192,13 @@ struct kt_thread {
 		__u64 signature, count;
 		__u64 sleeping_ns, runnable_ns; /* not yet counted */
 	} repeats;
-	__s64 locals[KT_THREAD_LOCALS];
 	__u8 is_absent; /* this time off the CPU is to be counted */
 	__u8 is_throttled; /* or was, as it became runnable */
 
 	/* Its keys as of when it last left the CPU: a key can be computed only while it runs. */
 	__u8 is_parked[KT_SLOTS];
 	struct kt_label labels[KT_SLOTS];
-	__u64 keys[];
+	__u64 keys[]; /* and after them, its variables */
 };
 
 /* ---- Tables: a header, the hash buckets, then rows laid end to end ---- */
@@ -235,7 +246,10 @@ struct kt_shared {
 	__u64 syscall_stub; /* on x86, where do_syscall_64() returns to; or 0 */
 	__u64 start_ns, reported_ns; /* both are later than any time until the run begins */
 	__u64 has_stopped;
-	__u64 faults, faulty_action, dropped_records;
+	__u64 dropped_records;
+	struct kt_faults {
+		__u64 count, last_action, last_value;
+	} faults[KT_FAULTS];
 	__s64 globals[KT_GLOBALS];
 	__u64 unreported_change_ns; /* when a module last came or went without a message */
 	char name[KT_NAME_SIZE];
@@ -263,7 +277,6 @@ struct kt_shared {
 KT_FITS(KT_OPS - 1, struct kt_insn, op);
 KT_FITS(KT_REGISTERS - 1, struct kt_insn, to);
 KT_FITS(KT_MAX_INSNS, struct kt_action, end_insn);
-KT_FITS(KT_MAX_ACTIONS, struct kt_action, next_clause);
 KT_FITS(KT_MAX_AGGREGATIONS - 1, struct kt_action, aggregation);
 KT_FITS(KT_CELLS - 1, struct kt_action, key_cells[0]);
 KT_FITS(KT_MAX_FRAMES, struct kt_action, kernel_depth);
@@ -279,7 +292,6 @@ KT_IS_MASK(KT_MAX_ACTIONS);
 KT_IS_MASK(KT_MAX_INSNS);
 KT_IS_MASK(KT_REGISTERS);
 KT_IS_MASK(KT_CLAUSE_LOCALS);
-KT_IS_MASK(KT_THREAD_LOCALS);
 KT_IS_MASK(KT_GLOBALS);
 KT_IS_MASK(KT_CELLS);
 KT_IS_MASK(KT_SPINS);
@@ -287,7 +299,9 @@ KT_IS_MASK(KT_KINDS_OF_WAIT);
 KT_IS_MASK(KT_SENT_NAMES);
 KT_IS_MASK(KT_KNOWN_FILES);
 _Static_assert(KT_MAX_PROBES < KT_SLEEPERS, "a probe's number would be a reserved one");
-_Static_assert(KT_FACTS + KT_REGISTERS < KT_CELLS, "the registers do not fit after the facts");
+_Static_assert(KT_MAX_ACTIONS < KT_RESUME, "an action's number would be a reserved one");
+_Static_assert(KT_STRING_WORDS < KT_LONGEST_STACK, "a string does not fit in a stack's place");
+_Static_assert(KT_FACTS + KT_REGISTERS + 1 < KT_CELLS, "the registers do not fit after the facts");
 _Static_assert(__builtin_offsetof(struct kt_percpu, registers) ==
 		       __builtin_offsetof(struct kt_percpu, cells[KT_FACTS]),
 	       "each fact of kt_op needs a field in kt_percpu");

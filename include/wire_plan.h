@@ -9,12 +9,19 @@
 #define KT_MAX_PROBES 32
 #define KT_MAX_AGGREGATIONS 32
 #define KT_MAX_ACTIONS 128
-#define KT_MAX_INSNS 1024
+#define KT_NO_ACTION 0xff /* the firing is over */
+#define KT_RESUME 0xfe /* after the probe of errors: the clause that follows the faulty one */
+#define KT_MOST_STEPS 4096 /* actions run in one firing */
+#define KT_MAX_INSNS 2048
 #define KT_LONGEST_ACTION 256 /* in instructions */
-#define KT_REGISTERS 64 /* a power of two; the last KT_CLAUSE_LOCALS hold those */
-#define KT_CLAUSE_LOCALS 16
-#define KT_THREAD_LOCALS 8
-#define KT_GLOBALS 32
+#define KT_REGISTERS 64
+#define KT_CLAUSE_LOCALS 64
+#define KT_THREAD_WORDS 1024 /* of thread-local variables */
+#define KT_GLOBALS 128
+#define KT_LONGEST_STRING 1023 /* so that one fits where a stack would */
+#define KT_STRING_WORDS (KT_LONGEST_STRING / 8 + 1)
+#define KT_LARGEST_COPY 4096
+#define KT_MEMORY_SLACK (KT_LARGEST_COPY + 64) /* after the last offset, for the verifier's sake */
 #define KT_MAX_KEY_WORDS 32
 #define KT_MAX_STACKS 6 /* in one key: the kernel's, the user's and Python's; and a waker's */
 #define KT_AMOUNTS 5
@@ -47,12 +54,25 @@ enum kt_no_syscall {
 #define KT_CELLS 128 /* a power of two, with room for the facts and then the registers */
 #define KT_LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
 
-/* registers[to] = op(registers[to], registers[to + 1], value) */
+/* registers[to] = op(registers[to], registers[to + 1], registers[to + 2], value) */
 struct kt_insn {
 	__s64 value;
 	__u8 op;
 	__u8 to;
+	__u8 has_constant; /* `value` stands for the second operand */
 };
+
+/* The `value` of KT_OP_LOAD. */
+static inline __s64 kt_load(__s32 offset, __u8 size, bool is_signed)
+{
+	return (__s64)offset * 256 + is_signed * 16 + size;
+}
+
+/* Which word a variable begins at, and how many it has. */
+static inline __s64 kt_place(__u32 word, __u32 words)
+{
+	return (__s64)words << 32 | word;
+}
 
 enum kt_action_kind {
 	KT_ACTION_COUNT,
@@ -69,7 +89,8 @@ struct kt_action {
 	__u16 first_insn;
 	__u16 end_insn;
 	__u8 kind;
-	__u8 next_clause; /* the action to go on with if this one ends its clause */
+	__u8 next, next_clause; /* the actions to go on with, as a rule and after a fault */
+	__u8 begins_clause;
 	__u8 aggregation;
 	__u8 key_words;
 	__u8 kernel_depth;
@@ -77,11 +98,14 @@ struct kt_action {
 	__u8 names_user_code; /* so the row must say which process it came from */
 	__u8 amount_cells[KT_AMOUNTS]; /* in the order of kt_amounts */
 	__u8 key_cells[KT_MAX_KEY_WORDS];
+	__u32 strings; /* a bit for each word of the key that is one */
+	__u32 tag;
 };
 
 struct kt_probe {
 	__u16 first_action;
 	__u16 action_count;
+	__u16 most_steps; /* more, if an action can be run again */
 	/* For is_due(), which paces what no counter does. At most one of these is set. */
 	__u64 period, pause_ns;
 	__u8 has_varying_period;
@@ -93,6 +117,8 @@ struct kt_probe {
 	__u8 times_threads; /* a sample weighs its thread's time on the CPU since the last */
 	__u8 keeps_idle; /* with that: the idle task is sampled too */
 	__u8 is_rationed;
+	__u8 ignores_exit;
+	__u8 is_past_breakpoint;
 	__u8 names_user_code, has_locks; /* some action of it does */
 };
 
@@ -131,13 +157,20 @@ struct kt_geometry {
 	__u32 parked_words, longest_slot; /* the room for keys in a kt_thread, and for any one */
 	__u32 most_key_words;
 	__u32 full_depth;
+	__u32 local_words; /* in a kt_thread, after the keys */
+	/* The query's memory has its constants and globals, and then scratch for each kt_percpu. */
+	__u32 scratch_start, scratch_size, memory_size;
+	__u32 string_size, string_words; /* the most bytes, and the words that those take */
+	__u32 element_words;
 };
 
 /*
  * A program is loaded once for each probe that uses it. In each copy, the collector replaces the
- * constant KT_THIS_PROBE with the probe's number, or with one of the two that follow.
+ * constant KT_THIS_PROBE with the probe's number, or with KT_NO_PROBE or KT_SLEEPERS.
  */
 #define KT_THIS_PROBE 0x70726f62
+#define KT_THIS_SITE 0x73697465 /* replaced likewise: by a site's number, or by the next */
+#define KT_SITE_IN_COOKIE 0x7fffffff
 #define KT_NO_PROBE 0xff
 #define KT_SLEEPERS 0xfe /* no probe either, but the collector may have it examine a sleeper */
 
@@ -145,6 +178,7 @@ struct kt_geometry {
 struct kt_span_plan {
 	__u8 probe; /* or KT_NO_PROBE */
 	__u8 begins_at_call; /* or else it is a wait for a lock */
+	__u8 parks; /* its key, so that the collector can report it while it is open */
 };
 
 /* The query's time off the CPU: see bpf/absence.h. */
@@ -168,6 +202,7 @@ struct kt_plan {
 	__u32 message_ring_size, snapshot_ring_size;
 	__s32 own_pid;
 	__u32 page_size;
+	__s16 sigreturns[2]; /* the ids of rt_sigreturn, for native and for 32-bit tasks */
 	__u64 code_address_mask; /* takes off arm64's pointer authentication */
 	__u8 follows_code; /* rows hold addresses, so note when they were taken */
 	__u8 follows_modules;
@@ -177,12 +212,16 @@ struct kt_plan {
 	__u8 needs_process;
 	__u8 needs_user_stack;
 	__u8 needs_time;
-	__u8 needs_names;
+	__u8 needs_names, needs_drafts;
 	__u8 needs_vmas;
 	__u8 describes_calls; /* by their file, lock or outcome */
 	__u8 follows_threads;
 	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
 	__u8 has_records;
+	__u8 has_strings; /* in keys */
+	__u8 measures_strings; /* or cuts them */
+	__u8 has_exit, can_fault;
+	__u8 error_action; /* the first of the probe of errors, or KT_NO_ACTION */
 	__u8 has_ticks;
 	__u8 has_extras; /* some row needs more than its sum */
 	__u8 has_typed_task; /* bpf_get_current_task_btf() exists */
@@ -202,7 +241,32 @@ static inline __s64 kt_round_down(__s64 number, __u64 fine_bits)
 	for (int shift = 1; shift < 64; shift *= 2)
 		below |= below >> shift;
 	size &= ~(below >> 1 >> fine_bits % 64);
+	if (size >> 63) /* the lowest number shares the last bucket, which has a twin above 0 */
+		size >>= 1;
 	return (__s64)(number < 0 ? -size : size);
+}
+
+/* Buckets that divide each power of `factor`, from the `low`th to the `high`th, into `steps`. */
+static inline __s64 kt_log_scale(__u16 factor, __u16 steps, __u8 low, __u8 high)
+{
+	return (__s64)high << 40 | (__s64)low << 32 | (__s64)steps << 16 | factor;
+}
+
+/* The edge of the number's bucket that is nearer to 0. */
+static inline __s64 kt_log_round_down(__s64 number, __u64 scale)
+{
+	__u64 factor = (__u16)scale, steps = (__u16)(scale >> 16), power = 1, edge = 0;
+	__u64 size = number < 0 ? -(__u64)number : (__u64)number;
+	__u8 low = scale >> 32, high = scale >> 40;
+	__u64 exponent;
+
+	for (exponent = 0; exponent < 63 && exponent <= high && size / factor >= power; exponent++)
+		power *= factor;
+	if (exponent > high)
+		edge = power;
+	else if (exponent >= low && size)
+		edge = size - size % (power * factor / steps ?: 1) ?: power;
+	return (__s64)(number < 0 ? -edge : edge);
 }
 
 #endif

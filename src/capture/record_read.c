@@ -106,7 +106,8 @@ static struct error *check_histogram(const struct table_spec *spec)
 	const struct buckets *buckets = &spec->buckets;
 
 	if (!schema->count || schema->kinds[schema->count - 1] != KEY_BUCKET || buckets->step < 0 ||
-	    (buckets->step && buckets->low >= buckets->high))
+	    (buckets->step && buckets->low >= buckets->high) ||
+	    (buckets->factor && (buckets->factor < 2 || buckets->low < 1 || !buckets->step)))
 		return malformed("a histogram has no buckets");
 	return NULL;
 }
@@ -119,7 +120,8 @@ static struct error *decode_spec(const Capture__Spec *message, struct table_spec
 		.frequency = message->frequency,
 		.period = message->period,
 		.name = message->name,
-		.buckets = { message->buckets_low, message->buckets_high, message->buckets_step },
+		.buckets = { message->buckets_low, message->buckets_high, message->buckets_step,
+			     message->buckets_factor },
 	};
 	for (; text_compare(measure_name(spec->measure), message->measure); spec->measure++) {
 		if (!measure_name(spec->measure))

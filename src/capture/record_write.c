@@ -115,6 +115,8 @@ static Capture__Spec *encode_spec(struct arena *arena, const struct table_spec *
 	message.buckets_low = spec->buckets.low;
 	message.buckets_high = spec->buckets.high;
 	message.buckets_step = spec->buckets.step;
+	message.buckets_factor = spec->buckets.factor;
+	message.has_buckets_factor = spec->buckets.factor != 0;
 	return MESSAGE_IN(arena, message);
 }
 

@@ -5,15 +5,13 @@
  */
 #include "internal.h"
 
-#define STACK_REGISTERS (KT_REGISTERS - KT_CLAUSE_LOCALS)
-
 struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to, int64_t value)
 {
 	if (plan->insn_count == KT_MAX_INSNS)
 		return error_remedy(
 			error_new("the query needs more than %d instructions", KT_MAX_INSNS),
 			"Simplify its expressions, or split it into two runs.");
-	if (to >= STACK_REGISTERS)
+	if (to >= KT_REGISTERS)
 		return error_remedy(error_new("an expression is nested too deeply"),
 				    "Work out a part of it first, in a variable.");
 	plan->wire.insns[plan->insn_count++] =
@@ -38,11 +36,25 @@ static struct error *emit_choice(struct plan *plan, const struct expr *expr, uns
 	return NULL;
 }
 
+/* That saves a step of the machine for most arithmetic. */
+static struct error *emit_with_constant(struct plan *plan, const struct expr *expr, unsigned int to)
+{
+	TRY(code_emit_expr(plan, expr->operands[0], to));
+	TRY(code_emit(plan, expr->op, to, expr->operands[1]->value));
+	plan->wire.insns[plan->insn_count - 1].has_constant = true;
+	return NULL;
+}
+
 struct error *code_emit_expr(struct plan *plan, const struct expr *expr, unsigned int to)
 {
 	if (expr->op == KT_OP_CHOOSE)
 		return emit_choice(plan, expr, to);
-	for (unsigned int i = 0; i < 2 && expr->operands[i]; i++)
+	if (expr->op == KT_OP_SEQUENCE)
+		return code_emit_expr(plan, expr->operands[0], to) ?:
+			       code_emit_expr(plan, expr->operands[1], to);
+	if (expr_has_constant(expr))
+		return emit_with_constant(plan, expr, to);
+	for (unsigned int i = 0; i < ARRAY_SIZE(expr->operands) && expr->operands[i]; i++)
 		TRY(code_emit_expr(plan, expr->operands[i], to + i));
 	return code_emit(plan, expr->op, to, expr->value);
 }

@@ -33,6 +33,7 @@ static struct error *set_up(struct collector *collector)
 	tables_size(collector);
 	snapshots_plan(&collector->plan.wire);
 	TRY(object_open(collector));
+	TRY(kprobes_plan(collector));
 	hooks_choose(collector);
 	TRY(object_load(collector));
 	TRY(names_open(collector));
@@ -131,6 +132,7 @@ void collector_stop(struct collector *collector)
 	spans_move_to_threads(collector);
 	__atomic_store_n(&collector->shared->has_stopped, true, __ATOMIC_SEQ_CST);
 	collector->stop_ns = clock_monotonic_ns();
+	kprobes_count_misses(collector);
 	vec_for_each(percpu, &collector->percpus) {
 		/* A counter that will not stop does no harm: it has no table to count in. */
 		error_discard(counters_enable(percpu, false));

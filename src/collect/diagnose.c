@@ -93,7 +93,7 @@ struct error *explain_load_failure(const struct collector *collector, int number
 		return error_remedy(
 			error,
 			"lockdown=confidentiality forbids BPF to read kernel memory, as following children, "
-			"system calls, user stacks, waits and keys such as ppid and file must.\n"
+			"system calls, user stacks, waits, D's pointers and keys such as ppid and file must.\n"
 			"Select tasks with -a, --comm, --cgroup or -p --no-children; or boot with lockdown=integrity.");
 	uname(&system);
 	return error_remedy(

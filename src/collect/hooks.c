@@ -5,18 +5,14 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "ktally.skel.h"
-
-#define KRETPROBE 1 /* in the config of a kprobe */
 
 static bool is_plain(const struct kt_plan *plan)
 {
 	return plan->probes[0].action_count == 1 && !plan->longest_action && !plan->needs_process &&
-	       !plan->has_records;
+	       !plan->has_records && !plan_uses_any(plan, KT_OP_STACK_DEPTH, KT_OP_USER_CALLER);
 }
 
 /* NULL for HOOK_SWITCH: on_switch is not a probe's own, as D's vtimestamp needs it too. */
@@ -28,6 +24,8 @@ static struct bpf_program *program_for(const struct collector *collector, enum h
 		[HOOK_COUNTER] = bpf->progs.on_sample,
 		[HOOK_KPROBE] = bpf->progs.on_kprobe,
 		[HOOK_TRACEPOINT] = bpf->progs.on_tracepoint,
+		[HOOK_FUNCTIONS] =
+			collector->has_multi_links ? bpf->progs.on_kprobes : bpf->progs.on_kprobe,
 		[HOOK_SYSCALL_ENTRY] =
 			is_classic ? bpf->progs.classic_entry : bpf->progs.on_syscall_entry,
 		[HOOK_SYSCALL_RETURN] =
@@ -57,6 +55,27 @@ static struct hook *add_hook(struct collector *collector, struct bpf_program *pr
 	return hook;
 }
 
+/* Without cookies, a site that must be told from the others needs a copy of the program. */
+static void add_target_hooks(struct collector *collector, struct bpf_program *program, size_t probe)
+{
+	const struct event *event = collector->query->probes.at[probe];
+	bool has_cookies = program == collector->bpf->progs.on_kprobes;
+	bool needs_copies = event->sites.len && collector->plan.wire.used_ops[KT_OP_SITE];
+	struct hook *hook = NULL;
+
+	for (size_t i = 0; i < event->targets.len; i++) {
+		if (!hook || (needs_copies && !has_cookies)) {
+			hook = add_hook(collector, program, probe, NULL);
+			hook->first_target = i;
+		}
+		if (needs_copies)
+			hook->site = has_cookies ? KT_SITE_IN_COOKIE : event->sites.at[i].number;
+		hook->end_target = i + 1;
+		if (event->kind == EVENT_TRACEPOINT)
+			vec_push(&hook->tracepoints, event->targets.at[i]);
+	}
+}
+
 static void add_event_hook(struct collector *collector, size_t probe, bool begins_span)
 {
 	static const char *const tracepoints[HOOK_TYPES] = {
@@ -70,7 +89,6 @@ static void add_event_hook(struct collector *collector, size_t probe, bool begin
 	enum hook_type where = begins_span ? info->begin : info->fire;
 	struct bpf_program *program = program_for(collector, where);
 	const struct ktally_bpf *bpf = collector->bpf;
-	struct hook *hook;
 
 	if (!program)
 		return;
@@ -78,9 +96,21 @@ static void add_event_hook(struct collector *collector, size_t probe, bool begin
 		program = bpf->progs.plain_sample;
 	else if (where == HOOK_SYSCALL_ENTRY && begins_span)
 		program = call_begin_program(collector);
-	hook = add_hook(collector, program, probe, tracepoints[where]);
-	for (size_t i = 0; where == HOOK_TRACEPOINT && i < event->targets.len; i++)
-		vec_push(&hook->tracepoints, event->targets.at[i]);
+	if (where == HOOK_TRACEPOINT || where == HOOK_FUNCTIONS)
+		add_target_hooks(collector, program, probe);
+	else
+		add_hook(collector, program, probe, tracepoints[where]);
+}
+
+/* The last on a function runs first, so an entry sees its caller before a return hides that. */
+static void add_event_hooks(struct collector *collector, bool of_returns)
+{
+	for (size_t i = 0; i < collector->query->probes.len; i++) {
+		if ((collector->query->probes.at[i]->kind == EVENT_FUNCTION_RETURN) != of_returns)
+			continue;
+		add_event_hook(collector, i, false);
+		add_event_hook(collector, i, true);
+	}
 }
 
 bool collector_has_program(const struct collector *collector, const char *symbol)
@@ -103,7 +133,16 @@ static bool follows_forks(const struct kt_plan *plan)
 static bool counts_lock_waits(const struct plan *plan)
 {
 	return plan_has_span(&plan->wire) && !plan->wire.span.begins_at_call &&
-	       plan->aggregations_of[plan->wire.span.probe];
+	       plan->wire.probes[plan->wire.span.probe].action_count;
+}
+
+static bool follows_returns(const struct query *query)
+{
+	vec_for_each(event, &query->probes) {
+		if ((*event)->kind == EVENT_FUNCTION_RETURN)
+			return true;
+	}
+	return false;
 }
 
 /* A hook that ends something is attached before the one that begins it, so that no end is missed. */
@@ -121,9 +160,7 @@ void hooks_choose(struct collector *collector)
 		{ bpf->progs.find_namespace, plan->filter.pid_namespace != 0, NULL },
 		{ bpf->progs.find_registers, plan->needs_registers, NULL },
 		{ bpf->progs.follow_fork, follows_forks(plan), NULL }, /* filter.c attaches it */
-		/* wall follows a thread to its last switch. */
-		{ bpf->progs.forget_thread, plan->follows_threads && !plan->absence.is_wall,
-		  "sched_process_exit" },
+		{ bpf->progs.missed_returns, follows_returns(collector->query), NULL },
 		{ bpf->progs.on_waking, plan_has_wakers(plan), "sched_waking" },
 		{ bpf->progs.on_wakeup, plan_has_absences(plan) || plan->span.begins_at_call,
 		  "sched_wakeup" },
@@ -142,10 +179,11 @@ void hooks_choose(struct collector *collector)
 	if (collector->plan.follows_switches)
 		add_hook(collector, bpf->progs.on_switch,
 			 plan->has_sleepers ? KT_SLEEPERS : KT_NO_PROBE, "sched_switch");
-	for (size_t i = 0; i < collector->query->probes.len; i++) {
-		add_event_hook(collector, i, false);
-		add_event_hook(collector, i, true);
-	}
+	add_event_hooks(collector, true);
+	add_event_hooks(collector, false);
+	/* After any probe there, which needs the thread. wall follows one to its last switch. */
+	if (plan->follows_threads && !plan->absence.is_wall)
+		add_hook(collector, bpf->progs.forget_thread, KT_NO_PROBE, "sched_process_exit");
 	if (counts_lock_waits(&collector->plan) && event_kprobe_type("") >= 0) {
 		add_hook(collector, bpf->progs.on_spin_end, plan->span.probe, NULL);
 		add_hook(collector, bpf->progs.on_spin_begin, plan->span.probe, NULL);
@@ -180,68 +218,15 @@ static struct error *find_registers(const struct collector *collector)
 		"Leave out the keys syscall and ustack, and please report this kernel's version.");
 }
 
-/* A program on a kprobe runs on every CPU, whichever one the descriptor is for. */
-static struct error *attach_kprobes(struct collector *collector, const struct hook *hook)
-{
-	const struct event *event = collector->query->probes.at[hook->probe];
-	int fd;
-
-	vec_for_each(source, &event->sources) {
-		TRY(event_open(event, source, collector->online.at[0], &fd));
-		vec_push(&collector->links, fd);
-		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, hook_fd(hook)) ||
-		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
-			return error_system(errno, "cannot attach to %s", event->name);
-	}
-	return NULL;
-}
-
-/* So does one on a classic tracepoint, even though the event is never enabled. Sets errno. */
-static bool attach_by_perf(struct collector *collector, int program, struct perf_event_attr attr)
-{
-	int fd;
-
-	attr.size = sizeof(attr);
-	fd = (int)syscall(SYS_perf_event_open, &attr, -1, collector->online.at[0], -1,
-			  PERF_FLAG_FD_CLOEXEC);
-	if (fd >= 0)
-		vec_push(&collector->links, fd);
-	return fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_SET_BPF, program);
-}
-
 static struct error *attach_classic(struct collector *collector, int program, const char *name)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
 					.config = classic_tracepoint_id(name),
 					.disabled = true };
 
-	if (attach_by_perf(collector, program, attr))
+	if (attach_by_perf(collector, program, attr) >= 0)
 		return NULL;
 	return event_explain_errno(error_system(errno, "cannot attach to the tracepoint %s", name));
-}
-
-static bool probe_slow_path(struct collector *collector, const char *function)
-{
-	const struct ktally_bpf *bpf = collector->bpf;
-	struct perf_event_attr entry = { .type = event_kprobe_type(""),
-					 .kprobe_func = (uintptr_t)function,
-					 .disabled = true };
-	struct perf_event_attr exit = entry;
-
-	exit.config = KRETPROBE;
-	return bpf_program__autoload(bpf->progs.on_spin_end) &&
-	       attach_by_perf(collector, bpf_program__fd(bpf->progs.on_spin_end), exit) &&
-	       attach_by_perf(collector, bpf_program__fd(bpf->progs.on_spin_begin), entry);
-}
-
-/* After the tracepoints: a kernel that has those has return probes that take no lock. */
-static void attach_to_spinlocks(struct collector *collector)
-{
-	if (!probe_slow_path(collector, "native_queued_spin_lock_slowpath") &&
-	    !probe_slow_path(collector, "queued_spin_lock_slowpath"))
-		log_say(collector->log, LOG_NOTICE,
-			"without kprobes, lock-wait can miss a spinlock's first waiter, and in some "
-			"virtual machines all; plain ktally shows their time in queued_spin_lock_slowpath");
 }
 
 static struct error *do_without_contention(const struct collector *collector,
@@ -303,8 +288,10 @@ static struct error *attach_hook(struct collector *collector, const struct hook 
 		ration->hook = ration->link >= 0 ? hook : NULL;
 		return NULL;
 	}
-	if (hook->program == collector->bpf->progs.on_kprobe)
-		TRY(attach_kprobes(collector, hook));
+	if (hook->end_target && !hook->tracepoints.len)
+		TRY(kprobes_attach_sites(collector, hook));
+	else if (hook->program == collector->bpf->progs.on_kprobe)
+		TRY(kprobes_attach_sources(collector, hook));
 	vec_for_each(name, &hook->tracepoints)
 		TRY(attach_tracepoint(collector, hook, *name));
 	return NULL;
@@ -317,7 +304,8 @@ struct error *hooks_attach(struct collector *collector)
 	vec_for_each(hook, &collector->hooks)
 		TRY(attach_hook(collector, hook));
 	if (counts_lock_waits(&collector->plan))
-		attach_to_spinlocks(collector);
+		kprobes_attach_to_spinlocks(collector);
+	kprobes_warn_of_refusals(collector);
 	return NULL;
 }
 
@@ -334,7 +322,14 @@ static uint64_t skips_of(int program)
 
 uint64_t hooks_missed(const struct collector *collector, size_t probe)
 {
-	return skips_of(hooks_program_of(collector, probe));
+	enum hook_type where = event_info(collector->query->probes.at[probe])->fire;
+	uint64_t skips = 0;
+
+	vec_for_each(hook, &collector->hooks) {
+		if (hook->probe == probe && hook->program == program_for(collector, where))
+			skips += skips_of(hook_fd(hook));
+	}
+	return skips;
 }
 
 /* No interrupt fires these, so only preemption can get them skipped, and Linux 7 allows that. */

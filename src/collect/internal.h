@@ -37,6 +37,8 @@ struct hook {
 	unsigned int probe; /* or KT_NO_PROBE or KT_SLEEPERS */
 	int copy; /* its descriptor, or -1 if it is the copy that libbpf loaded */
 	text_list tracepoints;
+	unsigned int site; /* a number, or KT_SITE_IN_COOKIE */
+	size_t first_target, end_target; /* of its event's, the functions to attach it to */
 };
 
 struct mapping {
@@ -135,6 +137,7 @@ struct collector {
 	struct collect_sink sink;
 	struct plan plan;
 	bool can_name;
+	bool has_multi_links; /* one can hold many functions, each with a cookie */
 	bool uses_classic; /* tracepoints, for system calls */
 	bool is_counting, has_raised_priority;
 	uint64_t stop_ns;
@@ -146,6 +149,10 @@ struct collector {
 	VEC(struct hook) hooks; /* in the order of attaching */
 	VEC(struct mapping) mappings;
 	VEC(int) links;
+	VEC(int) return_probes; /* those of the links that can miss a function's return */
+	uint64_t missed_returns;
+	size_t refused_sites;
+	const char *refused_function; /* one of those */
 	struct ration ration;
 	struct buffer missing_hooks;
 	uint64_t *process_bits; /* or NULL */
@@ -203,9 +210,23 @@ static inline bool plan_has_wakers(const struct kt_plan *plan)
 	return plan->absence.waker_probe != KT_NO_PROBE;
 }
 
+static inline bool plan_uses_any(const struct kt_plan *plan, enum kt_op first, enum kt_op last)
+{
+	while (first < last && !plan->used_ops[first])
+		first++;
+	return plan->used_ops[first];
+}
+
 /* Each section below uses only those above it. collector.c comes last. */
 
-/* ---- code.c, plan_stacks.c and plan.c: compiling the query ---- */
+/* ---- storage.c: room for variables and strings ---- */
+
+void storage_plan(struct kt_geometry *geometry, const struct storage *storage);
+/* Once the CPUs are known, and before the object is loaded. */
+void storage_size_maps(struct collector *collector);
+MUST_CHECK struct error *storage_fill(const struct collector *collector);
+
+/* ---- code.c, plan_stacks.c, plan_actions.c and plan.c: compiling the query ---- */
 
 MUST_CHECK struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to,
 				   int64_t value);
@@ -215,8 +236,10 @@ MUST_CHECK struct error *code_emit_expr(struct plan *plan, const struct expr *ex
 MUST_CHECK struct error *code_place(struct plan *plan, const struct expr *expr, unsigned int to,
 				    __u8 *cell);
 /* The depths of an action's stacks, and what the kernel needs to take them. */
-void plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
-		 const struct statement *statement);
+MUST_CHECK struct error *plan_stacks(struct plan *plan, struct kt_action *action,
+				     const struct event *event, const struct statement *statement);
+MUST_CHECK struct error *plan_actions(struct plan *plan, const struct query *query, size_t probe);
+void plan_steps(struct plan *plan, size_t probe); /* once all the actions are there */
 /* Once all the actions are there: the room for keys in a kt_thread. */
 void plan_slots(struct kt_plan *plan);
 MUST_CHECK struct error *plan_compile(const struct query *query, unsigned int full_depth,
@@ -262,7 +285,18 @@ MUST_CHECK struct error *object_attach(struct collector *collector, int program,
 /* Runs a program on `cpu`, or anywhere for -1. Returns its result, or a negative errno. */
 int64_t object_call(int program, uint64_t argument, int cpu);
 
-/* ---- hooks.c and filter.c ---- */
+/* ---- kprobes.c, and then hooks.c and filter.c ---- */
+
+/* Attaches through a perf event that is never enabled, and returns its descriptor. Sets errno. */
+int attach_by_perf(struct collector *collector, int program, struct perf_event_attr attr);
+/* After object_open(): finds out how functions can be attached to. */
+MUST_CHECK struct error *kprobes_plan(struct collector *collector);
+MUST_CHECK struct error *kprobes_attach_sources(struct collector *collector,
+						const struct hook *hook);
+MUST_CHECK struct error *kprobes_attach_sites(struct collector *collector, const struct hook *hook);
+void kprobes_attach_to_spinlocks(struct collector *collector);
+void kprobes_warn_of_refusals(const struct collector *collector);
+void kprobes_count_misses(struct collector *collector);
 
 void hooks_choose(struct collector *collector);
 MUST_CHECK struct error *hooks_attach(struct collector *collector);

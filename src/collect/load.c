@@ -71,8 +71,8 @@ static void probe_kernel(struct collector *collector)
 	plan->follows_modules = plan->follows_code && !access("/proc/modules", F_OK);
 	quirks_plan(collector);
 	plan->needs_registers |= collector->uses_classic;
-	plan->has_typed_task =
-		plan->needs_registers && kernel_has_helper(BPF_FUNC_get_current_task_btf);
+	plan->has_typed_task = (plan->needs_registers || plan->used_ops[KT_OP_FILE_OF]) &&
+			       kernel_has_helper(BPF_FUNC_get_current_task_btf);
 	plan->can_read_kernel = kernel_can_be_read();
 	guests_plan(collector);
 	plan->message_ring_size =
@@ -98,8 +98,14 @@ static void size_maps(struct collector *collector)
 {
 	const struct kt_plan *plan = &collector->plan.wire;
 	struct ktally_bpf *bpf = collector->bpf;
-	size_t parked = plan->geometry.parked_words;
+	size_t parked = plan->geometry.parked_words, locals = plan->geometry.local_words;
+	size_t words = parked + locals;
 
+	/* The verifier wants room after the last word for all that is moved at once. */
+	if (plan_uses_any(plan, KT_OP_THREAD_STRING, KT_OP_SET_THREAD_STRING))
+		words += plan->geometry.string_words;
+	if (parked)
+		words += KT_BLOCK_WORDS;
 	bpf_map__set_max_entries(bpf->maps.percpu_states, plan->geometry.percpu_count);
 	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
 	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);
@@ -107,12 +113,11 @@ static void size_maps(struct collector *collector)
 	bpf_map__set_max_entries(bpf->maps.threads,
 				 thread_capacity(plan, collector->query->new_threads));
 	bpf_map__set_value_size(bpf->maps.threads,
-				sizeof(struct kt_thread) +
-					(parked ? parked + KT_BLOCK_WORDS : 0) * sizeof(uint64_t));
+				sizeof(struct kt_thread) + words * sizeof(uint64_t));
 	bpf_map__set_max_entries(bpf->maps.walks, plan->geometry.percpu_count);
 	bpf_map__set_max_entries(bpf->maps.snapshots, plan->snapshot_ring_size);
 	bpf_map__set_max_entries(bpf->maps.drafts, plan->geometry.percpu_count);
-	bpf_map__set_autocreate(bpf->maps.drafts, plan->needs_names);
+	bpf_map__set_autocreate(bpf->maps.drafts, plan->needs_drafts);
 	bpf_map__set_autocreate(bpf->maps.names, plan->needs_names);
 	bpf_map__set_autocreate(bpf->maps.walks, plan->needs_user_stack);
 	bpf_map__set_autocreate(bpf->maps.rules, plan->needs_user_stack);
@@ -137,8 +142,8 @@ static struct ktally_bpf *open_with_excerpt(int excerpt)
 }
 
 /* Makes one probe's copy of a program, and returns its length. `options` gets its records. */
-static size_t specialize(struct bpf_program *program, unsigned int probe, struct bpf_insn *insns,
-			 struct bpf_prog_load_opts *options)
+static size_t specialize(struct bpf_program *program, const struct hook *hook,
+			 struct bpf_insn *insns, struct bpf_prog_load_opts *options)
 {
 	const struct ktally_bpf *bpf = loading->bpf;
 	struct constants constants = { bpf_map__fd(bpf->maps.rodata), (const char *)bpf->rodata,
@@ -148,7 +153,9 @@ static size_t specialize(struct bpf_program *program, unsigned int probe, struct
 	memcpy(insns, bpf_program__insns(program), count * sizeof(*insns));
 	for (size_t i = 0; i < count; i++) {
 		if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_PROBE)
-			insns[i].imm = (int)probe;
+			insns[i].imm = (int)hook->probe;
+		if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_SITE)
+			insns[i].imm = (int)hook->site;
 	}
 	return prune_program(&constants, insns, count, options, &loading->pruned);
 }
@@ -185,7 +192,7 @@ static int load_copies(struct bpf_program *program, struct bpf_prog_load_opts *o
 		options->func_info_cnt = function_count;
 		options->line_info = lines;
 		options->line_info_cnt = line_count;
-		count = specialize(program, hook->probe, insns, options);
+		count = specialize(program, hook, insns, options);
 		ready = hook;
 	}
 	return bpf_program__set_insns(program, insns, count);
@@ -198,6 +205,8 @@ static bool register_load_copies(void)
 
 	return libbpf_register_prog_handler("perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, &hook) > 0 &&
 	       libbpf_register_prog_handler("kprobe", BPF_PROG_TYPE_KPROBE, 0, &hook) > 0 &&
+	       libbpf_register_prog_handler("kprobe.multi", BPF_PROG_TYPE_KPROBE,
+					    BPF_TRACE_KPROBE_MULTI, &hook) > 0 &&
 	       libbpf_register_prog_handler("raw_tp", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &hook) > 0 &&
 	       libbpf_register_prog_handler("tracepoint", BPF_PROG_TYPE_TRACEPOINT, 0, &hook) > 0;
 }
@@ -223,6 +232,7 @@ struct error *object_load(struct collector *collector)
 	struct bpf_program *program;
 	int failure;
 
+	storage_size_maps(collector);
 	collector->bpf->rodata->plan = collector->plan.wire;
 	size_maps(collector);
 	bpf_object__for_each_program(program, collector->bpf->obj)
@@ -241,7 +251,7 @@ struct error *object_load(struct collector *collector)
 	if (failure)
 		return explain_load_failure(collector, -failure);
 	collector->shared = &collector->bpf->bss->shared;
-	return NULL;
+	return storage_fill(collector);
 }
 
 void object_free(struct collector *collector)
@@ -259,6 +269,7 @@ void object_free(struct collector *collector)
 	buffer_release(&collector->pruned.lines);
 	vec_release(&collector->hooks);
 	vec_release(&collector->links);
+	vec_release(&collector->return_probes);
 	vec_release(&collector->mappings);
 	ktally_bpf__destroy(collector->bpf);
 	libbpf_log = NULL;

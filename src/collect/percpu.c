@@ -37,6 +37,8 @@ static void add_cpus_of(struct collector *collector, size_t probe, const cpu_lis
 	const cpu_list *wanted = &collector->query->target.cpus;
 	enum hook_type hook = event_info(event)->fire;
 
+	if (hook == HOOK_NONE)
+		return;
 	if (event->is_on_one_cpu || hook == HOOK_COLLECTOR) {
 		add_cpu(collector, probe, wanted->len ? wanted->at[0] : collector->online.at[0]);
 		return;

@@ -6,96 +6,11 @@
 #include <sys/stat.h>
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
-
-static struct error *add_key_word(struct plan *plan, struct kt_action *action,
-				  const struct expr *value)
-{
-	unsigned int word = action->key_words++;
-
-	if (action->key_words == KT_MAX_KEY_WORDS)
-		return error_new("a row's keys take more than %d words", KT_MAX_KEY_WORDS - 1);
-	plan->wire.geometry.most_key_words =
-		MAX(plan->wire.geometry.most_key_words, action->key_words);
-	return code_place(plan, value, word, &action->key_cells[word]);
-}
-
-static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
-				    struct plan_action *layout)
-{
-	static const struct expr rest_of_name = { .op = KT_OP_COMM, .value = 1 };
-	const struct statement *statement = layout->statement;
-
-	for (size_t i = 0; i < statement->schema.count; i++) {
-		const enum kt_op *more = key_info(statement->schema.kinds[i])->more_ops;
-		const struct expr *value = statement->keys[i].value;
-
-		layout->key_word[i] = value ? action->key_words : -1;
-		if (value)
-			TRY(add_key_word(plan, action, value));
-		if (statement->keys[i].second_word)
-			TRY(add_key_word(plan, action, statement->keys[i].second_word));
-		else if (value && statement->schema.kinds[i] == KEY_EXECNAME)
-			TRY(add_key_word(plan, action, &rest_of_name));
-		for (size_t j = 0; j < KEY_MORE_OPS && more[j]; j++)
-			TRY(add_key_word(plan, action, &(struct expr){ .op = more[j] }));
-	}
-	return NULL;
-}
-
-static struct error *plan_amounts(struct plan *plan, struct kt_action *action,
-				  const struct statement *statement)
-{
-	const struct expr *amounts[KT_AMOUNTS] = { statement->value, statement->second_value,
-						   statement->extreme, statement->third_value,
-						   statement->fourth_value };
-
-	plan->wire.has_extras |= statement->second_value || statement->extreme;
-	for (unsigned int i = 0; i < ARRAY_SIZE(amounts); i++) {
-		if (amounts[i])
-			TRY(code_place(plan, amounts[i], action->key_words + i,
-				       &action->amount_cells[i]));
-	}
-	return NULL;
-}
-
-static struct error *add_action(struct plan *plan, const struct query *query,
-				const struct clause *clause, size_t position)
-{
-	const struct statement *statement = &clause->statements.at[position];
-	const struct event *event = query->probes.at[clause->probe];
-	struct kt_action *action = &plan->wire.actions[plan->action_count];
-	struct plan_action *layout = &plan->actions[plan->action_count];
-
-	if (plan->action_count + clause->statements.len - position > KT_MAX_ACTIONS)
-		return error_remedy(
-			error_new("the query has more than %d statements", KT_MAX_ACTIONS),
-			"A clause counts once for each of its probes. Split it into two runs.");
-	*layout = (struct plan_action){ .statement = statement, .event = event };
-	action->kind = statement->kind;
-	action->aggregation = statement->aggregation;
-	action->next_clause = plan->action_count++ + clause->statements.len - position;
-	action->first_insn = plan->insn_count;
-	if (clause->predicate && !position) {
-		TRY(code_emit_expr(plan, clause->predicate, 0));
-		TRY(code_emit(plan, KT_OP_REQUIRE, 0, 0));
-	}
-	TRY(plan_key_words(plan, action, layout));
-	TRY(plan_amounts(plan, action, statement));
-	action->end_insn = plan->insn_count;
-	if (action->end_insn - action->first_insn > KT_LONGEST_ACTION)
-		return error_remedy(
-			error_new("a statement needs more than %d instructions", KT_LONGEST_ACTION),
-			"Work out a part of it first, in a variable.");
-
-	plan->wire.longest_action = MAX(plan->wire.longest_action,
-					(unsigned int)(action->end_insn - action->first_insn));
-	plan->wire.has_records |=
-		action->kind == KT_ACTION_RECORD || action->kind == KT_ACTION_STOP;
-	if (action->kind == KT_ACTION_COUNT)
-		plan->aggregations_of[clause->probe] |= 1U << statement->aggregation;
-	plan_stacks(plan, action, event, statement);
-	return NULL;
-}
+#ifdef __x86_64__
+#define BREAKPOINTS_ADVANCE true
+#else
+#define BREAKPOINTS_ADVANCE false
+#endif
 
 /* A kt_thread has room for one span, and for one absence. */
 static struct error *plan_timing(struct kt_plan *plan, const struct event *event, size_t probe)
@@ -132,13 +47,14 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 		.keeps_tlb_misses = event->keeps_tlb_misses,
 		.times_threads = event->times_threads,
 		.keeps_idle = event->keeps_idle,
+		.ignores_exit = event->kind == EVENT_END,
+		.is_past_breakpoint = BREAKPOINTS_ADVANCE && event->kind != EVENT_FUNCTION_RETURN,
 		.is_rationed = event->ration && !event_info(event)->begin,
 	};
 	plan->wire.has_ticks |= event->is_on_one_cpu;
-	vec_for_each(clause, &query->clauses) {
-		for (size_t i = 0; clause->probe == number && i < clause->statements.len; i++)
-			TRY(add_action(plan, query, clause, i));
-	}
+	if (event->kind == EVENT_ERROR)
+		plan->wire.error_action = plan->action_count;
+	TRY(plan_actions(plan, query, number));
 	probe->action_count = plan->action_count - probe->first_action;
 	for (size_t i = probe->first_action; i < plan->action_count; i++) {
 		probe->names_user_code |= plan->wire.actions[i].names_user_code;
@@ -148,12 +64,22 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 	return event_info(event)->begin ? plan_timing(&plan->wire, event, number) : NULL;
 }
 
+static struct error *add_probes(struct plan *plan, const struct query *query, bool of_errors)
+{
+	for (size_t i = 0; i < query->probes.len; i++) {
+		if ((query->probes.at[i]->kind == EVENT_ERROR) == of_errors)
+			TRY(add_probe(plan, query, i));
+	}
+	return NULL;
+}
+
 static void derive_needs_of_calls(struct kt_plan *wire, const struct query *query)
 {
 	__u8 *uses = wire->used_ops;
 
 	wire->describes_calls = uses[KT_OP_FILE] || uses[KT_OP_LOCK_KIND] || uses[KT_OP_OUTCOME];
 	wire->needs_names = uses[KT_OP_FILE] || uses[KT_OP_REGION] || uses[KT_OP_LOCK];
+	wire->needs_drafts = wire->needs_names || uses[KT_OP_PATH];
 	wire->needs_vmas = wire->needs_user_stack || uses[KT_OP_REGION] || uses[KT_OP_LOCK];
 	for (size_t i = 0; i < query->probes.len; i++)
 		wire->needs_vmas |= wire->needs_names && wire->probes[i].has_address;
@@ -166,12 +92,17 @@ static void derive_needs(struct plan *plan)
 	struct kt_plan *wire = &plan->wire;
 	const __u8 *uses = wire->used_ops;
 
+	wire->can_fault = plan_uses_any(wire, KT_OP_DIVIDE, KT_OP_REMAINDER_UNSIGNED) ||
+			  plan_uses_any(wire, KT_OP_LOAD, KT_OP_CHANGE_CASE) || uses[KT_OP_FAIL] ||
+			  uses[KT_OP_PROGENY_OF];
+	wire->measures_strings = plan_uses_any(wire, KT_OP_STRLEN, KT_OP_RINDEX) ||
+				 plan_uses_any(wire, KT_OP_DECIMAL, KT_OP_CLEANPATH);
 	if (!uses[KT_OP_PROGENY_OF])
 		wire->filter.progenitor = 0;
 	plan->follows_switches =
 		plan_has_span(wire) || plan_has_absences(wire) || uses[KT_OP_VTIMESTAMP];
 	wire->follows_threads =
-		plan->follows_switches || uses[KT_OP_SET_THREAD_LOCAL] || uses[KT_OP_OUTCOME];
+		plan->follows_switches || wire->geometry.local_words || uses[KT_OP_OUTCOME];
 	wire->has_sleepers =
 		(plan_has_absences(wire) || wire->span.begins_at_call) && !wire->filter.command_pid;
 	wire->needs_registers |= uses[KT_OP_SYSCALL] || uses[KT_OP_IN_SYSCALL_SET] ||
@@ -187,6 +118,11 @@ static void plan_syscalls(struct kt_plan *wire, const struct query *query)
 
 	for (size_t id = 0; wire->describes_calls && id < KT_SYSCALL_IDS; id++)
 		wire->calls[id] = syscall_operand(syscall_name((int64_t)id));
+	wire->sigreturns[0] = wire->sigreturns[1] = KT_BETWEEN_CALLS;
+	for (int id = 0; query_traces_calls(query) && id < KT_SYSCALL_IDS; id++) {
+		if (!text_compare(syscall_name(id), "rt_sigreturn"))
+			wire->sigreturns[id / KT_SYSCALL_32] = (__s16)id;
+	}
 	wire->wants_all_calls = !query->narrows_syscalls;
 	memcpy(wire->syscall_sets, query->syscall_sets, sizeof(wire->syscall_sets));
 	for (size_t i = 0; wire->span.begins_at_call && i < ARRAY_SIZE(forks); i++)
@@ -236,13 +172,18 @@ struct error *plan_compile(const struct query *query, unsigned int full_depth, s
 	wire->span.probe = wire->absence.probe = wire->absence.waker_probe = KT_NO_PROBE;
 	wire->geometry.full_depth = full_depth;
 	plan_filter(&query->target, &wire->filter);
-	for (size_t i = 0; i < query->probes.len; i++)
-		TRY(add_probe(plan, query, i));
+	wire->error_action = KT_NO_ACTION;
+	wire->span.parks = !query->omits_open_spans;
+	storage_plan(&wire->geometry, &query->storage);
+	TRY(add_probes(plan, query, false));
+	TRY(add_probes(plan, query, true));
 	if (wire->absence.waker_kernel_depth)
 		wire->absence.waker_probe = query->probes.len;
 	wire->absence.has_reasons = (query_keys(query) & KEY_BIT(KEY_REASON)) != 0;
 	derive_needs_of_calls(wire, query);
 	derive_needs(plan);
+	for (size_t i = 0; i < query->probes.len; i++)
+		plan_steps(plan, i);
 	plan_slots(wire);
 	plan_syscalls(wire, query);
 	return NULL;

@@ -59,7 +59,7 @@ static unsigned int kernel_depth_for(const struct plan *plan, const struct event
 		if (depends_on_stack(kind, event))
 			depth = KT_MAX_FRAMES;
 	}
-	if (!depth)
+	if (!depth || info->has_no_stacks)
 		return 0;
 	if (info->weighs_time)
 		return MIN(PARKED_KERNEL_FRAMES, limit);
@@ -96,10 +96,11 @@ static void plan_waker(struct kt_plan *plan, enum key_kind kind)
 	plan->needs_process = plan->needs_user_stack = true;
 }
 
-void plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
-		 const struct statement *statement)
+struct error *plan_stacks(struct plan *plan, struct kt_action *action, const struct event *event,
+			  const struct statement *statement)
 {
 	struct kt_geometry *geometry = &plan->wire.geometry;
+	unsigned int length;
 
 	action->kernel_depth = kernel_depth_for(plan, event, statement);
 	for (size_t i = 0; i < statement->schema.count; i++) {
@@ -107,7 +108,8 @@ void plan_stacks(struct plan *plan, struct kt_action *action, const struct event
 		unsigned int wanted = comes_with_stacks(event) ? 0 : statement->keys[i].depth;
 		unsigned int depth = MIN(wanted ?: KT_MAX_FRAMES, KT_MAX_FRAMES);
 
-		if (kind == KEY_USTACK)
+		if ((kind == KEY_USTACK || statement->keys[i].is_user_caller) &&
+		    !event_info(event)->has_no_stacks)
 			action->user_depth = MAX(action->user_depth, depth);
 		if (KEY_BIT(kind) & OF_WAKER && event_info(event)->is_in_scheduler)
 			plan_waker(&plan->wire, kind);
@@ -119,8 +121,14 @@ void plan_stacks(struct plan *plan, struct kt_action *action, const struct event
 	plan->wire.needs_process |= action->names_user_code;
 	plan->wire.needs_user_stack |= action->user_depth > 0;
 	plan->wire.needs_registers |= plan->wire.needs_user_stack;
-	geometry->longest_key =
-		MAX(geometry->longest_key, key_length(action, geometry->full_depth));
+	length = key_length(action, geometry->full_depth) +
+		 __builtin_popcount(action->strings) * kt_stack_length(0, geometry->string_words);
+	geometry->longest_key = MAX(geometry->longest_key, length);
+	if (action->strings && length > KT_LONGEST_KEY - KT_LONGEST_STACK)
+		return error_remedy(
+			error_new("a statement's strings and stacks do not fit in a row"),
+			"Lower strsize, or use two statements.");
+	return NULL;
 }
 
 static unsigned int parked_length(const struct kt_plan *plan, unsigned int probe)
@@ -139,7 +147,7 @@ void plan_slots(struct kt_plan *plan)
 				   .user_depth = plan->absence.waker_user_depth,
 				   .names_user_code = plan->absence.waker_user_depth > 0 };
 	unsigned int lengths[KT_SLOTS] = {
-		[KT_SLOT_SPAN] = parked_length(plan, plan->span.probe),
+		[KT_SLOT_SPAN] = plan->span.parks ? parked_length(plan, plan->span.probe) : 0,
 		[KT_SLOT_ABSENCE] = parked_length(plan, plan->absence.probe),
 		[KT_SLOT_WAKER] = plan_has_wakers(plan) ?
 					  key_length(&waker, plan->absence.waker_kernel_depth) :

@@ -68,6 +68,8 @@ long long classic_tracepoint_id(const char *name)
 void quirks_plan(struct collector *collector)
 {
 	struct plan *plan = &collector->plan;
+	bool copies_in = plan->wire.used_ops[KT_OP_COPY_IN] ||
+			 plan_uses_any(&plan->wire, KT_OP_READ_USER_STRING, KT_OP_READ_ARGUMENTS);
 	bool is_in_interrupt = false;
 	struct utsname system;
 
@@ -78,13 +80,14 @@ void quirks_plan(struct collector *collector)
 	for (size_t i = 0; i < plan->action_count; i++)
 		is_in_interrupt |=
 			(plan->wire.actions[i].user_depth || plan->wire.absence.waker_user_depth ||
-			 plan->wire.used_ops[KT_OP_FILE]) &&
+			 plan->wire.used_ops[KT_OP_FILE] || copies_in) &&
 			event_info(plan->actions[i].event)->can_interrupt;
 	plan->wire.can_read_user = !is_in_interrupt || !usercopy_can_deadlock(&system);
 	if (!plan->wire.can_read_user)
 		log_say(collector->log, LOG_WARNING,
 			"%s, because reading them "
 			"from an interrupt can hang Linux %s; 6.1.36, 6.3.10 and 6.4 have the fix",
+			copies_in		    ? "reads of a process's memory are errors" :
 			plan->wire.needs_user_stack ? "user stacks follow only frame pointers" :
 						      "paths that calls are given are [unreadable]",
 			system.release);

@@ -30,12 +30,28 @@ static void decode_user_stack(const struct kt_stack *wire, struct user_chain *ch
 	};
 }
 
+/* Strings come in the order of their keys. */
+static void decode_string(const struct kt_stack *wire, struct raw_row *row)
+{
+	static const uint64_t empty;
+	const struct schema *schema = &row->statement->schema;
+
+	for (size_t i = 0; i < schema->count; i++) {
+		if (schema->kinds[i] == KEY_STRING && !row->words[i]) {
+			row->words[i] = wire->frames ? (const uint64_t *)wire->words : &empty;
+			return;
+		}
+	}
+}
+
 static void decode_stack(const struct collector *collector, const struct kt_stack *wire,
 			 struct raw_row *row)
 {
 	struct user_chain *user = row->waker.task ? &row->waker.user : &row->user;
 
-	if (wire->flags & KT_STACK_WAKER) {
+	if (wire->flags & KT_STACK_STRING) {
+		decode_string(wire, row);
+	} else if (wire->flags & KT_STACK_WAKER) {
 		row->waker.task = (const struct kt_waker *)wire->words;
 	} else if (wire->flags & KT_STACK_USER) {
 		decode_user_stack(wire, user);
@@ -158,13 +174,17 @@ bool records_next(struct collector *collector, struct raw_row *row, unsigned int
 struct runtime_errors collector_runtime_errors(const struct collector *collector)
 {
 	const struct kt_shared *shared = collector->shared;
-	struct runtime_errors errors = {
-		.faults = shared->faults,
-		.last_faulty =
-			collector->plan.actions[shared->faulty_action % KT_MAX_ACTIONS].statement,
-		.dropped_records = shared->dropped_records,
-	};
+	struct runtime_errors errors = { .dropped_records = shared->dropped_records,
+					 .missed_returns = collector->missed_returns };
 
+	for (size_t i = 0; i < KT_FAULTS; i++) {
+		const struct kt_faults *faults = &shared->faults[i];
+
+		errors.faults[i] = (struct fault_count){
+			faults->count, faults->last_value,
+			collector->plan.actions[faults->last_action % KT_MAX_ACTIONS].statement
+		};
+	}
 	memcpy(errors.lost, collector->unaggregated.lost, sizeof(errors.lost));
 	return errors;
 }

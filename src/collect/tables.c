@@ -76,8 +76,8 @@ void tables_size(struct collector *collector)
 	size_t longest =
 		sizeof(struct kt_row) + (geometry->longest_key + KT_BLOCK_WORDS) * sizeof(uint64_t);
 	const struct kt_plan *plan = &collector->plan.wire;
-	size_t stacks =
-		(1 + plan->needs_process + plan->needs_user_stack) * (1 + plan_has_wakers(plan));
+	size_t stacks = (1 + plan->has_strings + plan->needs_process + plan->needs_user_stack) *
+			(1 + plan_has_wakers(plan));
 	size_t typical = sizeof(struct kt_row) + stacks * TYPICAL_KEY_WORDS * sizeof(uint64_t);
 	size_t buckets = 2, room;
 

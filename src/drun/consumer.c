@@ -166,7 +166,7 @@ static void discard(struct profile *held, size_t index, enum function_kind kind,
 static struct error *act_on_aggregation(struct consumer *consumer, const struct action *action,
 					const struct record *record, struct buffer *text)
 {
-	bool has_amount = record->statement->schema.count > action->ends_with_syscall;
+	bool has_amount = record->statement->schema.count > action->ends_with_which;
 	int64_t amount = has_amount ? record->cells[0].number : 0;
 	size_t index = action->aggregations[0];
 
@@ -192,7 +192,9 @@ static struct error *act(struct consumer *consumer, const struct action *action,
 			 const struct record *record, struct buffer *text)
 {
 	struct print_arguments arguments = { record->statement->schema.kinds, action->sizes,
-					     record->cells, .layout = &consumer->settings->layout };
+					     record->cells,
+					     .unsigned_cells = action->unsigned_cells,
+					     .layout = &consumer->settings->layout };
 
 	if (action->kind >= FUNCTION_PRINTA)
 		return act_on_aggregation(consumer, action, record, text);
@@ -232,18 +234,16 @@ static void open_line(struct consumer *consumer, struct line *line, const struct
 {
 	const struct action *action = record->statement->owner;
 	AUTO_BUFFER struct buffer name = {};
-	int64_t syscall = 0;
+	size_t cells = record->statement->schema.count;
+	unsigned int id;
 
 	close_line(consumer, line); /* a fault or a drop may have cut the last one short */
 	if (!names_firings(consumer))
 		return;
-	if (action->ends_with_syscall) {
-		syscall = record->cells[record->statement->schema.count - 1].number;
-		syscall_format(syscall, &name);
-	}
-	buffer_printf(&name, ":%s", script_probe_name(consumer->script, action->probe));
-	dtrace_add_firing(&line->text, record->cpu,
-			  script_probe_id(consumer->script, action->probe, syscall), name.text);
+	id = script_name_firing(consumer->script, action,
+				action->ends_with_which ? record->cells[cells - 1].number : 0,
+				&name);
+	dtrace_add_firing(&line->text, record->cpu, id, name.text);
 }
 
 static struct line *line_of(struct consumer *consumer, size_t probe, unsigned int cpu)

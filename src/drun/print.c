@@ -72,13 +72,20 @@ static void add_cell(struct buffer *text, const struct conversion *conversion,
 	if (type == CELL_STACK) {
 		dtrace_add_stack(text, cell.stack, arguments->layout);
 	} else if (type == CELL_NUMBER) {
-		add_integer(text, conversion, cell.number, arguments->sizes[position]);
+		struct conversion as_typed = *conversion;
+
+		if (arguments->unsigned_cells >> position & 1 && strchr("di", as_typed.letter))
+			as_typed.letter = 'u';
+		add_integer(text, &as_typed, cell.number, arguments->sizes[position]);
 	} else if (type == CELL_FRAME && !strchr("aA", conversion->letter)) {
 		add_integer(text, conversion, (int64_t)cell.frame->address, sizeof(uint64_t));
 	} else if (kind == KEY_TEXT && cell.text && conversion->letter == 's') {
 		add_padded(text, conversion, cell.text);
 	} else {
-		format_full_cell(&name, kind, cell);
+		if (conversion->letter == 's')
+			dtrace_add_text(&name, kind, cell);
+		else
+			format_full_cell(&name, kind, cell);
 		add_padded(text, conversion, buffer_text(&name));
 	}
 }
@@ -126,6 +133,11 @@ void print_traced(struct buffer *text, const struct print_arguments *arguments, 
 	struct conversion conversion = { .letter = 's', .precision = AMOUNT_NONE };
 	enum cell_type type = key_info(arguments->kinds[0])->type;
 
+	if (type == CELL_NUMBER && arguments->cells[0].number < 0 && arguments->unsigned_cells) {
+		buffer_printf(text, is_quiet ? "%llu" : " %20llu",
+			      (unsigned long long)arguments->cells[0].number);
+		return;
+	}
 	if (type == CELL_STACK || type == CELL_FRAME || (type == CELL_NUMBER && !is_quiet)) {
 		dtrace_add_key(text, arguments->kinds[0], arguments->sizes[0], arguments->cells[0],
 			       arguments->layout);
@@ -148,8 +160,12 @@ static const struct table *join(struct profile *tables, size_t count, size_t lea
 	struct table *all;
 
 	for (size_t i = 0; i < count * spec.schema.count; i++) {
-		if (tables->tables.at[i % count]->spec.schema.kinds[i / count] == KEY_EXECNAME)
-			spec.schema.kinds[i / count] = KEY_EXECNAME; /* so that it is escaped */
+		enum key_kind kind = tables->tables.at[i % count]->spec.schema.kinds[i / count];
+
+		/* So that it is escaped. */
+		if (kind == KEY_EXECNAME ||
+		    (kind == KEY_STRING && spec.schema.kinds[i / count] != KEY_EXECNAME))
+			spec.schema.kinds[i / count] = kind;
 	}
 	all = profile_add_table(tables, &spec);
 	for (size_t i = 0; i < count; i++) {

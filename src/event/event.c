@@ -35,8 +35,13 @@ const struct event_info event_kinds[EVENT_KINDS] = {
 		.runs_in_tracepoint = true, .traces_calls = true },
 	[EVENT_SYSCALL_RETURN] = { .fire = HOOK_SYSCALL_RETURN, .rows = EVERY_EVENT_ROWS,
 		.runs_in_tracepoint = true, .traces_calls = true },
-	[EVENT_BEGIN] = { .fire = HOOK_COLLECTOR, .runs_in_tracepoint = true },
-	[EVENT_END] = { .fire = HOOK_COLLECTOR, .runs_in_tracepoint = true },
+	[EVENT_FUNCTION_ENTRY] = { .fire = HOOK_FUNCTIONS, .rows = EVERY_EVENT_ROWS,
+		.can_interrupt = true },
+	[EVENT_FUNCTION_RETURN] = { .fire = HOOK_FUNCTIONS, .rows = EVERY_EVENT_ROWS,
+		.can_interrupt = true },
+	[EVENT_BEGIN] = { .fire = HOOK_COLLECTOR, .has_no_stacks = true },
+	[EVENT_END] = { .fire = HOOK_COLLECTOR, .has_no_stacks = true },
+	[EVENT_ERROR] = { .has_no_stacks = true },
 };
 /* clang-format on */
 
@@ -69,6 +74,7 @@ void event_free(struct event *event)
 		free(*target);
 	vec_release(&event->sources);
 	vec_release(&event->targets);
+	vec_release(&event->sites);
 	free(event->name);
 	free(event->left_out);
 	free(event);

@@ -2,6 +2,8 @@
 /* Errors that point into a script: line, column, an excerpt and a caret. */
 #include "internal.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define SHOWN_BEFORE 60 /* bytes of a long line */
@@ -32,20 +34,37 @@ static bool continues_character(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
+const char *line_marker(const char *line, unsigned long *number)
+{
+	char *end;
+
+	if (!text_starts(line, "# ") || !isdigit((unsigned char)line[2]))
+		return NULL;
+	*number = strtoul(line + 2, &end, 10);
+	return text_starts(end, " \"") ? end + 1 : NULL;
+}
+
 void format_place(const struct script *script, const char *at, struct buffer *text)
 {
 	const struct source *source = source_of(script, at);
-	size_t line = 1, column = 1;
+	const char *file = "\"" CPP_INPUT "\"", *marked;
+	unsigned long line = 1, column = 1, next;
 
 	for (const char *byte = source->text; byte < at; byte++) {
+		if (source->is_preprocessed && column == 1 && (marked = line_marker(byte, &next))) {
+			file = marked;
+			line = next - 1;
+		}
 		line += *byte == '\n';
 		column = *byte == '\n' ? 1 : column + !continues_character(*byte);
 	}
-	if (source->path)
+	if (!text_starts(file + 1, CPP_INPUT))
+		buffer_printf(text, "%.*s, ", (int)strcspn(file + 1, "\"\n"), file + 1);
+	else if (source->path)
 		buffer_printf(text, "%s, ", source->path);
 	else if (script->sources.len > 1)
 		buffer_printf(text, "program %td, ", source - script->sources.at + 1);
-	buffer_printf(text, "line %zu, column %zu", line, column);
+	buffer_printf(text, "line %lu, column %lu", line, column);
 }
 
 static void add_stretch(struct buffer *text, const char *start, const char *end)
@@ -82,6 +101,8 @@ bool refuse_for(struct script *script, const char *at, struct error *error)
 	if (!error || script->error)
 		return error_discard(error);
 	script->error = error;
+	if (at && !source_of(script, at))
+		at = script->blamed;
 	if (!at)
 		return true;
 	format_place(script, at, &place);

@@ -38,6 +38,7 @@ static uint64_t calculate(enum kt_op op, uint64_t a, uint64_t b)
 	case KT_OP_EQUAL:		return a == b;
 	case KT_OP_LESS:		return (int64_t)a < (int64_t)b;
 	case KT_OP_LESS_UNSIGNED:	return a < b;
+	case KT_OP_HASH:		return kt_hash_word(a, b);
 	default:			return b ? divide(op, a, b) : 0;
 	}
 	/* clang-format on */
@@ -81,7 +82,12 @@ const struct expr *fold_truth(struct query *query, const struct expr *a)
 
 const struct expr *fold_sequence(struct query *query, const struct expr *a, const struct expr *b)
 {
-	return fold_binary(query, KT_OP_OR, fold_with(query, KT_OP_AND, a, 0), b);
+	return a && b ? expr_binary(query, KT_OP_SEQUENCE, a, b) : a ?: b;
+}
+
+const struct expr *fold_both(struct query *query, const struct expr *a, const struct expr *b)
+{
+	return a && b ? fold_choice(query, a, b, fold_number(query, 0)) : a ?: b;
 }
 
 const struct expr *fold_comparison(struct query *query, const struct operation *operation,
@@ -92,4 +98,44 @@ const struct expr *fold_comparison(struct query *query, const struct operation *
 			    operation->swaps ? b : a, operation->swaps ? a : b);
 
 	return operation->negates ? fold_not(query, result) : result;
+}
+
+const struct expr *fold_narrow(struct query *query, const struct expr *value, struct type type)
+{
+	int spare = 64 - 8 * (int)type.size;
+
+	if (type.kind != TYPE_INTEGER || !spare || type.is_loose)
+		return value;
+	if (type.is_unsigned)
+		return fold_with(query, KT_OP_AND, value, (int64_t)(UINT64_MAX >> spare));
+	return fold_with(query, KT_OP_SHIFT_RIGHT, fold_with(query, KT_OP_SHIFT_LEFT, value, spare),
+			 spare);
+}
+
+static bool is_offset(const struct expr *address)
+{
+	return address->op == KT_OP_ADD && is_constant(address->operands[1]) &&
+	       address->operands[1]->value == (int16_t)address->operands[1]->value;
+}
+
+/* It keeps a pointer apart from its offset, so that a fault can tell that it was NULL. */
+const struct expr *fold_offset(struct query *query, const struct expr *address, int64_t offset)
+{
+	if (is_offset(address))
+		return fold_offset(query, address->operands[0],
+				   add_wrapping(offset, address->operands[1]->value));
+	return offset ? expr_binary(query, KT_OP_ADD, address, fold_number(query, offset)) :
+			address;
+}
+
+const struct expr *fold_load(struct query *query, const struct expr *address, struct type type)
+{
+	bool has_offset = is_offset(address);
+
+	if (!type_is_scalar(type))
+		return address;
+	return expr_unary(query, KT_OP_LOAD,
+			  kt_load(has_offset ? (int32_t)address->operands[1]->value : 0, type.size,
+				  !type.is_unsigned),
+			  has_offset ? address->operands[0] : address);
 }

@@ -61,14 +61,14 @@ const struct conversion *format_parse(struct script *script, const struct node *
 	struct conversion *first = ARENA_NEW(&script->arena, struct conversion), *last = first;
 	const char *at;
 
-	while (string->kind == NODE_CAST) /* an inline */
-		string = string->operands[0];
-	if (string->kind != NODE_STRING) {
+	if (!node_literal(string) || node_literal(string)->kind != NODE_STRING) {
 		refuse(script, string->start, "Begin with one, as in printf(\"%d\\n\", pid).",
 		       "a format must be a string in quotes");
 		return first;
 	}
-	for (at = string->text; *(at = read_text(script, at, last)); at++) {
+	if (!*node_literal(string)->text)
+		refuse(script, string->start, "Leave the statement out.", "the format is empty");
+	for (at = node_literal(string)->text; *(at = read_text(script, at, last)); at++) {
 		at = read_conversion(at + 1, last);
 		if (!*at || !strchr(LETTERS, *at)) {
 			refuse(script, string->start,
@@ -89,7 +89,8 @@ void format_check(struct script *script, const struct conversion *conversion, co
 	static const char *const letters[] = {
 		[TYPE_NONE] = "d",    [TYPE_INTEGER] = (INTEGER_LETTERS "aA"),
 		[TYPE_STRING] = "sS", [TYPE_SYMBOL] = "aA",
-		[TYPE_STACK] = "k",
+		[TYPE_STACK] = "k",   [TYPE_POINTER] = "pdiuxXoaA",
+		[TYPE_RECORD] = "p",  [TYPE_ARRAY] = "p",
 	};
 
 	if (!strchr(conversion->is_of_value ? INTEGER_LETTERS : letters[type.kind],
@@ -97,5 +98,5 @@ void format_check(struct script *script, const struct conversion *conversion, co
 		refuse(script, at,
 		       script_text(script, "Use %%%s%c.", conversion->is_of_value ? "@" : "",
 				   *letters[type.kind]),
-		       "%%%c cannot print %s", conversion->letter, type_name(type));
+		       "%%%c cannot print %s", conversion->letter, type_name(script, type));
 }

@@ -27,7 +27,8 @@ void refuse_character(struct script *script, const char *at)
 		refuse(script, at, "Type a plain hyphen: -.", "%.*s is a typographic dash", length,
 		       at);
 	else if (c == '`')
-		refuse(script, at, "To count by kernel function, use func(arg0) or stack().",
+		refuse(script, at,
+		       "Reach what you need from curthread or args[]. To name an address, use func().",
 		       "kernel variables and symbols (`name) are not supported");
 	else
 		refuse(script, at, "Remove it, or put it in a string or a comment.",
@@ -69,6 +70,7 @@ static bool read_integer(const char *text, struct token *token)
 {
 	uint64_t value;
 	char *suffix;
+	bool is_long;
 
 	errno = 0;
 	value = strtoull(text, &suffix, 0);
@@ -78,9 +80,11 @@ static bool read_integer(const char *text, struct token *token)
 	token->number = (int64_t)value;
 	token->type = (struct type){
 		.kind = TYPE_INTEGER,
-		.size = value > INT32_MAX || *suffix ? 8 : 4,
 		.is_unsigned = value > INT64_MAX || strpbrk(suffix, "uU"),
 	};
+	is_long =
+		value > (token->type.is_unsigned ? UINT32_MAX : INT32_MAX) || strpbrk(suffix, "lL");
+	token->type.size = is_long ? 8 : 4;
 	return true;
 }
 
@@ -182,6 +186,13 @@ static void read_word(struct script *script, struct token *token)
 		refuse_character(script, token->end);
 }
 
+static void read_parameter(struct script *script, struct token *token)
+{
+	token->kind = TOKEN_PARAMETER;
+	token->end = end_of_word(token->start + 1);
+	token->text = arena_text(&script->arena, token->start + 1, token->end - token->start - 1);
+}
+
 static const char *argument(struct script *script, const struct token *token, size_t number,
 			    bool is_string)
 {
@@ -211,6 +222,8 @@ static const char *named_macro(struct script *script, const struct token *token,
 		{ "ppid", getppid() },
 		{ "uid", getuid() },
 		{ "gid", getgid() },
+		{ "pgid", getpgrp() },
+		{ "sid", getsid(0) },
 	};
 
 	if (!strcmp(name, "target") && !script->request.target)
@@ -222,7 +235,7 @@ static const char *named_macro(struct script *script, const struct token *token,
 			return script_text(script, "%lld", macros[i].value);
 	}
 	refuse(script, token->start,
-	       "The macros are $1, $$1, $target, $pid, $ppid, $uid and $gid. A variable has no $.",
+	       "The macros are $1, $$1, $target, $pid, $ppid, $pgid, $sid, $uid and $gid. A variable has no $.",
 	       "unknown macro '$%s'", name);
 	return "0";
 }
@@ -241,7 +254,7 @@ void read_macro(struct script *script, struct token *token)
 	length = strlen(value);
 	token->kind = TOKEN_STRING;
 	token->text = value;
-	if (is_string)
+	if (is_string || !strcmp(name, "0"))
 		return;
 	if (length >= 2 && *value == '"' && value[length - 1] == '"')
 		token->text = arena_text(&script->arena, value + 1, length - 2);
@@ -268,8 +281,9 @@ void check_arguments_are_used(struct script *script)
 }
 
 /* After an error there is only TOKEN_END, which ends every loop in the parser. */
-static struct token read_token(struct script *script, const char *at)
+static struct token read_token(const struct parser *parser, const char *at)
 {
+	struct script *script = parser->script;
 	struct token token = { .start = skip_blanks(script, at), .text = "" };
 	struct token end = { .start = token.start, .end = token.start, .text = "" };
 
@@ -277,6 +291,8 @@ static struct token read_token(struct script *script, const char *at)
 		return end;
 	if (*token.start == '"' || *token.start == '\'')
 		read_quoted(script, &token);
+	else if (*token.start == '$' && parser->owner)
+		read_parameter(script, &token);
 	else if (*token.start == '$')
 		read_macro(script, &token);
 	else if (*token.start == '@' || end_of_word(token.start) > token.start)
@@ -291,7 +307,7 @@ struct token parser_take(struct parser *parser)
 	struct token taken = parser->token;
 
 	parser->taken_end = taken.end;
-	parser->token = read_token(parser->script, taken.end);
+	parser->token = read_token(parser, taken.end);
 	return taken;
 }
 

@@ -1,393 +1,252 @@
 // SPDX-License-Identifier: MIT
-/* From the trees of expressions to the kernel's operations. */
+/* From the trees of expressions to the kernel's operations. Every value is one word. */
 #include "internal.h"
 
-#include <string.h>
-
-static const struct expr *variable_load(struct query *query, const struct variable *variable,
-					int word)
+static struct place place_of(struct lowering *lowering, const struct node *node)
 {
-	static const enum kt_op ops[] = { KT_OP_GLOBAL, KT_OP_THREAD_LOCAL, KT_OP_CLAUSE_LOCAL };
+	const struct expr *keys[MAX_ARRAY_KEYS];
 
-	return expr_leaf(query, ops[variable->scope], variable->slot + word);
-}
-
-static const struct expr *variable_store(struct query *query, const struct variable *variable,
-					 int word, const struct expr *value)
-{
-	static const enum kt_op ops[] = { KT_OP_SET_GLOBAL, KT_OP_SET_THREAD_LOCAL,
-					  KT_OP_SET_CLAUSE_LOCAL };
-
-	return expr_unary(query, ops[variable->scope], variable->slot + word, value);
-}
-
-/*
- * ---- Strings. The kernel has only integers. All strings but execname are known beforehand, so an
- * index in query.texts stands for each: 0 for "", then the system calls by id, then the script's own.
- */
-
-void texts_begin(struct script *script)
-{
-	vec_push(&script->query->texts, "");
-	for (size_t i = 0; i < script->query->probes.len; i++) {
-		if (!probe_is_syscall(&script->probes[i]))
-			continue;
-		for (int64_t id = 0; id < KT_SYSCALL_IDS; id++)
-			vec_push(&script->query->texts, syscall_name(id));
-		return;
-	}
-}
-
-static size_t text_index(struct query *query, const char *text)
-{
-	for (size_t i = 0; i < query->texts.len; i++) {
-		if (!text_compare(query->texts.at[i], text))
-			return i;
-	}
-	vec_push(&query->texts, text);
-	return query->texts.len - 1;
-}
-
-/* The string, if it is the same at every firing of this probe. Otherwise NULL. */
-static const char *known_text(const struct lowering *lowering, const struct node *node)
-{
-	if (node->kind == NODE_CAST)
-		return known_text(lowering, node->operands[0]);
-	if (node->kind != NODE_BUILTIN)
-		return node->kind == NODE_STRING ? node->text : NULL;
-	switch (node->builtin->kind) {
-	case BUILTIN_PROVIDER:
-		return lowering->probe->provider;
-	case BUILTIN_NAME:
-		return lowering->probe->name;
-	case BUILTIN_MODULE:
-		return "";
-	case BUILTIN_FUNCTION:
-		return probe_is_syscall(lowering->probe) ? NULL : "";
-	default:
-		return NULL;
-	}
-}
-
-static struct words bytes_of(const struct lowering *lowering, const char *text)
-{
-	int64_t words[KT_COMM_SIZE / 8] = {};
-
-	if (strlen(text) >= KT_COMM_SIZE)
-		log_say(lowering->script->request.log, LOG_WARNING,
-			"the kernel keeps %d characters of execname: using '%.*s'",
-			KT_COMM_SIZE - 1, KT_COMM_SIZE - 1, text);
-	memcpy(words, text, strnlen(text, KT_COMM_SIZE - 1));
-	return (struct words){ fold_number(lowering->query, words[0]),
-			       fold_number(lowering->query, words[1]) };
-}
-
-static struct words lower_choice(const struct lowering *lowering, const struct node *node,
-				 bool as_bytes)
-{
-	const struct expr *condition = lower_integer(lowering, node->operands[0]);
-	struct words a = lower_string(lowering, node->operands[1], as_bytes);
-	struct words b = lower_string(lowering, node->operands[2], as_bytes);
-
-	return (struct words){
-		fold_choice(lowering->query, condition, a.first, b.first),
-		as_bytes ? fold_choice(lowering->query, condition, a.second, b.second) : NULL,
-	};
-}
-
-struct words lower_string(const struct lowering *lowering, const struct node *node, bool as_bytes)
-{
-	const char *text = known_text(lowering, node);
-	struct query *query = lowering->query;
-
-	if (text && as_bytes)
-		return bytes_of(lowering, text);
-	if (text)
-		return (struct words){ .first = fold_number(query,
-							    (int64_t)text_index(query, text)) };
-	if (node->kind == NODE_CAST)
-		return lower_string(lowering, node->operands[0], as_bytes);
-	if (node->kind == NODE_CHOICE)
-		return lower_choice(lowering, node, as_bytes);
-	if (as_bytes && !node->type.is_task_name) {
-		refuse(lowering->script, node->start,
-		       "Keep execname apart: in its own variable, or its own key.",
-		       "this string can be ordered, or mixed with execname, only if it is a literal");
-		return bytes_of(lowering, "");
-	}
 	if (node->kind == NODE_VARIABLE)
-		return (struct words){ variable_load(query, node->variable, 0),
-				       as_bytes ? variable_load(query, node->variable, 1) : NULL };
-	if (as_bytes)
-		return (struct words){ expr_leaf(query, KT_OP_COMM, 0),
-				       expr_leaf(query, KT_OP_COMM, 1) };
-	return (struct words){ .first = fold_with(query, KT_OP_ADD,
-						  expr_leaf(query, KT_OP_SYSCALL, 0), 1) };
+		return (struct place){ .variable = node->variable };
+	for (size_t i = 1; i < node->count; i++)
+		keys[i - 1] = lower_value(lowering, node->operands[i]);
+	return (struct place){ node->variable, element_key(lowering->query, node->variable, keys) };
 }
 
-/* A call has two ids if 32-bit tasks have it too. */
-static const struct expr *is_text(struct query *query, const struct expr *index, const char *text)
+/* What ++ and += add, which they do in one step. */
+static const struct expr *amount_of(struct lowering *lowering, const struct node *node)
 {
-	size_t first = text_index(query, text);
-	const struct expr *found = fold_with(query, KT_OP_EQUAL, index, (int64_t)first);
-
-	for (size_t i = first + 1; i < query->texts.len; i++) {
-		if (!text_compare(query->texts.at[i], text))
-			found = fold_binary(query, KT_OP_OR, found,
-					    fold_with(query, KT_OP_EQUAL, index, (int64_t)i));
-	}
-	return found;
-}
-
-static const struct expr *are_equal(const struct lowering *lowering, const struct node *a,
-				    const struct node *b)
-{
-	bool as_bytes = a->type.is_task_name || b->type.is_task_name;
-	struct words x = lower_string(lowering, a, as_bytes),
-		     y = lower_string(lowering, b, as_bytes);
-	const char *text = known_text(lowering, b);
 	struct query *query = lowering->query;
-	const struct expr *first = fold_binary(query, KT_OP_EQUAL, x.first, y.first);
+	const struct expr *amount =
+		lower_scaled(query, lower_value(lowering, node->operands[1]), node->type);
 
-	if (as_bytes)
-		return fold_choice(query, first,
-				   fold_binary(query, KT_OP_EQUAL, x.second, y.second),
-				   fold_number(query, 0));
-	return text ? is_text(query, x.first, text) : first;
+	return node->operation->op == KT_OP_ADD ? amount :
+						  fold_with(query, KT_OP_MULTIPLY, amount, -1);
 }
 
-/* With its first byte highest, a word orders as its text does. */
-static const struct expr *order_words(struct query *query, const struct operation *operation,
-				      const struct expr *a, const struct expr *b)
+static const struct expr *lower_store(struct lowering *lowering, const struct node *node)
 {
-	return fold_comparison(query, operation, KT_OP_LESS_UNSIGNED,
-			       expr_unary(query, KT_OP_SWAP_BYTES, 0, a),
-			       expr_unary(query, KT_OP_SWAP_BYTES, 0, b));
+	struct place place = place_of(lowering, node->operands[0]);
+	const struct expr *before = NULL, *value;
+
+	if (!node->operation)
+		return place_store(lowering, place, lower_value(lowering, node->operands[1]));
+	if (node->operation->op == KT_OP_ADD || node->operation->op == KT_OP_SUBTRACT)
+		return place_add(lowering, place, amount_of(lowering, node));
+	if (place.key)
+		place.key = layout_keep(lowering, place.key, &before);
+	value = place_load(lowering, place);
+	value = lower_operator(lowering, node, value, lower_value(lowering, node->operands[1]));
+	return fold_sequence(lowering->query, before, place_store(lowering, place, value));
 }
 
-static const struct expr *lower_string_comparison(const struct lowering *lowering,
-						  const struct node *node)
+static const struct expr *lower_assignment(struct lowering *lowering, const struct node *node)
 {
-	const struct node *a = node->operands[0], *b = node->operands[1];
-	const char *left = known_text(lowering, a), *right = known_text(lowering, b);
-	const struct operation *operation = node->operation;
+	const struct expr *value = lower_store(lowering, node);
+
+	if (node->yields_old_value)
+		value = fold_binary(lowering->query, KT_OP_SUBTRACT, value,
+				    amount_of(lowering, node));
+	return fold_narrow(lowering->query, value, node->type);
+}
+
+/* An array of one element, or none, may be the start of a longer one. */
+static const struct expr *lower_index(struct lowering *lowering, const struct node *node)
+{
+	const struct expr *index = lower_value(lowering, node->operands[1]), *before = NULL;
+	struct type whole = node->operands[0]->type;
 	struct query *query = lowering->query;
-	const struct expr *equal;
-	struct words x, y;
+	uint64_t count = query->storage.string_size;
 
-	if (left && right)
-		return fold_comparison(query, operation, KT_OP_LESS,
-				       fold_number(query, strcmp(left, right)),
-				       fold_number(query, 0));
-	if (operation->op == KT_OP_EQUAL) {
-		equal = are_equal(lowering, left ? b : a, left ? a : b);
-		return operation->negates ? fold_not(query, equal) : equal;
-	}
-	x = lower_string(lowering, a, true);
-	y = lower_string(lowering, b, true);
-	return fold_choice(query, fold_binary(query, KT_OP_EQUAL, x.first, y.first),
-			   order_words(query, operation, x.second, y.second),
-			   order_words(query, operation, x.first, y.first));
-}
-
-static const struct expr *lower_string_assignment(const struct lowering *lowering,
-						  const struct node *node)
-{
-	const struct variable *variable = node->operands[0]->variable;
-	struct words value = lower_string(lowering, node->operands[1], variable->type.is_task_name);
-	struct query *query = lowering->query;
-	const struct expr *second;
-
-	if (!value.second)
-		return variable_store(query, variable, 0, value.first);
-	/* The value may depend on the variable, so neither word is stored until both are known. */
-	second = expr_unary(query, KT_OP_SET_CLAUSE_LOCAL, SCRATCH_LOCAL, value.second);
+	if (whole.kind != TYPE_STRING)
+		count = whole.kind == TYPE_ARRAY && whole.target->size ?
+				whole.size / whole.target->size :
+				0;
+	if (count > 1 && node_is_constant(node->operands[1]) && (uint64_t)index->value >= count)
+		refuse(lowering->script, node->operands[1]->start, "They count from 0.",
+		       "this has only %llu elements", (unsigned long long)count);
+	if (count <= 1 || whole.kind == TYPE_STRING)
+		return index;
+	index = layout_keep(lowering, index, &before);
 	return fold_sequence(
-		query,
-		fold_sequence(query, second, variable_store(query, variable, 0, value.first)),
-		variable_store(query, variable, 1,
-			       expr_leaf(query, KT_OP_CLAUSE_LOCAL, SCRATCH_LOCAL)));
+		query, before,
+		fold_choice(query, fold_with(query, KT_OP_LESS_UNSIGNED, index, (int64_t)count),
+			    index, expr_unary(query, KT_OP_FAIL, KT_BAD_INDEX, index)));
 }
 
-/* ---- Integers ---- */
-
-/* A variable is narrowed when it is read, so that adding to one can be atomic. */
-static const struct expr *narrow(struct query *query, const struct expr *value, struct type type)
+/* Of a member, an element in memory, or what a pointer points at. */
+static const struct expr *lower_address(struct lowering *lowering, const struct node *node)
 {
-	int spare = 64 - 8 * type.size;
-
-	if (!spare)
-		return value;
-	if (type.is_unsigned)
-		return fold_with(query, KT_OP_AND, value, (int64_t)(UINT64_MAX >> spare));
-	return fold_with(query, KT_OP_SHIFT_RIGHT, fold_with(query, KT_OP_SHIFT_LEFT, value, spare),
-			 spare);
-}
-
-static const struct expr *lower_argument(const struct lowering *lowering, int number)
-{
-	enum event_kind kind = lowering->probe->kind;
+	const struct expr *start = lower_value(lowering, node->operands[0]), *offset;
 	struct query *query = lowering->query;
 
-	if (kind == EVENT_SYSCALL_ENTRY)
-		return expr_leaf(query, KT_OP_ARGUMENT, number);
-	/* As the caller of libc sees it: -1, with the reason in errno. */
-	if (kind == EVENT_SYSCALL_RETURN && number < 2)
-		return expr_choose(query, expr_leaf(query, KT_OP_ERRNO, 0), fold_number(query, -1),
-				   expr_leaf(query, KT_OP_RESULT, 0));
-	if (kind == EVENT_COUNTER && number < 2)
-		return expr_leaf(query, number ? KT_OP_USER_PC : KT_OP_KERNEL_PC, 0);
-	return fold_number(query, 0);
+	if (node->kind != NODE_INDEX)
+		return fold_offset(query, start, node->bit_offset / 8);
+	offset = lower_scaled(query, lower_index(lowering, node), node->operands[0]->type);
+	return offset->op == KT_OP_CONSTANT ? fold_offset(query, start, offset->value) :
+					      fold_binary(query, KT_OP_ADD, start, offset);
 }
 
-static const struct expr *lower_builtin(const struct lowering *lowering,
-					const struct builtin *builtin)
+static const struct expr *lower_read(struct lowering *lowering, const struct node *node)
 {
+	unsigned int end = node->bit_offset % 8 + node->bits;
+	struct type bytes = { TYPE_INTEGER, (end + 7) / 8, .is_unsigned = true };
 	struct query *query = lowering->query;
+	const struct expr *value;
 
-	switch (builtin->kind) {
-	case BUILTIN_ARGUMENT:
-		return lower_argument(lowering, builtin->name[3] - '0');
-	case BUILTIN_ERRNO:
-		return lowering->probe->kind == EVENT_SYSCALL_RETURN ?
-			       expr_leaf(query, KT_OP_ERRNO, 0) :
-			       fold_number(query, 0);
-	case BUILTIN_CALLER:
-		return expr_leaf(query, KT_OP_CALLER, 0);
-	case BUILTIN_WALL_TIME:
-		return fold_with(query, KT_OP_ADD, expr_leaf(query, KT_OP_TIMESTAMP, 0),
-				 lowering->script->boot_time_ns);
-	default:
-		return expr_leaf(query, builtin->op, 0);
+	if (node->operands[0]->type.kind == TYPE_STRING) {
+		value = lower_value(lowering, node->operands[0]);
+		return fold_narrow(
+			query,
+			expr_binary(query, KT_OP_CHARACTER, value, lower_index(lowering, node)),
+			node->type);
 	}
+	value = fold_load(query, lower_address(lowering, node), node->bits ? bytes : node->type);
+	if (!node->bits)
+		return value;
+	return fold_with(query,
+			 node->type.is_unsigned ? KT_OP_SHIFT_RIGHT_UNSIGNED : KT_OP_SHIFT_RIGHT,
+			 fold_with(query, KT_OP_SHIFT_LEFT, value, 64 - end), 64 - node->bits);
 }
 
-static bool is_unsigned(const struct node *node)
+const struct expr *lower_truth(struct lowering *lowering, const struct node *node)
 {
-	return node->type.is_unsigned && node->type.size == 8;
+	const struct expr *value = lower_value(lowering, node);
+
+	if (!type_is_copied(node->type))
+		return value;
+	return expr_binary(lowering->query, KT_OP_COMPARE, value, fold_number(lowering->query, 0));
 }
 
-static enum kt_op op_of(const struct node *node)
+static const struct expr *lower_boolean(struct lowering *lowering, const struct node *node)
 {
-	const struct operation *operation = node->operation;
-	bool wants_unsigned =
-		is_unsigned(node->operands[0]) ||
-		(operation->kind != OPERATION_SHIFT && is_unsigned(node->operands[1]));
+	const struct expr *value = lower_truth(lowering, node);
 
-	return wants_unsigned && operation->unsigned_op ? operation->unsigned_op : operation->op;
-}
-
-static const struct expr *truth_of(const struct lowering *lowering, const struct node *node,
-				   const struct expr *value)
-{
 	if (node->kind == NODE_BINARY && node->operation->kind >= OPERATION_COMPARISON)
 		return value;
 	return fold_truth(lowering->query, value);
 }
 
-static const struct expr *lower_binary(const struct lowering *lowering, const struct node *node)
+/* What a constant condition rules out is not lowered, so it may divide by zero. */
+static const struct expr *lower_logic(struct lowering *lowering, const struct node *node)
 {
-	struct node *const *operands = node->operands;
-	const struct expr *a = lower_integer(lowering, operands[0]);
-	const struct expr *b = lower_integer(lowering, operands[1]);
+	const struct expr *a = lower_truth(lowering, node->operands[0]), *decided, *b;
+	bool is_or = node->operation->kind == OPERATION_OR;
 	struct query *query = lowering->query;
 
-	switch (node->operation->kind) {
-	case OPERATION_AND:
-		return fold_choice(query, a, truth_of(lowering, operands[1], b),
-				   fold_number(query, 0));
-	case OPERATION_OR:
-		return fold_choice(query, a, fold_number(query, 1),
-				   truth_of(lowering, operands[1], b));
-	case OPERATION_XOR:
-		return fold_binary(query, KT_OP_XOR, fold_not(query, a), fold_not(query, b));
-	case OPERATION_COMPARISON:
-		return fold_comparison(query, node->operation, op_of(node), a, b);
-	default:
-		return fold_binary(query, op_of(node), a, b);
+	decided = fold_number(query, is_or);
+	if (node->operation->kind != OPERATION_XOR && a->op == KT_OP_CONSTANT && !a->value != is_or)
+		return decided;
+	b = lower_boolean(lowering, node->operands[1]);
+	if (node->operation->kind == OPERATION_XOR)
+		return fold_binary(query, KT_OP_XOR, fold_truth(query, a), b);
+	return fold_choice(query, a, is_or ? decided : b, is_or ? b : decided);
+}
+
+static const struct expr *lower_choice(struct lowering *lowering, const struct node *node)
+{
+	const struct expr *condition = lower_truth(lowering, node->operands[0]), *value;
+
+	if (condition->op == KT_OP_CONSTANT) {
+		value = lower_value(lowering, node->operands[condition->value ? 1 : 2]);
+	} else {
+		value = lower_value(lowering, node->operands[1]);
+		value = expr_choose(lowering->query, condition, value,
+				    lower_value(lowering, node->operands[2]));
 	}
+	return lower_conversion(lowering->query, value, node->type);
 }
 
-static const struct expr *lower_store(const struct lowering *lowering, const struct node *node)
+/* The operands are evaluated once, however often the definition names them. */
+static const struct expr *lower_defined(struct lowering *lowering, const struct node *node)
 {
-	const struct expr *value = lower_integer(lowering, node->operands[1]);
-	const struct variable *variable = node->operands[0]->variable;
-	struct query *query = lowering->query;
-	enum kt_op op;
+	bool has_parameters = node->kind == NODE_CALL || node->kind == NODE_MEMBER;
+	const struct expr *before = NULL;
 
-	if (!node->operation)
-		return variable_store(query, variable, 0, value);
-	op = op_of(node);
-	if (variable->scope != SCOPE_GLOBAL || (op != KT_OP_ADD && op != KT_OP_SUBTRACT))
-		return variable_store(
-			query, variable, 0,
-			fold_binary(query, op, lower_integer(lowering, node->operands[0]), value));
-	if (op == KT_OP_SUBTRACT)
-		value = fold_binary(query, op, fold_number(query, 0), value);
-	return expr_unary(query, KT_OP_ADD_TO_GLOBAL, variable->slot, value);
+	for (size_t i = 0; has_parameters && i < node->count; i++)
+		node->operands[i]->value =
+			layout_keep(lowering, lower_value(lowering, node->operands[i]), &before);
+	return fold_sequence(lowering->query, before, lower_value(lowering, node->definition));
 }
 
-static const struct expr *lower_assignment(const struct lowering *lowering, const struct node *node)
+/* An operator, a cast or a subroutine that evaluates all its operands, from the left. */
+static const struct expr *lower_strict(struct lowering *lowering, const struct node *node)
 {
-	const struct expr *value = lower_store(lowering, node);
-
-	if (node->yields_old_value)
-		value = fold_with(lowering->query, KT_OP_ADD, value,
-				  node->operation->op == KT_OP_ADD ? -1 : 1);
-	return narrow(lowering->query, value, node->type);
-}
-
-static const struct expr *lower_unary(const struct lowering *lowering, const struct node *node)
-{
-	const struct expr *operand = lower_integer(lowering, node->operands[0]);
+	const struct expr *operands[3] = {};
 	struct query *query = lowering->query;
 
+	for (size_t i = 0; i < node->count; i++)
+		operands[i] = lower_value(lowering, node->operands[i]);
 	switch (node->kind) {
+	case NODE_BINARY:
+		return lower_operator(lowering, node, operands[0], operands[1]);
 	case NODE_CAST:
-		return narrow(query, operand, node->type);
-	case NODE_NEGATE:
-		return fold_with(query, KT_OP_MULTIPLY, operand, -1);
-	case NODE_COMPLEMENT:
-		return fold_with(query, KT_OP_XOR, operand, -1);
-	case NODE_NOT:
-		return fold_not(query, operand);
-	default: /* the one function that gives an integer */
-		return expr_unary(query, KT_OP_PROGENY_OF, 0, operand);
+		return lower_cast(lowering, node, operands[0]);
+	case NODE_CALL:
+		return lower_subroutine(lowering, node, operands);
+	default:
+		return lower_conversion(
+			query,
+			fold_with(query, node->kind == NODE_NEGATE ? KT_OP_MULTIPLY : KT_OP_XOR,
+				  operands[0], -1),
+			node->type);
 	}
 }
 
-const struct expr *lower_integer(const struct lowering *lowering, const struct node *node)
+const struct expr *lower_value(struct lowering *lowering, const struct node *node)
 {
 	struct query *query = lowering->query;
 
+	if (node->definition)
+		return lower_defined(lowering, node);
+	if (node->variable)
+		return place_load(lowering, place_of(lowering, node));
 	switch (node->kind) {
 	case NODE_NUMBER:
+	case NODE_SIZEOF:
 		return fold_number(query, node->number);
+	case NODE_STRING:
+		return fold_number(query, layout_constant(lowering->script, node->text));
 	case NODE_BUILTIN:
 		return lower_builtin(lowering, node->builtin);
-	case NODE_VARIABLE:
-		return narrow(query, variable_load(query, node->variable, 0), node->type);
-	case NODE_BINARY:
-		return node->operands[0]->type.kind == TYPE_STRING ?
-			       lower_string_comparison(lowering, node) :
-			       lower_binary(lowering, node);
+	case NODE_PARAMETER:
+		return node->owner->operands[node->number]->value;
+	case NODE_HOOK_ARGUMENT:
+		return fold_narrow(query, lower_hook_argument(lowering, node->number), node->type);
+	case NODE_NOT:
+		return fold_not(query, lower_truth(lowering, node->operands[0]));
 	case NODE_CHOICE:
-		return fold_choice(query, lower_integer(lowering, node->operands[0]),
-				   lower_integer(lowering, node->operands[1]),
-				   lower_integer(lowering, node->operands[2]));
+		return lower_choice(lowering, node);
 	case NODE_ASSIGN:
 		return lower_assignment(lowering, node);
+	case NODE_ADDRESS:
+		return lower_address(lowering, node->operands[0]);
+	case NODE_DEREFERENCE:
+	case NODE_MEMBER:
+	case NODE_INDEX:
+		return lower_read(lowering, node);
 	default:
-		return lower_unary(lowering, node);
+		if (node->kind == NODE_BINARY && node->operation->kind > OPERATION_COMPARISON)
+			return lower_logic(lowering, node);
+		return lower_strict(lowering, node);
 	}
 }
 
-const struct expr *lower_effects(const struct lowering *lowering, const struct node *node)
+const struct expr *lower_effects(struct lowering *lowering, const struct node *node)
 {
-	if (node->kind == NODE_ASSIGN)
-		return node->type.kind ? lower_store(lowering, node) :
-					 lower_string_assignment(lowering, node);
-	if (node->type.kind == TYPE_STRING)
-		return lower_string(lowering, node, node->type.is_task_name).first;
-	return lower_integer(lowering, node);
+	return node->kind == NODE_ASSIGN ? lower_store(lowering, node) :
+					   lower_value(lowering, node);
+}
+
+int64_t lower_constant(struct lowering *lowering, const struct node *node, int64_t min, int64_t max)
+{
+	int64_t value = node_is_constant(node) ? lower_value(lowering, node)->value : min;
+
+	if (!node_is_constant(node))
+		refuse(lowering->script, node->start, "Use a number, an inline or $1.",
+		       "this must be a constant");
+	else if (value < min || value > max)
+		refuse(lowering->script, node->start, "Choose a number in that range.",
+		       "this must be between %lld and %lld", (long long)min, (long long)max);
+	return MAX(min, MIN(value, max));
 }

@@ -3,6 +3,8 @@
 #include "internal.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 
 /* clang-format off */
@@ -28,6 +30,8 @@ static const struct operation operations[] = {
 	{ "%", 11, .op = KT_OP_REMAINDER, KT_OP_REMAINDER_UNSIGNED },
 };
 
+#define DEFINED(text) .kind = BUILTIN_DEFINED, .definition = (text)
+
 static const struct builtin builtins[] = {
 	{ "arg0", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
 	{ "arg1", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
@@ -35,69 +39,59 @@ static const struct builtin builtins[] = {
 	{ "arg3", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
 	{ "arg4", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
 	{ "arg5", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
+	{ "arg6", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
+	{ "arg7", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
+	{ "arg8", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
+	{ "arg9", INT64, BUILTIN_ARGUMENT, .key = KEY_NUMBER },
 	{ "errno", INT32, BUILTIN_ERRNO, .key = KEY_ERRNO },
-	{ "pid", INT32, BUILTIN_PLAIN, KT_OP_PID, KEY_PID },
-	{ "ppid", INT32, BUILTIN_PLAIN, KT_OP_PPID, KEY_NUMBER },
-	{ "tid", INT32, BUILTIN_PLAIN, KT_OP_TID, KEY_TID },
-	{ "uid", INT32, BUILTIN_PLAIN, KT_OP_UID, KEY_UID },
-	{ "cpu", INT32, BUILTIN_PLAIN, KT_OP_CPU, KEY_CPU },
+	{ "pid", INT32, BUILTIN_PLAIN, KT_OP_PID, .key = KEY_PID },
+	{ "ppid", INT32, BUILTIN_PLAIN, KT_OP_PPID, .key = KEY_NUMBER },
+	{ "tid", INT32, BUILTIN_PLAIN, KT_OP_TID, .key = KEY_TID },
+	{ "uid", INT32, BUILTIN_PLAIN, KT_OP_UID, .key = KEY_UID },
+	{ "gid", INT32, BUILTIN_PLAIN, KT_OP_GID, .key = KEY_NUMBER },
+	{ "cpu", INT32, BUILTIN_PLAIN, KT_OP_CPU, .key = KEY_CPU },
 	{ "caller", UINT64, BUILTIN_CALLER, .key = KEY_NUMBER },
-	{ "timestamp", UINT64, BUILTIN_PLAIN, KT_OP_TIMESTAMP, KEY_NUMBER },
-	{ "vtimestamp", UINT64, BUILTIN_PLAIN, KT_OP_VTIMESTAMP, KEY_NUMBER },
+	{ "timestamp", UINT64, BUILTIN_PLAIN, KT_OP_TIMESTAMP, .key = KEY_NUMBER },
+	{ "vtimestamp", UINT64, BUILTIN_PLAIN, KT_OP_VTIMESTAMP, .key = KEY_NUMBER },
 	{ "walltimestamp", INT64, BUILTIN_WALL_TIME, .key = KEY_NUMBER },
-	{ "execname", { TYPE_STRING, .is_task_name = true }, .key = KEY_EXECNAME },
-	{ "probeprov", STRING, BUILTIN_PROVIDER, .key = KEY_TEXT },
-	{ "probemod", STRING, BUILTIN_MODULE, .key = KEY_TEXT },
-	{ "probefunc", STRING, BUILTIN_FUNCTION, .key = KEY_SYSCALL },
-	{ "probename", STRING, BUILTIN_NAME, .key = KEY_TEXT },
+	{ "ucaller", UINT64, BUILTIN_OF_STACK, KT_OP_USER_CALLER, .key = KEY_NUMBER },
+	{ "stackdepth", INT32, BUILTIN_OF_STACK, KT_OP_STACK_DEPTH, .key = KEY_NUMBER },
+	{ "ustackdepth", INT32, BUILTIN_OF_STACK, KT_OP_USER_DEPTH, .key = KEY_NUMBER },
+	{ "execname", { TYPE_STRING, .is_task_name = true, .is_short = true }, BUILTIN_TASK_NAME,
+	  .key = KEY_EXECNAME },
+	{ "epid", INT32, BUILTIN_ENABLING_ID, .key = KEY_NUMBER },
+	{ "probeprov", CONSTANT_STRING, BUILTIN_PROVIDER, .key = KEY_TEXT },
+	{ "probemod", CONSTANT_STRING, BUILTIN_MODULE, .key = KEY_TEXT },
+	{ "probefunc", CONSTANT_STRING, BUILTIN_FUNCTION, .key = KEY_SYSCALL },
+	{ "probename", CONSTANT_STRING, BUILTIN_NAME, .key = KEY_TEXT },
+	{ "curthread", DEFINED("(struct task_struct *)__task()") },
+	{ "curpsinfo", DEFINED("(psinfo_t *)__task()") },
+	{ "curlwpsinfo", DEFINED("(lwpsinfo_t *)__task()") },
+	{ "curcpu", DEFINED("(cpuinfo_t *)cpu") },
+	{ "cwd", DEFINED("d_path(&curthread->fs->pwd)") },
 };
 
-static const struct function functions[] = {
-	{ "progenyof", "(PID)", FUNCTION_PROGENY, 1, .most = 1 },
-	{ "func", "(ADDRESS)", FUNCTION_SYMBOL, 1, 1, .key = KEY_FUNC },
-	{ "sym", "(ADDRESS)", FUNCTION_SYMBOL, 1, 1, .key = KEY_FUNC },
-	{ "mod", "(ADDRESS)", FUNCTION_SYMBOL, 1, 1, .key = KEY_MOD },
-	{ "ufunc", "(ADDRESS)", FUNCTION_SYMBOL, 1, 1, .key = KEY_UFUNC },
-	{ "usym", "(ADDRESS)", FUNCTION_SYMBOL, 1, 1, .key = KEY_UFUNC },
-	{ "umod", "(ADDRESS)", FUNCTION_SYMBOL, 1, 1, .key = KEY_UMOD },
-	{ "uaddr", "(ADDRESS)", FUNCTION_SYMBOL, 1, 1, .key = KEY_UADDR },
-	{ "stack", "([FRAMES])", FUNCTION_STACK, 0, 1, .key = KEY_STACK },
-	{ "ustack", "([FRAMES])", FUNCTION_STACK, 0, 2, .key = KEY_USTACK },
-	{ "count", "()", FUNCTION_AGGREGATING, 0, 0, .measure = MEASURE_COUNT },
-	{ "sum", "(VALUE)", FUNCTION_AGGREGATING, 1, 1, .measure = MEASURE_SUM },
-	{ "min", "(VALUE)", FUNCTION_AGGREGATING, 1, 1, .measure = MEASURE_MIN },
-	{ "max", "(VALUE)", FUNCTION_AGGREGATING, 1, 1, .measure = MEASURE_MAX },
-	{ "avg", "(VALUE)", FUNCTION_AGGREGATING, 1, 1, .measure = MEASURE_AVERAGE },
-	{ "quantize", "(VALUE[, INCREMENT])", FUNCTION_AGGREGATING, 1, 2,
-	  .measure = MEASURE_HISTOGRAM },
-	{ "lquantize", "(VALUE, LOW, HIGH[, STEP[, INCREMENT]])", FUNCTION_AGGREGATING, 3, 5,
-	  .measure = MEASURE_HISTOGRAM },
-	{ "printf", "(FORMAT, VALUE...)", FUNCTION_PRINTF, 1, .most = 1 + MAX_ARGUMENTS },
-	{ "trace", "(VALUE)", FUNCTION_TRACE, 1, .most = 1 },
-	{ "exit", "(STATUS)", FUNCTION_EXIT, 1, .most = 1 },
-	{ "printa", "([FORMAT, ]@NAME...)", FUNCTION_PRINTA, 1, .most = 1 + MAX_ARGUMENTS },
-	{ "trunc", "(@NAME[, ROWS])", FUNCTION_TRUNC, 1, .most = 2 },
-	{ "clear", "(@NAME)", FUNCTION_CLEAR, 1, .most = 1 },
-	{ "normalize", "(@NAME, DIVISOR)", FUNCTION_NORMALIZE, 2, .most = 2 },
-	{ "denormalize", "(@NAME)", FUNCTION_DENORMALIZE, 1, .most = 1 },
+static const struct builtin weak_builtins[] = {
+	{ "id", INT32, BUILTIN_PROBE_ID, .key = KEY_NUMBER },
+	{ "execargs", DEFINED("curpsinfo->pr_psargs") },
 };
 
-#define SIGNED(bytes) { .kind = TYPE_INTEGER, .size = (bytes) }
-#define UNSIGNED(bytes) { .kind = TYPE_INTEGER, .size = (bytes), .is_unsigned = true }
+#define CONSTANT(name) { #name, name }
 
 static const struct {
-	const char *names;
-	struct type type;
-} types[] = {
-	{ "char int8_t", SIGNED(1) },
-	{ "short int16_t", SIGNED(2) },
-	{ "int signed int32_t pid_t id_t processorid_t", SIGNED(4) },
-	{ "long int64_t intptr_t ssize_t off_t time_t hrtime_t longlong_t", SIGNED(8) },
-	{ "uint8_t uchar_t", UNSIGNED(1) },
-	{ "uint16_t ushort_t", UNSIGNED(2) },
-	{ "unsigned uint32_t uint_t uid_t gid_t", UNSIGNED(4) },
-	{ "uint64_t uintptr_t size_t ulong_t u_longlong_t", UNSIGNED(8) },
-	{ "string", STRING },
+	const char *name;
+	int64_t value;
+} weak_constants[] = {
+	{ "DTRACEFLT_UNKNOWN", 0 }, { "DTRACEFLT_BADADDR", 1 }, { "DTRACEFLT_BADALIGN", 2 },
+	{ "DTRACEFLT_ILLOP", 3 }, { "DTRACEFLT_DIVZERO", 4 }, { "DTRACEFLT_NOSCRATCH", 5 },
+	{ "DTRACEFLT_BADINDEX", 11 },
+	{ "B_READ", 0x40 }, { "B_WRITE", 0x100 },
+	{ "SSLEEP", 1 }, { "SRUN", 2 }, { "SZOMB", 3 }, { "SSTOP", 4 },
+	CONSTANT(CLD_EXITED), CONSTANT(CLD_KILLED), CONSTANT(CLD_DUMPED),
+	CONSTANT(O_ACCMODE), CONSTANT(O_RDONLY), CONSTANT(O_WRONLY), CONSTANT(O_RDWR),
+	CONSTANT(O_CREAT), CONSTANT(O_EXCL), CONSTANT(O_TRUNC), CONSTANT(O_APPEND),
+	CONSTANT(O_NONBLOCK), CONSTANT(O_SYNC), CONSTANT(O_DSYNC), CONSTANT(O_DIRECT),
+	CONSTANT(O_CLOEXEC), CONSTANT(AT_FDCWD),
 };
 
 static const struct {
@@ -105,34 +99,26 @@ static const struct {
 	bool are_calls;
 	const char *reason, *remedy;
 } unsupported[] = {
-	{ "curthread curpsinfo curlwpsinfo curcpu curproc", false, "it reads a kernel structure",
-	  "Use execname, which is the thread's name, or pid, ppid, tid, uid or cpu." },
-	{ "fds", false, "it reads a kernel structure",
-	  "Count by the descriptor, arg0, and look it up in /proc/PID/fd." },
-	{ "args uregs regs arg6 arg7 arg8 arg9", false, "arguments are plain integers here",
-	  "Use arg0 to arg5." },
-	{ "zonename cwd gid ucaller stackdepth ustackdepth epid ipl", false,
-	  "ktally does not collect it", "Use execname, uid, stack() or ustack(), or --cgroup." },
-	{ "struct union typedef enum translator xlate sizeof offsetof stringof void float double",
-	  false, "the only types are integers and strings",
-	  "Use a variable for each integer, and inline for a constant." },
-	{ "if else while for do", false, "a clause has no control flow",
-	  "Use ?:, or another clause with a /predicate/." },
+	{ "curproc zonename ipl", false, "it is Solaris's own",
+	  "Use curpsinfo, or curthread, which is Linux's task_struct. For a zone, use --cgroup." },
+	{ "uregs regs", false, "registers are not read", "Use arg0 to arg9, or ustack()." },
+	{ "typedef enum", false, "a clause cannot define a type", "Put it before the clause." },
+	{ "offsetof", false, "members are found by name", "Write (uintptr_t)&p->member - (uintptr_t)p." },
+	{ "extern", false, "nothing is linked", "Leave it out." },
+	{ "translator xlate", false, "there are no translators",
+	  "Read the kernel's members, as in curthread->tgid, or use curpsinfo." },
+	{ "float double", false, "there is no floating point", "Scale it: write x * 3 / 2 for x * 1.5." },
+	{ "while for do", false, "a clause has no loops", "Use if, or let a tick probe repeat it." },
 	{ "system stop raise panic breakpoint chill copyout copyoutstr freopen", true,
-	  "it is destructive, and ktally only observes",
+	  "it is destructive, and ktally only reads",
 	  "Print what you need with printf(), and have another program act on it." },
-	{ "copyin copyinstr copyinto tracemem alloca bcopy", true, "it reads memory",
-	  "Count by the argument itself, or by ustack() to see who passed it." },
-	{ "strlen strjoin strstr strchr strrchr strtok substr index rindex basename dirname "
-	  "cleanpath lltostr toupper tolower", true, "strings can only be compared and stored",
-	  "Compare with ==, or give each part a key of its own." },
-	{ "stddev llquantize", true, "it is not among the aggregating functions",
-	  "To see the spread, use quantize() or lquantize()." },
+	{ "alloca bcopy copyinto", true, "it writes to memory",
+	  "Read the kernel's through a pointer, and a process's with copyin() or copyinstr()." },
+	{ "tracemem print", true, "memory is not dumped", "Print its members with printf()." },
 	{ "speculation speculate commit discard", true, "there is no speculative tracing",
 	  "Keep the values in self-> variables, and print them in a later clause." },
 	{ "jstack", true, "there are no stack helpers", "Use ustack()." },
 	{ "setopt", true, "options are fixed at the start", "Use -x or #pragma D option." },
-	{ "rand", true, "there is no random source", "Use the low bits of timestamp." },
 };
 /* clang-format on */
 
@@ -146,7 +132,7 @@ static const struct {
 		found_;                                             \
 	})
 
-static bool is_among(const char *name, const char *names)
+bool is_among(const char *name, const char *names)
 {
 	for (size_t length; *names; names += length + (names[length] == ' ')) {
 		length = strcspn(names, " ");
@@ -170,18 +156,21 @@ const struct builtin *builtin_find(const char *name)
 	return FIND_BY_NAME(builtins, name);
 }
 
-const struct function *function_find(const char *name)
+const struct builtin *weak_builtin_find(const char *name)
 {
-	return FIND_BY_NAME(functions, name);
+	return FIND_BY_NAME(weak_builtins, name);
 }
 
-const struct type *type_find(const char *name)
+bool weak_constant_find(const char *name, int64_t *value)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		if (is_among(name, types[i].names))
-			return &types[i].type;
+	typeof(&weak_constants[0]) constant = FIND_BY_NAME(weak_constants, name);
+
+	for (*value = 1; text_starts(name, "SIG") && *value < SIGRTMIN; ++*value) {
+		if (!text_compare(name + strlen("SIG"), sigabbrev_np((int)*value)))
+			return true;
 	}
-	return NULL;
+	*value = constant ? constant->value : 0;
+	return constant;
 }
 
 bool constant_find(const char *name, int64_t *value)
@@ -205,16 +194,6 @@ bool refuse_if_unsupported(struct script *script, const char *at, const char *na
 		}
 	}
 	return false;
-}
-
-void refuse_unknown_function(struct script *script, const char *at, const char *name)
-{
-	struct suggestion suggestion = { .word = strcmp(name, "hist") ? name : "quantize" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
-		suggestion_offer(&suggestion, functions[i].name);
-	refuse(script, at, script_text(script, "Did you mean %s()?", suggestion.nearest),
-	       "unknown function '%s'", name);
 }
 
 void offer_builtins(struct suggestion *suggestion)

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* From probe descriptions to the query's events. */
+/* Probe descriptions: reading them, finding their providers, and saying why one matches nothing. */
 #include "internal.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SHORTEST_PERIOD_NS (200 * NS_PER_US)
 #define LONGEST_DESCRIPTION 256
-#define FIRST_OTHER_ID 4
+#define PROVIDERS "dtrace profile cpc syscall fbt sdt sched proc io vminfo sysinfo lockstat"
 
 static void split_fields(struct script *script, struct description *description)
 {
@@ -53,11 +52,6 @@ const char *description_read(struct script *script, const char *at, struct descr
 	description->text = script_text(script, "%s", buffer_text(&text));
 	split_fields(script, description);
 	return at;
-}
-
-bool field_matches(const char *pattern, const char *text)
-{
-	return !*pattern || !fnmatch(pattern, text, 0);
 }
 
 static struct error *parse_rate(const char *rate, uint64_t *frequency, uint64_t *period)
@@ -111,143 +105,138 @@ static struct error *timer_new(const struct script *script, const char *name, st
 	return NULL;
 }
 
-static struct error *event_of(const struct script *script, const struct probe_name *probe,
-			      struct event **event)
+static size_t enable_plain(struct script *script, const char *at, const char *provider,
+			   const char *name, int probe)
 {
-	if (!strcmp(probe->provider, "profile"))
-		return timer_new(script, probe->name, event);
-	if (!strcmp(probe->provider, "cpc"))
-		return cpc_parse(script->request.root, probe->name, event);
-	*event = event_new(probe->kind, probe->name);
-	return NULL;
+	const struct enabling *enabling =
+		enable(script, at, probe, (struct enabling){ .provider = provider, .name = name });
+
+	if (enabling)
+		list_probe(script, enabling_first_id(enabling), provider,
+			   (struct site){ "", "", name });
+	return enabling != NULL;
 }
 
-/* Returns the probe's number, or -1. */
-static int probe_for(struct script *script, const char *at, struct probe_name probe)
+static bool can_describe(const struct description *description, const char *provider)
 {
-	struct query *query = script->query;
-	struct event *event;
-
-	for (size_t i = 0; i < query->probes.len; i++) {
-		if (!strcmp(script->probes[i].name, probe.name))
-			return (int)i;
-	}
-	if (query->probes.len == KT_MAX_PROBES) {
-		refuse(script, at,
-		       "All system calls count as two. Split the program into two runs.",
-		       "more than %d different probes", KT_MAX_PROBES);
-		return -1;
-	}
-	if (refuse_for(script, at, event_of(script, &probe, &event)))
-		return -1;
-	event_announce(event, script->request.log);
-	probe.kind = event->kind;
-	script->probes[query->probes.len] = probe;
-	return (int)query_add_probe(query, event);
+	return field_matches(description->provider, provider) &&
+	       field_matches(description->module, "") && field_matches(description->function, "");
 }
 
-static size_t add_probe(struct script *script, const struct description *description,
-			struct script_clause *clause, struct probe_name probe, const char *calls)
+/* A wildcard takes these in only if it names their provider, or in a listing. */
+static size_t enable_own(struct script *script, const struct description *description)
 {
-	int number = probe_for(script, description->at, probe);
+	static const char *const names[] = { "BEGIN", "END", "ERROR" };
+	bool takes_wildcard = script->listing || !strcmp(description->provider, "dtrace");
+	size_t matches = 0;
 
-	if (number < 0)
-		return 0;
-	if (!(clause->probes >> number & 1) || !calls)
-		clause->calls[number] = calls;
-	else if (clause->calls[number])
-		clause->calls[number] = script_text(script, "%s,%s", clause->calls[number], calls);
-	clause->probes |= 1U << number;
-	return 1;
-}
-
-static size_t count_calls(const char *pattern)
-{
-	uint32_t sets[KT_SYSCALL_IDS] = {};
-	size_t count = 0;
-
-	syscall_set_add(sets, 0, pattern);
-	for (size_t id = 0; id < KT_SYSCALL_32; id++)
-		count +=
-			sets[id] && (syscall_name((int64_t)id) || isdigit((unsigned char)*pattern));
-	return count;
-}
-
-static bool is_of_syscalls(const struct description *description)
-{
-	return (field_matches(description->provider, "syscall") ||
-		!strcmp(description->provider, "lx-syscall")) &&
-	       field_matches(description->module, "vmlinux");
-}
-
-static size_t add_syscalls(struct script *script, const struct description *description,
-			   struct script_clause *clause)
-{
-	static const struct probe_name probes[] = {
-		{ "syscall", "entry", EVENT_SYSCALL_ENTRY },
-		{ "syscall", "return", EVENT_SYSCALL_RETURN },
-	};
-	const char *pattern = *description->function ? description->function : "*";
-	size_t matches = 0, calls;
-
-	for (size_t i = 0; i < ARRAY_SIZE(probes); i++) {
-		if (field_matches(description->name, probes[i].name) &&
-		    (calls = count_calls(pattern)))
-			matches += calls * add_probe(script, description, clause, probes[i],
-						     strcmp(pattern, "*") ? pattern : NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(names) && can_describe(description, "dtrace"); i++) {
+		if (takes_wildcard ? field_matches(description->name, names[i]) :
+				     !strcmp(description->name, names[i]))
+			matches += enable_plain(
+				script, description->at, "dtrace", names[i],
+				probe_of_kind(script, description->at, names[i], EVENT_BEGIN + i));
 	}
 	return matches;
 }
 
-static size_t add_others(struct script *script, const struct description *description,
-			 struct script_clause *clause)
+static size_t enable_counter(struct script *script, const struct description *description)
 {
-	const char *name = description->name;
-	struct probe_name probe = { .name = name };
+	const char *name = description->name, *at = description->at;
+	bool is_timer = text_starts(name, "profile-") || text_starts(name, "tick-");
+	const char *provider = is_timer ? "profile" : "cpc";
+	int probe = probe_find(script, name);
+	struct event *event = NULL;
 
-	if (!strcmp(name, "BEGIN") || !strcmp(name, "END"))
-		probe = (struct probe_name){ "dtrace", name,
-					     *name == 'B' ? EVENT_BEGIN : EVENT_END };
-	else if (text_starts(name, "profile-") || text_starts(name, "tick-"))
-		probe.provider = "profile";
-	else if (is_cpc_name(name) || !strcmp(description->provider, "cpc"))
-		probe.provider = "cpc";
-	if (!probe.provider || !field_matches(description->provider, probe.provider) ||
-	    !field_matches(description->module, "") || !field_matches(description->function, ""))
+	if (!(is_timer || is_cpc_name(name) || !strcmp(description->provider, "cpc")) ||
+	    !can_describe(description, provider))
 		return 0;
-	return add_probe(script, description, clause, probe, NULL);
+	if (probe >= 0 && (is_timer || is_cpc_name(name)))
+		return enable_plain(script, at, provider, name, probe);
+	if (refuse_for(script, at,
+		       is_timer ? timer_new(script, name, &event) :
+				  cpc_parse(script->request.root, name, &event)))
+		return 0;
+	event_announce(event, script->request.log);
+	return enable_plain(script, at, provider, name, probe_add(script, at, name, event));
 }
 
-static const char *instead_of(const char *provider)
+static void refuse_provider(struct script *script, const struct description *description)
 {
-	if (!strcmp(provider, "fbt") || !strcmp(provider, "rawfbt") || !strcmp(provider, "kprobe"))
-		return "To count a kernel function's callers: ktally -e kprobe:FUNCTION";
+	const char *provider = description->provider;
+	size_t letters = strcspn(provider, "$0123456789");
+
 	if (text_starts(provider, "pid"))
-		return "To see a process's functions: profile-997 /pid == $target/ "
-		       "{ @[ustack()] = count(); }";
-	if (!strcmp(provider, "sched"))
-		return "To see where threads wait: ktally -e off-cpu";
-	return "The providers are profile, cpc, syscall and dtrace. For a static probe in the "
-	       "kernel: ktally -e SUBSYSTEM:TRACEPOINT";
+		refuse(script, description->at,
+		       "To see a process's functions: profile-997 /pid == $target/ { @[ustack()] = count(); }",
+		       "the pid provider is not supported");
+	else if (letters && provider[letters])
+		refuse(script, description->at, "To see a process's own code, use ustack().",
+		       "USDT probes, such as those of %.*s, are not supported", (int)letters,
+		       provider);
+	else
+		refuse(script, description->at, "The providers are " PROVIDERS ".",
+		       "the %s provider is not supported", provider);
+}
+
+static void refuse_site(struct script *script, const struct description *description)
+{
+	const char *nearest = nearest_site(script, description);
+	bool is_function = !strcmp(description->provider, "fbt");
+	const char *remedy =
+		is_function ?
+			"Write fbt:MODULE:FUNCTION:entry or :return. A function that was inlined has no probes, and a module must be loaded." :
+			"Write sdt:::TRACEPOINT. To choose by subsystem, tracefs must be at " TRACEFS
+			".";
+
+	if (is_function && event_kprobe_type(script->request.root) < 0)
+		refuse(script, description->at, "Tracepoints work without them: ktally -ln sdt:::",
+		       "fbt is not available: this kernel has no kprobes (CONFIG_KPROBE_EVENTS)");
+	refuse(script, description->at,
+	       nearest ? script_text(script, "Did you mean '%s'?", nearest) : remedy,
+	       "'%s' does not match any probe", description->text);
+}
+
+static void refuse_static(struct script *script, const struct description *description)
+{
+	const char *provider = description->provider;
+	const struct static_probe *source;
+
+	for (size_t i = 0; (source = static_probe_at(i)); i++) {
+		if (!strcmp(source->provider, provider) &&
+		    field_matches(description->name, source->name) &&
+		    field_matches(description->module, "vmlinux") &&
+		    field_matches(description->function, ""))
+			refuse(script, description->at, "-x zdefs skips what does not exist.",
+			       "%s:::%s is not available: this kernel lacks %s", provider,
+			       source->name,
+			       source->kind == ON_LOCK_WAIT ?
+				       "the tracepoints of locks, which came with Linux 5.19" :
+				       source->source);
+	}
+	refuse(script, description->at,
+	       script_text(
+		       script,
+		       "`ktally -ln %s:::` lists those that Linux has. sdt and fbt reach the rest.",
+		       provider),
+	       "'%s' does not match any probe", description->text);
 }
 
 static void refuse_unmatched(struct script *script, const struct description *description)
 {
-	static const char *const providers[] = { "", "profile", "dtrace", "syscall", "cpc", NULL };
-	static const char *const names[] = { "BEGIN", "END", "profile-997", "tick-1s" };
+	static const char *const names[] = { "BEGIN", "END", "ERROR", "profile-997", "tick-1s" };
 	const char *provider = description->provider, *at = description->at;
 	struct suggestion suggestion = { .word = description->name };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		suggestion_offer(&suggestion, names[i]);
-	if (!text_is_one_of(provider, providers) && !is_of_syscalls(description))
-		refuse(script, at, instead_of(provider), "the %s provider is not supported",
-		       text_starts(provider, "pid") ? "pid" : provider);
-	else if (!strcmp(description->name, "ERROR"))
-		refuse(script, at, "Leave it out: errors are counted and reported at the end.",
-		       "the ERROR probe is not supported");
-	else if (*provider && is_of_syscalls(description) && *description->function &&
-		 !count_calls(description->function))
+	if (!field_is_wildcard(provider) && !is_among(provider, PROVIDERS " lx-syscall"))
+		refuse_provider(script, description);
+	else if (is_among(provider, "fbt sdt"))
+		refuse_site(script, description);
+	else if (is_among(provider, "sched proc io vminfo sysinfo lockstat"))
+		refuse_static(script, description);
+	else if (*provider && describes_syscalls(description))
 		refuse(script, at,
 		       script_text(script, "Did you mean '%s'? -x zdefs skips what does not exist.",
 				   syscall_nearest(description->function)),
@@ -261,55 +250,21 @@ static void refuse_unmatched(struct script *script, const struct description *de
 		       "'%s' does not match any probe", description->text);
 }
 
-size_t description_resolve(struct script *script, const struct description *description,
-			   struct script_clause *clause)
+/* Without a provider, the first that has a match is meant: read:entry is not every function's too. */
+size_t description_resolve(struct script *script, const struct description *description)
 {
-	size_t matches = add_others(script, description, clause);
+	static size_t (*const providers[])(struct script *, const struct description *) = {
+		enable_own,	      list_examples,	  enable_counter,   enable_syscalls,
+		enable_static_probes, enable_tracepoints, enable_functions,
+	};
+	bool wants_all = script->listing && !*description->function && !*description->name &&
+			 !*description->provider;
+	size_t matches = 0;
 
-	if (!matches && is_of_syscalls(description))
-		matches = add_syscalls(script, description, clause);
+	for (size_t i = 0; i < ARRAY_SIZE(providers) && (wants_all || !matches) && !script->error;
+	     i++)
+		matches += providers[i](script, description);
 	if (!matches && !script->settings.zdefs)
 		refuse_unmatched(script, description);
 	return matches;
-}
-
-int call_set_for(struct script *script, const char *at, const char *patterns)
-{
-	AUTO_FREE char *copy = text_copy(patterns);
-	int number;
-
-	vec_for_each(set, &script->call_sets) {
-		if (!strcmp(set->patterns, patterns))
-			return set->number;
-	}
-	number = query_new_syscall_set(script->query);
-	if (number < 0) {
-		refuse(script, at, "Let several clauses share one list, and test probefunc.",
-		       "more than %zu different lists of system calls", script->call_sets.len);
-		return 0;
-	}
-	for (char *rest = copy; rest;) {
-		const char *pattern = strsep(&rest, ",");
-
-		syscall_set_add(script->query->syscall_sets, number, pattern);
-		syscall_set_add(script->query->syscall_sets, KT_SET_OF_WANTED, pattern);
-	}
-	vec_push(&script->call_sets, (struct call_set){ patterns, number });
-	return number;
-}
-
-const char *script_probe_name(const struct script *script, size_t probe)
-{
-	return script->probes[probe].name;
-}
-
-unsigned int script_probe_id(const struct script *script, size_t probe, int64_t syscall)
-{
-	enum event_kind kind = script->probes[probe].kind;
-
-	if (probe_is_syscall(&script->probes[probe]))
-		return FIRST_SYSCALL_ID + 2 * (uint32_t)syscall + (kind == EVENT_SYSCALL_RETURN);
-	if (kind == EVENT_BEGIN || kind == EVENT_END)
-		return kind == EVENT_BEGIN ? 1 : 2;
-	return FIRST_OTHER_ID + probe;
 }

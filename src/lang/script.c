@@ -28,14 +28,12 @@ static void add_source(struct script *script, const struct script_source *given)
 	vec_push(&script->sources, (struct source){ .path = given->path, .text = text });
 }
 
-struct script *script_parse(const struct script_request *request, struct query *query,
-			    bool only_lists)
+static struct script *script_new(const struct script_request *request, struct query *query)
 {
 	struct script *script = NEW(struct script);
 
 	script->request = *request;
 	script->query = query;
-	script->only_lists = only_lists;
 	script->argument_is_used = arena_alloc(&script->arena, request->arguments.len + 1);
 	script->settings = (struct script_settings){
 		.quiet = request->is_quiet,
@@ -48,29 +46,56 @@ struct script *script_parse(const struct script_request *request, struct query *
 		apply_setting(script, NULL, *setting);
 	vec_for_each(source, &request->sources)
 		add_source(script, source);
+	return script;
+}
+
+static struct error *compile(struct script *script)
+{
+	struct query *query = script->query;
+
+	for (size_t i = 0; script->settings.cpp && i < script->sources.len && !script->error; i++)
+		preprocess(script, &script->sources.at[i]);
 	vec_for_each(source, &script->sources)
 		parse_source(script, source);
 	check_arguments_are_used(script);
-	return script;
+	close_lists(script);
+	if (!query->probes.len && !(script->listing && script->settings.zdefs))
+		refuse(script, script->sources.at[0].text,
+		       "A clause is a probe and its actions: profile-997 { @[stack()] = count(); }",
+		       "the program has no probes");
+	query->storage.string_size =
+		script->settings.strsize ?:
+			MIN(MAX(script->longest_literal, DEFAULT_STRING_SIZE), KT_LONGEST_STRING);
+	if (!script->error)
+		check_script(script);
+	if (!script->error)
+		lower_script(script);
+	return TAKE(script->error);
 }
 
 struct error *script_compile(const struct script_request *request, struct query *query,
 			     struct script **result)
 {
-	AUTO(script_guard) struct script *script = script_parse(request, query, false);
+	AUTO(script_guard) struct script *script = script_new(request, query);
 
-	if (!query->probes.len)
-		refuse(script, script->sources.at[0].text,
-		       "A clause is a probe and its actions: profile-997 { @[stack()] = count(); }",
-		       "the program has no probes");
-	if (!script->error)
-		check_script(script);
-	if (!script->error)
-		lower_script(script);
-	if (script->error)
-		return TAKE(script->error);
+	TRY(compile(script));
+	ktypes_free(TAKE(script->ktypes)); /* megabytes that the run has no use for */
 	*result = TAKE(script);
 	return NULL;
+}
+
+struct error *script_list_probes(const struct script_request *request, struct buffer *listing)
+{
+	AUTO(query_release) struct query query = {};
+	AUTO(script_guard) struct script *script = script_new(request, &query);
+
+	script->listing = listing;
+	buffer_printf(listing, "%5s %10s %17s %33s %s\n", "ID", "PROVIDER", "MODULE", "FUNCTION",
+		      "NAME");
+	if (request->sources.len)
+		return compile(script);
+	description_resolve(script, &(struct description){ NULL, "", "", "", "", "" });
+	return TAKE(script->error);
 }
 
 void script_free(struct script *script)
@@ -78,13 +103,22 @@ void script_free(struct script *script)
 	if (!script)
 		return;
 	error_free(script->error);
+	vec_for_each(enabling, &script->enablings)
+		vec_release(&(*enabling)->sites);
+	vec_release(&script->cpp_options);
 	vec_release(&script->sources);
-	vec_release(&script->descriptions);
-	vec_release(&script->clauses);
+	vec_release(&script->enablings);
+	vec_release(&script->sites);
+	hashset_release(&script->site_numbers);
+	vec_release(&script->call_sets);
 	vec_release(&script->variables);
 	vec_release(&script->feeders);
 	vec_release(&script->inlines);
-	vec_release(&script->call_sets);
+	vec_release(&script->typedefs);
+	ktypes_free(script->ktypes);
+	symtab_release(&script->symbols);
+	hashset_release(&script->layout.constants);
+	vec_release(&script->layout.temporaries);
 	arena_release(&script->arena);
 	free(script);
 }
@@ -105,19 +139,54 @@ void script_announce(const struct script *script)
 	}
 }
 
+static void report_faults(const struct script *script, enum kt_fault fault,
+			  const struct fault_count *faults)
+{
+	static const struct {
+		const char *cause, *remedy;
+		bool has_value;
+	} texts[KT_FAULTS] = {
+		[KT_BAD_ADDRESS] = { "invalid address",
+				     ". Test a pointer first, and read a process's memory with copyin() or copyinstr()",
+				     true },
+		[KT_BAD_USER_ADDRESS] = { "invalid user address",
+					  ". A page that the process has not touched yet can be read at the call's return",
+					  true },
+		[KT_BAD_INDEX] = { "index out of bounds", "", true },
+		[KT_DIVISION_BY_ZERO] = { "division by zero", "", false },
+		[KT_NO_SCRATCH] = { "too much for copyin()", ". Raise -x scratchsize", true },
+		[KT_ARRAYS_FULL] = { "no room for another element",
+				     ". Assign 0 to those that are done with, or raise -x dynvarsize",
+				     false },
+		[KT_ARRAYS_BUSY] = { "a probe interrupted a change to an array", "", false },
+		[KT_TOO_MANY_STEPS] = { "a request had too many buffers for one firing", "",
+					false },
+	};
+	AUTO_BUFFER struct buffer place = {};
+
+	if (texts[fault].has_value)
+		buffer_printf(&place, "0x%" PRIx64 " ", faults->last_value);
+	buffer_puts(&place, "at ");
+	format_place(script, ((const struct action *)faults->last->owner)->at, &place);
+	log_say(script->request.log, LOG_WARNING,
+		"%" PRIu64 " error%s: %s, last %s; each ended its clause%s", faults->count,
+		plural(faults->count), texts[fault].cause, place.text, texts[fault].remedy);
+}
+
 void script_report_runtime_errors(const struct script *script, const struct runtime_errors *errors)
 {
 	const struct log *log = script->request.log;
-	AUTO_BUFFER struct buffer place = {};
 
-	if (errors->faults) {
-		const struct action *action = errors->last_faulty->owner;
-
-		format_place(script, action->at, &place);
-		log_say(log, LOG_WARNING,
-			"%" PRIu64 " error%s: division by zero, last at %s; each ended its clause",
-			errors->faults, plural(errors->faults), place.text);
+	for (enum kt_fault fault = 0; fault < KT_FAULTS; fault++) {
+		if (errors->faults[fault].count)
+			report_faults(script, fault, &errors->faults[fault]);
 	}
+	if (errors->missed_returns)
+		log_say(log, LOG_WARNING,
+			"%" PRIu64
+			" return%s missed: the kernel follows only so many calls of a function at once; "
+			"probe one that sleeps less, or narrow the load",
+			errors->missed_returns, plural(errors->missed_returns));
 	if (errors->dropped_records)
 		log_say(log, LOG_WARNING,
 			"%" PRIu64 " drop%s: actions came faster than they could be printed; "

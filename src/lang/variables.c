@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Variables: finding them, and giving them their places in the kernel. */
+/* Variables: finding them, and their assignments. */
 #include "internal.h"
 
 #include <string.h>
+
+#define MOST_THREAD_LOCALS 32
 
 static const struct {
 	const char *prefix, *name;
 	unsigned int slots;
 } scopes[] = {
 	[SCOPE_GLOBAL] = { "", "global", KT_GLOBALS },
-	[SCOPE_THREAD] = { "self->", "self->", KT_THREAD_LOCALS },
-	[SCOPE_CLAUSE] = { "this->", "this->", SCRATCH_LOCAL },
+	[SCOPE_THREAD] = { "self->", "self->", MOST_THREAD_LOCALS },
+	[SCOPE_CLAUSE] = { "this->", "this->", NAMED_LOCALS },
 };
 
 struct variable *variable_find(const struct script *script, enum scope scope, const char *name)
@@ -22,13 +24,6 @@ struct variable *variable_find(const struct script *script, enum scope scope, co
 	return NULL;
 }
 
-static void refuse_too_many(struct script *script, const struct variable *variable)
-{
-	refuse(script, variable->at, "Use one of them again. One that holds execname counts twice.",
-	       "more than %u %s variables", scopes[variable->scope].slots,
-	       scopes[variable->scope].name);
-}
-
 struct variable *variable_add(struct script *script, const char *at, enum scope scope,
 			      const char *name)
 {
@@ -38,55 +33,61 @@ struct variable *variable_add(struct script *script, const char *at, enum scope 
 	if (variable)
 		return variable;
 	variable = ARENA_NEW(&script->arena, struct variable);
-	*variable = (struct variable){ .name = name, .at = at, .scope = scope, .type = INT64 };
+	*variable = (struct variable){ .name = name, .at = at, .scope = scope };
 	vec_for_each(other, &script->variables)
 		others += (*other)->scope == scope;
 	if (others < scopes[scope].slots)
 		vec_push(&script->variables, variable);
 	else
-		refuse_too_many(script, variable);
+		refuse(script, at, "Use one of them again.", "more than %u %s variables",
+		       scopes[scope].slots, scopes[scope].name);
 	return variable;
 }
 
-static void collect(struct script *script, const struct script_clause *clause, struct node *node)
+static void note_assignment(struct script *script, const struct enabling *enabling,
+			    struct node *node)
 {
-	if (node->kind == NODE_ASSIGN && node->operands[0]->kind == NODE_VARIABLE) {
-		const struct node *target = node->operands[0];
-		struct assignment **last =
-			&variable_add(script, target->at, target->scope, target->text)->assignments;
+	const struct node *target = node->operands[0];
+	size_t keys = target->kind == NODE_INDEX ? target->count - 1 : 0;
+	struct variable *variable;
+	struct assignment **last;
 
-		while (*last)
-			last = &(*last)->next;
-		*last = ARENA_NEW(&script->arena, struct assignment);
-		**last = (struct assignment){ .clause = clause, .value = node->operands[1] };
+	target = keys ? target->operands[0] : target;
+	if (target->kind != NODE_VARIABLE)
+		return;
+	if (keys > MAX_ARRAY_KEYS)
+		refuse(script, target->at, "Join some with strjoin().",
+		       "an array has more than %d keys", MAX_ARRAY_KEYS);
+	variable = variable_add(script, target->at, target->scope, target->text);
+	if (!variable->is_declared && !variable->assignments)
+		variable->key_count = keys;
+	for (last = &variable->assignments; *last;)
+		last = &(*last)->next;
+	*last = ARENA_NEW(&script->arena, struct assignment);
+	**last = (struct assignment){ .enabling = enabling, .node = node };
+}
+
+static void collect(struct script *script, const struct enabling *enabling, struct node *node)
+{
+	for (; node; node = node->next) {
+		if (node->kind == NODE_ASSIGN)
+			note_assignment(script, enabling, node);
+		for (size_t i = 0; i < node->count; i++)
+			collect(script, enabling, node->operands[i]);
 	}
-	for (size_t i = 0; i < node->count; i++)
-		collect(script, clause, node->operands[i]);
 }
 
 /* A clause may read a variable that only a later one assigns. */
 void variables_collect(struct script *script)
 {
-	vec_for_each(clause, &script->clauses) {
-		if (clause->predicate)
-			collect(script, clause, clause->predicate);
-		for (struct node *statement = clause->statements; statement;
-		     statement = statement->next)
-			collect(script, clause, statement);
+	vec_for_each(enabling, &script->enablings) {
+		collect(script, *enabling, (*enabling)->predicate);
+		collect(script, *enabling, (*enabling)->statements);
 	}
-}
-
-void variables_place(struct script *script)
-{
-	unsigned int used[ARRAY_SIZE(scopes)] = {};
-
-	vec_for_each(each, &script->variables) {
-		struct variable *variable = *each;
-
-		variable->slot = used[variable->scope];
-		used[variable->scope] += 1 + variable->type.is_task_name;
-		if (used[variable->scope] > scopes[variable->scope].slots)
-			refuse_too_many(script, variable);
+	vec_for_each(variable, &script->variables) {
+		if ((*variable)->key_count && (*variable)->scope == SCOPE_CLAUSE)
+			refuse(script, (*variable)->at, "Make it global, or self->.",
+			       "this->%s cannot be an array", (*variable)->name);
 	}
 }
 

@@ -10,10 +10,21 @@ size_t entry_key_count(const struct table_spec *spec)
 	return spec->schema.count - (spec->measure == MEASURE_HISTOGRAM);
 }
 
-static int by_key(const void *first, const void *second, void *table)
+struct key_order {
+	const struct table *table;
+	size_t first;
+};
+
+static int by_key(const void *first, const void *second, void *context)
 {
-	return table_compare_keys(table, *(const struct row *const *)first,
-				  *(const struct row *const *)second);
+	const struct row *a = *(const struct row *const *)first;
+	const struct row *b = *(const struct row *const *)second;
+	const struct key_order *order = context;
+	const struct table_spec *spec = &order->table->spec;
+
+	for (size_t i = order->first; i && i < entry_key_count(spec); i++)
+		ORDER_BY(cell_compare(key_info(spec->schema.kinds[i])->type, a->key[i], b->key[i]));
+	return table_compare_keys(order->table, a, b);
 }
 
 static int by_rank(const void *first, const void *second)
@@ -21,6 +32,7 @@ static int by_rank(const void *first, const void *second)
 	const struct table_entry *a = first, *b = second;
 
 	ORDER_BY(COMPARE(a->rank, b->rank));
+	ORDER_BY(COMPARE(a->at_zero, b->at_zero));
 	return COMPARE(a->rows, b->rows);
 }
 
@@ -45,11 +57,14 @@ void table_entries(const struct table *table, const struct entry_order *order,
 	if (!entries->rows.len)
 		return;
 	qsort_r(entries->rows.at, entries->rows.len, sizeof(const struct row *), by_key,
-		(void *)table);
+		&(struct key_order){ table, order->first_key });
 	vec_for_each(row, &entries->rows) {
 		if (!entry || memcmp(entry->rows[0]->key, (*row)->key, key_size) != 0)
 			entry = vec_push(&entries->list, (struct table_entry){ .rows = row });
 		entry->count++;
+		if (table->spec.measure == MEASURE_HISTOGRAM &&
+		    !(*row)->key[entry_key_count(&table->spec)].number)
+			entry->at_zero = (*row)->totals.sum;
 		/* It wraps only for buckets and counts that are both near 2^63. */
 		(void)__builtin_add_overflow(entry->rank, rank_of(table, *row), &entry->rank);
 	}
@@ -112,6 +127,8 @@ void table_divide(struct table *table, int64_t divisor)
 	vec_for_each(row, &table->rows) {
 		struct totals *totals = &(*row)->totals;
 
+		if (table->spec.measure == MEASURE_DEVIATION)
+			totals_divide_deviation(totals, divisor);
 		totals->sum = (is_count ? (int64_t)totals->count : totals->sum) / divisor;
 		totals->min /= divisor;
 		totals->max /= divisor;

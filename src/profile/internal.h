@@ -45,4 +45,7 @@ void copier_release(struct copier *copier);
 /* How many of the frames make the first `depth` that are not inlined; or 0 if there are fewer. */
 size_t length_at_depth(struct row_frames frames, size_t depth);
 
+int64_t totals_deviation(const struct totals *totals);
+void totals_divide_deviation(struct totals *totals, int64_t divisor);
+
 #endif

@@ -78,6 +78,7 @@ static const struct key_info keys[KEY_KINDS] = {
 	[KEY_BUCKET] = { "bucket", .type = CELL_NUMBER },
 	[KEY_NUMBER] = { "number", .type = CELL_NUMBER },
 	[KEY_TEXT] = { "text", .type = CELL_TEXT },
+	[KEY_STRING] = { "string", .type = CELL_TEXT },
 };
 /* clang-format on */
 

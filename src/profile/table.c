@@ -30,10 +30,11 @@ const struct loss_info *loss_info(enum loss loss)
 const char *measure_name(enum measure measure)
 {
 	static const char *const names[] = {
-		[MEASURE_SAMPLES] = "samples", [MEASURE_TIME] = "time",
-		[MEASURE_COUNT] = "count",     [MEASURE_SUM] = "sum",
-		[MEASURE_MIN] = "min",	       [MEASURE_MAX] = "max",
-		[MEASURE_AVERAGE] = "avg",     [MEASURE_HISTOGRAM] = "histogram",
+		[MEASURE_SAMPLES] = "samples",	[MEASURE_TIME] = "time",
+		[MEASURE_COUNT] = "count",	[MEASURE_SUM] = "sum",
+		[MEASURE_MIN] = "min",		[MEASURE_MAX] = "max",
+		[MEASURE_AVERAGE] = "avg",	[MEASURE_HISTOGRAM] = "histogram",
+		[MEASURE_DEVIATION] = "stddev",
 	};
 
 	return measure < ARRAY_SIZE(names) ? names[measure] : NULL;
@@ -62,7 +63,8 @@ const char *role_name(enum table_role role)
 
 bool measure_adds_up(enum measure measure)
 {
-	return measure != MEASURE_MIN && measure != MEASURE_MAX && measure != MEASURE_AVERAGE;
+	return measure != MEASURE_MIN && measure != MEASURE_MAX && measure != MEASURE_AVERAGE &&
+	       measure != MEASURE_DEVIATION;
 }
 
 const char *spec_title(const struct table_spec *spec)
@@ -105,6 +107,8 @@ int64_t totals_value(const struct totals *totals, enum measure measure)
 		return totals->min;
 	case MEASURE_MAX:
 		return totals->max;
+	case MEASURE_DEVIATION:
+		return totals_deviation(totals);
 	case MEASURE_AVERAGE:
 		return (int64_t)totals->count > 0 ? totals->sum / (int64_t)totals->count : 0;
 	default:

@@ -10,7 +10,7 @@ void query_release(struct query *query)
 	vec_release(&query->probes);
 	vec_release(&query->clauses);
 	vec_release(&query->aggregations);
-	vec_release(&query->texts);
+	buffer_release(&query->storage.memory);
 	vec_release(&query->target.pids);
 	vec_release(&query->target.tids);
 	vec_release(&query->target.cpus);
@@ -41,31 +41,31 @@ key_set query_keys(const struct query *query)
 	return keys;
 }
 
-static const struct expr *keep(struct query *query, struct expr expr)
+const struct expr *expr_new(struct query *query, struct expr expr)
 {
 	return arena_copy(&query->arena, &expr, sizeof(expr));
 }
 
 const struct expr *expr_leaf(struct query *query, enum kt_op op, int64_t value)
 {
-	return keep(query, (struct expr){ .op = op, .value = value });
+	return expr_new(query, (struct expr){ .op = op, .value = value });
 }
 
 const struct expr *expr_unary(struct query *query, enum kt_op op, int64_t value,
 			      const struct expr *a)
 {
-	return keep(query, (struct expr){ .op = op, .value = value, .operands = { a } });
+	return expr_new(query, (struct expr){ .op = op, .value = value, .operands = { a } });
 }
 
 const struct expr *expr_binary(struct query *query, enum kt_op op, const struct expr *a,
 			       const struct expr *b)
 {
-	return keep(query, (struct expr){ .op = op, .operands = { a, b } });
+	return expr_new(query, (struct expr){ .op = op, .operands = { a, b } });
 }
 
 const struct expr *expr_choose(struct query *query, const struct expr *condition,
 			       const struct expr *then, const struct expr *otherwise)
 {
-	return keep(query, (struct expr){ .op = KT_OP_CHOOSE,
-					  .operands = { condition, then, otherwise } });
+	return expr_new(query, (struct expr){ .op = KT_OP_CHOOSE,
+					      .operands = { condition, then, otherwise } });
 }

@@ -56,25 +56,51 @@ static void add_dump(struct buffer *text, const char *bytes)
 	}
 }
 
+/* Escapes all that a terminal might obey, but for line feeds and tabs. */
+static void add_lines(struct buffer *text, const char *lines)
+{
+	while (*lines) {
+		size_t length = strcspn(lines, "\n\t"), blanks = strspn(lines + length, "\n\t");
+		AUTO_FREE char *part = text_copy_part(lines, length);
+
+		buffer_add_printable(text, part);
+		buffer_add(text, lines + length, blanks);
+		lines += length + blanks;
+	}
+}
+
+void dtrace_add_text(struct buffer *text, enum key_kind kind, union cell cell)
+{
+	if ((kind == KEY_TEXT || kind == KEY_STRING) && cell.text)
+		add_lines(text, cell.text);
+	else
+		format_full_cell(text, kind, cell);
+}
+
 void dtrace_add_key(struct buffer *text, enum key_kind kind, unsigned int size, union cell cell,
 		    const struct dtrace_layout *layout)
 {
 	static const int widths[] = { [1] = 3, [2] = 5, [4] = 8, [8] = 16 };
 	enum cell_type type = key_info(kind)->type;
 	AUTO_BUFFER struct buffer name = {};
+	AUTO_BUFFER struct buffer lines = {};
 
 	if (type == CELL_STACK) {
 		dtrace_add_stack(text, cell.stack, layout);
-	} else if (type == CELL_NUMBER) {
+		return;
+	}
+	if (type == CELL_NUMBER) {
 		/* The numbers that flags can ask for are all ids of 32 bits. */
 		buffer_printf(text, " %*" PRId64, widths[size ? MIN(size, 8) : 4], cell.number);
-	} else {
-		format_full_cell(&name, kind, cell);
-		if (type == CELL_TEXT && cell.text && strcmp(cell.text, buffer_text(&name)) != 0)
-			add_dump(text, cell.text);
-		else
-			buffer_printf(text, "  %-*s", TEXT_WIDTH, buffer_text(&name));
+		return;
 	}
+	dtrace_add_text(&name, kind, cell);
+	if (type == CELL_TEXT && cell.text)
+		add_lines(&lines, cell.text);
+	if (lines.len && strcmp(cell.text, lines.text) != 0)
+		add_dump(text, cell.text);
+	else
+		buffer_printf(text, "  %-*s", TEXT_WIDTH, buffer_text(&name));
 }
 
 static void add_label(struct buffer *text, const char *label)

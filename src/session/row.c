@@ -15,16 +15,26 @@ static const struct frame *frame_from_address(const struct sample *sample, enum 
 	return symbolizer_kernel_frame(session->symbolizer, address, is_return, sample->raw->when);
 }
 
+static struct frame frame_of(const struct sample *sample, size_t position)
+{
+	const struct key_source *source = &sample->raw->statement->keys[position];
+	enum key_kind kind = sample->raw->statement->schema.kinds[position];
+	const uint64_t *word = sample->raw->words[position];
+	const struct stack *stack;
+
+	if (word)
+		return *frame_from_address(sample, kind, *word, source->is_return_address);
+	if (!source->is_user_caller)
+		return frame_for_key((struct row_frames){ sample->frames, sample->depth },
+				     sample_role(sample), kind, sample->is_cut);
+	stack = sample_stack(sample, KEY_USTACK, source->depth);
+	return stack->depth > 1 ? *stack->frames[1] : *sample_marker(sample, "0x0");
+}
+
 static const struct frame *frame_cell(const struct sample *sample, size_t position)
 {
-	const struct statement *statement = sample->raw->statement;
-	enum key_kind kind = statement->schema.kinds[position];
-	const uint64_t *word = sample->raw->words[position];
-	struct frame frame =
-		word ? *frame_from_address(sample, kind, *word,
-					   statement->keys[position].is_return_address) :
-		       frame_for_key((struct row_frames){ sample->frames, sample->depth },
-				     sample_role(sample), kind, sample->is_cut);
+	enum key_kind kind = sample->raw->statement->schema.kinds[position];
+	struct frame frame = frame_of(sample, position);
 
 	/* An address that was asked for is shown as it is, and not from a start that has no name. */
 	if (key_info(kind)->traits & TRAIT_ADDRESS && !frame.function) {
@@ -87,11 +97,13 @@ static void add_to_mode(struct modes *modes, const struct raw_row *raw, bool is_
 }
 
 /* The kernel adds up every call's result, which only for some is a number of bytes. */
-static struct totals totals_of(const struct raw_row *raw)
+static struct totals totals_of(const struct raw_row *raw, const struct table_spec *spec)
 {
 	int call = schema_find(&raw->statement->schema, KEY_SYSCALL);
 	struct totals totals = raw->totals;
 
+	if (spec->role == ROLE_AGGREGATION)
+		return totals;
 	if (totals.fourth_sum < 0 ||
 	    (totals.fourth_sum && !syscall_moves_data(syscall_name((int64_t)*raw->words[call]))))
 		totals.fourth_sum = 0;
@@ -103,7 +115,7 @@ void session_add_row(void *context, const struct raw_row *raw)
 	struct sample sample = sample_of(context, raw);
 	struct table *table = sample.session->profile->tables.at[raw->statement->aggregation];
 	bool is_idle = raw->is_idle_task && sample_context(&sample) == CONTEXT_IDLE;
-	struct totals totals = totals_of(raw);
+	struct totals totals = totals_of(raw, &table->spec);
 	union cell key[MAX_KEYS];
 
 	/* A call's waits are where it slept. It can be preempted anywhere. */

@@ -106,6 +106,7 @@ const char *sample_text(const struct sample *sample, enum key_kind kind, const u
 			struct buffer *scratch)
 {
 	struct session *session = sample->session;
+	const struct buffer *constants = &session->query->storage.memory;
 
 	if (kind == KEY_FILE && is_in_unknown_file(sample, *words))
 		return MARKER_UNKNOWN;
@@ -124,7 +125,9 @@ const char *sample_text(const struct sample *sample, enum key_kind kind, const u
 	case KEY_CGROUP:
 		return cgroup_name(&session->cgroups, *words);
 	case KEY_TEXT:
-		return *words < session->query->texts.len ? session->query->texts.at[*words] : NULL;
+		return *words < constants->len ? constants->text + *words : NULL;
+	case KEY_STRING:
+		return (const char *)words;
 	case KEY_FILE:
 		return collector_text(session->collector, *words) ?: MARKER_OTHER;
 	case KEY_SIDE:

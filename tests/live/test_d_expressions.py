@@ -14,8 +14,10 @@ PRECEDENCE = {sign: level for level, signs in enumerate(LEVELS, 1) for sign in s
 TIGHTEST = len(LEVELS) + 1
 TYPES = {"char": (8, True), "uint8_t": (8, False), "short": (16, True), "int": (32, True),
          "unsigned int": (32, False), "int64_t": (64, True), "uint64_t": (64, False)}
+RANKS = ["int", "unsigned int", "int64_t", "uint64_t"]
 VARIABLES = {"a": "int64_t", "b": "int64_t", "u": "uint64_t", "n": "int", "self->s": "int64_t",
-             "self->h": "short", "this->t": "uint64_t", "this->c": "uint8_t"}
+             "self->h": "short", "w": "unsigned int",
+             "this->t": "uint64_t", "this->c": "uint8_t"}
 PLAIN = {"+": operator.add, "-": operator.sub, "*": operator.mul, "&": operator.and_,
          "|": operator.or_, "^": operator.xor}
 TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le,
@@ -27,25 +29,35 @@ def wrap(value, bits=64, signed=True):
     return value - (1 << bits) if signed and value >> (bits - 1) else value
 
 
+def converted(value, name):
+    """C leaves the overflow of an int undefined. Here it goes on to 64 bits."""
+    return wrap(value) if name == "int" else wrap(value, *TYPES[name])
+
+
+def common(*terms):
+    return max((each.type for each in terms), key=RANKS.index)
+
+
 @dataclass
 class Term:
     """Its value is None if evaluating it divides by zero."""
 
     text: str
     value: int | None
-    is_unsigned: bool = False
+    type: str = "int"
     precedence: int = TIGHTEST
 
     def __post_init__(self):
         if self.value is not None:
-            self.value = wrap(int(self.value), signed=not self.is_unsigned)
+            self.value = converted(int(self.value), self.type)
 
     def within(self, precedence):
         return self.text if self.precedence >= precedence else f"({self.text})"
 
 
 def typed(text, value, name):
-    return Term(text, None if value is None else wrap(value, *TYPES[name]), name == "uint64_t")
+    return Term(text, None if value is None else wrap(value, *TYPES[name]),
+                name if name in RANKS else "int")
 
 
 def calculate(sign, a, b):
@@ -61,7 +73,7 @@ def calculate(sign, a, b):
 
 def binary(sign, a, b):
     level = PRECEDENCE[sign]
-    unsigned = a.is_unsigned or (b.is_unsigned and sign not in ("<<", ">>"))
+    name = a.type if sign in ("<<", ">>") else common(a, b)
     if a.value is not None and sign in ("&&", "||") and bool(a.value) == (sign == "||"):
         value = sign == "||"
     elif a.value is None or b.value is None:
@@ -69,9 +81,12 @@ def binary(sign, a, b):
     elif sign in ("&&", "||"):
         value = bool(b.value)
     else:
-        value = calculate(sign, *(wrap(each.value, signed=not unsigned) for each in (a, b)))
-    return Term(f"{a.within(level)} {sign} {b.within(level + 1)}", value,
-                unsigned and sign not in (*TESTS, "&&", "||"), level)
+        value = calculate(sign, *(each.value if sign == "^^" else converted(each.value, name)
+                                  for each in (a, b)))
+    # A division of one constant by another that is 0 would be refused.
+    right = f"({b.within(TIGHTEST)} + zero)" if sign in "/%" else b.within(level + 1)
+    return Term(f"{a.within(level)} {sign} {right}", value,
+                "int" if sign in (*TESTS, "&&", "||") else name, level)
 
 
 def number(rng):
@@ -85,19 +100,20 @@ def term(rng, values, depth):
         return typed(name, values[name], VARIABLES[name])
     if kind < 0.05:
         value = number(rng)
-        return Term(rng.choice([str(value), hex(value), f"0{value:o}"]), value, value >= 1 << 63)
+        name = "int" if value < 1 << 31 else "int64_t" if value < 1 << 63 else "uint64_t"
+        return Term(rng.choice([str(value), hex(value), f"0{value:o}"]), value, name)
     a, b, c = (term(rng, values, depth - 1) for _ in range(3))
     if kind < 0.2:
         sign, act = rng.choice([("-", operator.neg), ("~", operator.inv), ("!", operator.not_)])
         return Term(f"{sign} {a.within(TIGHTEST)}", None if a.value is None else act(a.value),
-                    a.is_unsigned and sign != "!")
+                    "int" if sign == "!" else a.type)
     if kind < 0.3:
         name = rng.choice(list(TYPES))
         return typed(f"({name}) {a.within(TIGHTEST)}", a.value, name)
     if kind < 0.38:
         return Term(f"{a.within(1)} ? {b.text} : {c.text}",
                     None if a.value is None else (b if a.value else c).value,
-                    b.is_unsigned or c.is_unsigned, 0)
+                    common(b, c), 0)
     return binary(rng.choice(list(PRECEDENCE)), a, b)
 
 
@@ -108,7 +124,7 @@ def program(rng):
              for name, type in VARIABLES.items()]
     lines += [f"BEGIN {{ {name} = {value}; }}" for name, value in values.items()]
     lines += [f'BEGIN {{ printf("{i} %d\\n", {each.text}); }}' for i, each in enumerate(terms)]
-    return "\n".join([*lines, "BEGIN { exit(0); }"]), terms
+    return "\n".join(["char zero;", *lines, "BEGIN { exit(0); }"]), terms
 
 
 @pytest.mark.only("host", "5.10", "6.12", "arm64")
@@ -122,7 +138,6 @@ def test_the_kernel_agrees_with_the_reference_evaluator(machine):
 
         printed = dict(line.split() for line in result.stdout.splitlines() if line)
         for i, each in enumerate(terms):
-            assert printed.get(str(i)) == (each.value if each.value is None
-                                           else str(wrap(each.value))), text
+            assert printed.get(str(i)) == (None if each.value is None else str(each.value)), text
         faults = re.search(r"(\d+) errors?: division by zero", result.stderr)
         assert int(faults[1] if faults else 0) == sum(each.value is None for each in terms)

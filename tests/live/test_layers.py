@@ -7,9 +7,9 @@ import pytest
 from harness import paths
 
 ROOT = paths.TESTS.parent
-LIBRARIES = {"bpf/": "collect", "ktally.skel.h": "collect", "perfmon/": "event",
-             "elfutils/": "debuginfo", "gelf.h": "debuginfo", "libelf.h": "debuginfo",
-             "capstone": "annotate", "curses.h": "top"}
+LIBRARIES = {"bpf/bpf.h": "collect", "bpf/": "collect ktype", "ktally.skel.h": "collect",
+             "perfmon/": "event", "elfutils/": "debuginfo", "gelf.h": "debuginfo",
+             "libelf.h": "debuginfo", "capstone": "annotate", "curses.h": "top"}
 # The table of commands names their functions, which read that table for suggestions.
 CIRCULAR = {"cli"}
 
@@ -47,10 +47,11 @@ def test_each_module_includes_just_what_the_table_says_and_only_from_above(host)
         assert not [header for header in found if "../" in header], name
 
 
-def test_each_library_has_one_user(host):
+def test_each_library_has_only_its_own_users(host):
     for name, (headers, _) in documented_modules().items():
         for header in includes(name, headers):
-            assert {user for part, user in LIBRARIES.items() if part in header} <= {name}, header
+            assert all(name in users.split() for part, users in LIBRARIES.items()
+                       if part in header), header
 
 
 @pytest.mark.parametrize("module", sorted(set(documented_modules()) - CIRCULAR))

@@ -108,6 +108,50 @@ TEST(mistakes_are_named)
 		{ "cpc:::cycles", "EVENT-MODE-COUNT" },
 		{ "cpc:::PAPI_tlb_dn-all-5", "Did you mean PAPI_tlb_dm?" },
 		{ "cpc:::page_faults-all-0x1-5", "takes no mask" },
+		{ "BEGIN { x = 7 / (3 - 3); }", "divides by zero" },
+		{ "BEGIN { x = 7 % 0; }", "divides by zero" },
+		{ "BEGIN { printf(\"\"); }", "format is empty" },
+		{ "BEGIN { @a = count(); @b[1] = count(); printa(@a, @b); }", "same types" },
+		{ "BEGIN { ustack(1, -1); }", "between 0 and" },
+		{ "END { took = timestamp - start; } BEGIN { start = timestamp; }", "BEGIN first" },
+		{ "#pragma D error wrong kernel\nBEGIN", "says: wrong kernel" },
+		{ "#pragma D depends_on library io.d\nBEGIN", "only a library" },
+		{ "#pragma D attributes Stable\nBEGIN", "attributes and a name" },
+		{ "#pragma D option bufsize=0\nBEGIN", "at least 64" },
+		{ "#pragma D option strsize=1\nBEGIN", "at least 2" },
+		{ "#pragma D option strsize=-4\nBEGIN", "not a size" },
+		{ "#pragma D option dynvarsize=8\nBEGIN { a[1] = 1; }", "more than dynvarsize" },
+		{ "#pragma D option define=X\nBEGIN", "on the command line" },
+		{ "#define N 1\nBEGIN", "-x cpp" },
+		{ "BEGIN { x = (long short)1; }", "make no type" },
+		{ "BEGIN { x = (char int)1; }", "make no type" },
+		{ "BEGIN { a[1] = 1; a[\"x\"] = 2; }", "one side is an integer and the other a string" },
+		{ "BEGIN { a[1] = 1; a[1, 2] = 2; }", "1 key elsewhere" },
+		{ "BEGIN { a[1] = 1; trace(a); }", "a is an array" },
+		{ "BEGIN { a = 1; a[1] = 1; }", "cannot have a key" },
+		{ "BEGIN { this->a[1] = 1; }", "cannot be an array" },
+		{ "BEGIN { x = (int *)8; x = 1; }", "Cast one" },
+		{ "BEGIN { trace(*pid); }", "points at nothing" },
+		{ "BEGIN { trace(*copyin(arg0, 4)); }", "Cast it first" },
+		{ "BEGIN { copyin(arg0, 5000); }", "at most 4096 bytes" },
+		{ "BEGIN { x = 1; trace(&x); }", "no address" },
+		{ "BEGIN { *(int *)arg0 = 1; }", "only reads" },
+		{ "BEGIN { trace(strlen(arg0)); }", "copyinstr()" },
+		{ "BEGIN { trace(execname[300]); }", "only 256 elements" },
+		{ "BEGIN { trace(sizeof(void)); }", "no size" },
+		{ "BEGIN { trace(str(arg0)); }", "Did you mean copyinstr()?" },
+		{ "BEGIN { trace(__task()); }", "unknown function" },
+		{ "BEGIN { trace(curpsinfo->pr_pdi); }", "Did you mean 'pr_pid'?" },
+		{ "BEGIN { trace(curpsinfo.pr_pid); }", "Write ->" },
+		{ "BEGIN { @[curpsinfo] = count(); }", "no value of its own" },
+		{ "BEGIN { trace(curthread); }", "CONFIG_DEBUG_INFO_BTF" },
+		{ "BEGIN { trace(args[0]); }", "has no args[0]" },
+		{ "BEGIN { else { } }", "right after" },
+		{ "BEGIN { @ = llquantize(1, 10, 0, 3, 15); }", "divide the powers of 10" },
+		{ "BEGIN { @ = llquantize(1, 10, 0, 19, 10); }", "beyond 63 bits" },
+		{ "enum { A, B, A }; BEGIN", "defined twice" },
+		{ "fbt::vfs_read:entry", "no kprobes" },
+		{ "proc:::born", "ktally -ln proc:::" },
 		{ "#pragma D option quite\nBEGIN", "Did you mean 'quiet'?" },
 	};
 	/* clang-format on */
@@ -120,18 +164,19 @@ TEST(valid_d_that_is_out_of_scope_is_refused_by_name_with_what_works)
 {
 	/* clang-format off */
 	static const char *const cases[][3] = {
-		{ "fbt::vfs_read:entry { trace(args[0]); }", "fbt provider", "kprobe:FUNCTION" },
 		{ "pid$target:::entry", "pid provider", "ustack()" },
-		{ "sdt:::tlb_flush", "sdt provider", "TRACEPOINT" },
-		{ "sched:::off-cpu", "sched provider", "-e off-cpu" },
+		{ "python42:::function-entry", "USDT probes", "ustack()" },
+		{ "tcp:::send", "tcp provider", "sdt" },
 		{ "BEGIN { system(\"ls\"); }", "system() is not supported", "printf()" },
-		{ "BEGIN { trace(copyinstr(arg0)); }", "copyinstr()", "ustack()" },
-		{ "BEGIN { trace(`jiffies); }", "kernel variables", "func(arg0)" },
-		{ "BEGIN { start[pid] = 1; }", "associative arrays", "self->" },
-		{ "BEGIN { if (pid) exit(0); }", "if is not supported", "predicate" },
-		{ "BEGIN { @ = stddev(1); }", "stddev()", "quantize()" },
-		{ "BEGIN { x = *(int *)arg0; }", "pointers", "address" },
-		{ "#define N 1\nBEGIN", "preprocessor", "inline" },
+		{ "BEGIN { self->s = speculation(); }", "speculative", "self->" },
+		{ "translator psinfo_t < int T > { }; BEGIN", "no translators", "curpsinfo" },
+		{ "double d; BEGIN", "floating point", "Scale it" },
+		{ "BEGIN { trace(`jiffies); }", "kernel variables", "curthread" },
+		{ "BEGIN { trace((vnode_t *)arg0); }", "Solaris's own", "struct file" },
+		{ "BEGIN { trace(zonename); }", "Solaris's own", "--cgroup" },
+		{ "struct point { int x; }; BEGIN", "own struct", "variable for each" },
+		{ "int row[5]; BEGIN", "fixed size", "counts[int]" },
+		{ "BEGIN { p = alloca(8); }", "alloca()", "copyin()" },
 		{ "#pragma D option destructive\nBEGIN", "destructive", "Leave it out" },
 	};
 	/* clang-format on */
@@ -156,11 +201,14 @@ TEST(a_program_at_a_limit_compiles_and_one_past_it_is_refused)
 		{ "", "syscall::%d:entry {}", "", 30, "30 different lists" },
 		{ "BEGIN {", "@a%d = count();", "}", 32, "32 aggregations" },
 		{ "BEGIN { @[0", ", %d", "] = quantize(1); }", 14, "15 keys" },
-		{ "BEGIN {", "g%d = 1;", "}", 32, "32 global" },
-		{ "BEGIN {", "self->v%d = execname;", "}", 4, "8 self->" },
-		{ "BEGIN {", "this->v%d = 1;", "}", 15, "15 this->" },
+		{ "", "int g%d;", "BEGIN", 128, "128 global" },
+		{ "BEGIN {", "self->v%d = execname;", "}", 32, "32 self->" },
+		{ "BEGIN {", "this->v%d = 1;", "}", 32, "32 this->" },
+		{ "BEGIN { a[0", ", %d", "] = 1; }", 7, "8 keys" },
+		{ "BEGIN {", "if (pid) ", "; }", 64, "nested more than 64" },
 		{ "BEGIN /", "!", "pid/", 64, "nested more than 64" },
-		{ "BEGIN {", "x = pid+pid+pid+pid+pid+pid+pid+pid;", "}", 64, "1024 operations" },
+		{ "BEGIN {", "x = pid+pid+pid+pid+pid+pid+pid+pid+pid+pid+pid+pid+pid+pid+pid+pid;", "}",
+		  64, "2048 operations" },
 		{ "BEGIN", " ", "", LONGEST_SCRIPT - 5, "longer than the limit" },
 	};
 	/* clang-format on */
@@ -176,21 +224,18 @@ TEST(a_program_at_a_limit_compiles_and_one_past_it_is_refused)
 TEST(deep_or_explosive_programs_are_refused_at_once)
 {
 	AUTO_BUFFER struct buffer doubling = {};
-	AUTO_BUFFER struct buffer choices = {};
 
 	assert_failure(compile_repeated("BEGIN /", "(", 100000, ""), "nested");
 	assert_failure(compile_repeated("BEGIN /", "x=", 50000, ""), "nested");
 	assert_failure(compile_repeated("BEGIN /", "1+", 50000, "1/"), "nested");
 	buffer_puts(&doubling, "inline int a0 = pid;");
-	for (int i = 1; i < 30; i++)
+	for (int i = 1; i < 30; i++) {
 		buffer_printf(&doubling, "inline int a%d = a%d + a%d;", i, i - 1, i - 1);
+		if (i == 8)
+			assert_failure(compile_repeated(doubling.text, "", 0, "BEGIN /a8/"),
+				       "256 operations");
+	}
 	assert_failure(compile(doubling.text), "20000 operators");
-
-	buffer_puts(&choices, "pid");
-	for (int i = 0; i < 28; i++)
-		buffer_puts(&choices, " ? execname : \"a\") < \"b\"");
-	buffer_putc(&choices, '/');
-	assert_failure(compile_repeated("BEGIN /", "(", 28, choices.text), "256 operations");
 }
 
 TEST(files_as_editors_save_them_compile)
@@ -262,6 +307,8 @@ TEST(a_damaged_program_compiles_or_is_refused_with_its_place)
 		"syscall::read*:entry, BEGIN /execname != \"a\\n\" && !self->d/ { s = pid ? execname : "
 		"\"x\"; self->f = probefunc; this->x = (char)arg0 << 2; n++; @a[s, stack(N)] = "
 		"lquantize(n, 0, N, 2); @b[func(arg0), -n] = max(~n); trace(self->f == NULL); }\n"
+		"typedef long t; enum { A, B }; t m[string]; ERROR { if (arg4 == B) m[s]++; else "
+		"self->w[*(t *)copyin(arg1, 8)] = strstr(basename(copyinstr(arg0)), \"a\"); }\n"
 		"tick-1s /n / 2 >= 'a'/ { printf(\"%-*s %a %k\", 3, $$2, caller, ustack()); "
 		"printa(\"%a %d %@d\", @b, @b); trunc(@a, 1); normalize(@b, n); exit(ENOENT) }";
 	size_t compiled = 0;

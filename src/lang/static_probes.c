@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* Enables the probes of providers.c on the hooks that this kernel has for them. */
+#include "internal.h"
+
+#include <string.h>
+
+static int probe_on_tracepoint(struct script *script, const char *at, const char *name)
+{
+	int probe = probe_find(script, name);
+	struct event *event;
+	struct ktype unused;
+
+	if (probe >= 0 || !kernel_type_find(script, at, "vmlinux", SPACE_TRACEPOINT, name, &unused))
+		return probe;
+	event = event_new(EVENT_TRACEPOINT, name);
+	vec_push(&event->targets, text_copy(name));
+	return probe_add(script, at, name, event);
+}
+
+static int probe_on_event(struct script *script, const char *at, const char *name)
+{
+	int probe = probe_find(script, name);
+	struct event *event;
+
+	if (probe >= 0 || refuse_for(script, at, event_parse(script->request.root, name, &event)))
+		return probe;
+	return probe_add(script, at, name, event);
+}
+
+/* Returns -1 if this kernel lacks it. */
+static int probe_on(struct script *script, const char *at, const struct static_probe *source)
+{
+	struct ktype unused;
+
+	switch (source->kind) {
+	case ON_TRACEPOINT:
+		return probe_on_tracepoint(script, at, source->source);
+	case ON_FUNCTION:
+		return probe_on_functions(script, at, source->source);
+	case ON_CALL:
+		return probe_of_kind(script, at, "entry", EVENT_SYSCALL_ENTRY);
+	case ON_RETURN:
+		return probe_of_kind(script, at, "return", EVENT_SYSCALL_RETURN);
+	case ON_LOCK_WAIT:
+		if (!kernel_type_find(script, at, "vmlinux", SPACE_TRACEPOINT, "contention_end",
+				      &unused))
+			return -1;
+		break;
+	case ON_EVENT:
+		break;
+	}
+	return probe_on_event(script, at, source->source);
+}
+
+static struct node *define(struct script *script, const char *at, const char *text)
+{
+	struct node *owner = node_new(script, (struct node){ .start = at, .end = at }, NULL);
+
+	return text ? parse_definition(script, text, owner) : NULL;
+}
+
+static bool is_enabled(const struct script *script, const struct static_probe *source)
+{
+	vec_for_each(enabling, &script->enablings) {
+		if ((*enabling)->source == source)
+			return true;
+	}
+	return false;
+}
+
+static struct enabling *enable_source(struct script *script, const char *at,
+				      const struct static_probe *source)
+{
+	struct enabling like = { .provider = source->provider,
+				 .name = source->name,
+				 .source = source };
+	int probe = probe_on(script, at, source);
+
+	if (source->first && !is_enabled(script, source)) {
+		like.statements = define(script, at, source->first);
+		enable(script, at, probe, like);
+		like.statements = NULL;
+	}
+	if (source->kind == ON_CALL || source->kind == ON_RETURN)
+		like.calls = source->source;
+	like.condition = define(script, at, source->condition);
+	return enable(script, at, probe, like);
+}
+
+size_t enable_static_probes(struct script *script, const struct description *description)
+{
+	const struct static_probe *source;
+	const char *latest = ""; /* the name of the last that was enabled */
+	size_t matches = 0;
+
+	if (!field_matches(description->module, "vmlinux") ||
+	    !field_matches(description->function, ""))
+		return 0;
+	for (size_t i = 0; (source = static_probe_at(i)); i++) {
+		bool is_new = strcmp(source->name, latest);
+		const struct enabling *enabling;
+
+		if (!field_matches(description->provider, source->provider) ||
+		    !field_matches(description->name, source->name) ||
+		    (source->is_fallback && !is_new))
+			continue;
+		enabling = enable_source(script, description->at, source);
+		if (!enabling || !is_new)
+			continue;
+		list_probe(script, enabling_first_id(enabling), source->provider,
+			   (struct site){ "", "", source->name });
+		latest = source->name;
+		matches++;
+	}
+	return matches;
+}
+
+void close_lists(struct script *script)
+{
+	for (size_t i = 0, count = script->enablings.len; i < count && !script->error; i++) {
+		struct enabling last = *script->enablings.at[i];
+		struct node *next;
+
+		/* The first clause of such a probe is its own, and so has no condition. */
+		if (!last.source || !last.source->next || last.condition)
+			continue;
+		next = define(script, last.at, last.source->next);
+		last.statements = node_new(
+			script, (struct node){ .kind = NODE_AGAIN, .start = last.at, .count = 1 },
+			&next);
+		enable(script, last.at, (int)last.probe, last);
+	}
+}
