@@ -117,7 +117,7 @@ fresh:
 
 # Benchmarks
 
-BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,floor maze getppid_loop tracefs_shim.so)
+BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,floor maze getppid_loop firings tracefs_shim.so)
 
 # make bench ONLY="answer lines" runs those alone.
 bench:
@@ -127,7 +127,7 @@ bench:
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally)
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/page.py $(BUILD)/ktally)
 
-$(BUILD)/bench/maze $(BUILD)/bench/getppid_loop: $(BUILD)/%: tests/%.c
+$(BUILD)/bench/maze $(BUILD)/bench/getppid_loop $(BUILD)/bench/firings: $(BUILD)/%: tests/%.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -O0 -fno-omit-frame-pointer $(LDFLAGS) -o $@ $<
 

@@ -244,7 +244,8 @@ static Capture__Table *encode_table(struct arena *arena, const struct table *tab
 				    &message);
 	}
 	encode_totals(arena, table, &message);
-	if ((table->spec.role == ROLE_CALL_TIMES || table->spec.role == ROLE_CALL_COUNTS) &&
+	if ((table->spec.role == ROLE_CALL_TIMES || table->spec.role == ROLE_CALL_COUNTS ||
+	     table->spec.measure == MEASURE_DEVIATION) &&
 	    !table->accounts.narrow_rows)
 		encode_wide_totals(arena, table, &message);
 	return MESSAGE_IN(arena, message);

@@ -286,6 +286,8 @@ const struct expr *lower_is_enabled(struct lowering *lowering)
 	if (enabling->calls)
 		return expr_leaf(lowering->query, KT_OP_IN_SYSCALL_SET,
 				 call_set_for(lowering->script, enabling->at, enabling->calls));
-	lowering->query->narrows_syscalls &= !enabling_is_syscall(enabling);
+	/* A query that is narrowed would also leave out the waits of other calls. */
+	lowering->query->narrows_syscalls &=
+		!enabling_is_syscall(enabling) && enabling->kind != EVENT_LOCK_WAIT;
 	return NULL;
 }

@@ -197,6 +197,16 @@ static void refuse_site(struct script *script, const struct description *descrip
 	       "'%s' does not match any probe", description->text);
 }
 
+static const char *what_is_lacking(const struct static_probe *source,
+				   const struct static_probe *next)
+{
+	if (source->kind == ON_LOCK_WAIT)
+		return "the tracepoints of locks, which came with Linux 5.19";
+	return next && next->is_fallback ?
+		       "both kprobes and the tracepoint that came with Linux 6.16" :
+		       source->source;
+}
+
 static void refuse_static(struct script *script, const struct description *description)
 {
 	const char *provider = description->provider;
@@ -209,10 +219,7 @@ static void refuse_static(struct script *script, const struct description *descr
 		    field_matches(description->function, ""))
 			refuse(script, description->at, "-x zdefs skips what does not exist.",
 			       "%s:::%s is not available: this kernel lacks %s", provider,
-			       source->name,
-			       source->kind == ON_LOCK_WAIT ?
-				       "the tracepoints of locks, which came with Linux 5.19" :
-				       source->source);
+			       source->name, what_is_lacking(source, static_probe_at(i + 1)));
 	}
 	refuse(script, description->at,
 	       script_text(

@@ -13,6 +13,7 @@
 /* The arguments of sched_switch are whether it is a preemption, and the two tasks. */
 #define STAYS_RUNNABLE "($0 || !" STATE("$1") ")"
 #define IS_LEADER(task) task "->pid == " task "->tgid"
+#define WHY_EXITED "curthread->exit_code & 0x80 ? 3 : curthread->exit_code & 0x7f ? 2 : 1"
 #define EXECS "execve,execveat"
 #define FORKS "fork,vfork,clone,clone3"
 #define READS "read,readv,pread64,preadv,preadv2"
@@ -59,8 +60,9 @@ static const struct static_probe probes[] = {
 	{ "proc", "exec", ON_CALL, "execveat", .arguments = { "copyinstr($1)" } },
 	{ "proc", "exec-success", ON_TRACEPOINT, .source = "sched_process_exec" },
 	{ "proc", "exec-failure", ON_RETURN, EXECS, "errno", .arguments = { "errno" } },
-	{ "proc", "exit", ON_TRACEPOINT, "sched_process_exit", "__either($1, !$0->signal->live.counter)",
-	  .arguments = { "$0->exit_code & 0x80 ? 3 : $0->exit_code & 0x7f ? 2 : 1" } },
+	/* Since Linux 6.16, the tracepoint says whether it is the last thread. */
+	{ "proc", "exit", ON_TRACEPOINT, "sched_process_exit", "$1", { WHY_EXITED }, .fewest = 2 },
+	{ "proc", "exit", ON_FUNCTION, "taskstats_exit", "(int)$1", { WHY_EXITED }, .is_fallback = true },
 	{ "proc", "lwp-exit", ON_TRACEPOINT, .source = "sched_process_exit" },
 	/* Its last argument is 1 for a signal that is ignored, and 3 for one that found no room. */
 	{ "proc", "signal-send", ON_TRACEPOINT, "signal_generate", "!($4 & 1)",

@@ -4,13 +4,21 @@
 
 #include <string.h>
 
+static bool has_tracepoint(struct script *script, const char *at, const char *name,
+			   unsigned int fewest)
+{
+	struct ktype hook;
+
+	return kernel_type_find(script, at, "vmlinux", SPACE_TRACEPOINT, name, &hook) &&
+	       hook.count >= fewest;
+}
+
 static int probe_on_tracepoint(struct script *script, const char *at, const char *name)
 {
 	int probe = probe_find(script, name);
 	struct event *event;
-	struct ktype unused;
 
-	if (probe >= 0 || !kernel_type_find(script, at, "vmlinux", SPACE_TRACEPOINT, name, &unused))
+	if (probe >= 0)
 		return probe;
 	event = event_new(EVENT_TRACEPOINT, name);
 	vec_push(&event->targets, text_copy(name));
@@ -30,11 +38,11 @@ static int probe_on_event(struct script *script, const char *at, const char *nam
 /* Returns -1 if this kernel lacks it. */
 static int probe_on(struct script *script, const char *at, const struct static_probe *source)
 {
-	struct ktype unused;
-
 	switch (source->kind) {
 	case ON_TRACEPOINT:
-		return probe_on_tracepoint(script, at, source->source);
+		return has_tracepoint(script, at, source->source, source->fewest) ?
+			       probe_on_tracepoint(script, at, source->source) :
+			       -1;
 	case ON_FUNCTION:
 		return probe_on_functions(script, at, source->source);
 	case ON_CALL:
@@ -42,8 +50,7 @@ static int probe_on(struct script *script, const char *at, const struct static_p
 	case ON_RETURN:
 		return probe_of_kind(script, at, "return", EVENT_SYSCALL_RETURN);
 	case ON_LOCK_WAIT:
-		if (!kernel_type_find(script, at, "vmlinux", SPACE_TRACEPOINT, "contention_end",
-				      &unused))
+		if (!has_tracepoint(script, at, "contention_end", 0))
 			return -1;
 		break;
 	case ON_EVENT:

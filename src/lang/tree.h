@@ -210,6 +210,7 @@ struct static_probe {
 	const char *source;
 	const char *condition; /* it and the rest are definitions, or NULL */
 	const char *arguments[MAX_PROBE_ARGUMENTS];
+	unsigned int fewest; /* arguments that a tracepoint must have */
 	bool is_fallback; /* for a kernel that lacks the source before it */
 	const char *first, *next; /* it fires for each item of a list, which these step through */
 };

@@ -25,7 +25,7 @@ static const struct {
 	{ "uint32_t uint_t uid_t gid_t", UNSIGNED(4) },
 	{ "uint64_t uintptr_t size_t ulong_t u_longlong_t", UNSIGNED(8) },
 	{ "string", STRING },
-	{ "void", { TYPE_NONE } },
+	{ "void", { .kind = TYPE_NONE } },
 };
 /* clang-format on */
 

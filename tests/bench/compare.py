@@ -12,7 +12,8 @@ import unwinding
 USUAL = [sampling.startup, sampling.answer, sampling.per_sample, sampling.missing,
          sampling.slowdown, unwinding.user_stacks, syscalls.per_call, syscalls.per_file,
          reporting.interrupt, growth.growth, dlang.one_liners, answering.why]
-BY_NAME = {benchmark.__name__: benchmark for benchmark in [*USUAL, reporting.lines]}
+BY_NAME = {benchmark.__name__: benchmark for benchmark in
+           [*USUAL, reporting.lines, dlang.functions]}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(BY_NAME):

@@ -6,15 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.dtrace import HEADING, RULER, histograms, quietly, rows, stacks, trace
+from harness.dtrace import HEADING, RULER, at_begin, histograms, quietly, rows, stacks, trace
 
 MANUAL = Path(__file__).parents[2] / "docs/d.md"
 COOKBOOK = re.findall(r"```\n\$ sudo (ktally (?:.*\\\n|[^'\n]|'[^']*')*)\n((?s:.*?))```",
                       MANUAL.read_text().split("\n## Cookbook\n")[1].split("\n## ")[0])
-
-
-def at_begin(machine, statements, flags=""):
-    return quietly(machine, f"BEGIN {{ {statements}; exit(0); }}", flags)
 
 
 @pytest.mark.only("host", "5.10", "6.1", "6.12", "arm64", "riscv64")
@@ -206,6 +202,7 @@ def test_records_that_find_no_room_are_counted_as_drops(host):
 @pytest.mark.parametrize("arguments, status", [
     ("-n 'BEGIN { exit(7); }'", 7),
     ("-n 'END { exit(4); }' -c true", 4),
+    ("-n 'BEGIN { exit(0); } BEGIN { exit(1); }'", 0),
     ("-n BEGIN -c false", 0),
     ("-n BEGIN -c no-such-program", 1),
     ("-n 'BEGIN {'", 1),
@@ -255,6 +252,12 @@ def test_probes_are_listed(host):
     assert host.run("ktally -l").ok().stdout.count("\n") > 600
 
 
+def test_a_listing_checks_the_whole_program(host):
+    result = host.run("ktally -ln 'syscall::read:entry { @[execnam] = count(); }'")
+
+    assert (result.status, result.stdout) == (1, "") and "Did you mean 'execname'" in result.stderr
+
+
 @pytest.mark.only("host", "5.10", "6.1", "6.12")
 def test_a_program_at_the_limits_loads_and_runs(machine):
     each = "{ x += (pid + tid) * uid; }"
@@ -292,7 +295,7 @@ def test_other_formats_show_each_aggregations_own_value(host):
 def test_every_format_takes_every_aggregating_function(host):
     formats = host.run("ktally --help").stdout.split("Formats:")[1].splitlines()[0].split()
     feed = "; ".join(f'@{name}["needle", stack()] = {name}({"" if name == "count" else 37})'
-                     for name in ("count", "sum", "min", "max", "avg", "quantize"))
+                     for name in ("count", "sum", "min", "max", "avg", "stddev", "quantize"))
 
     for name in formats:
         result = host.run(f"ktally -qn 'BEGIN {{ {feed}; exit(0); }}' -f {name} | zcat -f").ok()

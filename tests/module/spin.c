@@ -19,6 +19,11 @@ static bool irqs_off;
 module_param(irqs_off, bool, 0444);
 MODULE_PARM_DESC(irqs_off, "call spin_leaf from spin_locked instead, with interrupts off");
 
+static unsigned long leaf_calls;
+module_param(leaf_calls, ulong, 0444);
+MODULE_PARM_DESC(leaf_calls,
+		 "how often spin_outer has called spin_leaf, with one reader at a time");
+
 static u64 sink;
 
 static __always_inline u64 spin_mix(u64 x)
@@ -43,6 +48,7 @@ static noinline void spin_outer(unsigned int ms)
 
 	while (time_before(jiffies, end)) {
 		WRITE_ONCE(sink, spin_leaf(READ_ONCE(sink))); /* CALL spin_leaf */
+		leaf_calls++;
 		cond_resched();
 	}
 }

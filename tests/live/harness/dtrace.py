@@ -66,6 +66,10 @@ def quietly(machine: Machine, program: str, flags: str = "") -> str:
     return result.stdout
 
 
+def at_begin(machine: Machine, statements: str, flags: str = "") -> str:
+    return quietly(machine, f"BEGIN {{ {statements}; exit(0); }}", flags)
+
+
 def rows(text: str) -> dict[tuple[str, ...], int]:
     """Each line that ends in a number: its other words, and that number. In order."""
     lines = (line.split() for line in text.splitlines() if "|" not in line)
