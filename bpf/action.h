@@ -71,32 +71,6 @@ static __always_inline void describe_task(struct kt_percpu *percpu, __u32 index)
 		describe_call(index);
 }
 
-GLOBAL_FUNCTION int send_record(__u32 index, __u32 kind)
-{
-	struct kt_percpu *percpu = percpu_at(index);
-	__u64 size;
-
-	if (!percpu || !plan.has_records)
-		return 0;
-	percpu->record.type = KT_MESSAGE_RECORD;
-	percpu->record.cpu = bpf_get_smp_processor_id();
-	percpu->record.time_ns = percpu->now_ns;
-	size = __builtin_offsetof(struct kt_record, key) +
-	       percpu->record.label.length * sizeof(__u64);
-	keep_in_register(size);
-	if (size > sizeof(percpu->record))
-		return 0;
-	/* The last quarter is kept for KT_ACTION_STOP, whose record must not be dropped. */
-	if (kind != KT_ACTION_STOP &&
-	    bpf_ringbuf_query(&messages, BPF_RB_AVAIL_DATA) > plan.message_ring_size / 4 * 3)
-		size = 0;
-	if (!size || bpf_ringbuf_output(&messages, &percpu->record, size, 0))
-		__sync_fetch_and_add(&shared.dropped_records, 1);
-	else if (kind == KT_ACTION_STOP)
-		shared.has_stopped = percpu->has_exited = true;
-	return 0;
-}
-
 static __always_inline int run_action(void *ctx, __u32 index, __u32 number, enum variant variant)
 {
 	if (!build_key(ctx, index, number, variant))
@@ -149,7 +123,7 @@ static __always_inline __u32 take_step(void *ctx, __u32 index, __u32 number)
 		__u32 next = probe_at(probe)->first_action;                                     \
 		struct kt_percpu *percpu = percpu_at(index);                                    \
                                                                                                 \
-		if (percpu)                                                                     \
+		if (percpu && probe_at(probe)->has_stacks)                                      \
 			describe_stacks(ctx, percpu);                                           \
 		for (__u32 i = 0; i < probe_at(probe)->most_steps && next != KT_NO_ACTION; i++) \
 			next = step(ctx, index, next);                                          \

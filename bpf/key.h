@@ -34,17 +34,18 @@ static __always_inline void begin_key(struct kt_percpu *percpu, __u32 number)
 	};
 }
 
-/* If that word of the key is a string. It then says nothing: the same string can be in many places. */
+/* If that word of the key is a string. It gives way to a hash, which tells rows apart. */
 GLOBAL_FUNCTION int add_string(__u32 index, __u64 word, __u64 strings)
 {
 	struct kt_percpu *percpu = strings >> word & 1 ? percpu_at(index) : NULL;
 	struct kt_stack *stack = percpu ? next_stack(percpu) : NULL;
-	__u64 *string;
+	__u64 *string, *place;
 
 	if (!stack)
 		return 0;
-	string = words_at(percpu->record.key[word % KT_MAX_KEY_WORDS]);
-	percpu->record.key[word % KT_MAX_KEY_WORDS] = 0;
+	place = &percpu->record.key[word % KT_MAX_KEY_WORDS];
+	string = words_at(*place);
+	*place = hash_string(0, *place);
 	*stack = (struct kt_stack){};
 	finish_stack(percpu, stack, KT_STACK_STRING,
 		     string ? copy_string(stack->words, string, plan.geometry.string_words) : 0);
@@ -88,6 +89,8 @@ static __always_inline struct kt_percpu *build_key(void *ctx, __u32 index, __u32
 	depth = needs_context ? plan.geometry.full_depth : action->kernel_depth;
 	has_stacks = variant == PLAIN || !plan.absence.stack_pause_ns ||
 		     !(percpu->flags & KT_ROW_STACKLESS);
+	if (variant == GENERAL && !PROBE_MAY(has_stacks)) /* for ERROR, after BEGIN or END */
+		has_stacks = false;
 	if (has_stacks && depth && !(percpu->flags & KT_ROW_USER_MODE))
 		add_kernel_stack(ctx, percpu, depth);
 	if (variant == GENERAL && plan.needs_process && PROBE_MAY(names_user_code) &&

@@ -22,6 +22,7 @@
  *   user_stack.h its user stack, by walk.h and python.h, with snapshot.h, mapping.h and stack.h
  *   table.h      the hash table that counts keys
  *   machine.h    the instructions that compute them, with variables.h and arrays.h
+ *   record.h     a key that is sent, and not counted
  *   string.h     strings, with string_parts.h and string_sources.h
  *   memory.h     where they are kept, and loads from the kernel
  *   task.h       which tasks are wanted, with regs.h, thread.h and vma.h

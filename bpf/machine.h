@@ -7,6 +7,7 @@
 #define KTALLY_BPF_MACHINE_H
 
 #include "arrays.h"
+#include "record.h"
 #include "string_parts.h"
 #include "string_sources.h"
 #include "variables.h"
@@ -63,8 +64,10 @@ static __always_inline __u64 calculate(__u8 op, __u64 a, __u64 b)
 		return (__s64)a >> b % 64;
 	if (IS(op, KT_OP_SHIFT_RIGHT_UNSIGNED))
 		return a >> b % 64;
+	if (IS(op, KT_OP_SIGN_EXTEND))
+		return (__s64)(a << b % 64) >> b % 64;
 	if (IS(op, KT_OP_HASH))
-		return kt_hash_word(a, b);
+		return kt_hash_text(a, b);
 	return is_division(op) ? divide(op, (__s64)a, (__s64)b) : 0;
 }
 
@@ -165,7 +168,7 @@ static __always_inline __u64 use_memory(struct kt_percpu *percpu, __u32 index, _
 	__u64 a = operands[0], b = operands[1], *entry;
 
 	if (IS(op, KT_OP_LOAD))
-		return load(percpu, a, value);
+		return load(percpu, index, a, value);
 	if (IS(op, KT_OP_ENTRY))
 		return (entry = words_at(value + 8 * a)) ? *entry : 0;
 	if (IS(op, KT_OP_COPY_IN))
@@ -205,12 +208,7 @@ GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 	if (!percpu)
 		return FAULT;
 	to = &percpu->registers[insn->to % KT_REGISTERS];
-	if (IS(op, KT_OP_REQUIRE)) {
-		if (*to)
-			return (int)at + 1;
-		percpu->next_action = value;
-		return OTHER_ACTION;
-	}
+	*to = percpu->cells[insn->from % KT_CELLS];
 	if (USES(KT_OP_JUMP) && op >= KT_OP_JUMP_IF_ZERO)
 		return op == KT_OP_JUMP || !*to ? (int)value : (int)at + 1;
 
@@ -218,6 +216,8 @@ GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 		*to = access_thread(index, op, value, (__s64)*to);
 	} else if (IS(op, KT_OP_CLAUSE_LOCAL)) {
 		*to = *clause_local(percpu, value);
+	} else if (IS(op, KT_OP_COMM)) {
+		subject_comm(to);
 	} else if (op < KT_OP_SET_GLOBAL) {
 		*to = read_variable(percpu, op, value);
 	} else if (op < KT_OP_ADD) {
@@ -234,7 +234,12 @@ GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 		percpu->lost[KT_LOST_TOO_DEEP]++;
 		return FAULT;
 	}
-	return plan.can_fault && percpu->new_fault ? FAULT : (int)at + 1;
+	if (plan.can_fault && percpu->new_fault)
+		return FAULT;
+	if (insn->test != (*to ? KT_MUST_BE_ZERO : KT_MUST_NOT_BE_ZERO))
+		return (int)at + 1;
+	percpu->next_action = insn->otherwise;
+	return OTHER_ACTION;
 }
 
 /* Jumps only go forward, so an action takes no more steps than it has instructions. */
@@ -270,6 +275,10 @@ GLOBAL_FUNCTION int end_clause(__u32 index, __u32 number)
 	percpu->next_action = action->next_clause;
 	fault = percpu->new_fault;
 	percpu->new_fault = KT_NO_FAULT;
+	if (plan.has_records && action->follows_record) {
+		percpu->record.label = (struct kt_label){ .action = number, .flags = KT_ROW_CUT };
+		send_record(index, KT_ACTION_RECORD);
+	}
 	if (!fault)
 		return 0;
 	count_fault(fault, number, percpu->new_fault_value);

@@ -7,11 +7,13 @@
 
 /*
  * The address of a copy of user memory is no address of the kernel's, and carries its own bounds:
- * from the top, 01, the copy's size, the word where it starts, and a position in it.
+ * from the top, 01, the copy's size, the word where it starts, the last bits of its
+ * firing's number, and a position in it.
  */
 #define COPY_SIZE_SHIFT 48
 #define COPY_START_SHIFT 24
-#define COPY_FIELD_MASK 0xffffff
+#define COPY_FIRING_SHIFT 16
+#define COPY_START_MASK 0xffffff
 
 SHARED_ARRAY(memory, 1);
 
@@ -73,16 +75,24 @@ static __always_inline bool is_copy(__u64 address)
 	return USES(KT_OP_COPY_IN) && address >> 62 == 1;
 }
 
-/* How many bytes of the copy there are from that address on. */
-static __always_inline __s64 rest_of_copy(__u64 address)
+static __always_inline __u64 start_of_copy(__u64 address)
 {
-	return (__s64)(address >> COPY_SIZE_SHIFT & 0x3fff) - (__s64)(address & COPY_FIELD_MASK);
+	return 8 * (address >> COPY_START_SHIFT & COPY_START_MASK);
+}
+
+/* How many bytes of the copy there are from that address on: -1, if another firing made it. */
+static __always_inline __s64 rest_of_copy(const struct kt_percpu *percpu, __u32 index,
+					  __u64 address)
+{
+	if (start_of_copy(address) - scratch_of(index, 0) >= plan.geometry.scratch_size ||
+	    (__u8)(address >> COPY_FIRING_SHIFT) != (__u8)percpu->firings)
+		return -1;
+	return (__s64)(address >> COPY_SIZE_SHIFT & 0x3fff) - (__u16)address;
 }
 
 static __always_inline void *inside_copy(__u64 address)
 {
-	return bytes_at(8 * (address >> COPY_START_SHIFT & COPY_FIELD_MASK) +
-			(address & COPY_FIELD_MASK));
+	return bytes_at(start_of_copy(address) + (__u16)address);
 }
 
 GLOBAL_FUNCTION long copy_in(__u32 index, __u64 address, __u64 size, __u64 place)
@@ -99,18 +109,20 @@ GLOBAL_FUNCTION long copy_in(__u32 index, __u64 address, __u64 size, __u64 place
 	if (size > KT_LARGEST_COPY || !plan.can_read_user ||
 	    bpf_probe_read_user(to, size, (void *)address))
 		return fail(percpu, KT_BAD_USER_ADDRESS, address);
-	return (long)(1ULL << 62 | size << COPY_SIZE_SHIFT | start / 8 << COPY_START_SHIFT);
+	return (long)(1ULL << 62 | size << COPY_SIZE_SHIFT | start / 8 << COPY_START_SHIFT |
+		      (percpu->firings & 0xff) << COPY_FIRING_SHIFT);
 }
 
 /* `how` is from kt_load(). */
-static __always_inline __u64 load(struct kt_percpu *percpu, __u64 base, __s64 how)
+static __always_inline __u64 load(struct kt_percpu *percpu, __u32 index, __u64 base, __s64 how)
 {
 	__u64 address = base + (how >> 8), size = ((how - 1) & 7) + 1, spare = 64 - 8 * size;
 	void *from = (void *)address;
 	__u64 word = 0;
 
 	if (is_copy(address))
-		from = rest_of_copy(address) < (__s64)size ? NULL : inside_copy(address);
+		from = rest_of_copy(percpu, index, address) < (__s64)size ? NULL :
+									    inside_copy(address);
 	if (bpf_probe_read_kernel(&word, size, from))
 		return fail(percpu, KT_BAD_ADDRESS, base ? address : 0);
 	return how & 16 ? (__u64)((__s64)(word << spare) >> spare) : word;

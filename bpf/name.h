@@ -72,7 +72,9 @@ GLOBAL_FUNCTION long hash_name_block(__u32 index, __u64 word, __u64 hash)
 
 	if (!draft || word >= KT_NAME_BYTES / 8)
 		return 0;
-	return (long)kt_hash_block(hash, &draft->message.words[word]);
+	for (int i = 0; i < KT_BLOCK_WORDS; i++)
+		hash = kt_hash_text(hash, draft->message.words[word + i]);
+	return (long)hash;
 }
 
 /* Returns the draft's id. */

@@ -52,11 +52,11 @@ GLOBAL_FUNCTION long hash_string(__u64 hash, __u64 string)
 {
 	__u64 *words = words_at(string);
 
-	if (!USES(KT_OP_HASH_STRING) || !words)
+	if (!(USES(KT_OP_HASH_STRING) | plan.has_strings) || !words)
 		return 0;
 #pragma nounroll
 	for (__u64 i = 0; i < plan.geometry.string_words; i++) {
-		hash = kt_hash_word(hash, words[i]);
+		hash = kt_hash_text(hash, words[i]);
 		if (ends_string(words[i]))
 			break;
 	}

@@ -28,8 +28,10 @@ GLOBAL_FUNCTION long read_string(__u32 index, __u64 to, __u64 address, __u64 mos
 	if (!(USES(KT_OP_READ_STRING) | USES(KT_OP_READ_USER_STRING)) || !percpu || !bytes)
 		return 0;
 	if (!is_users && is_copy(address)) {
-		from = rest_of_copy(address) < 0 ? NULL : inside_copy(address);
-		most = most < (__u64)rest_of_copy(address) ? most : (__u64)rest_of_copy(address);
+		__s64 rest = rest_of_copy(percpu, index, address);
+
+		from = rest < 0 ? NULL : inside_copy(address);
+		most = most < (__u64)rest ? most : (__u64)rest;
 	}
 	keep_in_register(most);
 	if (most > plan.geometry.string_size)

@@ -16,6 +16,9 @@ static __always_inline struct kt_percpu *begin_occurrence(void *ctx, __u32 probe
 	if (is_due(percpu, probe_at(probe))) {
 		describe_task(percpu, index);
 		percpu->context = (__u64)ctx;
+		if (plan.has_context_words)
+			bpf_probe_read_kernel(percpu->context_words, sizeof(percpu->context_words),
+					      ctx);
 		if (USES(KT_OP_SITE))
 			percpu->site = this_site(ctx);
 		return percpu;

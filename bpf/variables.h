@@ -7,18 +7,8 @@
 #include "regs.h"
 #include "thread.h"
 
-static __always_inline __u64 comm_word(__u64 which)
+static __always_inline __u64 read_task_variable(__u8 op)
 {
-	__u64 comm[KT_COMM_SIZE / 8];
-
-	subject_comm(comm);
-	return which ? READ_ONCE(comm[1]) : READ_ONCE(comm[0]);
-}
-
-static __always_inline __u64 read_task_variable(__u8 op, __u64 which)
-{
-	if (IS(op, KT_OP_COMM))
-		return comm_word(which);
 	if (IS(op, KT_OP_PID))
 		return subject_pid();
 	if (IS(op, KT_OP_TID))
@@ -52,7 +42,7 @@ static __always_inline __u64 read_variable(const struct kt_percpu *percpu, __u8 
 		return syscall_argument(percpu->syscall, which);
 	if (IS(op, KT_OP_GLOBAL))
 		return shared.globals[which % KT_GLOBALS];
-	return read_task_variable(op, which);
+	return read_task_variable(op);
 }
 
 static __always_inline __u64 *clause_local(struct kt_percpu *percpu, __u64 which)

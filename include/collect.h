@@ -35,6 +35,7 @@ struct raw_row {
 	bool is_unsampled; /* of wall: it has no stacks, and no call */
 	bool is_stackless; /* an absence beyond the ration: it has no stacks, and its sleep no waker */
 	bool is_unfinished; /* the wait is still going on */
+	bool is_cut; /* a record that only says that its statement had a fault */
 	bool is_user_mode;
 	bool is_guest; /* in a virtual machine, which counts as user mode */
 	bool is_idle_task;

@@ -64,7 +64,7 @@ struct event_info {
 	bool weighs_time; /* its weight is the span's nanoseconds, so no rate applies */
 	bool can_interrupt; /* its stack may be an interrupt's or a fault's */
 	bool runs_in_tracepoint; /* its stacks begin with the frames of the BPF program */
-	bool has_no_stacks; /* they would be ktally's own, or another event's */
+	bool has_no_stacks; /* they would be ktally's own */
 	bool is_in_scheduler; /* the scheduler's frames come next, and the task has a state */
 	bool needs_clock; /* for the time between its absences */
 	bool traces_calls; /* it slows every system call, so other events' samples land in it */

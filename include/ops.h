@@ -3,6 +3,8 @@
 #ifndef KTALLY_OPS_H
 #define KTALLY_OPS_H
 
+#define KT_CONTEXT_WORDS 6
+
 /* The operations of a query's expressions, and of the instructions that they compile to. */
 enum kt_op {
 	/* Facts, which a probe writes before any action runs. In the order of kt_percpu's fields. */
@@ -34,9 +36,12 @@ enum kt_op {
 	KT_OP_FAULT, /* for the probe of errors: a kt_fault, the value to blame, and the action's tag */
 	KT_OP_FAULT_VALUE,
 	KT_OP_FAULT_TAG,
+	KT_OP_ZERO, /* the commonest constants, which the collector writes once */
+	KT_OP_ONE,
+	KT_OP_CONTEXT_WORD, /* the first of those at KT_OP_CONTEXT; the others follow */
 
 	/* The others without operands. `value` says which, where there are several. */
-	KT_OP_CONSTANT,
+	KT_OP_CONSTANT = KT_OP_CONTEXT_WORD + KT_CONTEXT_WORDS,
 	KT_OP_PID,
 	KT_OP_PPID,
 	KT_OP_TID,
@@ -46,7 +51,7 @@ enum kt_op {
 	KT_OP_RANDOM,
 	KT_OP_CPU,
 	KT_OP_CGROUP,
-	KT_OP_COMM, /* word 0 or 1 of the task's name; a key of kind execname takes both */
+	KT_OP_COMM, /* the task's name, which takes the next register too: only for a key */
 	KT_OP_VTIMESTAMP, /* the timestamp less the thread's time off the CPU */
 	KT_OP_IN_SYSCALL_SET,
 	KT_OP_ARGUMENT, /* of the call being entered: 0 to 5 */
@@ -85,7 +90,8 @@ enum kt_op {
 	KT_OP_EQUAL,
 	KT_OP_LESS,
 	KT_OP_LESS_UNSIGNED,
-	KT_OP_HASH, /* kt_hash_word() */
+	KT_OP_SIGN_EXTEND, /* over that many of the highest bits */
+	KT_OP_HASH, /* kt_hash_text() */
 
 	/*
 	 * The rest have the operands shown, and use the query's memory. A string is an offset in that:
@@ -138,7 +144,6 @@ enum kt_op {
 	/* In instructions only. */
 	KT_OP_JUMP_IF_ZERO, /* forward, to the instruction `value` */
 	KT_OP_JUMP,
-	KT_OP_REQUIRE, /* if the register is zero, goes on with the action `value` instead */
 
 	KT_OPS,
 };

@@ -48,6 +48,7 @@ struct record {
 	union cell cells[MAX_KEYS];
 	unsigned int cpu;
 	uint64_t time_ns; /* monotonic */
+	bool is_cut; /* it has no cells: a fault has ended the clause here */
 };
 
 bool session_has_records(const struct session *session);

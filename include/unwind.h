@@ -17,6 +17,12 @@ static inline __u64 kt_hash_word(__u64 hash, __u64 word)
 	return hash ^ hash >> 29;
 }
 
+/* Slower, for text and numbers that a user chooses: in those, a second word can undo one round. */
+static inline __u64 kt_hash_text(__u64 hash, __u64 word)
+{
+	return kt_hash_word(kt_hash_word(kt_hash_word(hash, word), ~0ULL), 0);
+}
+
 /* ---- Rules. The CFA is the caller's stack pointer. ---- */
 
 enum kt_rule_kind {

@@ -29,7 +29,8 @@ enum kt_row_flag {
 	KT_ROW_HOLDS_SPINLOCK = 1 << 9,
 	KT_ROW_STACKLESS = 1 << 10, /* an absence beyond the ration of stacks */
 	KT_ROW_UNFINISHED = 1 << 11, /* set by the collector */
-	KT_ROW_LAST_FLAG = KT_ROW_UNFINISHED,
+	KT_ROW_CUT = 1 << 12, /* a record without a key: a fault has ended its clause */
+	KT_ROW_LAST_FLAG = KT_ROW_CUT,
 };
 
 #define KT_UNKNOWN_PC 1 /* no user code is there; 0 would mean that the task has none */
@@ -130,6 +131,7 @@ struct kt_percpu {
 			__u64 outcome, file, data, region, lock, lock_region, lock_kind;
 			__u64 context, site, stack_depth, user_depth, user_caller;
 			__u64 fault, fault_value, fault_tag;
+			__u64 zero, one, context_words[KT_CONTEXT_WORDS];
 			__u64 registers[KT_REGISTERS + 2];
 		};
 		__u64 cells[KT_CELLS];

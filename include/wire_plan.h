@@ -54,12 +54,19 @@ enum kt_no_syscall {
 #define KT_CELLS 128 /* a power of two, with room for the facts and then the registers */
 #define KT_LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
 
-/* registers[to] = op(registers[to], registers[to + 1], registers[to + 2], value) */
+enum kt_test {
+	KT_NO_TEST,
+	KT_MUST_BE_ZERO,
+	KT_MUST_NOT_BE_ZERO,
+};
+
+/* registers[to] = op(cells[from], registers[to + 1], registers[to + 2], value) */
 struct kt_insn {
 	__s64 value;
 	__u8 op;
-	__u8 to;
+	__u8 to, from;
 	__u8 has_constant; /* `value` stands for the second operand */
+	__u8 test, otherwise; /* of the result, and the action to go on with if it fails */
 };
 
 /* The `value` of KT_OP_LOAD. */
@@ -90,7 +97,7 @@ struct kt_action {
 	__u16 end_insn;
 	__u8 kind;
 	__u8 next, next_clause; /* the actions to go on with, as a rule and after a fault */
-	__u8 begins_clause;
+	__u8 begins_clause, follows_record; /* an earlier action of its clause sends one */
 	__u8 aggregation;
 	__u8 key_words;
 	__u8 kernel_depth;
@@ -117,7 +124,7 @@ struct kt_probe {
 	__u8 times_threads; /* a sample weighs its thread's time on the CPU since the last */
 	__u8 keeps_idle; /* with that: the idle task is sampled too */
 	__u8 is_rationed;
-	__u8 ignores_exit;
+	__u8 ignores_exit, has_stacks;
 	__u8 is_past_breakpoint;
 	__u8 names_user_code, has_locks; /* some action of it does */
 };
@@ -218,6 +225,7 @@ struct kt_plan {
 	__u8 follows_threads;
 	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
 	__u8 has_records;
+	__u8 has_context_words;
 	__u8 has_strings; /* in keys */
 	__u8 measures_strings; /* or cuts them */
 	__u8 has_exit, can_fault;

@@ -228,10 +228,9 @@ MUST_CHECK struct error *storage_fill(const struct collector *collector);
 
 /* ---- code.c, plan_stacks.c, plan_actions.c and plan.c: compiling the query ---- */
 
-MUST_CHECK struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to,
-				   int64_t value);
-MUST_CHECK struct error *code_emit_expr(struct plan *plan, const struct expr *expr,
-					unsigned int to);
+/* Unless the expression is so, the action ends there and `otherwise` follows. */
+MUST_CHECK struct error *code_require(struct plan *plan, const struct expr *expr, bool is_true,
+				      __u8 otherwise);
 /* Gives the cell where the value will be: a fact's own, or else the register `to`. */
 MUST_CHECK struct error *code_place(struct plan *plan, const struct expr *expr, unsigned int to,
 				    __u8 *cell);

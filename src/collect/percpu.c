@@ -81,6 +81,9 @@ struct error *percpu_open(struct collector *collector)
 
 	TRY(object_map(collector, collector->bpf->maps.percpu_states, (void **)&collector->wires));
 	TRY(object_map(collector, collector->bpf->maps.tables, (void **)&collector->tables));
+	for (size_t i = 0; collector->plan.wire.used_ops[KT_OP_ONE] && i < geometry->percpu_count;
+	     i++)
+		collector->wires[i].one = 1;
 	for (size_t i = 0; collector->query->target.cpus.len && i < geometry->percpu_count; i++)
 		collector->wires[i].is_unwanted = !cpu_is_wanted(collector, i % geometry->cpus);
 	vec_for_each(percpu, &collector->percpus) {

@@ -47,6 +47,7 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 		.keeps_tlb_misses = event->keeps_tlb_misses,
 		.times_threads = event->times_threads,
 		.keeps_idle = event->keeps_idle,
+		.has_stacks = !event_info(event)->has_no_stacks,
 		.ignores_exit = event->kind == EVENT_END,
 		.is_past_breakpoint = BREAKPOINTS_ADVANCE && event->kind != EVENT_FUNCTION_RETURN,
 		.is_rationed = event->ration && !event_info(event)->begin,
@@ -95,6 +96,7 @@ static void derive_needs(struct plan *plan)
 	wire->can_fault = plan_uses_any(wire, KT_OP_DIVIDE, KT_OP_REMAINDER_UNSIGNED) ||
 			  plan_uses_any(wire, KT_OP_LOAD, KT_OP_CHANGE_CASE) || uses[KT_OP_FAIL] ||
 			  uses[KT_OP_PROGENY_OF];
+	wire->has_context_words = plan_uses_any(wire, KT_OP_CONTEXT_WORD, KT_FACTS - 1);
 	wire->measures_strings = plan_uses_any(wire, KT_OP_STRLEN, KT_OP_RINDEX) ||
 				 plan_uses_any(wire, KT_OP_DECIMAL, KT_OP_CLEANPATH);
 	if (!uses[KT_OP_PROGENY_OF])

@@ -9,6 +9,7 @@ struct placing {
 	size_t first, first_of_probe, end_of_probe; /* among all the actions */
 };
 
+/* Without a value, it is what the instruction before has left there. */
 static struct error *add_key_word(struct plan *plan, struct kt_action *action,
 				  const struct expr *value)
 {
@@ -18,13 +19,13 @@ static struct error *add_key_word(struct plan *plan, struct kt_action *action,
 		return error_new("a row's keys take more than %d words", KT_MAX_KEY_WORDS - 1);
 	plan->wire.geometry.most_key_words =
 		MAX(plan->wire.geometry.most_key_words, action->key_words);
-	return code_place(plan, value, word, &action->key_cells[word]);
+	action->key_cells[word] = KT_FACTS + word;
+	return value ? code_place(plan, value, word, &action->key_cells[word]) : NULL;
 }
 
 static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 				    struct plan_action *layout)
 {
-	static const struct expr rest_of_name = { .op = KT_OP_COMM, .value = 1 };
 	const struct statement *statement = layout->statement;
 
 	for (size_t i = 0; i < statement->schema.count; i++) {
@@ -38,7 +39,7 @@ static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 		if (value)
 			TRY(add_key_word(plan, action, value));
 		if (value && statement->schema.kinds[i] == KEY_EXECNAME)
-			TRY(add_key_word(plan, action, &rest_of_name));
+			TRY(add_key_word(plan, action, NULL));
 		for (size_t j = 0; j < KEY_MORE_OPS && more[j]; j++)
 			TRY(add_key_word(plan, action, &(struct expr){ .op = more[j] }));
 	}
@@ -73,9 +74,7 @@ static __u8 action_for(const struct placing *placing, size_t position)
 
 static struct error *require(struct plan *plan, const struct expr *condition, __u8 otherwise)
 {
-	if (!condition)
-		return NULL;
-	return code_emit_expr(plan, condition, 0) ?: code_emit(plan, KT_OP_REQUIRE, 0, otherwise);
+	return condition ? code_require(plan, condition, true, otherwise) : NULL;
 }
 
 static struct error *add_code(struct plan *plan, const struct placing *placing, size_t position)
@@ -112,6 +111,8 @@ static struct error *add_action(struct plan *plan, const struct placing *placing
 		.aggregation = statement->aggregation,
 		.tag = statement->tag,
 		.begins_clause = !position,
+		.follows_record = position && (action[-1].follows_record ||
+					       action[-1].kind >= KT_ACTION_RECORD),
 		.next = action_for(placing, position + 1),
 		.next_clause = action_for(placing, clause->statements.len),
 	};

@@ -166,7 +166,11 @@ bool records_next(struct collector *collector, struct raw_row *row, unsigned int
 
 	record = (const struct kt_record *)collector->record.text;
 	*row = (struct raw_row){ .totals.count = 1, .when = { record->time_ns, record->time_ns } };
-	decode_key(collector, &record->label, record->key, row);
+	row->is_cut = record->label.flags & KT_ROW_CUT;
+	if (row->is_cut)
+		row->statement = collector->plan.actions[record->label.action].statement;
+	else
+		decode_key(collector, &record->label, record->key, row);
 	*cpu = record->cpu;
 	return true;
 }

@@ -237,7 +237,7 @@ static void open_line(struct consumer *consumer, struct line *line, const struct
 	size_t cells = record->statement->schema.count;
 	unsigned int id;
 
-	close_line(consumer, line); /* a fault or a drop may have cut the last one short */
+	close_line(consumer, line); /* a drop may have cut the last one short */
 	if (!names_firings(consumer))
 		return;
 	id = script_name_firing(consumer->script, action,
@@ -271,6 +271,10 @@ struct error *consumer_read(struct consumer *consumer)
 		const struct action *action = record.statement->owner;
 		struct line *line = line_of(consumer, action->probe, record.cpu);
 
+		if (record.is_cut) {
+			close_line(consumer, line);
+			continue;
+		}
 		if (action->opens_line)
 			open_line(consumer, line, &record);
 		line->is_open = true;

@@ -41,7 +41,7 @@ const struct event_info event_kinds[EVENT_KINDS] = {
 		.can_interrupt = true },
 	[EVENT_BEGIN] = { .fire = HOOK_COLLECTOR, .has_no_stacks = true },
 	[EVENT_END] = { .fire = HOOK_COLLECTOR, .has_no_stacks = true },
-	[EVENT_ERROR] = { .has_no_stacks = true },
+	[EVENT_ERROR] = { .runs_in_tracepoint = true }, /* or in whichever probe has the fault */
 };
 /* clang-format on */
 

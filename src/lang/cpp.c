@@ -115,12 +115,25 @@ static struct error *explain(const struct streams *streams, const char *name, in
 		"It runs without root's powers, so what it includes must be readable without them.");
 }
 
+/* The C library has macros with the names of some of D's own words. */
+static void prepare_input(const char *text, struct buffer *input)
+{
+	/* The first line of an executable script is no directive. */
+	text = text_starts(text, "#!") ? strchrnul(text, '\n') : text;
+	for (size_t line = 1, length; *text; text += length + !!text[length], line++) {
+		length = strcspn(text, "\n");
+		buffer_printf(input, "%.*s\n", (int)length, text);
+		if (text_starts(text, "#include"))
+			buffer_printf(input,
+				      "#undef errno\n#undef si_pid\n#undef si_uid\n#line %zu\n",
+				      line + 1);
+	}
+}
+
 static struct error *run_cpp(const char *const *argv, const struct source *source,
 			     struct buffer *output)
 {
-	/* The first line of an executable script is no directive. */
-	const char *text =
-		text_starts(source->text, "#!") ? strchrnul(source->text, '\n') : source->text;
+	AUTO_BUFFER struct buffer input = {};
 	AUTO(streams_close) struct streams streams = { { -1, -1, -1 } };
 	int status = 0;
 	pid_t child;
@@ -130,7 +143,9 @@ static struct error *run_cpp(const char *const *argv, const struct source *sourc
 		if (streams.fds[i] < 0)
 			return error_system(errno, "cannot run cpp");
 	}
-	if (pwrite(streams.fds[STDIN_FILENO], text, strlen(text), 0) < 0 || (child = fork()) < 0)
+	prepare_input(source->text, &input);
+	if (pwrite(streams.fds[STDIN_FILENO], buffer_text(&input), input.len, 0) < 0 ||
+	    (child = fork()) < 0)
 		return error_system(errno, "cannot run cpp");
 	if (!child)
 		be_cpp(&streams, argv);
@@ -170,7 +185,8 @@ void preprocess(struct script *script, struct source *source)
 
 	for (size_t i = 0; i < ARRAY_SIZE(command); i++)
 		vec_push(&argv, command[i]);
-	vec_push(&argv, script_text(script, "-iquote%s/", folder));
+	if (strstr(source->text, "include \"")) /* cpp fails on a folder that it may not read */
+		vec_push(&argv, script_text(script, "-iquote%s/", folder));
 	vec_for_each(option, &script->cpp_options)
 		vec_push(&argv, *option);
 	vec_push(&argv, NULL);

@@ -38,7 +38,8 @@ static uint64_t calculate(enum kt_op op, uint64_t a, uint64_t b)
 	case KT_OP_EQUAL:		return a == b;
 	case KT_OP_LESS:		return (int64_t)a < (int64_t)b;
 	case KT_OP_LESS_UNSIGNED:	return a < b;
-	case KT_OP_HASH:		return kt_hash_word(a, b);
+	case KT_OP_SIGN_EXTEND:		return (int64_t)(a << b % 64) >> b % 64;
+	case KT_OP_HASH:		return kt_hash_text(a, b);
 	default:			return b ? divide(op, a, b) : 0;
 	}
 	/* clang-format on */
@@ -49,6 +50,10 @@ const struct expr *fold_binary(struct query *query, enum kt_op op, const struct 
 {
 	bool divides = op >= KT_OP_DIVIDE && op <= KT_OP_REMAINDER_UNSIGNED;
 
+	/* A mask may leave out all the bits that its operand was extended over. */
+	if (op == KT_OP_AND && a->op == KT_OP_SIGN_EXTEND && is_constant(b) &&
+	    (uint64_t)b->value <= UINT64_MAX >> a->operands[1]->value)
+		a = a->operands[0];
 	/* Division by zero is a fault only if it is reached. */
 	if (!is_constant(a) || !is_constant(b) || (divides && !b->value))
 		return expr_binary(query, op, a, b);
@@ -100,16 +105,21 @@ const struct expr *fold_comparison(struct query *query, const struct operation *
 	return operation->negates ? fold_not(query, result) : result;
 }
 
+static bool fits(const struct expr *value, struct type type)
+{
+	return value->op == KT_OP_LOAD &&
+	       (__u8)value->value == kt_load(0, type.size, !type.is_unsigned);
+}
+
 const struct expr *fold_narrow(struct query *query, const struct expr *value, struct type type)
 {
 	int spare = 64 - 8 * (int)type.size;
 
-	if (type.kind != TYPE_INTEGER || !spare || type.is_loose)
+	if (type.kind != TYPE_INTEGER || !spare || type.is_loose || fits(value, type))
 		return value;
 	if (type.is_unsigned)
 		return fold_with(query, KT_OP_AND, value, (int64_t)(UINT64_MAX >> spare));
-	return fold_with(query, KT_OP_SHIFT_RIGHT, fold_with(query, KT_OP_SHIFT_LEFT, value, spare),
-			 spare);
+	return fold_with(query, KT_OP_SIGN_EXTEND, value, spare);
 }
 
 static bool is_offset(const struct expr *address)

@@ -30,8 +30,8 @@ static struct type integer_for(struct type known, struct type value, bool is_fir
 	known.kind = TYPE_INTEGER;
 	known.size = MAX(known.size, is_wide ? 8 : 4);
 	if (is_first) {
-		known.is_unsigned = value.is_unsigned && value.size == 8;
-		known.is_loose = value.is_loose;
+		known.is_unsigned = value.is_unsigned && value.size >= 4;
+		known.is_loose = value.is_loose || value.size < 8;
 	}
 	known.is_loose |= !known.is_unsigned;
 	return known;

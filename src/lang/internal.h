@@ -347,6 +347,7 @@ struct lowering {
 	struct query *query;
 	const struct enabling *enabling;
 	const struct expr *token_rest; /* strtok()'s string in this clause, or NULL */
+	bool is_guarded; /* by a predicate or an if, so it may never run */
 	unsigned int temporaries, locals; /* in use in this statement */
 };
 

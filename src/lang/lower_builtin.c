@@ -38,6 +38,8 @@ static const struct expr *word_at(struct query *query, const struct expr *addres
 
 static const struct expr *context_word(const struct lowering *lowering, int64_t index)
 {
+	if (index < KT_CONTEXT_WORDS)
+		return leaf(lowering, KT_OP_CONTEXT_WORD + index);
 	return word_at(lowering->query, leaf(lowering, KT_OP_CONTEXT), index);
 }
 
@@ -234,7 +236,8 @@ const struct expr *lower_builtin(struct lowering *lowering, const struct builtin
 			return function_caller(lowering);
 		return kind == EVENT_COUNTER ? leaf(lowering, KT_OP_CALLER) : zero;
 	case BUILTIN_OF_STACK:
-		return kind >= EVENT_BEGIN ? zero : leaf(lowering, builtin->op);
+		return kind >= EVENT_BEGIN && kind != EVENT_ERROR ? zero :
+								    leaf(lowering, builtin->op);
 	case BUILTIN_WALL_TIME:
 		return fold_with(query, KT_OP_ADD, leaf(lowering, KT_OP_TIMESTAMP),
 				 lowering->script->boot_time_ns);

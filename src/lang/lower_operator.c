@@ -72,7 +72,7 @@ static void check_divisor(struct lowering *lowering, const struct node *node, co
 	enum kt_op op = node->operation->op;
 
 	if ((op == KT_OP_DIVIDE || op == KT_OP_REMAINDER) && node_is_constant(node) &&
-	    b->op == KT_OP_CONSTANT && !b->value)
+	    b->op == KT_OP_CONSTANT && !b->value && !lowering->is_guarded)
 		refuse(lowering->script, node->at, "Change the divisor, or test it first with ?:.",
 		       "this divides by zero");
 }

@@ -106,6 +106,7 @@ void lower_statements(struct lowering *lowering, struct clause *clause)
 	if (!node)
 		add_statement(lowering, NULL, clause);
 	for (; node && clause->statements.len <= KT_MAX_ACTIONS; node = node->next) {
+		lowering->is_guarded = lowering->enabling->predicate || open.len;
 		if (node->kind != NODE_END_IF)
 			add_statement(lowering, node, clause);
 		if (node->kind < NODE_IF || node->kind == NODE_AGAIN)

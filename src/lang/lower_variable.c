@@ -5,7 +5,7 @@
 const struct expr *element_key(struct query *query, const struct variable *variable,
 			       const struct expr *const *keys)
 {
-	const struct expr *hash = fold_number(query, (int64_t)kt_hash_word(0, variable->slot));
+	const struct expr *hash = fold_number(query, (int64_t)kt_hash_text(0, variable->slot));
 
 	/* A later thread may have the same id or the same address, but hardly both. */
 	if (variable->scope == SCOPE_THREAD) {

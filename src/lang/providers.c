@@ -22,6 +22,8 @@
 /* Of a bio's operations, 0 reads and 1 writes. The others move no data. */
 #define MOVES_DATA(bio) "(" bio "->bi_opf & 0xff) < 2"
 #define HAS_DATA(bio) MOVES_DATA(bio) " && " bio "->bi_iter.bi_size"
+#define DISK_OF(bio) "__either(" bio "->bi_bdev->bd_disk, " bio "->bi_disk)"
+#define TAKES_BIOS DISK_OF("$bio") "->fops->submit_bio"
 #define IS_READ "!($bio->bi_opf & 0xff) && $bio->bi_iter.bi_size"
 #define IS_WRITE "($bio->bi_opf & 0xff) == 1 && $bio->bi_iter.bi_size"
 #define PAGES "(uint64_t)($bio->bi_iter.bi_size + 4095) / 4096"
@@ -69,10 +71,16 @@ static const struct static_probe probes[] = {
 	  .arguments = { THREAD_OF("$2"), "$0" } },
 	{ "proc", "signal-discard", ON_TRACEPOINT, "signal_generate", "$4 & 1",
 	  .arguments = { THREAD_OF("$2"), "$0" } },
-	{ "proc", "signal-handle", ON_TRACEPOINT, "signal_deliver",
+	/* Any signal that kills is delivered as SIGKILL, and without its details. */
+	{ "proc", "signal-handle", ON_TRACEPOINT, "signal_deliver", "$1",
 	  .arguments = { "$0", "(siginfo_t *)$1", "(uintptr_t)$2->sa.sa_handler" } },
 
-	{ "io", "start", ON_TRACEPOINT, "block_bio_queue", HAS_DATA("$bio"), .arguments = IO("$bio") },
+	/* After any split, so that the same bios are done. A disk without requests has only the last. */
+	{ "io", "start", ON_TRACEPOINT, "block_getrq", HAS_DATA("$bio"), .arguments = IO("$bio") },
+	{ "io", "start", ON_TRACEPOINT, "block_bio_backmerge", HAS_DATA("$bio"), .arguments = IO("$bio") },
+	{ "io", "start", ON_TRACEPOINT, "block_bio_frontmerge", HAS_DATA("$bio"), .arguments = IO("$bio") },
+	{ "io", "start", ON_TRACEPOINT, "block_bio_queue", TAKES_BIOS " && " HAS_DATA("$bio"),
+	  .arguments = IO("$bio"), .is_for_bio_disks = true },
 	{ "io", "done", ON_TRACEPOINT, "block_bio_complete", MOVES_DATA("$bio"), .arguments = IO("$bio") },
 	/* The bios of a request have no event of their own. */
 	{ "io", "done", ON_TRACEPOINT, "block_rq_complete", "this->__bio && " HAS_DATA("this->__bio"),
@@ -117,7 +125,7 @@ static const struct static_probe probes[] = {
 #define OPEN_FILE "((struct file *)$a)"
 #define BIO "((struct bio *)$a)"
 #define SIGNAL "((struct kernel_siginfo *)$a)"
-#define DISK "__either(" BIO "->bi_bdev->bd_disk, " BIO "->bi_disk)"
+#define DISK DISK_OF(BIO)
 #define OR_NONE(text) "$a ? " text " : \"<none>\""
 #define STATE_AS(running, stopped, dead, asleep) \
 	"!" STATE(TASK) " ? " running " : " STATE(TASK) " & 0xc ? " stopped " : " \

@@ -2,6 +2,7 @@
 /* A script's sources, the passes in order, and the messages about its run. */
 #include "internal.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -150,7 +151,7 @@ static void report_faults(const struct script *script, enum kt_fault fault,
 				     ". Test a pointer first, and read a process's memory with copyin() or copyinstr()",
 				     true },
 		[KT_BAD_USER_ADDRESS] = { "invalid user address",
-					  ". A page that the process has not touched yet can be read at the call's return",
+					  ". A page that the process has not touched yet can be read at the call's return, or for exec in proc:::exec-success",
 					  true },
 		[KT_BAD_INDEX] = { "index out of bounds", "", true },
 		[KT_DIVISION_BY_ZERO] = { "division by zero", "", false },
@@ -162,15 +163,18 @@ static void report_faults(const struct script *script, enum kt_fault fault,
 		[KT_TOO_MANY_STEPS] = { "a request had too many buffers for one firing", "",
 					false },
 	};
+	const char *remedy = texts[fault].remedy;
 	AUTO_BUFFER struct buffer place = {};
 
+	if (fault == KT_BAD_USER_ADDRESS && (int)faults->last_value == AT_FDCWD)
+		remedy = ". That is AT_FDCWD: in openat and its like, the path is arg1";
 	if (texts[fault].has_value)
 		buffer_printf(&place, "0x%" PRIx64 " ", faults->last_value);
 	buffer_puts(&place, "at ");
 	format_place(script, ((const struct action *)faults->last->owner)->at, &place);
 	log_say(script->request.log, LOG_WARNING,
 		"%" PRIu64 " error%s: %s, last %s; each ended its clause%s", faults->count,
-		plural(faults->count), texts[fault].cause, place.text, texts[fault].remedy);
+		plural(faults->count), texts[fault].cause, place.text, remedy);
 }
 
 void script_report_runtime_errors(const struct script *script, const struct runtime_errors *errors)

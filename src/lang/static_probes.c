@@ -2,7 +2,9 @@
 /* Enables the probes of providers.c on the hooks that this kernel has for them. */
 #include "internal.h"
 
+#include <glob.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool has_tracepoint(struct script *script, const char *at, const char *name,
 			   unsigned int fewest)
@@ -35,9 +37,25 @@ static int probe_on_event(struct script *script, const char *at, const char *nam
 	return probe_add(script, at, name, event);
 }
 
+static bool has_bio_disk(struct script *script)
+{
+	AUTO(globfree) glob_t disks = {};
+
+	if (glob(script_text(script, "%s/sys/block/*", script->request.root), 0, NULL, &disks))
+		return true; /* for all we know */
+	for (size_t i = 0; i < disks.gl_pathc; i++) {
+		if (access(script_text(script, "%s/mq", disks.gl_pathv[i]), F_OK) &&
+		    file_number(script_text(script, "%s/size", disks.gl_pathv[i]), 1))
+			return true;
+	}
+	return false;
+}
+
 /* Returns -1 if this kernel lacks it. */
 static int probe_on(struct script *script, const char *at, const struct static_probe *source)
 {
+	if (source->is_for_bio_disks && !has_bio_disk(script))
+		return -1;
 	switch (source->kind) {
 	case ON_TRACEPOINT:
 		return has_tracepoint(script, at, source->source, source->fewest) ?

@@ -212,6 +212,7 @@ struct static_probe {
 	const char *arguments[MAX_PROBE_ARGUMENTS];
 	unsigned int fewest; /* arguments that a tracepoint must have */
 	bool is_fallback; /* for a kernel that lacks the source before it */
+	bool is_for_bio_disks; /* such as md and zram. Without one, it would only cost time */
 	const char *first, *next; /* it fires for each item of a list, which these step through */
 };
 

@@ -139,9 +139,12 @@ bool session_next_record(struct session *session, struct record *record)
 
 	if (!collector_next_record(session->collector, &raw, &record->cpu))
 		return false;
-	sample = sample_of(session, &raw);
 	record->statement = raw.statement;
 	record->time_ns = raw.when.last_ns;
+	record->is_cut = raw.is_cut;
+	if (raw.is_cut)
+		return true;
+	sample = sample_of(session, &raw);
 	make_cells(&sample, record->cells);
 	return true;
 }

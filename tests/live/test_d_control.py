@@ -122,3 +122,40 @@ def test_a_missing_preprocessor_is_named(host):
     result = host.run("PATH=/nowhere $(command -v ktally) -x cpp -n BEGIN")
 
     assert result.status == 1 and "Install the package cpp" in result.stderr
+
+
+def test_what_a_clause_printed_before_its_fault_comes_before_what_follows(host):
+    text = quietly(host, """
+        syscall::getppid:entry /pid == $target/ { printf("before "); trace(*(int *)NULL); }
+        ERROR { printf("error "); }
+        syscall::getppid:return /pid == $target/ { printf("after "); }""", "-c 'calls getppid 1'",
+                   "1 error")
+
+    assert text.split() == ["before", "error", "after"]
+
+
+def test_error_has_the_stacks_of_the_firing_that_had_the_fault(host):
+    program = """{} {{ trace(*(int *)NULL); }}
+                 ERROR {{ printf("%d\\n", stackdepth > 0); stack(); ustack(); }}"""
+
+    of_call, of_begin = (quietly(host, program.format(probe), "-c 'calls getppid 1'", "1 error")
+                         for probe in ("syscall::getppid:entry /pid == $target/", "BEGIN"))
+
+    assert of_call.startswith("1\n") and "do_syscall_64" in of_call and "main" in of_call
+    assert "bpf_" not in of_call and of_begin.split() == ["0"]
+
+
+def test_a_division_by_an_argument_of_zero_may_be_guarded(host):
+    text = quietly(host, """BEGIN /$1/ { trace(8 / $1); }
+                            BEGIN { if ($1) { trace(8 / $1); } trace(7); exit(0); }""", "0")
+
+    assert text.split() == ["7"]
+
+
+def test_errno_is_still_ds_own_after_its_header(host):
+    (host.scratch / "errno.d").write_text("""#include <errno.h>
+        syscall::chdir:return /pid == $target/ { trace(errno == ENOENT); }""")
+
+    result = host.run("ktally -q -x cpp -s errno.d -- sh -c 'cd /no/such 2>/dev/null; :'").ok()
+
+    assert result.stdout.split() == ["1"]

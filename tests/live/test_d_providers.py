@@ -86,6 +86,32 @@ def test_disk_io_by_process_adds_up_to_the_disks_own_counts(guest):
     assert sectors == 50 * 8 and requests < 50, "no request had several buffers"
 
 
+@pytest.mark.only("5.10", "6.12")
+@pytest.mark.parametrize("queue_mode", [0, 2], ids=["bios", "requests"])
+def test_every_buffer_that_starts_is_done_though_the_kernel_splits_it(guest, queue_mode):
+    for file, code in image.stock_modules(guest.name, "null_blk").items():
+        (guest.scratch / file).write_bytes(code)
+    (guest.scratch / "io.d").write_text("""
+        io:::start /args[1]->dev_name == "nullb0"/ {
+            @["start"] = sum(open[arg0] = args[0]->b_bcount); }
+        io:::done /open[arg0]/ { @["done"] = sum(open[arg0]); open[arg0] = 0; }""")
+
+    result = guest.run(f"""
+        for file in [0-9]*.ko; do insmod $file queue_mode={queue_mode}; done
+        at_exit "rmmod null_blk"; echo 16 >/sys/block/nullb0/queue/max_sectors_kb
+        ktally -qs io.d -- dd if=/dev/nullb0 of=/dev/null bs=256k count=4 iflag=direct 2>/dev/null
+    """).ok()
+
+    assert rows(result.stdout) == {("start",): 1 << 20, ("done",): 1 << 20}
+
+
+def test_a_signal_that_kills_is_not_handled(host):
+    text = quietly(host, "proc:::signal-handle /pid == $target/ { trace(arg0); }",
+                   "-- sh -c 'trap : USR1; kill -USR1 $$; kill -TERM $$' || :")
+
+    assert text.split() == ["10"]
+
+
 @pytest.mark.only("host", "5.10", "6.12", "7")
 def test_the_schedulers_probes_agree_with_the_threads_own_counts(machine):
     """It counts from one of the thread's switches to another, so that none is half seen."""

@@ -155,3 +155,28 @@ def test_a_string_from_a_process_stays_text_in_every_format(host):
     saved = host.run("ktally report a.ktally -f json").ok().stdout
     for text in (host.read("a.json"), saved):
         assert json.loads(text.splitlines()[0])["rows"][0]["key"] == {"copyinstr(arg0)": f"/{name}"}
+
+
+def test_keys_that_differ_by_a_few_high_bits_stay_apart(host):
+    """With one round of the table's hash, each pair is the same."""
+    text = quietly(host, """BEGIN {
+        a["/tmp/aab/aaqc/a2"] = 1; a["/tmp/aah/aaaa/ap"] = 2;
+        b[0ul, 0ul] = 3; b[1ul << 63, 1ul << 63 | 1ul << 34] = 4;
+        @[strjoin("/tmp/aab/", "aaqc/a2")] = sum(5); @[strjoin("/tmp/aah/", "aaaa/ap")] = sum(6);
+        printf("%d %d ", a["/tmp/aab/aaqc/a2"], b[0ul, 0ul]); printa("%@d ", @); exit(0); }""")
+
+    assert text.split() == ["1", "3", "5", "6"]
+
+
+def test_a_copy_lasts_only_for_its_firing(host):
+    result = host.run("""ktally -qn '
+        syscall::chdir:entry /pid == $target/ { self->p = (char *)copyin(arg0, 1); trace(*self->p); }
+        syscall::chdir:return /pid == $target/ { trace(*self->p); }' -- sh -c 'cd /usr'""").ok()
+
+    assert len(result.stdout.split()) == 1 and "1 error: invalid address" in result.stderr
+
+
+def test_a_variable_takes_the_sign_of_its_first_value(host):
+    text = quietly(host, 'BEGIN { x = 1u; x -= 2; printf("%d", x > 0); exit(0); }')
+
+    assert text.split() == ["1"]

@@ -59,10 +59,10 @@ def named(result: Trace, *keys: str) -> int:
     return result.rows().get(keys, 0)
 
 
-def quietly(machine: Machine, program: str, flags: str = "") -> str:
-    """The output of a program that must succeed, and have no warning."""
+def quietly(machine: Machine, program: str, flags: str = "", warning: str = "") -> str:
+    """The output of a program that must succeed, with no warning but the one that is given."""
     result = machine.run(f"ktally -qn {shlex.quote(program)} {flags}").ok()
-    assert result.stderr == ""
+    assert warning in result.stderr and result.stderr.count("\n") == bool(warning)
     return result.stdout
 
 
