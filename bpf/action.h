@@ -77,7 +77,7 @@ static __always_inline int run_action(void *ctx, __u32 index, __u32 number, enum
 		return 0;
 	if (variant == GENERAL && plan.has_records && action_at(number)->kind != KT_ACTION_COUNT)
 		return send_record(index, action_at(number)->kind);
-	return table_count(index);
+	return plan.has_counts ? table_count(index) : 0;
 }
 
 /* Of a stack that is only counted, or only its second frame read, the key's place is free. */

@@ -91,7 +91,7 @@ static __always_inline struct kt_percpu *build_key(void *ctx, __u32 index, __u32
 		     !(percpu->flags & KT_ROW_STACKLESS);
 	if (variant == GENERAL && !PROBE_MAY(has_stacks)) /* for ERROR, after BEGIN or END */
 		has_stacks = false;
-	if (has_stacks && depth && !(percpu->flags & KT_ROW_USER_MODE))
+	if (plan.has_kernel_stacks && has_stacks && depth && !(percpu->flags & KT_ROW_USER_MODE))
 		add_kernel_stack(ctx, percpu, depth);
 	if (variant == GENERAL && plan.needs_process && PROBE_MAY(names_user_code) &&
 	    action->names_user_code)

@@ -224,7 +224,7 @@ struct kt_plan {
 	__u8 describes_calls; /* by their file, lock or outcome */
 	__u8 follows_threads;
 	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
-	__u8 has_records;
+	__u8 has_counts, has_records, has_kernel_stacks;
 	__u8 has_context_words;
 	__u8 has_strings; /* in keys */
 	__u8 measures_strings; /* or cuts them */

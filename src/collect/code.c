@@ -18,7 +18,6 @@ static struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to
 				    "Work out a part of it first, in a variable.");
 	plan->wire.insns[plan->insn_count++] =
 		(struct kt_insn){ .value = value, .op = op, .to = to, .from = KT_FACTS + to };
-	plan->wire.used_ops[op] = true;
 	return NULL;
 }
 

@@ -226,7 +226,7 @@ void storage_plan(struct kt_geometry *geometry, const struct storage *storage);
 void storage_size_maps(struct collector *collector);
 MUST_CHECK struct error *storage_fill(const struct collector *collector);
 
-/* ---- code.c, plan_stacks.c, plan_actions.c and plan.c: compiling the query ---- */
+/* ---- code.c, plan.c and its parts: compiling the query ---- */
 
 /* Unless the expression is so, the action ends there and `otherwise` follows. */
 MUST_CHECK struct error *code_require(struct plan *plan, const struct expr *expr, bool is_true,
@@ -238,6 +238,8 @@ MUST_CHECK struct error *code_place(struct plan *plan, const struct expr *expr, 
 MUST_CHECK struct error *plan_stacks(struct plan *plan, struct kt_action *action,
 				     const struct event *event, const struct statement *statement);
 MUST_CHECK struct error *plan_actions(struct plan *plan, const struct query *query, size_t probe);
+void plan_note_action(struct kt_plan *wire, const struct kt_action *action); /* what it needs */
+void plan_narrow(const struct plan *plan, size_t probe, struct kt_plan *wire);
 void plan_steps(struct plan *plan, size_t probe); /* once all the actions are there */
 /* Once all the actions are there: the room for keys in a kt_thread. */
 void plan_slots(struct kt_plan *plan);

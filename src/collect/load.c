@@ -146,10 +146,13 @@ static size_t specialize(struct bpf_program *program, const struct hook *hook,
 			 struct bpf_insn *insns, struct bpf_prog_load_opts *options)
 {
 	const struct ktally_bpf *bpf = loading->bpf;
-	struct constants constants = { bpf_map__fd(bpf->maps.rodata), (const char *)bpf->rodata,
-				       sizeof(*bpf->rodata) };
+	AUTO_FREE typeof(*bpf->rodata) *data = mem_resize(NULL, 1, sizeof(*data));
+	struct constants constants = { bpf_map__fd(bpf->maps.rodata), (const char *)data,
+				       sizeof(*data) };
 	size_t count = bpf_program__insn_cnt(program);
 
+	*data = *bpf->rodata;
+	plan_narrow(&loading->plan, hook->probe, &data->plan);
 	memcpy(insns, bpf_program__insns(program), count * sizeof(*insns));
 	for (size_t i = 0; i < count; i++) {
 		if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_PROBE)

@@ -93,9 +93,6 @@ static void derive_needs(struct plan *plan)
 	struct kt_plan *wire = &plan->wire;
 	const __u8 *uses = wire->used_ops;
 
-	wire->can_fault = plan_uses_any(wire, KT_OP_DIVIDE, KT_OP_REMAINDER_UNSIGNED) ||
-			  plan_uses_any(wire, KT_OP_LOAD, KT_OP_CHANGE_CASE) || uses[KT_OP_FAIL] ||
-			  uses[KT_OP_PROGENY_OF];
 	wire->has_context_words = plan_uses_any(wire, KT_OP_CONTEXT_WORD, KT_FACTS - 1);
 	wire->measures_strings = plan_uses_any(wire, KT_OP_STRLEN, KT_OP_RINDEX) ||
 				 plan_uses_any(wire, KT_OP_DECIMAL, KT_OP_CLEANPATH);

@@ -35,7 +35,6 @@ static struct error *plan_key_words(struct plan *plan, struct kt_action *action,
 
 		layout->key_word[i] = value && !is_string ? action->key_words : -1;
 		action->strings |= (__u32)is_string << action->key_words;
-		plan->wire.has_strings |= is_string;
 		if (value)
 			TRY(add_key_word(plan, action, value));
 		if (value && statement->schema.kinds[i] == KEY_EXECNAME)
@@ -94,7 +93,6 @@ static struct error *add_code(struct plan *plan, const struct placing *placing, 
 		return error_remedy(
 			error_new("a statement needs more than %d instructions", KT_LONGEST_ACTION),
 			"Work out a part of it first, in a variable.");
-	plan->wire.longest_action = MAX(plan->wire.longest_action, length);
 	return NULL;
 }
 
@@ -117,13 +115,13 @@ static struct error *add_action(struct plan *plan, const struct placing *placing
 		.next_clause = action_for(placing, clause->statements.len),
 	};
 	TRY(add_code(plan, placing, position));
-	plan->wire.has_records |= action->kind >= KT_ACTION_RECORD;
-	plan->wire.has_exit |= action->kind == KT_ACTION_STOP;
 	if (action->kind == KT_ACTION_COUNT)
 		plan->aggregations_of[clause->probe] |= 1U << statement->aggregation;
 	if (statement->otherwise == AFTER_FIRST_OF_PROBE)
 		plan->wire.probes[clause->probe].most_steps = KT_MOST_STEPS;
-	return plan_stacks(plan, action, placing->event, statement);
+	TRY(plan_stacks(plan, action, placing->event, statement));
+	plan_note_action(&plan->wire, action);
+	return NULL;
 }
 
 struct error *plan_actions(struct plan *plan, const struct query *query, size_t probe)
