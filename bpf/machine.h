@@ -243,14 +243,17 @@ GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 }
 
 /* Jumps only go forward, so an action takes no more steps than it has instructions. */
-#define STRIDE_OF_STEPS 16
+static __always_inline __u32 take_stride(__u32 index, __u32 at, __u32 end)
+{
+#pragma nounroll
+	for (__u32 i = 0; i < KT_STRIDE && i < plan.longest_action && at < end; i++)
+		at = machine_step(index, at);
+	return at;
+}
 
 GLOBAL_FUNCTION int machine_stride(__u32 index, __u32 at, __u32 end)
 {
-#pragma nounroll
-	for (__u32 i = 0; i < STRIDE_OF_STEPS && i < plan.longest_action && at < end; i++)
-		at = machine_step(index, at);
-	return (int)at;
+	return (int)take_stride(index, at, end);
 }
 
 static __always_inline void count_fault(__u64 fault, __u32 action, __u64 value)
@@ -297,7 +300,10 @@ static __always_inline bool machine_run(__u32 index, __u32 number)
 {
 	__u32 at = action_at(number)->first_insn, end = action_at(number)->end_insn;
 
-	for (__u32 i = 0; i < plan.longest_action && at < end; i += STRIDE_OF_STEPS)
+	if (!plan.has_long_actions) /* a call costs as much as a step */
+		at = take_stride(index, at, end);
+	for (__u32 i = 0; plan.has_long_actions && i < plan.longest_action && at < end;
+	     i += KT_STRIDE)
 		at = machine_stride(index, at, end);
 	if (plan.can_fault && at == FAULT)
 		end_clause(index, number);

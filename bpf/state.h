@@ -24,9 +24,15 @@
 const volatile struct kt_plan plan;
 struct kt_shared shared;
 
+static __always_inline bool is_equal(__u64 a, __u64 b)
+{
+	asm volatile(""); /* or clang would compare ahead of USES(), where nothing can remove it */
+	return a == b;
+}
+
 /* A constant to the verifier, which so removes the operations that this plan never uses. */
 #define USES(name) plan.used_ops[name]
-#define IS(op, name) (USES(name) && (op) == (name))
+#define IS(op, name) (USES(name) && is_equal(op, name))
 
 #define holder_of(pointer, type, member) \
 	((type *)((void *)(pointer)-bpf_core_field_offset(type, member)))

@@ -16,9 +16,6 @@ static __always_inline struct kt_percpu *begin_occurrence(void *ctx, __u32 probe
 	if (is_due(percpu, probe_at(probe))) {
 		describe_task(percpu, index);
 		percpu->context = (__u64)ctx;
-		if (plan.has_context_words)
-			bpf_probe_read_kernel(percpu->context_words, sizeof(percpu->context_words),
-					      ctx);
 		if (USES(KT_OP_SITE))
 			percpu->site = this_site(ctx);
 		return percpu;
@@ -34,6 +31,11 @@ int on_tracepoint(struct bpf_raw_tracepoint_args *ctx)
 
 	if (!percpu)
 		return 0;
+#pragma unroll
+	for (int i = 0; i < KT_HOOK_ARGUMENTS; i++) {
+		if (probe_at(this_probe())->hook_arguments & 1 << i)
+			percpu->hook_arguments[i] = READ_ONCE(ctx->args[i]);
+	}
 	run_trace_probe(ctx, percpu_index(this_probe()), this_probe());
 	percpu_exit(percpu);
 	return 0;

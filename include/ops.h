@@ -3,7 +3,7 @@
 #ifndef KTALLY_OPS_H
 #define KTALLY_OPS_H
 
-#define KT_CONTEXT_WORDS 6
+#define KT_HOOK_ARGUMENTS 6
 
 /* The operations of a query's expressions, and of the instructions that they compile to. */
 enum kt_op {
@@ -38,10 +38,10 @@ enum kt_op {
 	KT_OP_FAULT_TAG,
 	KT_OP_ZERO, /* the commonest constants, which the collector writes once */
 	KT_OP_ONE,
-	KT_OP_CONTEXT_WORD, /* the first of those at KT_OP_CONTEXT; the others follow */
+	KT_OP_HOOK_ARGUMENT, /* a tracepoint's first, and then the next. It must have those that are read */
 
 	/* The others without operands. `value` says which, where there are several. */
-	KT_OP_CONSTANT = KT_OP_CONTEXT_WORD + KT_CONTEXT_WORDS,
+	KT_OP_CONSTANT = KT_OP_HOOK_ARGUMENT + KT_HOOK_ARGUMENTS,
 	KT_OP_PID,
 	KT_OP_PPID,
 	KT_OP_TID,

@@ -131,7 +131,7 @@ struct kt_percpu {
 			__u64 outcome, file, data, region, lock, lock_region, lock_kind;
 			__u64 context, site, stack_depth, user_depth, user_caller;
 			__u64 fault, fault_value, fault_tag;
-			__u64 zero, one, context_words[KT_CONTEXT_WORDS];
+			__u64 zero, one, hook_arguments[KT_HOOK_ARGUMENTS];
 			__u64 registers[KT_REGISTERS + 2];
 		};
 		__u64 cells[KT_CELLS];

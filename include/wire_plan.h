@@ -52,6 +52,7 @@ enum kt_no_syscall {
 
 #define KT_FACTS KT_OP_CONSTANT
 #define KT_CELLS 128 /* a power of two, with room for the facts and then the registers */
+#define KT_STRIDE 16 /* of instructions. The verifier walks each turn of a loop, so there are two */
 #define KT_LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
 
 enum kt_test {
@@ -126,6 +127,7 @@ struct kt_probe {
 	__u8 is_rationed;
 	__u8 ignores_exit, has_stacks;
 	__u8 is_past_breakpoint;
+	__u8 hook_arguments; /* a bit for each that it reads */
 	__u8 names_user_code, has_locks; /* some action of it does */
 };
 
@@ -225,10 +227,10 @@ struct kt_plan {
 	__u8 follows_threads;
 	__u8 wants_all_calls; /* or else KT_SET_OF_WANTED */
 	__u8 has_counts, has_records, has_kernel_stacks;
-	__u8 has_context_words;
 	__u8 has_strings; /* in keys */
 	__u8 measures_strings; /* or cuts them */
 	__u8 has_exit, can_fault;
+	__u8 has_long_actions; /* of more than one stride */
 	__u8 error_action; /* the first of the probe of errors, or KT_NO_ACTION */
 	__u8 has_ticks;
 	__u8 has_extras; /* some row needs more than its sum */

@@ -57,6 +57,10 @@ static struct error *add_probe(struct plan *plan, const struct query *query, siz
 		plan->wire.error_action = plan->action_count;
 	TRY(plan_actions(plan, query, number));
 	probe->action_count = plan->action_count - probe->first_action;
+	for (int i = 0; i < KT_HOOK_ARGUMENTS; i++) {
+		probe->hook_arguments |= plan->wire.used_ops[KT_OP_HOOK_ARGUMENT + i] << i;
+		plan->wire.used_ops[KT_OP_HOOK_ARGUMENT + i] = false;
+	}
 	for (size_t i = probe->first_action; i < plan->action_count; i++) {
 		probe->names_user_code |= plan->wire.actions[i].names_user_code;
 		probe->has_locks |= (schema_keys(&plan->actions[i].statement->schema) &
@@ -93,7 +97,6 @@ static void derive_needs(struct plan *plan)
 	struct kt_plan *wire = &plan->wire;
 	const __u8 *uses = wire->used_ops;
 
-	wire->has_context_words = plan_uses_any(wire, KT_OP_CONTEXT_WORD, KT_FACTS - 1);
 	wire->measures_strings = plan_uses_any(wire, KT_OP_STRLEN, KT_OP_RINDEX) ||
 				 plan_uses_any(wire, KT_OP_DECIMAL, KT_OP_CLEANPATH);
 	if (!uses[KT_OP_PROGENY_OF])

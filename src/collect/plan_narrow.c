@@ -13,6 +13,7 @@ void plan_note_action(struct kt_plan *wire, const struct kt_action *action)
 		wire->used_ops[wire->insns[i].op] = true;
 	wire->longest_action =
 		MAX(wire->longest_action, (__u32)action->end_insn - action->first_insn);
+	wire->has_long_actions = wire->longest_action > KT_STRIDE;
 	wire->has_counts |= action->kind == KT_ACTION_COUNT;
 	wire->has_records |= action->kind >= KT_ACTION_RECORD;
 	wire->has_exit |= action->kind == KT_ACTION_STOP;

@@ -38,8 +38,6 @@ static const struct expr *word_at(struct query *query, const struct expr *addres
 
 static const struct expr *context_word(const struct lowering *lowering, int64_t index)
 {
-	if (index < KT_CONTEXT_WORDS)
-		return leaf(lowering, KT_OP_CONTEXT_WORD + index);
 	return word_at(lowering->query, leaf(lowering, KT_OP_CONTEXT), index);
 }
 
@@ -165,7 +163,8 @@ const struct expr *lower_hook_argument(struct lowering *lowering, int64_t number
 	if (kind == EVENT_COUNTER && number < 2)
 		return leaf(lowering, number ? KT_OP_USER_PC : KT_OP_KERNEL_PC);
 	if (kind == EVENT_TRACEPOINT && enabling->source)
-		return context_word(lowering, number);
+		return number < KT_HOOK_ARGUMENTS ? leaf(lowering, KT_OP_HOOK_ARGUMENT + number) :
+						    context_word(lowering, number);
 	if (kind == EVENT_TRACEPOINT && enabling->sites.len)
 		return fold_both(query, by_site(lowering, has_argument, number),
 				 context_word(lowering, number));

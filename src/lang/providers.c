@@ -20,7 +20,7 @@
 #define WRITES "write,writev,pwrite64,pwritev,pwritev2"
 
 /* Of a bio's operations, 0 reads and 1 writes. The others move no data. */
-#define MOVES_DATA(bio) "(" bio "->bi_opf & 0xff) < 2"
+#define MOVES_DATA(bio) "!(" bio "->bi_opf & 0xfe)"
 #define HAS_DATA(bio) MOVES_DATA(bio) " && " bio "->bi_iter.bi_size"
 #define DISK_OF(bio) "__either(" bio "->bi_bdev->bd_disk, " bio "->bi_disk)"
 #define TAKES_BIOS DISK_OF("$bio") "->fops->submit_bio"
