@@ -120,9 +120,9 @@ struct error *line_reader_next(struct line_reader *reader, char **text)
 void line_reader_clean_blanks(struct line_reader *reader)
 {
 	char *text = reader->line.text;
-	size_t length = 0;
+	size_t length = strcspn(text, NO_BREAK_SPACE); /* or up to a NUL */
 
-	for (size_t i = 0; i < reader->line.len; i++) {
+	for (size_t i = length; i < reader->line.len; i++) {
 		bool is_no_break = !memcmp(text + i, NO_BREAK_SPACE, 2);
 
 		text[length++] = (char)(is_no_break || !text[i] ? ' ' : text[i]);

@@ -50,7 +50,7 @@ QUESTIONS = {
 OF_MODULE = Question(
     "fbt:spin::entry { self->t[probefunc] = timestamp; } fbt:spin::return /self->t[probefunc]/ "
     "{ @[probefunc] = quantize(timestamp - self->t[probefunc]); self->t[probefunc] = 0; }",
-    "kprobe:spin:spin_[rol]* { @t[tid, func] = nsecs; } kretprobe:spin:spin_[rol]* "
+    "kprobe:spin:* { @t[tid, func] = nsecs; } kretprobe:spin:* "
     "/@t[tid, func]/ { @[func] = hist(nsecs - @t[tid, func]); delete(@t[tid, func]); }")
 
 
@@ -113,19 +113,26 @@ def functions() -> None:
             return float(machine.run(script, timeout=300).ok().stdout.split()[-1])
 
     def seconds(name: str) -> float:
-        command = _commands(OF_MODULE, peer("bpftrace"), "ktally", ends_at_once=True)[name]
-        return run(f"busybox time -f %e -o took {shlex.join(command)} >/dev/null; cat took")
+        """Until its probes are on. Removing them is the kernel's work, and the same for both."""
+        now = "cut -d' ' -f1 /proc/uptime"
+        return run(f"""before=$({now})
+            after=$({shlex.join(starters[name])} | {{ read line; {now}; cat >/dev/null; }})
+            awk "BEGIN {{ print $after - $before }}" """)
 
     def nanoseconds(name: str) -> float:
         command = _commands(OF_MODULE, peer("bpftrace"), "ktally")[name]
         return run(f"""{shlex.join(command)} >/dev/null & tool=$!
-            has_links() {{ [ "$(grep -ls link_type /proc/$tool/fdinfo/* | wc -l)" -ge 2 ]; }}
-            await has_links; sleep 3; firings $tool spin 5000; kill -9 $tool""")
+            sleep 6; firings $tool spin 5000; kill -9 $tool""")
+
+    # BEGIN may run before the other probes are on.
+    starters = _commands(Question(OF_MODULE.ours + ' tick-1ms { printf("on\\n"); exit(0); }',
+                                  OF_MODULE.theirs + ' interval:ms:1 { printf("on\\n"); exit(); }'),
+                         peer("bpftrace"), "ktally")
 
     with contextlib.closing(machine):
         run("insmod /spin.ko; mount -t tracefs none /sys/kernel/tracing; echo 0")
         tools_by_name = dict.fromkeys(("ktally", "bpftrace"))
-        medians = show("a module's functions: start to exit", "s",
+        medians = show("a module's functions: start to first firing", "s",
                        take_turns(5, tools_by_name, seconds))
         judge("against bpftrace", medians["ktally"] / medians["bpftrace"], 1 / 5)
         medians = show("a module's functions: in BPF, for each call", "ns",
