@@ -40,6 +40,10 @@ static __always_inline __u64 read_variable(const struct kt_percpu *percpu, __u8 
 		return syscall_is_in_set(percpu->syscall, which);
 	if (IS(op, KT_OP_ARGUMENT))
 		return syscall_argument(percpu->syscall, which);
+	/* A later thread may have the same id or the same address, but hardly both. */
+	if (IS(op, KT_OP_THREAD_HASH))
+		return kt_hash_text(kt_hash_word(which, bpf_get_current_task()),
+				    bpf_get_current_pid_tgid());
 	if (IS(op, KT_OP_GLOBAL))
 		return shared.globals[which % KT_GLOBALS];
 	return read_task_variable(op);

@@ -48,6 +48,7 @@ enum kt_op {
 	KT_OP_UID,
 	KT_OP_GID,
 	KT_OP_TASK, /* the address of its task_struct */
+	KT_OP_THREAD_HASH, /* of `value` and the thread */
 	KT_OP_RANDOM,
 	KT_OP_CPU,
 	KT_OP_CGROUP,

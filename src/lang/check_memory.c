@@ -14,9 +14,9 @@ static void refuse_member(struct script *script, const struct node *node, struct
 		remedy =
 			"That is Solaris's own. Use curpsinfo or curlwpsinfo, or Linux's name for it.";
 	else if (!record.record)
-		remedy = script_text(script,
-				     "Did you mean '%s'? docs/d.md lists those that Linux has.",
-				     wanted->nearest);
+		remedy = script_text(
+			script, "Did you mean '%s'? docs/d-probes.md lists those that Linux has.",
+			wanted->nearest);
 	else if (wanted->nearest)
 		remedy = script_text(script, "Did you mean '%s'?", wanted->nearest);
 	refuse(script, node->at, remedy, "%s has no member %s", type_name(script, record),

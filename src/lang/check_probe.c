@@ -118,7 +118,8 @@ struct type type_of_typed_argument(const struct checking *checking, struct node 
 			parse_definition(script, static_argument(enabling, index->number), node);
 	} else {
 		refuse(script, node->at,
-		       enabling->source ? "docs/d.md lists its arguments." : "Use arg0 to arg5.",
+		       enabling->source ? "docs/d-probes.md lists its arguments." :
+					  "Use arg0 to arg5.",
 		       "%s:::%s has no args[%lld]", enabling->provider, enabling->name,
 		       (long long)index->number);
 	}

@@ -5,13 +5,10 @@
 const struct expr *element_key(struct query *query, const struct variable *variable,
 			       const struct expr *const *keys)
 {
-	const struct expr *hash = fold_number(query, (int64_t)kt_hash_text(0, variable->slot));
+	const struct expr *hash = expr_leaf(
+		query, variable->scope == SCOPE_THREAD ? KT_OP_THREAD_HASH : KT_OP_CONSTANT,
+		(int64_t)kt_hash_text(0, variable->slot));
 
-	/* A later thread may have the same id or the same address, but hardly both. */
-	if (variable->scope == SCOPE_THREAD) {
-		hash = fold_binary(query, KT_OP_HASH, hash, expr_leaf(query, KT_OP_TASK, 0));
-		hash = fold_binary(query, KT_OP_HASH, hash, expr_leaf(query, KT_OP_TID, 0));
-	}
 	for (size_t i = 0; i < variable->key_count; i++) {
 		if (variable->keys[i].kind == TYPE_STRING)
 			hash = expr_binary(query, KT_OP_HASH_STRING, hash, keys[i]);

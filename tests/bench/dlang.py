@@ -50,8 +50,15 @@ QUESTIONS = {
 OF_MODULE = Question(
     "fbt:spin::entry { self->t[probefunc] = timestamp; } fbt:spin::return /self->t[probefunc]/ "
     "{ @[probefunc] = quantize(timestamp - self->t[probefunc]); self->t[probefunc] = 0; }",
-    "kprobe:spin:* { @t[tid, func] = nsecs; } kretprobe:spin:* "
-    "/@t[tid, func]/ { @[func] = hist(nsecs - @t[tid, func]); delete(@t[tid, func]); }")
+    # In a kretprobe, bpftrace's `func` is not the function that returns.
+    " ".join(f"kprobe:spin:spin_{name} {{ @t[tid, {i}] = nsecs; }} "
+             f"kretprobe:spin:spin_{name} /@t[tid, {i}]/ "
+             f'{{ @["{name}"] = hist(nsecs - @t[tid, {i}]); delete(@t[tid, {i}]); }}'
+             for i, name in enumerate(("read", "outer", "leaf", "locked"))))
+MEASURES_OF_CALLS = {
+    "in BPF, for each read": "firings $tool spin 5000",
+    "added to each read, with the kernel's probes":
+        """firings 0 spin 5000 | awk "{ print \\$1 - $bare }" """}
 
 
 def _commands(question: Question, bpftrace: str, ktally: str = KTALLY,
@@ -119,10 +126,10 @@ def functions() -> None:
             after=$({shlex.join(starters[name])} | {{ read line; {now}; cat >/dev/null; }})
             awk "BEGIN {{ print $after - $before }}" """)
 
-    def nanoseconds(name: str) -> float:
+    def nanoseconds(measure: str, name: str) -> float:
         command = _commands(OF_MODULE, peer("bpftrace"), "ktally")[name]
-        return run(f"""{shlex.join(command)} >/dev/null & tool=$!
-            sleep 6; firings $tool spin 5000; kill -9 $tool""")
+        return run(f"""bare=$(firings 0 spin 5000); {shlex.join(command)} >/dev/null & tool=$!
+            sleep 5; {measure}; kill -9 $tool; wait $tool || :""")
 
     # BEGIN may run before the other probes are on.
     starters = _commands(Question(OF_MODULE.ours + ' tick-1ms { printf("on\\n"); exit(0); }',
@@ -135,6 +142,7 @@ def functions() -> None:
         medians = show("a module's functions: start to first firing", "s",
                        take_turns(5, tools_by_name, seconds))
         judge("against bpftrace", medians["ktally"] / medians["bpftrace"], 1 / 5)
-        medians = show("a module's functions: in BPF, for each call", "ns",
-                       take_turns(3, tools_by_name, nanoseconds))
-        judge("against bpftrace", medians["ktally"] / medians["bpftrace"], 1.5)
+        for title, measure in MEASURES_OF_CALLS.items():
+            medians = show(f"a module's functions: {title}", "ns",
+                           take_turns(3, tools_by_name, functools.partial(nanoseconds, measure)))
+            judge("against bpftrace", medians["ktally"] / medians["bpftrace"], 1.5)

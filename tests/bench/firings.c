@@ -2,7 +2,7 @@
 /*
  * firings PID open|signal|exec|disk|spin N: does that N times, and prints the nanoseconds that the
  * BPF programs of the process PID ran for each, by the kernel's own accounts. Timing the operation
- * instead would lose them in the noise of an exec or a write.
+ * instead would lose them in the noise of an exec or a write. With the PID 0 it does just that.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define BLOCK 4096
@@ -61,13 +62,18 @@ static void call_module(void)
 		err(1, "/dev/spin");
 }
 
-static double nanoseconds_in_bpf(const char *pid)
+static double nanoseconds_of(const char *pid)
 {
 	char pattern[64], line[256];
 	double total = 0;
+	struct timespec now;
 	glob_t files;
 
 	snprintf(pattern, sizeof(pattern), "/proc/%s/fdinfo/*", pid);
+	if (!strcmp(pid, "0")) {
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		return 1e9 * (double)now.tv_sec + (double)now.tv_nsec;
+	}
 	if (glob(pattern, 0, NULL, &files))
 		errx(1, "the tool has not stayed running");
 	for (size_t i = 0; i < files.gl_pathc; i++) {
@@ -101,13 +107,14 @@ int main(int argc, char **argv)
 	if (count < 1)
 		errx(2, "usage: firings PID open|signal|exec|disk|spin N");
 	/* They are kept for as long as this descriptor is open. */
-	if (syscall(SYS_bpf, BPF_ENABLE_STATS, &statistics, sizeof(statistics)) < 0)
+	if (strcmp(argv[1], "0") != 0 &&
+	    syscall(SYS_bpf, BPF_ENABLE_STATS, &statistics, sizeof(statistics)) < 0)
 		err(1, "cannot have the kernel time its BPF programs");
-	before = nanoseconds_in_bpf(argv[1]);
+	before = nanoseconds_of(argv[1]);
 	for (size_t i = 0; i < sizeof(loads) / sizeof(*loads); i++) {
 		for (long done = 0; !strcmp(argv[2], loads[i].name) && done < count; done++)
 			loads[i].run();
 	}
-	printf("%.1f\n", (nanoseconds_in_bpf(argv[1]) - before) / (double)count);
+	printf("%.1f\n", (nanoseconds_of(argv[1]) - before) / (double)count);
 	return 0;
 }
