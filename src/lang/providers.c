@@ -56,8 +56,13 @@ static const struct static_probe probes[] = {
 	{ "proc", "create", ON_TRACEPOINT, "sched_process_fork", IS_LEADER("$1"),
 	  .arguments = { "(psinfo_t *)$1" } },
 	{ "proc", "lwp-create", ON_TRACEPOINT, "sched_process_fork", .arguments = { THREAD_OF("$1") } },
+#ifdef __aarch64__ /* where a child is not seen to return from the call that made it */
+	{ "proc", "start", ON_FUNCTION, "schedule_tail", .condition = "curthread->mm && pid == tid" },
+	{ "proc", "lwp-start", ON_FUNCTION, "schedule_tail", .condition = "curthread->mm" },
+#else
 	{ "proc", "start", ON_RETURN, FORKS, .condition = "!$0 && pid == tid" },
 	{ "proc", "lwp-start", ON_RETURN, FORKS, .condition = "!$0" },
+#endif
 	{ "proc", "exec", ON_CALL, "execve", .arguments = { "copyinstr($0)" } },
 	{ "proc", "exec", ON_CALL, "execveat", .arguments = { "copyinstr($1)" } },
 	{ "proc", "exec-success", ON_TRACEPOINT, .source = "sched_process_exec" },

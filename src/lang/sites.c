@@ -138,6 +138,7 @@ static void add_site(struct search *search, enum event_kind kind, struct site si
 size_t enable_functions(struct script *script, const struct description *description)
 {
 	bool wants_entry = field_matches(description->name, "entry");
+	bool wants_kernel = field_matches(description->module, KERNEL);
 	bool wants_return = field_matches(description->name, "return");
 	struct search search = { script, .description = description };
 	const struct symtab *symtab;
@@ -149,7 +150,8 @@ size_t enable_functions(struct script *script, const struct description *descrip
 	vec_for_each(symbol, &symtab->symbols) {
 		struct site site = { symbol->module ?: KERNEL, symbol->name, "entry" };
 
-		if (!field_matches(description->module, site.module) ||
+		if (!(symbol->module ? field_matches(description->module, site.module) :
+				       wants_kernel) ||
 		    !field_matches(description->function, site.function) || !is_function(symbol) ||
 		    (field_is_wildcard(description->function) &&
 		     is_left_out(&search, symbol, symbol->name, unsafe_functions)))

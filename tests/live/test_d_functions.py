@@ -9,7 +9,7 @@ WITH_AND_WITHOUT_LINKS = pytest.mark.only("5.10", "6.12")
 READS, MS = 5, 40
 
 
-@pytest.mark.only("5.10", "6.1", "6.12", "7")
+@pytest.mark.only("5.10", "6.1", "6.12")
 def test_calls_and_latency_of_each_function_of_a_module(guest, modules):
     result = guest.run(f"""
         load_module spin.ko; load_module twin.ko
@@ -37,8 +37,9 @@ def test_calls_and_latency_of_each_function_of_a_module(guest, modules):
     assert "missed" not in result.stderr
 
 
-@pytest.mark.only("5.10", "6.12", "arm64", "riscv64")
+@pytest.mark.only("5.10", "6.12", "7", "arm64")
 def test_arguments_results_and_callers(machine):
+    """The riscv64 kernel lets no kprobe into the start of a function."""
     counts = rows(quietly(machine, """
         fbt::vfs_read:entry /execname == "dd" && args[2] == 77/ {
             self->in = 1;

@@ -40,7 +40,7 @@ def test_new_processes_have_their_arguments_and_their_ends(machine):
 
     lines = text.splitlines()
     assert lines[:5] == ["start 1", "calls threads 3", "exit 1", "start 1", "failed 13"]
-    assert "env true a  b c" in lines and lines[-1].split() == ["4"]
+    assert "true a  b c" in lines and lines[-1].split() == ["4"]
 
 
 @EVERY_KERNEL
@@ -58,10 +58,18 @@ def test_signals_by_sender(machine):
                       ("handle", "sh", "1", "10"): 5, ("return", "sh", "1", "0"): 5}
 
 
+def with_null_disk(guest, options=""):
+    """The start of a script. What the module needs may be loaded already, and stays so."""
+    modules = image.stock_modules(guest.name, "null_blk")
+    for file, code in modules.items():
+        (guest.scratch / file).write_bytes(code)
+    *needed, own = sorted(modules)
+    return "".join(f"insmod {file} 2>/dev/null || :; " for file in needed) + (
+        f'insmod {own} {options}; at_exit "rmmod null_blk"')
+
+
 @pytest.mark.only("5.10", "6.1", "6.12")
 def test_disk_io_by_process_adds_up_to_the_disks_own_counts(guest):
-    for file, code in image.stock_modules(guest.name, "null_blk").items():
-        (guest.scratch / file).write_bytes(code)
     (guest.scratch / "io.d").write_text("""
         io::: /args[1]->dev_pathname == "/dev/nullb0"/ {
             this->way = args[0]->b_flags & B_READ ? "read" : "write"; }
@@ -71,8 +79,7 @@ def test_disk_io_by_process_adds_up_to_the_disks_own_counts(guest):
         vminfo:::pgpgin /execname == "dd"/ { @["pages", "read"] = sum(arg0); }
     """)
 
-    result = guest.run("""
-        for file in [0-9]*.ko; do insmod $file; done; at_exit "rmmod null_blk"
+    result = guest.run(f"""{with_null_disk(guest)}
         ktally -qs io.d -- sh -c '
             dd if=/dev/nullb0 of=/dev/null bs=64k count=7 iflag=direct
             dd if=/dev/zero of=/dev/nullb0 bs=4k count=50 conv=fsync' 2>/dev/null
@@ -89,16 +96,13 @@ def test_disk_io_by_process_adds_up_to_the_disks_own_counts(guest):
 @pytest.mark.only("5.10", "6.12")
 @pytest.mark.parametrize("queue_mode", [0, 2], ids=["bios", "requests"])
 def test_every_buffer_that_starts_is_done_though_the_kernel_splits_it(guest, queue_mode):
-    for file, code in image.stock_modules(guest.name, "null_blk").items():
-        (guest.scratch / file).write_bytes(code)
     (guest.scratch / "io.d").write_text("""
         io:::start /args[1]->dev_name == "nullb0"/ {
             @["start"] = sum(open[arg0] = args[0]->b_bcount); }
         io:::done /open[arg0]/ { @["done"] = sum(open[arg0]); open[arg0] = 0; }""")
 
-    result = guest.run(f"""
-        for file in [0-9]*.ko; do insmod $file queue_mode={queue_mode}; done
-        at_exit "rmmod null_blk"; echo 16 >/sys/block/nullb0/queue/max_sectors_kb
+    result = guest.run(f"""{with_null_disk(guest, f"queue_mode={queue_mode}")}
+        echo 16 >/sys/block/nullb0/queue/max_sectors_kb
         ktally -qs io.d -- dd if=/dev/nullb0 of=/dev/null bs=256k count=4 iflag=direct 2>/dev/null
     """).ok()
 
