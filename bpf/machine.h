@@ -236,6 +236,7 @@ GLOBAL_FUNCTION int machine_step(__u32 index, __u32 at)
 	}
 	if (plan.can_fault && percpu->new_fault)
 		return FAULT;
+	percpu->cells[insn->kept % KT_CELLS] = *to;
 	if (insn->test != (*to ? KT_MUST_BE_ZERO : KT_MUST_NOT_BE_ZERO))
 		return (int)at + 1;
 	percpu->next_action = insn->otherwise;

@@ -51,7 +51,8 @@ enum kt_no_syscall {
 /* ---- The plan: read-only data, so the verifier drops the code that it does not use ---- */
 
 #define KT_FACTS KT_OP_CONSTANT
-#define KT_CELLS 128 /* a power of two, with room for the facts and then the registers */
+#define KT_CELLS \
+	128 /* a power of two, for the facts, the registers, and then values that are kept */
 #define KT_STRIDE 16 /* of instructions. The verifier walks each turn of a loop, so there are two */
 #define KT_LATENCY_FINE_BITS 3 /* eight buckets to each power of two */
 
@@ -66,6 +67,7 @@ struct kt_insn {
 	__s64 value;
 	__u8 op;
 	__u8 to, from;
+	__u8 kept; /* a cell that gets the result too */
 	__u8 has_constant; /* `value` stands for the second operand */
 	__u8 test, otherwise; /* of the result, and the action to go on with if it fails */
 };

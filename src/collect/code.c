@@ -16,16 +16,19 @@ static struct error *code_emit(struct plan *plan, enum kt_op op, unsigned int to
 	if (to >= KT_REGISTERS)
 		return error_remedy(error_new("an expression is nested too deeply"),
 				    "Work out a part of it first, in a variable.");
-	plan->wire.insns[plan->insn_count++] =
-		(struct kt_insn){ .value = value, .op = op, .to = to, .from = KT_FACTS + to };
+	plan->wire.insns[plan->insn_count++] = (struct kt_insn){
+		.value = value, .op = op, .to = to, .from = KT_FACTS + to, .kept = KT_FACTS + to
+	};
 	return NULL;
 }
 
 static struct error *emit_choice(struct plan *plan, const struct expr *expr, unsigned int to)
 {
+	bool was_certain = plan->reuse.is_certain;
 	size_t test, skip;
 
 	TRY(code_emit_expr(plan, expr->operands[0], to));
+	plan->reuse.is_certain = false;
 	test = plan->insn_count;
 	TRY(code_emit(plan, KT_OP_JUMP_IF_ZERO, to, 0));
 	TRY(code_emit_expr(plan, expr->operands[1], to));
@@ -34,6 +37,7 @@ static struct error *emit_choice(struct plan *plan, const struct expr *expr, uns
 	plan->wire.insns[test].value = (int64_t)plan->insn_count;
 	TRY(code_emit_expr(plan, expr->operands[2], to));
 	plan->wire.insns[skip].value = (int64_t)plan->insn_count;
+	plan->reuse.is_certain = was_certain;
 	return NULL;
 }
 
@@ -54,8 +58,18 @@ struct error *code_place(struct plan *plan, const struct expr *expr, unsigned in
 					       expr->op;
 
 	plan->wire.used_ops[op] = true;
+	if (reuse_find(plan, expr, cell))
+		return NULL;
 	*cell = op < KT_FACTS ? op : KT_FACTS + to;
 	return op < KT_FACTS ? NULL : code_emit_expr(plan, expr, to);
+}
+
+static struct error *emit_copy(struct plan *plan, __u8 cell, unsigned int to)
+{
+	TRY(code_emit(plan, KT_OP_ADD, to, 0));
+	last_insn(plan)->from = cell;
+	last_insn(plan)->has_constant = true;
+	return NULL;
 }
 
 /* A fact as the first operand, or a constant as the second, takes no step of the machine. */
@@ -72,11 +86,16 @@ static struct error *emit_operation(struct plan *plan, const struct expr *expr, 
 	TRY(code_emit(plan, expr->op, to, has_constant ? expr->operands[1]->value : expr->value));
 	last_insn(plan)->from = from;
 	last_insn(plan)->has_constant = has_constant;
+	reuse_offer(plan, expr);
 	return NULL;
 }
 
 static struct error *code_emit_expr(struct plan *plan, const struct expr *expr, unsigned int to)
 {
+	__u8 cell;
+
+	if (reuse_find(plan, expr, &cell))
+		return emit_copy(plan, cell, to);
 	if (expr->op == KT_OP_CHOOSE)
 		return emit_choice(plan, expr, to);
 	if (expr->op == KT_OP_SEQUENCE)
@@ -97,11 +116,9 @@ struct error *code_require(struct plan *plan, const struct expr *expr, bool is_t
 		return code_require(plan, operands[0], true, otherwise) ?:
 			       code_require(plan, operands[1], true, otherwise);
 	TRY(code_emit_expr(plan, expr, 0));
-	/* A jump may pass over the last instruction. This one only copies the result. */
-	if (expr->op == KT_OP_CHOOSE || expr->op == KT_OP_SEQUENCE) {
-		TRY(code_emit(plan, KT_OP_ADD, 0, 0));
-		last_insn(plan)->has_constant = true;
-	}
+	/* A jump may pass over the last instruction. */
+	if (expr->op == KT_OP_CHOOSE || expr->op == KT_OP_SEQUENCE)
+		TRY(emit_copy(plan, KT_FACTS, 0));
 	last_insn(plan)->test = is_true ? KT_MUST_NOT_BE_ZERO : KT_MUST_BE_ZERO;
 	last_insn(plan)->otherwise = otherwise;
 	return NULL;

@@ -27,6 +27,14 @@ struct plan {
 	} actions[KT_MAX_ACTIONS];
 	uint32_t aggregations_of[KT_MAX_PROBES]; /* a bit for each that the probe feeds */
 	bool follows_switches;
+	struct reuse { /* of the clause that is being compiled */
+		struct known {
+			const struct expr *expr;
+			size_t insn;
+		} values[64];
+		size_t count, cells;
+		bool is_certain; /* the code that is being made runs whenever any after it does */
+	} reuse;
 };
 
 KT_HAS_BITS(KT_MAX_AGGREGATIONS, ((struct plan *)0)->aggregations_of[0]);
@@ -226,7 +234,7 @@ void storage_plan(struct kt_geometry *geometry, const struct storage *storage);
 void storage_size_maps(struct collector *collector);
 MUST_CHECK struct error *storage_fill(const struct collector *collector);
 
-/* ---- code.c, plan.c and its parts: compiling the query ---- */
+/* ---- code.c, reuse.c, plan.c and its parts: compiling the query ---- */
 
 /* Unless the expression is so, the action ends there and `otherwise` follows. */
 MUST_CHECK struct error *code_require(struct plan *plan, const struct expr *expr, bool is_true,
@@ -234,6 +242,8 @@ MUST_CHECK struct error *code_require(struct plan *plan, const struct expr *expr
 /* Gives the cell where the value will be: a fact's own, or else the register `to`. */
 MUST_CHECK struct error *code_place(struct plan *plan, const struct expr *expr, unsigned int to,
 				    __u8 *cell);
+void reuse_offer(struct plan *plan, const struct expr *expr); /* the last instruction's value */
+bool reuse_find(struct plan *plan, const struct expr *expr, __u8 *cell);
 /* The depths of an action's stacks, and what the kernel needs to take them. */
 MUST_CHECK struct error *plan_stacks(struct plan *plan, struct kt_action *action,
 				     const struct event *event, const struct statement *statement);

@@ -82,8 +82,12 @@ static struct error *add_code(struct plan *plan, const struct placing *placing, 
 	struct kt_action *action = &plan->wire.actions[placing->first + position];
 	unsigned int length;
 
+	/* The actions of an event that times things can also run one by one, to park their keys. */
+	if (!position || event_info(placing->event)->begin)
+		plan->reuse = (struct reuse){ .is_certain = true };
 	action->first_insn = plan->insn_count;
 	TRY(require(plan, position ? NULL : placing->clause->predicate, action->next_clause));
+	plan->reuse.is_certain &= !statement->condition;
 	TRY(require(plan, statement->condition, action_for(placing, statement->otherwise)));
 	TRY(plan_key_words(plan, action, &plan->actions[placing->first + position]));
 	TRY(plan_amounts(plan, action, statement));

@@ -159,3 +159,16 @@ def test_errno_is_still_ds_own_after_its_header(host):
     result = host.run("ktally -q -x cpp -s errno.d -- sh -c 'cd /no/such 2>/dev/null; :'").ok()
 
     assert result.stdout.split() == ["1"]
+
+
+def test_a_value_is_used_again_only_if_it_was_worked_out_and_cannot_have_changed(host):
+    text = quietly(host, """BEGIN { s = "a"; a[s] = 1; s = "b"; a[s] = 2;
+        x = !pid ? curthread->tgid + 1 : 0;
+        if (!pid) { x = curthread->tgid + 2; }
+        x = !pid && curthread->tgid + 3;
+        printf("%d %d ", a["a"], a["b"]);
+        printf("%d %d %d", curthread->tgid + 1 - curthread->tgid,
+               curthread->tgid + 2 - curthread->tgid, curthread->tgid + 3 - curthread->tgid); }
+        BEGIN /curthread->tgid/ { printf(" %d", curthread->tgid + 4 - curthread->tgid); exit(0); }""")
+
+    assert text.split() == ["1", "2", "1", "2", "3", "4"]
