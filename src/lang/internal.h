@@ -45,9 +45,8 @@ struct feeder {
 
 /* The query's memory, as it is given out. */
 struct layout {
-	struct hashset constants; /* their offsets, by text */
+	struct hashset constants, tables; /* their offsets, by what they hold */
 	number_list temporaries; /* offsets in scratch, for the strings within one statement */
-	int64_t call_names; /* the offset of a table, or 0 */
 };
 
 struct script {

@@ -47,13 +47,34 @@ int64_t layout_constant(struct script *script, const char *text)
 	return offset;
 }
 
+struct wanted_table {
+	const struct buffer *memory;
+	const uint64_t *words;
+	size_t size;
+};
+
+static bool is_table(const void *offset, const void *key)
+{
+	const struct wanted_table *wanted = key;
+
+	return (uintptr_t)offset + wanted->size <= wanted->memory->len &&
+	       !memcmp(wanted->memory->text + (uintptr_t)offset, wanted->words, wanted->size);
+}
+
+/* Each is there once too, so that a clause can tell that it looks the same thing up again. */
 int64_t layout_table(struct script *script, const uint64_t *words, size_t count)
 {
 	struct buffer *memory = &script->query->storage.memory;
-	size_t offset = memory->len;
+	struct wanted_table wanted = { memory, words, count * sizeof(*words) };
+	uint64_t hash = hash_bytes(words, wanted.size);
+	int64_t offset = (intptr_t)hashset_find(&script->layout.tables, hash, is_table, &wanted);
 
-	buffer_add(memory, words, count * sizeof(*words));
-	return (int64_t)offset;
+	if (offset)
+		return offset;
+	offset = (int64_t)memory->len;
+	buffer_add(memory, words, wanted.size);
+	hashset_add(&script->layout.tables, hash, (void *)offset);
+	return offset;
 }
 
 int64_t layout_scratch(struct script *script, size_t words)

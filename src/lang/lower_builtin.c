@@ -185,15 +185,12 @@ static const struct expr *call_name(const struct lowering *lowering)
 	struct query *query = lowering->query;
 	uint64_t names[KT_SYSCALL_IDS];
 
-	if (!script->layout.call_names) {
-		for (int id = 0; id < KT_SYSCALL_IDS; id++)
-			names[id] = syscall_name(id) ? layout_constant(script, syscall_name(id)) :
-						       unknown;
-		script->layout.call_names = layout_table(script, names, KT_SYSCALL_IDS);
-	}
-	return fold_choice(query, fold_with(query, KT_OP_LESS_UNSIGNED, call, KT_SYSCALL_IDS),
-			   expr_unary(query, KT_OP_ENTRY, script->layout.call_names, call),
-			   fold_number(query, unknown));
+	for (int id = 0; id < KT_SYSCALL_IDS; id++)
+		names[id] = syscall_name(id) ? layout_constant(script, syscall_name(id)) : unknown;
+	return fold_choice(
+		query, fold_with(query, KT_OP_LESS_UNSIGNED, call, KT_SYSCALL_IDS),
+		expr_unary(query, KT_OP_ENTRY, layout_table(script, names, KT_SYSCALL_IDS), call),
+		fold_number(query, unknown));
 }
 
 static const struct expr *probe_field(struct lowering *lowering, enum builtin_kind kind)

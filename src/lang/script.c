@@ -119,6 +119,7 @@ void script_free(struct script *script)
 	ktypes_free(script->ktypes);
 	symtab_release(&script->symbols);
 	hashset_release(&script->layout.constants);
+	hashset_release(&script->layout.tables);
 	vec_release(&script->layout.temporaries);
 	arena_release(&script->arena);
 	free(script);
