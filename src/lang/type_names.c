@@ -146,9 +146,8 @@ struct type parse_base_type(struct parser *parser)
 		type = parse_c_words(parser);
 	else if (sees_one_of(parser, "struct union"))
 		type = parse_record(parser);
-	else if (parser_accepts(parser, "enum"))
-		parser_take(parser);
-	else if (parser->token.kind == TOKEN_NAME && find_named(parser, &type))
+	else if (parser_accepts(parser, "enum") ||
+		 (parser->token.kind == TOKEN_NAME && find_named(parser, &type)))
 		parser_take(parser);
 	else if (!refuse_if_unsupported(parser->script, parser->token.start, parser->token.text,
 					false))

@@ -64,7 +64,8 @@ MEASURES_OF_CALLS = {
 def _commands(question: Question, bpftrace: str, ktally: str = KTALLY,
               ends_at_once: bool = False) -> dict[str, tools.Command]:
     return {"ktally": [ktally, "-qn", question.ours + " BEGIN { exit(0); }" * ends_at_once],
-            "bpftrace": [bpftrace, "-q", "-e", question.theirs + " BEGIN { exit(); }" * ends_at_once]}
+            "bpftrace": [bpftrace, "-q", "-e",
+                         question.theirs + " BEGIN { exit(); }" * ends_at_once]}
 
 
 def _milliseconds(commands: dict[str, tools.Command], name: str) -> float:

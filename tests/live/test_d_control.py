@@ -1,5 +1,6 @@
 """Which of D's statements run: exit(), if, ?: and ERROR. And the preprocessor."""
 import os
+import random
 import re
 
 import pytest
@@ -169,6 +170,32 @@ def test_a_value_is_used_again_only_if_it_was_worked_out_and_cannot_have_changed
         printf("%d %d ", a["a"], a["b"]);
         printf("%d %d %d", curthread->tgid + 1 - curthread->tgid,
                curthread->tgid + 2 - curthread->tgid, curthread->tgid + 3 - curthread->tgid); }
-        BEGIN /curthread->tgid/ { printf(" %d", curthread->tgid + 4 - curthread->tgid); exit(0); }""")
+        BEGIN /curthread->tgid/ {
+            printf(" %d", curthread->tgid + 4 - curthread->tgid); exit(0); }""")
 
     assert text.split() == ["1", "2", "1", "2", "3", "4"]
+
+
+def random_condition(chooser, depth):
+    """Its text in D, and its value. The thread's tgid is never 0, and its mm is never NULL."""
+    if not depth:
+        return chooser.choice([("0", 0), ("1", 1), ("zero", 0), ("five", 5), ("!curthread->mm", 0),
+                               ("(curthread->tgid > 0)", 1), ("(curthread->tgid & 0)", 0)])
+    (a, x), (b, y), (c, z) = (random_condition(chooser, chooser.randrange(depth)) for _ in "abc")
+    return chooser.choice([(f"({a} && {b})", int(bool(x and y))), (f"!{a}", int(not x)),
+                           (f"({a} || {b})", int(bool(x or y))), (f"({a} == {b})", int(x == y)),
+                           (f"({a} ? {b} : {c})", y if x else z), (f"({a} > {b})", int(x > y))])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_condition_means_the_same_as_a_predicate_an_if_and_a_value(host, seed):
+    chooser = random.Random(seed)
+    cases = [(random_condition(chooser, 4), random_condition(chooser, 4)) for _ in range(15)]
+    program = "".join(f"""BEGIN /{a}/ {{ printf("%d:", {i}); if ({b}) {{ printf("if%d,", {a}); }}
+                                         printf("%d ", {b}); }}"""
+                      for i, ((a, _), (b, _)) in enumerate(cases))
+
+    text = quietly(host, f"BEGIN {{ zero = 0; five = 5; }} {program} BEGIN {{ exit(0); }}")
+
+    assert text.split() == [f"{i}:{f'if{x},' * bool(y)}{y}"
+                            for i, ((_, x), (_, y)) in enumerate(cases) if x]

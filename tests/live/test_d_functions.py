@@ -43,7 +43,8 @@ def test_arguments_results_and_callers(machine):
     counts = rows(quietly(machine, """
         fbt::vfs_read:entry /execname == "dd" && args[2] == 77/ {
             self->in = 1;
-            @[stringof(args[0]->f_path.dentry->d_name.name), args[0]->f_inode->i_ino, arg2] = count();
+            @[stringof(args[0]->f_path.dentry->d_name.name), args[0]->f_inode->i_ino,
+              arg2] = count();
             @callers[func(caller)] = count(); }
         fbt::vfs_read:return, fbt::vfs_write:return /self->in/ {
             self->in = 0; @results[probefunc, args[1]] = count(); }

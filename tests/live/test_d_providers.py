@@ -137,7 +137,7 @@ def test_the_schedulers_probes_agree_with_the_threads_own_counts(machine):
 
 @on_oldest_too
 def test_sysinfo_counts_calls_and_bytes(machine):
-    counts = rows(quietly(machine, "sysinfo:::*write* /pid == $target/ { @[probename] = sum(arg0); }",
+    counts = rows(quietly(machine, "sysinfo:::*write* /pid == $target/ {@[probename] = sum(arg0)}",
                           "-- sh -c 'for i in 1 2 3; do printf 12345; done >/dev/null'"))
 
     assert counts == {("syswrite",): 3, ("writech",): 15}
@@ -163,7 +163,8 @@ def test_lockstats_waits_add_up_to_the_modules_own_clock(guest, modules):
         ktally -qn 'lockstat:::adaptive-block, lockstat:::adaptive-spin /execname == "dd"/ {
                         @[sym(arg0), args[0]->owner.counter != 0] = sum(arg1); }
                     END { trunc(@, 1); }' -- sh -c '
-            for i in 1 2 3; do dd if=/dev/locks of=/dev/null bs=30 count=10 2>/dev/null & done; wait'
+            for i in 1 2 3; do dd if=/dev/locks of=/dev/null bs=30 count=10 2>/dev/null & done
+            wait'
         cat /sys/module/locks/parameters/mutex_wait_ns >waited
     """).ok()
 

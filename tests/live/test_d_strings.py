@@ -170,7 +170,8 @@ def test_keys_that_differ_by_a_few_high_bits_stay_apart(host):
 
 def test_a_copy_lasts_only_for_its_firing(host):
     result = host.run("""ktally -qn '
-        syscall::chdir:entry /pid == $target/ { self->p = (char *)copyin(arg0, 1); trace(*self->p); }
+        syscall::chdir:entry /pid == $target/ {
+            self->p = (char *)copyin(arg0, 1); trace(*self->p); }
         syscall::chdir:return /pid == $target/ { trace(*self->p); }' -- sh -c 'cd /usr'""").ok()
 
     assert len(result.stdout.split()) == 1 and "1 error: invalid address" in result.stderr

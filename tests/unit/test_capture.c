@@ -95,7 +95,7 @@ static struct profile *profile_of_everything(void)
 			.name = i ? "@a" : NULL,
 			.key_names = { "arg0" },
 			.key_sizes = { 4, 8 },
-			.buckets = { -10, 50, 5 },
+			.buckets = { .low = -10, .high = 50, .step = 5 },
 		};
 		struct table *table = profile_add_table(profile, &spec);
 

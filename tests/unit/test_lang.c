@@ -123,6 +123,18 @@ TEST(mistakes_are_named)
 		{ "#pragma D option dynvarsize=8\nBEGIN { a[1] = 1; }", "more than dynvarsize" },
 		{ "#pragma D option define=X\nBEGIN", "on the command line" },
 		{ "#define N 1\nBEGIN", "-x cpp" },
+		{ "#pragma D option quite\nBEGIN", "Did you mean 'quiet'?" },
+	};
+	/* clang-format on */
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_failure(compile(cases[i][0]), cases[i][1]);
+}
+
+TEST(mistakes_with_types_and_providers_are_named)
+{
+	/* clang-format off */
+	static const char *const cases[][2] = {
 		{ "BEGIN { x = (long short)1; }", "make no type" },
 		{ "BEGIN { x = (char int)1; }", "make no type" },
 		{ "BEGIN { a[1] = 1; a[\"x\"] = 2; }", "one side is an integer and the other a string" },
@@ -152,7 +164,6 @@ TEST(mistakes_are_named)
 		{ "enum { A, B, A }; BEGIN", "defined twice" },
 		{ "fbt::vfs_read:entry", "no kprobes" },
 		{ "proc:::born", "ktally -ln proc:::" },
-		{ "#pragma D option quite\nBEGIN", "Did you mean 'quiet'?" },
 	};
 	/* clang-format on */
 
