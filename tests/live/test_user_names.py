@@ -248,10 +248,23 @@ def test_a_function_without_a_name_is_one_frame_by_its_start(host):
 
 @pytest.mark.parametrize("flags", ["", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld", "-no-pie"])
 def test_a_stub_is_named_as_objdump_names_it_and_leads_to_its_caller(host, flags):
-    build(host, """int labs(long);
-        void loop(void) { for (long i = 0; i < 100000000; i++) labs(i); }
-        int main(void) { loop(); }""", f"-fno-builtin {flags}")
-    report = host.profile("-F 2999 --by ustack -- ./app")
+    """It drops the stub's page before each call, so that the stub's first instruction faults."""
+    build(host, """#define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <sys/mman.h>
+        #define ALONE __attribute__((aligned(4096)))
+        extern char __executable_start[], etext[];
+        int labs(long);
+        ALONE void loop(int (*advise)(void *, long, int)) {
+            char *own = (char *)loop;
+            for (long i = 0; i < 100; i++) {
+                advise(__executable_start, own - __executable_start, MADV_DONTNEED);
+                advise(own + 4096, etext - own - 4096, MADV_DONTNEED);
+                labs(i);
+            }
+        }
+        ALONE int main(void) { loop(dlsym(RTLD_DEFAULT, "madvise")); }""", f"-fno-builtin {flags}")
+    report = host.profile("-e page-faults --period 1 --by ustack -- ./app")
 
     stubs = [row["key"]["ustack"] for row in report.rows
              if row["key"]["ustack"] and row["key"]["ustack"][0]["function"] == "labs@plt"]

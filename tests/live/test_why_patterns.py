@@ -142,7 +142,8 @@ IN_GUESTS = {
                       command="dd if=/dev/zero of=/dev/null bs=64M"), "memory-reclaim", "^dd "),
     "dd outruns its disk": ("""
         for module in [0-9]*.ko; do
-            insmod $module irqmode=2 completion_nsec=20000000 hw_queue_depth=1 2>/dev/null
+            insmod $module irqmode=2 completion_nsec=20000000 hw_queue_depth=1 2>/dev/null ||
+                [ $? = 17 ]  # EEXIST, for what null_blk needs
         done
         at_exit "rmmod null_blk"; set_sysctl vm.dirty_ratio 2
         start dd if=/dev/zero of=/dev/nullb0 bs=1M

@@ -14,6 +14,7 @@
 #include <alloca.h>
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -102,9 +103,13 @@ static void read_pipe(void)
 	must(read(pipe_ends[0], &(char){ 0 }, 1) == 1, "read");
 }
 
+/* The kernel can put off a packet until an interrupt, so one alone may not show its sender. */
+#define PACKETS 5
+
 static void read_socket(void)
 {
-	must(read(server, &(char){ 0 }, 1) == 1, "read");
+	for (int i = 0; i < PACKETS; i++)
+		must(read(server, &(char){ 0 }, 1) == 1, "read");
 }
 
 static void await_child(void)
@@ -128,6 +133,7 @@ static void connect_to_self(void)
 	must(!bind(listener, address, size) && !listen(listener, 1) &&
 		     !getsockname(listener, address, &size) && !connect(client, address, size),
 	     "connect");
+	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	server = accept(listener, NULL, NULL);
 }
 
@@ -139,7 +145,7 @@ static __attribute__((noinline)) void release_all(void)
 	is_ready = true;
 	pthread_mutex_unlock(&pool_lock);
 	pthread_cond_signal(&pool_ready);
-	must(write(pipe_ends[1], "x", 1) == 1 && write(client, "x", 1) == 1, "write");
+	must(write(pipe_ends[1], "x", 1) == 1, "write");
 }
 
 static void wait_for_reasons(void)
@@ -158,7 +164,10 @@ static void wait_for_reasons(void)
 	take_lock();
 	take_heap_lock();
 	start_jobs(jobs);
-	doze();
+	for (int i = 0; i < PACKETS; i++) {
+		usleep(count * 1000 / PACKETS);
+		must(write(client, "x", 1) == 1, "write");
+	}
 	release_all();
 	join_jobs(jobs);
 }
