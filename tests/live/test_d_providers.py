@@ -129,7 +129,7 @@ def test_the_schedulers_probes_agree_with_the_threads_own_counts(machine):
         sched:::on-cpu /pid == $target && !self->switches && !has_ended/ {
             self->switches = curthread->nvcsw + curthread->nivcsw; }
         syscall::exit_group:entry /pid == $target/ { has_ended = 1; self->switches = 0; }
-    """, "-c 'calls naps 20'"))
+    """, "-- sh -c 'for i in 1 2 3 4 5; do env sleep 0.05; done; :'"))
 
     sleeps, preemptions = counts.pop(("sleep",)), counts.pop(("preempt",), 0)
     assert counts == dict.fromkeys([("counted",), ("off-cpu",), ("on-cpu",)], sleeps + preemptions)

@@ -236,14 +236,17 @@ def test_minidebuginfo_names_local_functions(host):
 
 def test_a_function_without_a_name_is_one_frame_by_its_start(host):
     build(host, GRIND)
-    start = re.search(r"0*(\w+) t grind", host.run("nm app; strip app").ok().stdout)[1]
+    start, size = re.search(r"0*(\w+) (\w+) t grind",
+                            host.run("nm -S app; strip app").ok().stdout).groups()
     report = host.run("ktally --by ustack -o out.folded -o out.txt -o out.json -- ./app\n"
                       "cat out.json").report()
 
     assert sum(f"`0x{start} " in line for line in host.read("out.folded").splitlines()) == 1
     assert f"app`0x{start}+0x" in host.read("out.txt")
-    leaves = [row["key"]["ustack"][0] for row in report.rows[:2]]
-    assert {int(leaf["address"], 16) - leaf["offset"] for leaf in leaves} == {int(start, 16)}
+    inside = range(int(start, 16), int(start, 16) + int(size, 16))
+    leaves = [leaf for row in report.rows for leaf in row["key"]["ustack"][:1]
+              if leaf["module"] == "app" and int(leaf["address"], 16) in inside]
+    assert {int(leaf["address"], 16) - leaf["offset"] for leaf in leaves} == {inside.start}
 
 
 @pytest.mark.parametrize("flags", ["", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld", "-no-pie"])
