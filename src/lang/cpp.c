@@ -173,6 +173,16 @@ static void drop_system_headers(const char *text, struct buffer *kept)
 	}
 }
 
+static bool has_own_includes(const char *text)
+{
+	while ((text = strstr(text, "include"))) {
+		text += strlen("include");
+		if (text[strspn(text, " \t")] == '"')
+			return true;
+	}
+	return false;
+}
+
 void preprocess(struct script *script, struct source *source)
 {
 	/* gcc defines the two words as 1, which would spoil a probe's name. */
@@ -185,7 +195,7 @@ void preprocess(struct script *script, struct source *source)
 
 	for (size_t i = 0; i < ARRAY_SIZE(command); i++)
 		vec_push(&argv, command[i]);
-	if (strstr(source->text, "include \"")) /* cpp fails on a folder that it may not read */
+	if (has_own_includes(source->text)) /* cpp fails on a folder that it may not read */
 		vec_push(&argv, script_text(script, "-iquote%s/", folder));
 	vec_for_each(option, &script->cpp_options)
 		vec_push(&argv, *option);

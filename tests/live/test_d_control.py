@@ -93,7 +93,7 @@ def test_the_preprocessor_has_macros_conditions_and_includes(host):
 
     result = preprocessed(host, """#!/usr/bin/ktally -s
         #include <fcntl.h>
-        #include "own.h"
+        #include\t"own.h"
         #define TWICE(x) (2 * (x))
         #if GIVEN > 1
         BEGIN { linux = TWICE(GIVEN); printf("%d %d %d", linux, OWN, O_NOCTTY); exit(0); }

@@ -344,6 +344,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_error_has_a_line_a_column_a_caret_and_a_fix),
 		cmocka_unit_test(mistakes_are_named),
+		cmocka_unit_test(mistakes_with_types_and_providers_are_named),
 		cmocka_unit_test(valid_d_that_is_out_of_scope_is_refused_by_name_with_what_works),
 		cmocka_unit_test(a_program_at_a_limit_compiles_and_one_past_it_is_refused),
 		cmocka_unit_test(deep_or_explosive_programs_are_refused_at_once),
