@@ -92,7 +92,8 @@ PROTO_USERS := $(shell grep -l 'pb-c\.h' $(SRCS) $(wildcard tests/unit/*.c))
 $(PROTO_USERS:%.c=$(BUILD)/%.o) $(PROTO_USERS:%.c=$(BUILD)/sanitized/%.o): $(PROTO_STEMS:=.h)
 
 PAGE := $(addprefix src/report/page/,page.html page.css \
-	looks.js model.js graph.js timeline.js tables.js main.js)
+	words.js looks.js recording.js stacks.js tree.js marks.js address.js scene.js \
+	header.js graph.js timeline.js tables.js status.js actions.js controls.js keys.js main.js)
 
 $(BUILD)/generated/page.h: scripts/embed-page $(PAGE)
 	@mkdir -p $(@D)

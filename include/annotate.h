@@ -28,9 +28,12 @@ struct quoter;
 MUST_CHECK struct error *quoter_new(struct debuginfo *debuginfo, const text_list *source_dirs,
 				    struct quoter **quoter);
 void quoter_free(struct quoter *quoter);
-/* Appends the line of `frame`, which is `real` or inlined into it; or nothing. */
+/*
+ * Appends the printable text of the line of `frame`, which is `real` or inlined into it. If the
+ * frame has no line, or its text is missing or may mislead, `gap` gets the cause and the remedy.
+ */
 void quoter_add_line(struct quoter *quoter, const struct profile *profile, const struct frame *real,
-		     const struct frame *frame, struct buffer *text);
+		     const struct frame *frame, struct buffer *text, struct buffer *gap);
 
 /* Puts names and lines to symbol references, as text or as JSON lines. */
 struct resolution {

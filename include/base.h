@@ -323,6 +323,7 @@ void json_close(struct json *json);
 void json_open_line(struct json *json);
 void json_close_line(struct json *json);
 void json_text(struct json *json, const char *name, const char *text); /* NULL is null */
+void json_texts(struct json *json, const char *name, const text_list *texts);
 void json_number(struct json *json, const char *name, uint64_t number);
 void json_signed(struct json *json, const char *name, int64_t number);
 void json_bool(struct json *json, const char *name, bool value);

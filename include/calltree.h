@@ -12,6 +12,7 @@
 struct label {
 	enum key_kind kind;
 	union cell cell;
+	bool is_of_waker; /* it is from a waker's stack, so the time was not spent in it */
 	uint32_t id; /* its index in labels.all */
 };
 
@@ -19,16 +20,21 @@ struct label {
 struct labels {
 	VEC(const struct label *) all;
 	struct profile *owner; /* of their cells */
-	const struct profile *source; /* of the last row seen */
-	VEC(const struct label *) by_frame; /* by the id of a frame of `source` */
+	VEC(const struct label *) by_frame; /* twice for each frame of the table's profile */
 	struct hashset index;
 	struct path path;
 };
 
+enum tree_direction {
+	TREE_TOP_DOWN,
+	TREE_BOTTOM_UP, /* paths are reversed: the root's children are what was running */
+};
+
+void labels_begin_table(struct labels *labels); /* before its first row */
 /* The path of a row, or a marker's one step. It is never empty, and lasts until the next call. */
 const struct path *labels_path(struct labels *labels, const struct table *table,
-			       const struct ranked_row *row);
-/* The label of one of its steps. The table must outlive `labels`. */
+			       const struct ranked_row *row, enum tree_direction direction);
+/* The label of one of its steps. */
 const struct label *label_of(struct labels *labels, const struct step *step);
 const struct label *labels_marker(struct labels *labels, const char *marker);
 void labels_release(struct labels *labels);
@@ -38,14 +44,11 @@ struct call_node {
 	const struct label *label; /* NULL at the root */
 	struct totals total; /* of the rows whose paths pass through here */
 	struct totals self; /* of those whose paths end here */
+	int64_t off_cpu_sum; /* a part of total.sum */
+	int64_t compared_sum; /* see call_tree_compare() */
 	struct call_node *parent;
 	VEC(struct call_node *) children; /* heaviest first, ties by name */
 	uint32_t id; /* its index in call_tree.nodes */
-};
-
-enum tree_direction {
-	TREE_TOP_DOWN,
-	TREE_BOTTOM_UP, /* paths are reversed: the root's children are what was running */
 };
 
 struct call_tree {
@@ -58,6 +61,9 @@ struct call_tree {
 /* Of the heaviest `top` rows, or all for 0. The rest are one child of the root, MARKER_OTHER. */
 void call_tree_build(struct call_tree *tree, const struct table *table,
 		     enum tree_direction direction, size_t top);
+/* The same for all rows; and each node gets the sum that it would have in a tree of `other`. */
+void call_tree_compare(struct call_tree *tree, const struct table *table, const struct table *other,
+		       enum tree_direction direction);
 /* For each label, by its id, the rows that have it anywhere in their path. The caller frees it. */
 struct totals *call_tree_totals_by_label(const struct call_tree *tree);
 void call_tree_release(struct call_tree *tree);

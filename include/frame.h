@@ -19,6 +19,7 @@ enum frame_flag {
 #define MARKER_USER "[user]"
 #define MARKER_GUEST "[guest]" /* the CPU was running a virtual machine */
 #define MARKER_CUT "[cut]" /* the stack went on, but its outer frames are missing */
+#define MARKER_HIDDEN "[hidden]" /* all that is left of a stack whose every frame was hidden */
 #define MARKER_NONE "[none]" /* no such thing, as with the caller of a stack's only frame */
 #define MARKER_UNKNOWN "[unknown]"
 #define MARKER_UNCERTAIN "[uncertain]"

@@ -73,7 +73,7 @@ struct output {
 	bool is_behind; /* a document that lacks the latest interval */
 	uint64_t next_rewrite_ns;
 	struct merge merge; /* of a document's intervals so far */
-	profile_list intervals; /* likewise, if it shows each */
+	struct html_page *page; /* in place of that, if it has a timeline */
 };
 
 typedef struct {

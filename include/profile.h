@@ -22,6 +22,9 @@ struct origin {
 	uint64_t start_ns; /* since the epoch */
 	uint64_t duration_ns;
 	const char *missing_hooks; /* tracepoints that the run did without, as "a, b"; or NULL */
+	/* What can explain an empty report. */
+	bool is_by_name; /* the target was --comm */
+	bool omits_descendants; /* it had children already, which were left out */
 };
 
 struct profile {
@@ -116,6 +119,14 @@ struct selection {
 /* The accounts stay those of all the rows. */
 MUST_CHECK struct error *profile_select(const struct profile *from, struct selection *selection,
 					struct profile **to);
+
+struct simplification {
+	pattern_list hide; /* frames to take out, so that their samples are their callers' */
+	bool folds_recursion;
+	bool has_hidden; /* in any call so far */
+};
+
+struct profile *profile_simplify(const struct profile *from, struct simplification *wanted);
 
 /* ---- Sums ---- */
 

@@ -17,19 +17,13 @@ struct report_options {
 	bool shows_latencies; /* of system calls, which were narrowed to a few */
 	bool is_interval; /* one of a series, so it should say when it was taken */
 	bool is_continued; /* earlier intervals are in the stream, and its header with them */
-	/* Appends the printable text of the line of `frame`, which is `real` or inlined into it. */
+	const char *caveat; /* what was done to the stacks, for a graph to own up to; or NULL */
+	/* As quoter_add_line(). May be NULL. */
 	void (*read_source)(void *context, const struct profile *profile, const struct frame *real,
-			    const struct frame *frame, struct buffer *text); /* may be NULL */
+			    const struct frame *frame, struct buffer *text, struct buffer *gap);
 	void *source_context;
 	struct asking asking;
 	double *other_share; /* if not NULL, text raises it to that of any [other] that it shows */
-};
-
-/* A run with -i, as a whole. */
-struct series {
-	const struct profile *sum;
-	struct profile *const *intervals; /* in order of time */
-	size_t count;
 };
 
 struct format {
@@ -45,15 +39,16 @@ struct format {
 	/* For those of `ktally why`. Without it, `write` gets the time of each finding. */
 	void (*write_answers)(FILE *out, const answer_list *answers,
 			      const struct report_options *options);
-	/* For a document that shows the intervals. Without it, `write` gets their sum. */
-	void (*write_series)(FILE *out, const struct series *series,
-			     const struct report_options *options);
+	/* In place of that `write`, for a format that shows the answer too, and takes every key. */
+	void (*write_findings)(FILE *out, const struct profile *profile,
+			       const struct answer *answer, const struct report_options *options);
 	/* Without it, `ktally diff` refuses the format. */
 	void (*write_diff)(FILE *out, const struct diff *diff,
 			   const struct report_options *options);
 	void (*write_end)(FILE *out); /* after the last report; may be NULL */
 	/* Intervals cannot be appended. A file is rewritten as they come; a pipe waits for the last. */
 	bool is_document;
+	bool has_timeline; /* so intervals go to an html_page. Other documents show their sum */
 	bool is_snapshot; /* in a file, each interval replaces the one before */
 	bool is_prose; /* so a D program, which prints its own, gets it only by name */
 	bool is_tree; /* so it can be reversed */
@@ -67,8 +62,18 @@ MUST_CHECK struct error *format_by_ending(const char *path, const struct format 
 
 void report_write(const struct format *format, FILE *out, const struct profile *profile,
 		  const struct report_options *options);
-void report_write_series(const struct format *format, FILE *out, const struct series *series,
-			 const struct report_options *options);
+
+/* The HTML page of a run with -i. However long that is, its counts take a bounded room. */
+struct html_page;
+
+struct html_page *html_page_new(void) __attribute__((returns_nonnull));
+void html_page_free(struct html_page *page);
+DEFINE_GUARD(html_page)
+/* Refuses other events or keys than the first interval's. */
+MUST_CHECK struct error *html_page_add(struct html_page *page, const struct profile *interval,
+				       const struct report_options *options);
+/* It needs an interval. More can be added after it. */
+void html_page_write(FILE *out, struct html_page *page, const struct report_options *options);
 
 /* "1964 samples of cpu-clock in 1.97 s: 91% kernel, 9% user, none lost" */
 void report_summary(struct buffer *text, const struct table_spec *spec,
@@ -78,19 +83,13 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 		 const struct log *log);
 
-/* What the reason for an empty report needs to know of the target. */
-struct target_traits {
-	bool is_by_name, omits_descendants;
-};
-
 /* Warns why there are no samples. */
-void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
-		      struct target_traits target, const struct log *log);
+void report_emptiness(const struct table *table, const struct log *log);
 
 void report_all_gaps(const struct profile *profile, const struct log *log);
-/* Each table's summary and gaps. Given the `target` of a live run, also why a table is empty. */
-void report_accounts(const struct profile *profile, const char *prefix,
-		     const struct target_traits *target, const struct log *log);
+/* Each table's summary and gaps, and if asked, why it is empty. */
+void report_accounts(const struct profile *profile, const char *prefix, bool explains_emptiness,
+		     const struct log *log);
 
 /* Any cell but a stack, safe to show on a terminal. */
 void format_full_cell(struct buffer *text, enum key_kind kind, union cell cell);

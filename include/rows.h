@@ -254,11 +254,26 @@ struct frame frame_for_key(struct row_frames kernel_stack, enum table_role role,
 const struct frame *row_leaf(const struct table_spec *spec, const union cell *key);
 bool schema_has_leaves(const struct schema *schema);
 
+/* Whether the row is time off the CPU, as far as its keys tell. */
+bool row_is_off_cpu(const struct table_spec *spec, const union cell *key);
+
 /* One level of a path: a key's value, or one frame of a stack. */
 struct step {
 	enum key_kind kind;
 	union cell cell;
+	uint8_t key; /* its position in the schema */
+	bool is_of_waker;
 };
+
+/* How surely the last step of a key is the code that was running. */
+enum nearness {
+	NEAR_NO_CODE,
+	NEAR_STAND_IN, /* a marker in place of a whole stack, such as MARKER_USER */
+	NEAR_USER,
+	NEAR_KERNEL,
+};
+
+enum nearness step_nearness(const struct step *last);
 
 /* A row's keys in order, each stack from its outermost frame, and user code before the kernel's. */
 struct path {
@@ -266,8 +281,12 @@ struct path {
 	size_t leaf; /* the step that was running, which is not the last in --by stack,pid */
 };
 
+/* The position of the key that comes at this place in a path. */
+size_t path_key_at(const struct schema *schema, size_t place);
 /* Replaces the path. It is empty only if the row has nothing but empty stacks. */
 void row_path(const struct schema *schema, const union cell *key, struct path *path);
+/* The same from its other end, so that the stacks begin at the function that was running. */
+void row_path_reversed(const struct schema *schema, const union cell *key, struct path *path);
 
 /* ---- Tables as D sees them ---- */
 

@@ -10,7 +10,6 @@
 
 struct top_options {
 	bool color, is_utf8;
-	struct target_traits target;
 	const char *command; /* its name, or NULL */
 	int *command_output; /* a descriptor, which is closed at its end; or NULL */
 	bool (*is_ending)(void); /* whether a signal has asked for that */

@@ -59,6 +59,7 @@ struct finding {
 	double share;
 	double waiting_share; /* the part of that which other threads spent waiting for it */
 	const char *summary, *advice, *next;
+	const char *keys; /* those that show it best, as --by takes them */
 	portion_list evidence[EVIDENCE_KINDS];
 	VEC(struct common_stack) traces;
 };

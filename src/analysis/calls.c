@@ -346,7 +346,6 @@ struct profile *calls_flatten(const struct profile *profile)
 	struct table *table;
 
 	calls_summarize(profile, SLEEPERS_AMONG_CALLS, &calls);
-	spec.role = ROLE_EVENT;
 	spec.measure = MEASURE_TIME;
 	spec.unit = UNIT_NANOSECONDS;
 	spec.schema = calls.schema;

@@ -6,7 +6,8 @@ static bool same_label(const void *item, const void *key)
 {
 	const struct label *a = item, *b = key;
 
-	return a->kind == b->kind && a->cell.number == b->cell.number;
+	return a->kind == b->kind && a->cell.number == b->cell.number &&
+	       a->is_of_waker == b->is_of_waker;
 }
 
 static struct profile *owner_of(struct labels *labels)
@@ -16,9 +17,10 @@ static struct profile *owner_of(struct labels *labels)
 }
 
 /* The cell must be the owner's already. */
-static const struct label *intern(struct labels *labels, enum key_kind kind, union cell cell)
+static const struct label *intern(struct labels *labels, enum key_kind kind, union cell cell,
+				  bool is_of_waker)
 {
-	struct label wanted = { kind, cell, labels->all.len };
+	struct label wanted = { kind, cell, is_of_waker, labels->all.len };
 	uint64_t hash = hash_mix(kind, cell.number);
 	struct label *label = hashset_find(&labels->index, hash, same_label, &wanted);
 
@@ -31,63 +33,71 @@ static const struct label *intern(struct labels *labels, enum key_kind kind, uni
 }
 
 static const struct label *label_frame(struct labels *labels, enum key_kind kind,
-				       const struct frame *frame)
+				       const struct frame *frame, bool is_of_waker)
 {
 	enum frame_detail detail = kind == KEY_LINE ? DETAIL_LINE : key_info(kind)->detail;
 	const struct frame *own =
 		profile_shown_frame(owner_of(labels), frame_reduce(frame, detail));
 
-	return intern(labels, kind, (union cell){ .frame = own });
+	return intern(labels, kind, (union cell){ .frame = own }, is_of_waker);
 }
 
 const struct label *labels_marker(struct labels *labels, const char *marker)
 {
 	return intern(labels, KEY_FUNC,
-		      (union cell){ .frame = profile_marker(owner_of(labels), marker) });
+		      (union cell){ .frame = profile_marker(owner_of(labels), marker) }, false);
 }
 
 const struct label *label_of(struct labels *labels, const struct step *step)
 {
 	union cell cell = step->cell;
-	const struct label **known;
+	size_t slot;
 
 	switch (key_info(step->kind)->type) {
 	case CELL_STACK:
-		while (labels->by_frame.len <= cell.frame->id)
+		slot = 2 * (size_t)cell.frame->id + step->is_of_waker;
+		while (labels->by_frame.len <= slot)
 			vec_push(&labels->by_frame, NULL);
-		known = &labels->by_frame.at[cell.frame->id];
-		return *known ?: (*known = label_frame(labels, KEY_FUNC, cell.frame));
+		if (!labels->by_frame.at[slot])
+			labels->by_frame.at[slot] =
+				label_frame(labels, KEY_FUNC, cell.frame, step->is_of_waker);
+		return labels->by_frame.at[slot];
 	case CELL_FRAME:
-		return label_frame(labels, step->kind, cell.frame);
+		return label_frame(labels, step->kind, cell.frame, false);
 	case CELL_TEXT:
 		cell.text = profile_text(owner_of(labels), cell.text);
-		return intern(labels, step->kind, cell);
+		return intern(labels, step->kind, cell, step->is_of_waker);
 	default:
-		return intern(labels, step->kind, cell);
+		return intern(labels, step->kind, cell, false);
 	}
 }
 
-const struct path *labels_path(struct labels *labels, const struct table *table,
-			       const struct ranked_row *row)
+void labels_begin_table(struct labels *labels)
 {
+	labels->by_frame.len = 0;
+}
+
+const struct path *labels_path(struct labels *labels, const struct table *table,
+			       const struct ranked_row *row, enum tree_direction direction)
+{
+	const struct schema *schema = &table->spec.schema;
 	struct path *path = &labels->path;
 
-	if (labels->source != table->profile)
-		labels->by_frame.len = 0;
-	labels->source = table->profile;
 	path->steps.len = path->leaf = 0;
 	if (row->key)
-		row_path(&table->spec.schema, row->key, path);
+		(direction == TREE_TOP_DOWN ? row_path : row_path_reversed)(schema, row->key, path);
 	if (!path->steps.len)
 		vec_push(&path->steps,
 			 (struct step){ KEY_FUNC,
-					labels_marker(labels, row->marker ?: MARKER_NONE)->cell });
+					labels_marker(labels, row->marker ?: MARKER_NONE)->cell,
+					.key = path_key_at(schema, 0) });
 	return path;
 }
 
 static int label_compare(const struct label *a, const struct label *b)
 {
 	ORDER_BY(COMPARE(a->kind, b->kind));
+	ORDER_BY(COMPARE(a->is_of_waker, b->is_of_waker));
 	return cell_compare(key_info(a->kind)->type, a->cell, b->cell);
 }
 
@@ -112,26 +122,32 @@ static struct call_node *add_node(struct call_tree *tree, struct call_node *pare
 	return node;
 }
 
+static uint64_t child_key(struct call_tree *tree, const struct call_node *parent,
+			  const struct step *step)
+{
+	return (uint64_t)parent->id << 32 | label_of(&tree->labels, step)->id;
+}
+
 static void add_path(struct call_tree *tree, struct hashset *children, const struct path *path,
-		     enum tree_direction direction, const struct totals *totals)
+		     const struct totals *totals, bool is_off_cpu)
 {
 	struct call_node *node = tree->root;
 
-	totals_add(&node->total, totals);
-	for (size_t i = 0; i < path->steps.len; i++) {
-		size_t level = direction == TREE_TOP_DOWN ? i : path->steps.len - 1 - i;
-		const struct label *label = label_of(&tree->labels, &path->steps.at[level]);
-		uint64_t key = (uint64_t)node->id << 32 | label->id;
+	vec_for_each(step, &path->steps) {
+		uint64_t key = child_key(tree, node, step);
 		struct call_node *child = hashset_get(children, key);
 
 		if (!child) {
-			child = add_node(tree, node, label);
+			child = add_node(tree, node, label_of(&tree->labels, step));
 			hashset_put(children, key, child);
 		}
 		node = child;
-		totals_add(&node->total, totals);
 	}
 	totals_add(&node->self, totals);
+	for (; node; node = node->parent) {
+		totals_add(&node->total, totals);
+		node->off_cpu_sum = add_wrapping(node->off_cpu_sum, is_off_cpu ? totals->sum : 0);
+	}
 }
 
 static int heavier_first(const void *first, const void *second)
@@ -144,18 +160,44 @@ static int heavier_first(const void *first, const void *second)
 	return label_compare(a->label, b->label);
 }
 
+static void grow(struct call_tree *tree, struct hashset *children, const struct table *table,
+		 enum tree_direction direction, size_t top)
+{
+	*tree = (struct call_tree){};
+	tree->root = add_node(tree, NULL, NULL);
+	table_for_each_ranked(at, table, top)
+		add_path(tree, children, labels_path(&tree->labels, table, &at.row, direction),
+			 &at.row.totals, at.row.key && row_is_off_cpu(&table->spec, at.row.key));
+	vec_for_each(node, &tree->nodes)
+		vec_sort(&(*node)->children, heavier_first);
+}
+
 void call_tree_build(struct call_tree *tree, const struct table *table,
 		     enum tree_direction direction, size_t top)
 {
 	AUTO(hashset_release) struct hashset children = {};
 
-	*tree = (struct call_tree){};
-	tree->root = add_node(tree, NULL, NULL);
-	table_for_each_ranked(at, table, top)
-		add_path(tree, &children, labels_path(&tree->labels, table, &at.row), direction,
-			 &at.row.totals);
-	vec_for_each(node, &tree->nodes)
-		vec_sort(&(*node)->children, heavier_first);
+	grow(tree, &children, table, direction, top);
+}
+
+void call_tree_compare(struct call_tree *tree, const struct table *table, const struct table *other,
+		       enum tree_direction direction)
+{
+	AUTO(hashset_release) struct hashset children = {};
+
+	grow(tree, &children, table, direction, 0);
+	labels_begin_table(&tree->labels);
+	table_for_each_ranked(at, other, 0) {
+		const struct path *path = labels_path(&tree->labels, other, &at.row, direction);
+		struct call_node *node = tree->root;
+
+		for (size_t i = 0; node; i++) {
+			node->compared_sum = add_wrapping(node->compared_sum, at.row.totals.sum);
+			if (i == path->steps.len)
+				break;
+			node = hashset_get(&children, child_key(tree, node, &path->steps.at[i]));
+		}
+	}
 }
 
 /* A node on the way down from the root, and the next of its children to go to. */

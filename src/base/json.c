@@ -95,6 +95,14 @@ void json_close(struct json *json)
 	json->has_sibling = true;
 }
 
+void json_texts(struct json *json, const char *name, const text_list *texts)
+{
+	json_open(json, name, JSON_ARRAY);
+	vec_for_each(text, texts)
+		json_text(json, NULL, *text);
+	json_close(json);
+}
+
 void json_open_line(struct json *json)
 {
 	json->has_sibling = false;

@@ -282,6 +282,8 @@ static struct profile *decode_origin(const Capture__Origin *message)
 					     .architecture = message->architecture,
 					     .command_line = message->command_line,
 					     .missing_hooks = message->missing_hooks,
+					     .is_by_name = message->is_by_name,
+					     .omits_descendants = message->omits_descendants,
 					     .start_ns = message->start_ns,
 					     .duration_ns = message->duration_ns });
 }

@@ -109,6 +109,7 @@ struct view {
 	const struct options *options;
 	const struct log *log;
 	struct selection selection;
+	struct simplification simplification;
 	struct debuginfo *debuginfo;
 	uint64_t samples_missing; /* from the rows as they were read */
 	struct arena arena;
@@ -171,7 +172,6 @@ struct profile *run_take_interval(struct run *run); /* and accounts for it */
 MUST_CHECK struct error *run_report(struct run *run, const struct profile *profile);
 /* Ends the command if the run ended first. Returns the status to pass on. */
 int run_end_command(struct run *run);
-struct target_traits run_traits(const struct run *run);
 void run_summarize(const struct run *run);
 void run_close(struct run *run);
 

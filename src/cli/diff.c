@@ -84,8 +84,8 @@ struct error *diff_run(struct options *options, struct console *console, int *st
 	if (error)
 		return error_prefix(error, "%s", input_name(options->operands.at[SIDE_NEW]));
 	TRY(outputs_write_diff(&differ.outputs, &differ.diff));
-	report_accounts(before, "old: ", NULL, &console->log);
-	report_accounts(after, "new: ", NULL, &console->log);
+	report_accounts(before, "old: ", !options->quiet, &console->log);
+	report_accounts(after, "new: ", !options->quiet, &console->log);
 	view_explain(&differ.view);
 	return NULL;
 }

@@ -186,6 +186,7 @@ void options_release(struct options *options)
 	vec_release(&options->conditions);
 	vec_release(&options->focus);
 	vec_release(&options->ignore);
+	vec_release(&options->hide);
 	vec_release(&options->debuginfo_paths);
 	vec_release(&options->source_dirs);
 	arena_release(&options->arena);

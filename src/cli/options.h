@@ -51,7 +51,8 @@ struct options {
 	uint64_t keep;
 	condition_list conditions;
 
-	text_list focus, ignore;
+	text_list focus, ignore, hide;
+	bool folds_recursion;
 	struct moment from, to;
 	bool wants_sum;
 	const char *basis;

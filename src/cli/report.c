@@ -140,7 +140,7 @@ static void explain(const struct reporter *reporter, const struct log *log)
 
 	if (reporter->runs > 1 && all->origin.host)
 		log_say(log, LOG_NOTICE, "%zu captures from %s", reporter->runs, all->origin.host);
-	report_accounts(all, "", NULL, log);
+	report_accounts(all, "", !reporter->options->quiet, log);
 	view_explain(&reporter->view);
 }
 

@@ -241,17 +241,9 @@ struct error *run_report(struct run *run, const struct profile *profile)
 	return outputs_write(&run->outputs, profile, lined);
 }
 
-struct target_traits run_traits(const struct run *run)
-{
-	return (struct target_traits){ run->query.target.comm != NULL,
-				       run->query.target.omits_descendants };
-}
-
 void run_summarize(const struct run *run)
 {
-	struct target_traits target = run_traits(run);
-
-	report_accounts(run->accounts.sum, "", &target, &run->console->log);
+	report_accounts(run->accounts.sum, "", true, &run->console->log);
 }
 
 int run_end_command(struct run *run)

@@ -15,7 +15,6 @@ static struct error *open_screen(struct run *run, struct top *top)
 	struct top_options options = {
 		.color = wants_color(run->options->color, true),
 		.is_utf8 = wants_utf8(),
-		.target = run_traits(run),
 		.command = run->child.name,
 		.command_output = run->child.pid ? &run->child.output : NULL,
 		.is_ending = signals_peek_end,

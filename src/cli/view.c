@@ -28,6 +28,11 @@ static bool has_patterns(const struct view *view)
 	       view->selection.syscalls.len;
 }
 
+static bool simplifies(const struct view *view)
+{
+	return view->simplification.hide.len || view->simplification.folds_recursion;
+}
+
 static void warn_of_whole_conditions(const struct view *view)
 {
 	vec_for_each(condition, &view->options->conditions) {
@@ -52,6 +57,9 @@ struct error *view_open(struct view *view, const struct options *options, struct
 		TRY(patterns_add(&view->selection.focus, *pattern));
 	vec_for_each(pattern, &options->ignore)
 		TRY(patterns_add(&view->selection.ignore, *pattern));
+	vec_for_each(pattern, &options->hide)
+		TRY(patterns_add(&view->simplification.hide, *pattern));
+	view->simplification.folds_recursion = options->folds_recursion;
 	warn_of_whole_conditions(view);
 	return debuginfo_from_options(options, console, &view->debuginfo);
 }
@@ -62,6 +70,7 @@ void view_release(struct view *view)
 	vec_release(&view->selection.syscalls);
 	patterns_release(&view->selection.focus);
 	patterns_release(&view->selection.ignore);
+	patterns_release(&view->simplification.hide);
 	debuginfo_free(view->debuginfo);
 	arena_release(&view->arena);
 }
@@ -95,7 +104,7 @@ static bool wants_rows(const struct view *view)
 	if (view->selection.events.len)
 		return view->selection.events.len == 1 &&
 		       !strcmp(view->selection.events.at[0], "wall");
-	return options->keys.count || has_patterns(view) ||
+	return options->keys.count || has_patterns(view) || simplifies(view) ||
 	       options->command->bit & (IN_DIFF | IN_ANNOTATE) ||
 	       (options->command->bit == IN_REPORT && options->operands.len > 1);
 }
@@ -155,7 +164,7 @@ struct error *view_apply(struct view *view, struct profile **profile)
 	if (is_why)
 		TRY(apply_to_why(view, profile, &keys));
 	/* Lines come first only where they bring names to match: those of inlined functions. */
-	if (has_patterns(view) && options->shows_lines)
+	if ((has_patterns(view) || simplifies(view)) && options->shows_lines)
 		replace(profile, profile_add_lines(*profile, view->debuginfo, true));
 	if (has_patterns(view) || view->selection.events.len) {
 		TRY(profile_select(*profile, &view->selection, &next));
@@ -163,6 +172,8 @@ struct error *view_apply(struct view *view, struct profile **profile)
 	}
 	if (view->fail_if && !is_why)
 		fail_if_add_recorded(view->fail_if, *profile);
+	if (simplifies(view))
+		replace(profile, profile_simplify(*profile, &view->simplification));
 	if (keys.count) {
 		TRY(profile_regroup(*profile, &keys, &next));
 		replace(profile, next);
@@ -189,6 +200,9 @@ void view_explain(const struct view *view)
 			"%" PRIu64
 			" of the run's samples are in no row: the capture was written with --focus or --ignore",
 			view->samples_missing);
+	if (view->simplification.hide.len && !view->simplification.has_hidden)
+		log_say(view->log, LOG_WARNING,
+			"--hide matched no frame; it sees function and module`function");
 	if (!has_patterns(view))
 		return;
 	log_say(view->log, selection->samples_kept ? LOG_NOTICE : LOG_WARNING,

@@ -77,9 +77,9 @@ struct error *outputs_open(output_list *outputs)
 }
 
 static void read_source(void *quoter, const struct profile *profile, const struct frame *real,
-			const struct frame *frame, struct buffer *text)
+			const struct frame *frame, struct buffer *text, struct buffer *gap)
 {
-	quoter_add_line(quoter, profile, real, frame, text);
+	quoter_add_line(quoter, profile, real, frame, text, gap);
 }
 
 struct error *outputs_quote_source(output_list *outputs, struct debuginfo *debuginfo,
@@ -155,11 +155,13 @@ static struct error *append(output_list *outputs, struct output *output,
 
 static struct error *write_document(output_list *outputs, struct output *output)
 {
-	struct series series = { output->merge.sum, output->intervals.at, output->intervals.len };
 	uint64_t start = clock_monotonic_ns();
 
 	TRY(start_over(output));
-	report_write_series(output->format, file_of(output), &series, &output->options);
+	if (output->page)
+		html_page_write(file_of(output), output->page, &output->options);
+	else
+		report_write(output->format, file_of(output), output->merge.sum, &output->options);
 	output->next_rewrite_ns = start + REST_FACTOR * (clock_monotonic_ns() - start);
 	output->is_behind = false;
 	return publish(outputs, output);
@@ -188,7 +190,7 @@ static struct error *rotate(output_list *outputs, struct output *output, uint64_
 		return NULL;
 	TRY(finish_one(outputs, output));
 	merge_release(&output->merge);
-	profiles_release(&output->intervals);
+	html_page_free(TAKE(output->page));
 	free(output->path);
 	output->path = TAKE(path);
 	output->has_report = false;
@@ -203,9 +205,10 @@ static struct error *write_one(output_list *outputs, struct output *output,
 		return write_whole(outputs, output, profile, true);
 	if (!output->format->is_document)
 		return append(outputs, output, profile);
-	if (output->format->write_series)
-		vec_push(&output->intervals, profile_copy(profile));
-	TRY(merge_add(&output->merge, profile));
+	if (output->format->has_timeline && !output->page)
+		output->page = html_page_new();
+	TRY(output->page ? html_page_add(output->page, profile, &output->options) :
+			   merge_add(&output->merge, profile));
 	output->is_behind = true;
 	if (!can_be_replaced(output) || outputs->holds_back ||
 	    clock_monotonic_ns() < output->next_rewrite_ns)
@@ -357,7 +360,7 @@ void outputs_release(output_list *outputs)
 		atomic_file_close(&output->file);
 		rotation_release(&output->rotation);
 		merge_release(&output->merge);
-		profiles_release(&output->intervals);
+		html_page_free(TAKE(output->page));
 		free(output->path);
 	}
 	vec_release(&outputs->list);

@@ -8,6 +8,10 @@
 
 bool frame_is_named(const struct frame *frame, const char *const *patterns); /* in vmlinux */
 
+/* ---- select.c ---- */
+
+bool patterns_match_frame(const pattern_list *patterns, const struct frame *frame);
+
 /* ---- table.c ---- */
 
 void table_empty(struct table *table); /* its rows stay valid, and its accounts as they are */
@@ -38,6 +42,7 @@ union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell)
 void copy_row(struct copier *copier, struct table *to, const struct row *row);
 /* Adds the rows and the accounts. The tables must have the same keys. */
 void copy_rows(struct copier *copier, struct table *to, const struct table *from);
+struct profile *copy_tables(struct copier *copier, const struct profile *from); /* returns `to` */
 void copier_release(struct copier *copier);
 
 /* ---- reduce.c ---- */

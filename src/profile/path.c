@@ -2,6 +2,8 @@
 /* From a row's keys to the code that it is about: its leaf, and its path from the root. */
 #include "rows.h"
 
+#include <string.h>
+
 struct row_frames row_frames(const struct schema *schema, const union cell *key, int position)
 {
 	if (position < 0)
@@ -111,42 +113,115 @@ const struct frame *row_leaf(const struct table_spec *spec, const union cell *ke
 	return leaf;
 }
 
-/* How surely a key's last step is the code that was running. */
-static int nearness(enum key_kind kind, const struct step *last)
+bool row_is_off_cpu(const struct table_spec *spec, const union cell *key)
 {
-	unsigned int traits = key_info(kind)->traits;
+	int state = schema_find_best(&spec->schema, KEY_BIT(KEY_STATE) | KEY_BIT(KEY_REASON));
+	struct row_frames stack =
+		row_frames(&spec->schema, key, schema_find(&spec->schema, KEY_STACK));
+
+	if (state >= 0 && key[state].text && !name_is_marker(key[state].text))
+		return strcmp(key[state].text, "running") != 0;
+	if (spec->role != ROLE_OFF_CPU && spec->role != ROLE_CALL_WAITS)
+		return false;
+	return strcmp(spec->event, "wall") != 0 ||
+	       frames_from_leaf(stack, spec->role).depth < stack.depth;
+}
+
+enum nearness step_nearness(const struct step *last)
+{
+	unsigned int traits = key_info(last->kind)->traits;
 
 	if (!(traits & TRAIT_LEAF))
-		return 0;
-	if (traits & TRAIT_USER_CODE)
-		return 2;
-	return kind == KEY_STACK && frame_is_outside_kernel(last->cell.frame) ? 1 : 3;
+		return NEAR_NO_CODE;
+	if (frame_is_outside_kernel(last->cell.frame) ||
+	    frame_is_marker(last->cell.frame, MARKER_HIDDEN))
+		return NEAR_STAND_IN;
+	return traits & TRAIT_USER_CODE ? NEAR_USER : NEAR_KERNEL;
+}
+
+size_t path_key_at(const struct schema *schema, size_t place)
+{
+	int kernel = schema_find(schema, KEY_STACK), user = schema_find(schema, KEY_USTACK);
+	bool swaps = kernel >= 0 && user > kernel && ((int)place == kernel || (int)place == user);
+
+	return swaps ? kernel + user - place : place;
+}
+
+/* Returns the last step, or NULL for an empty stack. */
+static const struct step *add_steps(const struct schema *schema, const union cell *key, size_t at,
+				    struct path *path)
+{
+	enum key_kind kind = schema->kinds[at];
+	const struct step *last = NULL;
+
+	if (key_info(kind)->type != CELL_STACK)
+		return vec_push(&path->steps, (struct step){ kind, key[at], at, false });
+	if (kind == KEY_WSTACK && key[at].stack->depth &&
+	    schema_keys(schema) & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_USTACK)))
+		vec_push(&path->steps,
+			 (struct step){ KEY_TEXT, { .text = MARKER_WOKEN_BY }, at, true });
+	for (size_t depth = key[at].stack->depth; depth--;)
+		last = vec_push(&path->steps,
+				(struct step){ kind,
+					       { .frame = key[at].stack->frames[depth] },
+					       at,
+					       kind == KEY_WSTACK });
+	return last;
 }
 
 void row_path(const struct schema *schema, const union cell *key, struct path *path)
 {
-	int kernel = schema_find(schema, KEY_STACK), user = schema_find(schema, KEY_USTACK);
-	bool swaps = kernel >= 0 && user > kernel;
-	int nearest = 0;
+	enum nearness nearest = NEAR_NO_CODE;
 
 	path->steps.len = path->leaf = 0;
-	for (int at = 0; at < (int)schema->count; at++) {
-		int i = swaps && (at == kernel || at == user) ? kernel + user - at : at;
-		enum key_kind kind = schema->kinds[i];
-		const struct step *last = NULL;
+	for (size_t place = 0; place < schema->count; place++) {
+		const struct step *last = add_steps(schema, key, path_key_at(schema, place), path);
 
-		if (kind == KEY_WSTACK && key[i].stack->depth && (kernel >= 0 || user >= 0))
-			vec_push(&path->steps,
-				 (struct step){ KEY_TEXT, { .text = MARKER_WOKEN_BY } });
-		if (key_info(kind)->type != CELL_STACK)
-			last = vec_push(&path->steps, (struct step){ kind, key[i] });
-		for (size_t depth = last ? 0 : key[i].stack->depth; depth--;)
-			last = vec_push(
-				&path->steps,
-				(struct step){ kind, { .frame = key[i].stack->frames[depth] } });
-		if (last && nearness(kind, last) >= nearest) {
-			nearest = nearness(kind, last);
+		if (last && step_nearness(last) >= nearest) {
+			nearest = step_nearness(last);
 			path->leaf = path->steps.len - 1;
 		}
 	}
+}
+
+static void add_reversed(const struct schema *schema, const union cell *key, size_t at,
+			 struct path *path)
+{
+	size_t first = path->steps.len;
+
+	if (!add_steps(schema, key, at, path))
+		return;
+	first += path->steps.at[first].kind != schema->kinds[at]; /* MARKER_WOKEN_BY still leads */
+	for (size_t last = path->steps.len - 1; first < last; first++, last--) {
+		struct step outer = path->steps.at[first];
+
+		path->steps.at[first] = path->steps.at[last];
+		path->steps.at[last] = outer;
+	}
+}
+
+void row_path_reversed(const struct schema *schema, const union cell *key, struct path *path)
+{
+	int waker = schema_find(schema, KEY_WSTACK);
+	struct step running;
+
+	row_path(schema, key, path);
+	if (!path->steps.len)
+		return;
+	running = path->steps.at[path->leaf];
+	waker = step_nearness(&running) == NEAR_NO_CODE ? -1 : waker;
+	path->steps.len = 0;
+	for (size_t place = schema->count; place--;) {
+		size_t at = path_key_at(schema, place), first = path->steps.len;
+
+		if ((int)at != waker)
+			add_reversed(schema, key, at, path);
+		if (at == running.key)
+			path->leaf = first;
+		else if (path->steps.len == first + 1 &&
+			 step_nearness(&path->steps.at[first]) == NEAR_STAND_IN)
+			path->steps.len = first;
+	}
+	if (waker >= 0)
+		add_reversed(schema, key, waker, path);
 }

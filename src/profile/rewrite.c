@@ -99,7 +99,7 @@ void copier_release(struct copier *copier)
 		guard_free(&copier->spans[i]);
 }
 
-static struct profile *copy_tables(struct copier *copier, const struct profile *from)
+struct profile *copy_tables(struct copier *copier, const struct profile *from)
 {
 	vec_for_each(table, &from->tables)
 		copy_rows(copier, profile_add_table(copier->to, &(*table)->spec), *table);

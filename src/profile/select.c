@@ -3,6 +3,7 @@
 #include "internal.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
 
 /* Regular expressions are slow, so each frame is tried only once. */
@@ -51,21 +52,29 @@ static unsigned int match_text(const struct selection *selection, const char *te
 	       (any_matches(&selection->ignore, text) ? MATCH_IGNORE : 0);
 }
 
+bool patterns_match_frame(const pattern_list *patterns, const struct frame *frame)
+{
+	const char *module = patterns->len && frame->image ? frame->image->name : NULL;
+	AUTO_FREE char *full = module ? text_format("%s`%s", module, frame->function ?: "") : NULL;
+	/* A function without a name is shown by its address. */
+	AUTO_FREE char *nameless =
+		module && !frame->function ?
+			text_format("%s0x%" PRIx64, full, frame->address - frame->offset) :
+			NULL;
+
+	return any_matches(patterns, frame->function) || any_matches(patterns, full) ||
+	       any_matches(patterns, nameless);
+}
+
 static unsigned int match_frame(const struct selection *selection, uint8_t *matches,
 				const struct frame *frame)
 {
-	uint8_t *match = &matches[frame->id];
-
-	if (*match)
-		return *match;
-	*match = MATCH_TRIED | match_text(selection, frame->function);
-	if (frame->image) {
-		AUTO_FREE char *full =
-			text_format("%s`%s", frame->image->name, frame->function ?: "");
-
-		*match |= match_text(selection, full);
-	}
-	return *match;
+	if (!matches[frame->id])
+		matches[frame->id] =
+			MATCH_TRIED |
+			(patterns_match_frame(&selection->focus, frame) ? MATCH_FOCUS : 0) |
+			(patterns_match_frame(&selection->ignore, frame) ? MATCH_IGNORE : 0);
+	return matches[frame->id];
 }
 
 static unsigned int match_number(const struct selection *selection, int64_t number)

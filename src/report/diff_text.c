@@ -5,17 +5,26 @@
 struct page {
 	const struct diff_table *table;
 	const struct table_spec *spec;
-	double factor; /* from a value to the unit shown */
-	int decimals;
+	struct diff_format format;
 	bool has_stack, color;
 	struct grid grid;
 	struct buffer text;
 };
 
+struct diff_format diff_format_of(const struct diff_table *table, enum basis basis)
+{
+	bool is_time = table->tables[SIDE_NEW]->spec.unit == UNIT_NANOSECONDS;
+	double factor = basis == BASIS_SHARE ? 100 : is_time ? 1.0 / NS_PER_MS : 1;
+	const double *totals = table->total.values;
+
+	return (struct diff_format){ factor, MAX(totals[SIDE_OLD], totals[SIDE_NEW]) * factor < 50 ?
+						     3 :
+						     1 };
+}
+
 static void add_title(struct page *page, enum basis basis)
 {
 	bool is_time = page->spec->unit == UNIT_NANOSECONDS;
-	const double *totals = page->table->total.values;
 
 	buffer_add_printable(&page->text, spec_title(page->spec));
 	if (basis == BASIS_SHARE)
@@ -23,18 +32,16 @@ static void add_title(struct page *page, enum basis basis)
 	else
 		buffer_printf(&page->text, "%s%s\n", is_time ? ", in ms" : "",
 			      basis == BASIS_TIME ? " a second" : " in all");
-	page->factor = basis == BASIS_SHARE ? 100 : is_time ? 1.0 / NS_PER_MS : 1;
-	page->decimals = MAX(totals[SIDE_OLD], totals[SIDE_NEW]) * page->factor < 50 ? 3 : 1;
 }
 
-static void format_ratio(struct buffer *text, const struct change *change)
+void format_ratio(struct buffer *text, const double values[SIDES])
 {
-	if (change->values[SIDE_OLD] > 0 && change->values[SIDE_NEW] > 0)
+	if (values[SIDE_OLD] > 0 && values[SIDE_NEW] > 0)
 		buffer_printf(text, "%+.0f%%",
-			      100 * change_size(change) / change->values[SIDE_OLD]);
-	else if (change->values[SIDE_OLD] > 0)
+			      100 * (values[SIDE_NEW] - values[SIDE_OLD]) / values[SIDE_OLD]);
+	else if (values[SIDE_OLD] > 0)
 		buffer_puts(text, "gone");
-	else if (change->values[SIDE_NEW] > 0)
+	else if (values[SIDE_NEW] > 0)
 		buffer_puts(text, "new");
 }
 
@@ -53,11 +60,11 @@ static void add_figures(struct page *page, const struct change *change, bool has
 
 	for (enum side side = 0; side < SIDES; side++)
 		buffer_printf(grid_cell(grid, ALIGN_RIGHT), "%s%.*f",
-			      page->has_stack && side ? "->  " : "", page->decimals,
-			      change->values[side] * page->factor);
-	buffer_printf(grid_cell(grid, ALIGN_RIGHT), "%+.*f", page->decimals,
-		      change_size(change) * page->factor);
-	format_ratio(grid_cell(grid, ALIGN_RIGHT), change);
+			      page->has_stack && side ? "->  " : "", page->format.decimals,
+			      change->values[side] * page->format.factor);
+	buffer_printf(grid_cell(grid, ALIGN_RIGHT), "%+.*f", page->format.decimals,
+		      change_size(change) * page->format.factor);
+	format_ratio(grid_cell(grid, ALIGN_RIGHT), change->values);
 	if (has_trend)
 		format_trend(page, grid_cell(grid, ALIGN_LEFT), change->trend);
 	grid_end_row(grid);
@@ -132,6 +139,7 @@ static void write_table(FILE *out, const struct diff_table *table, enum basis ba
 {
 	struct page page = { .table = table,
 			     .spec = &table->tables[SIDE_NEW]->spec,
+			     .format = diff_format_of(table, basis),
 			     .color = options->color };
 	AUTO(changes_release) change_list shown = {};
 

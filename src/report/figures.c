@@ -10,7 +10,7 @@
 #define EVENTS_WIDTH 14
 #define RATE_WIDTH 10
 
-static bool counts_cycles(const char *event)
+bool counts_cycles(const char *event)
 {
 	static const char *const names[] = { "cycles", "cpu-cycles", "cpu_cycles", "CPU_CYCLES",
 					     NULL };
@@ -47,7 +47,7 @@ static bool has_rate(const struct figures *figures, size_t index)
 }
 
 /* A counter that took turns with others saw only its part of the events. */
-static double estimate(const struct table *table, const struct totals *totals)
+double table_estimate(const struct table *table, const struct totals *totals)
 {
 	const struct coverage *coverage = &table->accounts.coverage;
 	double scale = 1;
@@ -59,12 +59,12 @@ static double estimate(const struct table *table, const struct totals *totals)
 
 static char *format_rate(const struct figures *figures, size_t index, const struct totals *totals)
 {
-	double cycles = estimate(figures->tables[figures->cycles], &totals[figures->cycles]);
+	double cycles = table_estimate(figures->tables[figures->cycles], &totals[figures->cycles]);
 
 	if (cycles <= 0)
 		return text_copy("-");
 	return text_format("%.3f",
-			   1000 * estimate(figures->tables[index], &totals[index]) / cycles);
+			   1000 * table_estimate(figures->tables[index], &totals[index]) / cycles);
 }
 
 static int columns_width(const struct figures *figures, size_t index)
@@ -136,7 +136,7 @@ void figures_add_columns(const struct figures *figures, const struct totals *tot
 		add_samples(figures, i, &totals[i], samples_width(figures, i), text);
 		if (has_estimate(table))
 			buffer_printf(text, " %*.0f", EVENTS_WIDTH - 1,
-				      estimate(table, &totals[i]));
+				      table_estimate(table, &totals[i]));
 		if (rate)
 			buffer_printf(text, " %*s", RATE_WIDTH - 1, rate);
 	}
@@ -154,7 +154,7 @@ void figures_add_labelled(const struct figures *figures, const struct totals *to
 		buffer_puts(text, i ? "  |  " : "");
 		add_samples(figures, i, &totals[i], i ? 0 : STACK_SAMPLES_WIDTH, text);
 		if (has_estimate(table))
-			buffer_printf(text, "  ~%.0f", estimate(table, &totals[i]));
+			buffer_printf(text, "  ~%.0f", table_estimate(table, &totals[i]));
 		if (has_estimate(table) || figures->count > 1) {
 			buffer_putc(text, ' ');
 			buffer_add_printable(text, table->spec.event);

@@ -1,45 +1,42 @@
 // SPDX-License-Identifier: MIT
-/* The words and colours of a flame graph, on the page and in the picture alike. */
+/* The sentences around a flame graph, on the page and in the picture alike. */
 #include "flame.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-enum hue hue_of(const struct label *label)
-{
-	const struct frame *frame = label->cell.frame;
+static const char *const side_names[SIDES] = { "Old: ", "New: " };
 
-	if (key_info(label->kind)->type != CELL_FRAME)
-		return HUE_OTHER;
-	if (frame_is_marker(frame, MARKER_LOST))
-		return HUE_LOST;
-	if (frame_is_outside_kernel(frame))
-		return HUE_USER;
-	if (frame->flags & FRAME_INLINED)
-		return HUE_INLINED;
-	if (!frame->image)
-		return HUE_OTHER;
-	switch (frame->image->kind) {
-	case IMAGE_KERNEL:
-		return HUE_KERNEL;
-	case IMAGE_MODULE:
-		return HUE_MODULE;
-	case IMAGE_USER:
-		return HUE_USER;
-	default:
-		return HUE_GENERATED;
-	}
-}
-
-const char *hue_name(enum hue hue)
+const char *marker_meaning(const struct label *label)
 {
-	static const char *const names[HUES] = {
-		[HUE_KERNEL] = "kernel",   [HUE_MODULE] = "module",	  [HUE_USER] = "user",
-		[HUE_INLINED] = "inlined", [HUE_GENERATED] = "generated", [HUE_LOST] = "lost",
-		[HUE_OTHER] = "other",
+	/* clang-format off */
+	static const char *const meanings[][2] = {
+		{ MARKER_CUT, "Frames are missing here, and those that are shown are true. Either the "
+			"stack was too deep, or some code has neither unwind tables nor frame pointers; "
+			"ktally names the cause as it records." },
+		{ MARKER_USER, "The CPU was running user code, so there is no kernel stack. The key "
+			"ustack has the functions." },
+		{ MARKER_GUEST, "The CPU was running a virtual machine." },
+		{ MARKER_HIDDEN, "All that was here is hidden." },
+		{ MARKER_NONE, "The key does not apply to these samples." },
+		{ MARKER_UNKNOWN, "ktally could not tell what this was." },
+		{ MARKER_TRACING, "The cost of ktally's own hooks." },
+		{ MARKER_UNSAMPLED, "Time that was counted, but has no stack." },
+		{ MARKER_WOKEN_BY, "What follows is the stack that ended the wait." },
+		{ MARKER_OTHER, "The rest, beyond --top or a limit, added up." },
+		{ MARKER_LOST, "Samples that could not be kept. The notes give the cause." },
 	};
+	/* clang-format on */
+	enum cell_type type = key_info(label->kind)->type;
 
-	return names[hue];
+	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++) {
+		/* A task or a file can have any name, but only a frame can be cut. */
+		if (type == CELL_FRAME ? frame_is_marker(label->cell.frame, meanings[i][0]) :
+					 i && type == CELL_TEXT && label->kind != KEY_EXECNAME &&
+						 !text_compare(label->cell.text, meanings[i][0]))
+			return meanings[i][1];
+	}
+	return NULL;
 }
 
 void format_origin(struct buffer *text, const struct origin *origin)
@@ -55,13 +52,36 @@ void format_origin(struct buffer *text, const struct origin *origin)
 	format_time(text, origin->start_ns);
 }
 
-void format_summary(struct buffer *text, const struct table_spec *spec,
-		    const struct accounts *accounts, uint64_t duration_ns)
+void format_change_origin(struct buffer *text, const struct diff *diff)
 {
-	if (spec->role == ROLE_FOLDED)
+	format_origin(text, &diff->profiles[SIDE_OLD]->origin);
+	buffer_puts(text, text->len ? " → " : "");
+	format_origin(text, &diff->profiles[SIDE_NEW]->origin);
+}
+
+void format_summary(struct buffer *text, const struct table *table, uint64_t duration_ns)
+{
+	const struct table_spec *spec = &table->spec;
+
+	if (spec->role == ROLE_FOLDED) {
 		buffer_puts(text, "Folded stacks, which do not say what was sampled or lost");
-	else
-		report_summary(text, spec, accounts, duration_ns);
+	} else if (spec->measure == MEASURE_SAMPLES && spec->unit == UNIT_COUNT &&
+		   spec->period == 1) {
+		buffer_printf(text, "%" PRIu64 " ", accounts_samples(&table->accounts, spec));
+		buffer_add_printable(text, spec->event);
+		format_accounts(text, spec, &table->accounts, duration_ns);
+	} else {
+		report_summary(text, spec, &table->accounts, duration_ns);
+	}
+}
+
+void format_change_summary(struct buffer *text, const struct diff *diff,
+			   const struct diff_table *pair)
+{
+	for (enum side side = 0; side < SIDES; side++) {
+		buffer_printf(text, "%s%s", side ? "\n" : "", side_names[side]);
+		format_summary(text, pair->tables[side], diff->profiles[side]->origin.duration_ns);
+	}
 }
 
 static void add_sentence(void *context, enum log_level level, const char *message)
@@ -69,6 +89,7 @@ static void add_sentence(void *context, enum log_level level, const char *messag
 	struct notes *notes = context;
 	AUTO_BUFFER struct buffer text = {};
 
+	buffer_puts(&text, notes->prefix);
 	buffer_add_printable(&text, message);
 	buffer_putc(&text, '.');
 	if (text_starts(message, "the ") || text_starts(message, "counts "))
@@ -76,19 +97,21 @@ static void add_sentence(void *context, enum log_level level, const char *messag
 	vec_push(&notes->sentences, arena_text(&notes->arena, text.text, text.len));
 }
 
-void notes_add(struct notes *notes, const struct table_spec *spec, const struct accounts *accounts,
-	       uint64_t in_rows)
+void notes_add(struct notes *notes, const struct table *table, uint64_t in_rows, const char *prefix)
 {
 	struct log log = { add_sentence, notes, LOG_WARNING };
-	uint64_t samples = accounts_samples(accounts, spec);
+	const struct table_spec *spec = &table->spec;
+	uint64_t samples = accounts_samples(&table->accounts, spec);
 
-	report_gaps(spec, accounts, &log);
+	notes->prefix = prefix;
+	report_gaps(spec, &table->accounts, &log);
 	if (!in_rows && spec->role == ROLE_FOLDED)
 		log_say(&log, LOG_WARNING,
 			"the input has no stacks, or --focus or --ignore kept none");
 	else if (!samples && !in_rows)
-		report_emptiness(spec, accounts, (struct target_traits){}, &log);
-	else if (spec->measure == MEASURE_SAMPLES && in_rows + accounts_lost(accounts) < samples)
+		report_emptiness(table, &log);
+	else if ((spec->measure == MEASURE_SAMPLES || !in_rows) && spec->role != ROLE_AGGREGATION &&
+		 in_rows + table_lost(table) < samples)
 		log_say(&log, LOG_WARNING,
 			"--focus or --ignore kept %" PRIu64 " of the %" PRIu64 " samples", in_rows,
 			samples);
@@ -96,6 +119,20 @@ void notes_add(struct notes *notes, const struct table_spec *spec, const struct 
 		log_say(&log, LOG_WARNING,
 			"the frames of a graph add up, which %s() does not; use sum() or count()",
 			measure_name(spec->measure));
+}
+
+void notes_add_change(struct notes *notes, const struct diff_table *pair)
+{
+	for (enum side side = 0; side < SIDES; side++)
+		notes_add(notes, pair->tables[side], pair->tables[side]->totals.count,
+			  side_names[side]);
+}
+
+void notes_add_caveat(struct notes *notes, const struct report_options *options)
+{
+	notes->prefix = "";
+	if (options->caveat)
+		add_sentence(notes, LOG_WARNING, options->caveat);
 }
 
 void notes_release(struct notes *notes)

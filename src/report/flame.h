@@ -5,7 +5,7 @@
 
 #include "internal.h"
 
-/* ---- flame.c ---- */
+/* ---- hues.c ---- */
 
 /* What a frame's colour says about it. */
 enum hue {
@@ -14,51 +14,64 @@ enum hue {
 	HUE_USER,
 	HUE_INLINED,
 	HUE_GENERATED,
+	HUE_KERNEL_OFF_CPU,
+	HUE_USER_OFF_CPU,
+	HUE_WAKER,
 	HUE_LOST,
 	HUE_OTHER, /* not code: a marker, or a key such as a task's name */
 	HUES,
 };
 
+struct hue_info {
+	const char *name; /* in page.css */
+	const char *legend;
+	uint32_t color; /* in the picture */
+};
+
+const struct hue_info *hue_info(enum hue hue);
 enum hue hue_of(const struct label *label);
-const char *hue_name(enum hue hue);
+enum hue hue_off_cpu(const struct label *label); /* for the part of its time that was */
+
+/* ---- units.c ---- */
+
+#define NOUN_SIZE 64
+
+/* How to say what a frame counted. A factor is 0 where the figure would mean nothing. */
+struct units {
+	bool is_time; /* the value is in nanoseconds */
+	char one[NOUN_SIZE], many[NOUN_SIZE]; /* what the value counts; may be empty */
+	char events[NOUN_SIZE]; /* what the weight counts */
+	double events_per_weight, ns_per_weight;
+	double ns_per_sample; /* roughly */
+};
+
+struct units units_of(const struct table *table);
+/* "3000 page faults", or "1204 samples, 1.21 s". */
+void format_units(struct buffer *text, const struct table *table, const struct totals *totals);
+/* What the figures of a difference are: "ms of cpu-clock a second". */
+void format_change_unit(struct buffer *text, const struct diff_table *pair, enum basis basis);
+
+/* ---- flame.c ---- */
+
+const char *marker_meaning(const struct label *label); /* a sentence, or NULL */
 void format_origin(struct buffer *text, const struct origin *origin); /* host, kernel and time */
-void format_summary(struct buffer *text, const struct table_spec *spec,
-		    const struct accounts *accounts, uint64_t duration_ns);
+void format_change_origin(struct buffer *text, const struct diff *diff);
+void format_summary(struct buffer *text, const struct table *table, uint64_t duration_ns);
+/* A line for each side. */
+void format_change_summary(struct buffer *text, const struct diff *diff,
+			   const struct diff_table *pair);
 
 struct notes {
 	text_list sentences;
 	struct arena arena;
+	const char *prefix;
 };
 
 /* Adds what a reader must know to trust the graph, or why it is empty. */
-void notes_add(struct notes *notes, const struct table_spec *spec, const struct accounts *accounts,
-	       uint64_t in_rows);
+void notes_add(struct notes *notes, const struct table *table, uint64_t in_rows,
+	       const char *prefix);
+void notes_add_change(struct notes *notes, const struct diff_table *pair);
+void notes_add_caveat(struct notes *notes, const struct report_options *options);
 void notes_release(struct notes *notes);
-
-/* ---- page_stacks.c: the paths of a page's rows, each once ---- */
-
-struct page_stacks {
-	struct labels labels;
-	VEC(struct page_place *) places;
-	VEC(struct page_line *) lines;
-	VEC(struct page_stack *) stacks;
-	struct hashset place_index, line_index, stack_index;
-	VEC(uint32_t) scratch;
-	struct arena arena;
-};
-
-struct page_stack {
-	uint32_t id; /* set by page_stacks_write() */
-	uint32_t running; /* the position of the frame whose own samples these are */
-	uint32_t depth;
-	const uint32_t *places;
-};
-
-const struct page_stack *page_stacks_add(struct page_stacks *all, const struct table *table,
-					 const struct ranked_row *row);
-/* Adds the members "labels", "places", "lines" and "stacks". */
-void page_stacks_write(struct page_stacks *all, const struct report_options *options,
-		       struct json *json);
-void page_stacks_release(struct page_stacks *all);
 
 #endif

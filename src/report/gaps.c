@@ -76,21 +76,24 @@ void report_gaps(const struct table_spec *spec, const struct accounts *accounts,
 	explain_guests(spec, accounts, log);
 }
 
-void report_emptiness(const struct table_spec *spec, const struct accounts *accounts,
-		      struct target_traits target, const struct log *log)
+void report_emptiness(const struct table *table, const struct log *log)
 {
+	const struct origin *origin = &table->profile->origin;
+	const struct accounts *accounts = &table->accounts;
+	const struct table_spec *spec = &table->spec;
+
 	if (accounts->samples.idle)
 		log_say(log, LOG_WARNING,
 			"the report is empty because all %" PRIu64
 			" samples of %s were in the idle loop; --idle shows them",
 			accounts->samples.idle, spec->event);
-	else if (accounts->firings && target.omits_descendants)
+	else if (accounts->firings && origin->omits_descendants)
 		log_say(log, LOG_WARNING,
 			"0 samples matched out of %" PRIu64
 			" taken: the target may leave its work to "
 			"the children that it already had; add --descendants",
 			accounts->firings);
-	else if (accounts->firings && spec->role == ROLE_CALL_TIMES && !target.is_by_name)
+	else if (accounts->firings && spec->role == ROLE_CALL_TIMES && !origin->is_by_name)
 		log_say(log, LOG_WARNING,
 			"0 calls matched out of %" PRIu64
 			": the target made none, or was busy in one "
@@ -99,8 +102,8 @@ void report_emptiness(const struct table_spec *spec, const struct accounts *acco
 	else if (accounts->firings)
 		log_say(log, LOG_WARNING, "0 samples matched out of %" PRIu64 " taken: %s; %s",
 			accounts->firings,
-			target.is_by_name ? "no task of that name was running" :
-					    "the target was off the CPU, or too brief",
+			origin->is_by_name ? "no task of that name was running" :
+					     "the target was off the CPU, or too brief",
 			spec->frequency ?
 				"try a higher rate (-F), or -e off-cpu to see where it waits" :
 				"try a longer run, or a wider target");

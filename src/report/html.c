@@ -2,255 +2,217 @@
 /*
  * One page that needs nothing else: the files of page/, around the profile as JSON.
  *
- * Each event has a run of numbers for each interval: a stack, its value and its weight, again and
- * again. A comparison has two intervals, the old and the new. page_stacks.c has the rest.
+ * It takes intervals as they come, and keeps only their counts. Each is a bar of the timeline,
+ * until there is too much to open quickly. A comparison has two bars, the old and the new.
  */
-#include "flame.h"
+#include "html.h"
 #include "page.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-struct entry {
-	size_t interval;
-	const struct page_stack *stack;
-	struct totals totals;
+#define MOST_BARS 200000
+#define MOST_COUNTS 3000000 /* beyond the first of each row */
+
+struct bar {
+	uint64_t start_ns, duration_ns;
 };
 
-struct page_event {
-	VEC(const struct table *) tables; /* by interval; NULL where it is absent */
-	const struct table_spec *spec;
-	VEC(struct entry) entries;
-	const double *scales; /* in a comparison: from each side's weights to what is compared */
-	bool has_negatives;
-};
-
-struct page {
-	const struct profile *const *intervals;
-	size_t count;
-	const struct origin *origin;
+struct html_page {
+	struct merge accounts; /* a table without rows for each event */
+	VEC(struct page_counts) events;
+	struct page_parts parts;
+	VEC(struct bar) bars;
+	size_t intervals, intervals_in_bar;
 	const struct diff *diff; /* or NULL */
-	const struct report_options *options;
-	VEC(struct page_event) events;
-	struct page_stacks stacks;
-	struct json json;
+	const struct answer *answer; /* or NULL */
 };
 
-static struct page_event *event_for(struct page *page, const struct table *table, size_t interval)
+struct html_page *html_page_new(void)
 {
-	struct page_event fresh = { .spec = &table->spec };
+	struct html_page *page = NEW(struct html_page);
 
-	vec_for_each(event, &page->events) {
-		if (!event->tables.at[interval] &&
-		    !text_compare(spec_title(event->spec), spec_title(&table->spec)))
-			return event;
-	}
-	while (fresh.tables.len < page->count)
-		vec_push(&fresh.tables, NULL);
-	return vec_push(&page->events, fresh);
+	page_parts_open(&page->parts);
+	page->intervals_in_bar = 1;
+	return page;
 }
 
-static struct page_event *add_table(struct page *page, const struct table *table, size_t interval)
+void html_page_free(struct html_page *page)
 {
-	struct page_event *event = event_for(page, table, interval);
-
-	event->tables.at[interval] = table;
-	if (!measure_adds_up(table->spec.measure))
-		return event;
-	table_for_each_ranked(at, table, top_or_all(page->options)) {
-		struct entry entry = { interval, page_stacks_add(&page->stacks, table, &at.row),
-				       at.row.totals };
-
-		if (entry.totals.sum < 0)
-			event->has_negatives = true;
-		else
-			vec_push(&event->entries, entry);
-	}
-	return event;
+	if (!page)
+		return;
+	merge_release(&page->accounts);
+	vec_for_each(event, &page->events)
+		page_counts_release(event);
+	vec_release(&page->events);
+	page_parts_release(&page->parts);
+	vec_release(&page->bars);
+	free(page);
 }
 
-static void sum_up(const struct page *page, const struct page_event *event, size_t first,
-		   size_t end, struct buffer *summary, struct notes *notes)
+static bool is_too_large(const struct html_page *page)
 {
-	struct accounts accounts = {};
-	uint64_t duration_ns = 0, in_rows = 0;
+	size_t counts = 0;
 
-	for (size_t i = first; i < end; i++) {
-		if (event->tables.at[i]) {
-			accounts_add(&accounts, &event->tables.at[i]->accounts);
-			in_rows += event->tables.at[i]->totals.count;
-			duration_ns += page->intervals[i]->origin.duration_ns;
-		}
-	}
-	format_summary(summary, event->spec, &accounts, duration_ns);
-	notes_add(notes, event->spec, &accounts, in_rows);
+	vec_for_each(event, &page->events)
+		counts += event->all.len - event->rows.len;
+	return counts > MOST_COUNTS || page->bars.len > MOST_BARS;
 }
 
-static void write_accounts(struct page *page, const struct page_event *event)
+static void add_time(struct html_page *page, size_t bar, struct bar more)
 {
-	static const char *const bases[] = {
-		[BASIS_TIME] = "Changes are in the rate each second, as a part of the old total.",
-		[BASIS_SHARE] = "Changes are in shares.",
-		[BASIS_NONE] = "Changes are in the whole amount, as a part of the old total.",
-	};
-	AUTO(notes_release) struct notes notes = {};
-	AUTO_BUFFER struct buffer summary = {};
+	if (bar < page->bars.len)
+		page->bars.at[bar].duration_ns += more.duration_ns;
+	else
+		vec_push(&page->bars, more);
+}
+
+static void join_bars(struct html_page *page)
+{
+	size_t count = page->bars.len;
+
+	page->bars.len = 0;
+	for (size_t i = 0; i < count; i++)
+		add_time(page, i / 2, page->bars.at[i]);
+	vec_for_each(event, &page->events)
+		page_counts_halve(event);
+	page->intervals_in_bar *= 2;
+}
+
+struct error *html_page_add(struct html_page *page, const struct profile *given,
+			    const struct report_options *options)
+{
+	AUTO(profile_guard)
+	struct profile *flat = profile_has_calls(given) ? calls_flatten(given) : NULL;
+	const struct profile *interval = flat ?: given;
+	AUTO_FREE size_t *positions = mem_zeroed(interval->tables.len, sizeof(*positions));
+	size_t bar = page->intervals / page->intervals_in_bar;
+	uint64_t offset_ns = page->accounts.sum ? page->accounts.sum->origin.duration_ns : 0;
+
+	TRY(merge_accounts(&page->accounts, interval));
+	TRY(pair_tables(page->accounts.sum, interval, positions));
+	while (page->events.len < interval->tables.len)
+		vec_push(&page->events, (struct page_counts){});
+	for (size_t i = 0; i < interval->tables.len; i++)
+		page_counts_add(&page->events.at[positions[i]], bar, offset_ns,
+				interval->tables.at[i], &page->parts, options);
+	add_time(page, bar,
+		 (struct bar){ interval->origin.start_ns, interval->origin.duration_ns });
+	page->intervals++;
+	while (is_too_large(page))
+		join_bars(page);
+	return NULL;
+}
+
+static void write_origin(const struct html_page *page, struct json *json)
+{
+	AUTO_BUFFER struct buffer where = {}, command = {};
 
 	if (page->diff) {
-		buffer_puts(&summary, "Old: ");
-		sum_up(page, event, SIDE_OLD, SIDE_NEW, &summary, &notes);
-		buffer_puts(&summary, "\nNew: ");
-		sum_up(page, event, SIDE_NEW, SIDES, &summary, &notes);
-		buffer_printf(&summary, "\n%s", bases[page->diff->basis]);
+		format_change_origin(&where, page->diff);
 	} else {
-		sum_up(page, event, 0, page->count, &summary, &notes);
+		format_origin(&where, &page->accounts.sum->origin);
+		buffer_add_printable(&command, page->accounts.sum->origin.command_line ?: "");
 	}
-	if (event->has_negatives)
-		vec_push(&notes.sentences,
-			 "Rows with a negative sum have no width, and are left out.");
-	json_text(&page->json, "summary", summary.text);
-	json_open(&page->json, "notes", JSON_ARRAY);
-	vec_for_each(note, &notes.sentences)
-		json_text(&page->json, NULL, *note);
-	json_close(&page->json);
+	json_text(json, "origin", buffer_text(&where));
+	json_text(json, "command", buffer_text(&command));
 }
 
-static void write_rows(struct page *page, const struct page_event *event)
+/* Each start is in milliseconds after the one before, and the first after the epoch. */
+static void write_bars(const struct html_page *page, struct json *json)
 {
-	struct json *json = &page->json;
-	size_t next = 0;
+	int64_t previous = 0;
 
-	json_open(json, "rows", JSON_PACKED_ARRAY);
-	for (size_t i = 0; i < page->count; i++) {
-		json->wants_new_line = true;
-		json_open(json, NULL, JSON_ARRAY);
-		for (; next < event->entries.len && event->entries.at[next].interval == i; next++) {
-			const struct entry *entry = &event->entries.at[next];
-
-			json_number(json, NULL, entry->stack->id);
-			json_signed(json, NULL, totals_value(&entry->totals, event->spec->measure));
-			json_signed(json, NULL, entry->totals.sum);
-		}
-		json_close(json);
+	json_number(json, "intervalsInBar", page->intervals_in_bar);
+	json_open(json, "durations", JSON_PACKED_ARRAY);
+	vec_for_each(bar, &page->bars)
+		json_number(json, NULL, bar->duration_ns);
+	json_close(json);
+	json_open(json, "starts", JSON_PACKED_ARRAY);
+	vec_for_each(bar, &page->bars) {
+		json_signed(json, NULL, (int64_t)(bar->start_ns / NS_PER_MS) - previous);
+		previous = (int64_t)(bar->start_ns / NS_PER_MS);
 	}
 	json_close(json);
 }
 
-static void write_event(struct page *page, const struct page_event *event)
+static void write_hues(struct json *json)
 {
-	enum measure measure = event->spec->measure;
-	struct json *json = &page->json;
+	json_open(json, "hues", JSON_OBJECT);
+	for (enum hue hue = 0; hue < HUE_OTHER; hue++)
+		json_text(json, hue_info(hue)->name, hue_info(hue)->legend);
+	json_close(json);
+}
+
+static void write_event(FILE *out, const struct html_page *page, size_t event, struct json *json,
+			const struct report_options *options)
+{
+	const struct page_counts *counts = &page->events.at[event];
 
 	json->wants_new_line = true;
 	json_open(json, NULL, JSON_OBJECT);
-	json_text(json, "title", spec_title(event->spec));
-	json_text(json, "unit",
-		  measure == MEASURE_TIME    ? "ns" :
-		  measure == MEASURE_SAMPLES ? "sample" :
-					       "");
-	write_accounts(page, event);
-	if (event->scales) {
-		json_open(json, "scales", JSON_ARRAY);
-		for (enum side side = 0; side < SIDES; side++)
-			buffer_printf(json_value(json, NULL), "%.17g", event->scales[side]);
-		json_close(json);
-	}
-	write_rows(page, event);
+	if (page->diff)
+		page_describe_change(json, page->diff, &page->diff->tables.at[event], counts,
+				     options);
+	else
+		page_describe_event(json, page->accounts.sum->tables.at[event], counts, options);
+	page_counts_write(counts, json, out);
+	if (page->intervals_in_bar > 1)
+		page_counts_write_peaks(counts, json);
 	json_close(json);
 }
 
-static void write_origin(struct page *page)
-{
-	AUTO_BUFFER struct buffer where = {}, command = {};
-	struct json *json = &page->json;
-
-	format_origin(&where, page->origin);
-	if (page->diff) {
-		buffer_puts(&where, where.len ? " → " : "");
-		format_origin(&where, &page->intervals[SIDE_NEW]->origin);
-	} else {
-		buffer_add_printable(&command, page->origin->command_line ?: "");
-	}
-	json_bool(json, "isComparison", page->diff);
-	json_bool(json, "isBottomUp", page->options->is_reversed);
-	json_text(json, "origin", buffer_text(&where));
-	json_text(json, "command", buffer_text(&command));
-	json_open(json, "durations", JSON_PACKED_ARRAY);
-	for (size_t i = 0; i < page->count; i++)
-		json_number(json, NULL, page->intervals[i]->origin.duration_ns);
-	json_close(json);
-}
-
-/* Inside a script element only '<' is markup, and in JSON it can only be in a string. */
-static void write_embedded(FILE *out, const char *json)
-{
-	for (const char *end; (end = strchr(json, '<')); json = end + 1) {
-		fwrite(json, 1, end - json, out);
-		fputs("\\u003c", out);
-	}
-	fputs(json, out);
-}
-
-static void page_release(struct page *page)
-{
-	vec_for_each(event, &page->events) {
-		vec_release(&event->tables);
-		vec_release(&event->entries);
-	}
-	vec_release(&page->events);
-	page_stacks_release(&page->stacks);
-}
-
-static void write_page(FILE *out, struct page *page)
+void html_page_write(FILE *out, struct html_page *page, const struct report_options *options)
 {
 	AUTO_BUFFER struct buffer text = {};
-
-	page->json.text = &text;
-	json_open(&page->json, NULL, JSON_OBJECT);
-	write_origin(page);
-	page_stacks_write(&page->stacks, page->options, &page->json);
-	page->json.wants_new_line = true;
-	json_open(&page->json, "events", JSON_ARRAY);
-	vec_for_each(event, &page->events)
-		write_event(page, event);
-	json_close(&page->json);
-	json_close_line(&page->json);
+	struct json json = { .text = &text };
 
 	fwrite(page_opening, 1, sizeof(page_opening), out);
-	write_embedded(out, text.text);
+	json_open(&json, NULL, JSON_OBJECT);
+	write_origin(page, &json);
+	json_bool(&json, "isBottomUp", options->is_reversed);
+	if (page->answer)
+		page_describe_answer(&json, page->answer);
+	write_hues(&json);
+	write_bars(page, &json);
+	page_parts_write(&page->parts, &json);
+	json_open(&json, "events", JSON_ARRAY);
+	for (size_t i = 0; i < page->events.len; i++)
+		write_event(out, page, i, &json, options);
+	json_close(&json);
+	json_close_line(&json);
+	flush_embedded(out, &text);
 	fwrite(page_closing, 1, sizeof(page_closing), out);
 }
 
-void html_write_series(FILE *out, const struct series *series, const struct report_options *options)
+void html_write_findings(FILE *out, const struct profile *profile, const struct answer *answer,
+			 const struct report_options *options)
 {
-	AUTO(page_release)
-	struct page page = { (const struct profile *const *)series->intervals, series->count,
-			     &series->sum->origin, .options = options };
+	AUTO(html_page_guard) struct html_page *page = html_page_new();
 
-	for (size_t i = 0; i < series->count; i++) {
-		vec_for_each(table, &series->intervals[i]->tables)
-			add_table(&page, *table, i);
-	}
-	write_page(out, &page);
+	page->answer = answer;
+	error_free(html_page_add(page, profile, options)); /* only a second can fail to fit */
+	html_page_write(out, page, options);
 }
 
 void html_write(FILE *out, const struct profile *profile, const struct report_options *options)
 {
-	html_write_series(out, &(struct series){ profile, (struct profile *const *)&profile, 1 },
-			  options);
+	html_write_findings(out, profile, NULL, options);
 }
 
 void html_write_diff(FILE *out, const struct diff *diff, const struct report_options *options)
 {
+	AUTO(html_page_guard) struct html_page *page = html_page_new();
 	struct report_options all_rows = *options;
-	AUTO(page_release)
-	struct page page = { diff->profiles, SIDES, &diff->profiles[SIDE_OLD]->origin, diff,
-			     .options = &all_rows };
 
 	/* A row that was in the top on one side only would seem to have come or gone. */
 	all_rows.top = 0;
+	page->diff = diff;
 	vec_for_each(pair, &diff->tables) {
-		add_table(&page, pair->tables[SIDE_OLD], SIDE_OLD);
-		add_table(&page, pair->tables[SIDE_NEW], SIDE_NEW)->scales = pair->scales;
+		struct page_counts *counts = vec_push(&page->events, (struct page_counts){});
+
+		for (enum side side = 0; side < SIDES; side++)
+			page_counts_add(counts, side, 0, pair->tables[side], &page->parts,
+					&all_rows);
 	}
-	write_page(out, &page);
+	html_page_write(out, page, &all_rows);
 }

@@ -12,8 +12,8 @@ format_write_fn text_write, tree_write, folded_write, json_write, dtrace_write;
 
 format_write_fn pprof_write;
 format_write_fn html_write, svg_write;
-void html_write_series(FILE *out, const struct series *series,
-		       const struct report_options *options);
+void html_write_findings(FILE *out, const struct profile *profile, const struct answer *answer,
+			 const struct report_options *options);
 
 format_write_fn calls_text_write, calls_json_write;
 format_write_fn prometheus_write, prometheus_write_calls;
@@ -26,7 +26,7 @@ answers_write_fn why_text_write, why_json_write, why_markdown_write;
 
 typedef void diff_write_fn(FILE *out, const struct diff *diff,
 			   const struct report_options *options);
-diff_write_fn diff_text_write, diff_json_write, diff_csv_write, html_write_diff;
+diff_write_fn diff_text_write, diff_json_write, diff_csv_write, html_write_diff, svg_write_diff;
 
 #define SCREENFUL_OF_ROWS 20
 #define SCREENFUL_OF_STACKS 10
@@ -92,6 +92,22 @@ void format_evidence(const struct finding *finding, size_t width, text_list *lin
 void format_outline(struct buffer *text, const struct answer *answer);
 void format_differences(struct buffer *text, const answer_list *answers);
 void format_difference(struct buffer *text, const struct answer *answer);
+
+/* ---- summary.c ---- */
+
+/* What follows the count in report_summary(): " in 1.97 s: 91% kernel, 9% user, none lost" */
+void format_accounts(struct buffer *text, const struct table_spec *spec,
+		     const struct accounts *accounts, uint64_t duration_ns);
+
+/* ---- diff_text.c ---- */
+
+struct diff_format {
+	double factor; /* from a value to the unit shown */
+	int decimals;
+};
+
+struct diff_format diff_format_of(const struct diff_table *table, enum basis basis);
+void format_ratio(struct buffer *text, const double values[SIDES]); /* "+26%", "gone" or "new" */
 
 /* ---- text.c ---- */
 
@@ -168,6 +184,8 @@ struct figures {
 	bool color;
 };
 
+bool counts_cycles(const char *event);
+double table_estimate(const struct table *table, const struct totals *totals); /* of its events */
 void figures_init(struct figures *figures, struct table *const *tables, size_t count, bool color);
 /* Each ends the line. `totals` has an element for each table. */
 void figures_add_events(const struct figures *figures, struct buffer *text);

@@ -33,10 +33,10 @@ static const struct format formats[] = {
 	{ "pprof", ".pb.gz", "for Google's pprof, and the tools that read its files",
 	  .write = pprof_write, .is_document = true, .is_binary = true },
 	{ "html", ".html", "a flame graph to explore, in one page that works offline",
-	  .write = html_write, .write_series = html_write_series, .write_diff = html_write_diff,
-	  .is_document = true, .is_tree = true },
-	{ "svg", ".svg", "a flame graph for documents", .write = svg_write, .is_document = true,
-	  .is_tree = true },
+	  .write = html_write, .write_findings = html_write_findings, .write_diff = html_write_diff,
+	  .is_document = true, .has_timeline = true, .is_tree = true },
+	{ "svg", ".svg", "a flame graph for documents", .write = svg_write,
+	  .write_diff = svg_write_diff, .is_document = true, .is_tree = true },
 	{ "prometheus", ".prom", "gauges, for node_exporter's textfile collector",
 	  .write = prometheus_write, .write_calls = prometheus_write_calls, .is_snapshot = true },
 	{ "ktally", ".ktally", "a capture, for ktally report, diff and annotate",
@@ -93,20 +93,29 @@ struct error *format_by_ending(const char *path, const struct format **format)
 static void write_why(const struct format *format, FILE *out, const struct profile *profile,
 		      const struct report_options *options)
 {
-	static const struct schema keys = { 4,
-					    { KEY_FINDING, KEY_EXECNAME, KEY_USTACK, KEY_STACK } };
+	/* clang-format off */
+	static const struct schema few = { 4, { KEY_FINDING, KEY_EXECNAME, KEY_USTACK, KEY_STACK } };
+	static const struct schema all = { 14, {
+		KEY_FINDING, KEY_EXECNAME, KEY_PID, KEY_TID, KEY_REASON, KEY_SYSCALL, KEY_FILE, KEY_SIDE,
+		KEY_LOCK, KEY_WAKER, KEY_WTID, KEY_USTACK, KEY_STACK, KEY_WSTACK } };
+	/* clang-format on */
 	AUTO(answers_release) answer_list answers = {};
 	AUTO(profile_guard) struct profile *table = NULL;
 	AUTO(profile_guard) struct profile *shown = NULL;
 
-	if (format->write_answers) {
+	if (format->write_answers || format->write_findings)
 		why_answer(profile, &options->asking, vec_push(&answers, (struct answer){}));
+	if (format->write_answers) {
 		format->write_answers(out, &answers, options);
 		return;
 	}
 	table = why_table(profile, true);
-	error_free(profile_regroup(table, &keys, &shown)); /* it has them all */
-	format->write(out, shown, options);
+	/* It has them all. */
+	error_free(profile_regroup(table, format->write_findings ? &all : &few, &shown));
+	if (format->write_findings)
+		format->write_findings(out, shown, answers.at, options);
+	else
+		format->write(out, shown, options);
 }
 
 void report_write(const struct format *format, FILE *out, const struct profile *profile,
@@ -123,29 +132,5 @@ void report_write(const struct format *format, FILE *out, const struct profile *
 	} else {
 		flat = calls_flatten(profile);
 		format->write(out, flat, options);
-	}
-}
-
-static struct profile *flatten_all(const struct series *series, profile_list *intervals)
-{
-	for (size_t i = 0; i < series->count; i++)
-		vec_push(intervals, calls_flatten(series->intervals[i]));
-	return calls_flatten(series->sum);
-}
-
-void report_write_series(const struct format *format, FILE *out, const struct series *series,
-			 const struct report_options *options)
-{
-	AUTO(profiles_release) profile_list intervals = {};
-	AUTO(profile_guard) struct profile *sum = NULL;
-
-	if (!format->write_series || (profile_has_calls(series->sum) && format->write_calls)) {
-		report_write(format, out, series->sum, options);
-	} else if (profile_has_calls(series->sum)) {
-		sum = flatten_all(series, &intervals);
-		format->write_series(out, &(struct series){ sum, intervals.at, intervals.len },
-				     options);
-	} else {
-		format->write_series(out, series, options);
 	}
 }

@@ -31,24 +31,13 @@ static void add_losses(struct buffer *text, const struct accounts *accounts)
 		buffer_puts(text, "none lost");
 }
 
-void report_summary(struct buffer *text, const struct table_spec *spec,
-		    const struct accounts *accounts, uint64_t duration_ns)
+void format_accounts(struct buffer *text, const struct table_spec *spec,
+		     const struct accounts *accounts, uint64_t duration_ns)
 {
 	struct modes weights = accounts_weights(accounts, spec);
 	uint64_t placed = modes_total(weights);
-	uint64_t samples = accounts_samples(accounts, spec);
 	double coverage = coverage_ratio(&accounts->coverage);
 
-	if (spec->role == ROLE_AGGREGATION) {
-		buffer_add_printable(text, spec->name);
-		buffer_puts(text, ": ");
-	}
-	if (spec->role == ROLE_CALL_TIMES) {
-		buffer_printf(text, "%" PRIu64 " system call%s", samples, plural(samples));
-	} else {
-		buffer_printf(text, "%" PRIu64 " sample%s of ", samples, plural(samples));
-		buffer_add_printable(text, spec->event);
-	}
 	buffer_puts(text, " in ");
 	format_duration(text, duration_ns);
 	buffer_puts(text, ": ");
@@ -69,6 +58,24 @@ void report_summary(struct buffer *text, const struct table_spec *spec,
 	}
 }
 
+void report_summary(struct buffer *text, const struct table_spec *spec,
+		    const struct accounts *accounts, uint64_t duration_ns)
+{
+	uint64_t samples = accounts_samples(accounts, spec);
+
+	if (spec->role == ROLE_AGGREGATION) {
+		buffer_add_printable(text, spec->name);
+		buffer_puts(text, ": ");
+	}
+	if (spec->role == ROLE_CALL_TIMES) {
+		buffer_printf(text, "%" PRIu64 " system call%s", samples, plural(samples));
+	} else {
+		buffer_printf(text, "%" PRIu64 " sample%s of ", samples, plural(samples));
+		buffer_add_printable(text, spec->event);
+	}
+	format_accounts(text, spec, accounts, duration_ns);
+}
+
 /* The tables of one event share its coverage, which gets one warning. */
 static void report_own_gaps(struct table *const *table, const struct log *log)
 {
@@ -87,8 +94,8 @@ void report_all_gaps(const struct profile *profile, const struct log *log)
 		report_own_gaps(table, log);
 }
 
-void report_accounts(const struct profile *profile, const char *prefix,
-		     const struct target_traits *target, const struct log *log)
+void report_accounts(const struct profile *profile, const char *prefix, bool explains_emptiness,
+		     const struct log *log)
 {
 	vec_for_each(table, &profile->tables) {
 		const struct table_spec *spec = &(*table)->spec;
@@ -102,8 +109,9 @@ void report_accounts(const struct profile *profile, const char *prefix,
 		report_summary(&line, spec, accounts, profile->origin.duration_ns);
 		log_say(log, is_detail ? LOG_DETAIL : LOG_NOTICE, "%s%s", prefix, line.text);
 		report_own_gaps(table, log);
-		if (target && !is_detail && !accounts_samples(accounts, spec))
-			report_emptiness(spec, accounts, *target, log);
+		if (explains_emptiness && !is_detail && spec->role != ROLE_AGGREGATION &&
+		    !accounts_samples(accounts, spec))
+			report_emptiness(*table, log);
 		if (spec->measure == MEASURE_SAMPLES && !spec->frequency && !spec->period &&
 		    accounts->firings)
 			log_say(log, LOG_WARNING,

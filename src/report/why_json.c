@@ -7,14 +7,6 @@ static void add_real(struct json *json, const char *name, double number)
 	buffer_printf(json_value(json, name), "%.6g", number);
 }
 
-static void add_texts(struct json *json, const char *name, const text_list *texts)
-{
-	json_open(json, name, JSON_ARRAY);
-	vec_for_each(text, texts)
-		json_text(json, NULL, *text);
-	json_close(json);
-}
-
 static void add_portions(struct json *json, const char *name, const portion_list *portions)
 {
 	json_open(json, name, JSON_ARRAY);
@@ -40,7 +32,7 @@ static void add_evidence(struct json *json, const struct finding *finding)
 	vec_for_each(trace, &finding->traces) {
 		json_open(json, NULL, JSON_OBJECT);
 		json_text(json, "of", trace->owner);
-		add_texts(json, "functions", &trace->functions);
+		json_texts(json, "functions", &trace->functions);
 		json_close(json);
 	}
 	json_close(json);
@@ -98,7 +90,7 @@ void why_json_write(FILE *out, const answer_list *answers, const struct report_o
 		add_findings(&json, "findings", &answer->findings, top_or_all(options));
 		add_findings(&json, "rest", &answer->rest, 0);
 		json_text(&json, "verdict", answer->verdict);
-		add_texts(&json, "notes", &answer->notes);
+		json_texts(&json, "notes", &answer->notes);
 		if (answers->len > 1)
 			json_text(&json, "differs", answer->unusual ? answer->unusual->kind : NULL);
 		json_close_line(&json);

@@ -111,12 +111,15 @@ struct error *session_open(const struct query *query, const char *command_line,
 		follow_targets(session->processes, query);
 
 	uname(&system);
-	begin_profile(session, &(struct origin){ .host = system.nodename,
-						 .kernel = system.release,
-						 .architecture = system.machine,
-						 .command_line = command_line,
-						 .missing_hooks = collector_missing_hooks(
-							 session->collector) });
+	begin_profile(
+		session,
+		&(struct origin){ .host = system.nodename,
+				  .is_by_name = query->target.comm,
+				  .omits_descendants = query->target.omits_descendants,
+				  .kernel = system.release,
+				  .architecture = system.machine,
+				  .command_line = command_line,
+				  .missing_hooks = collector_missing_hooks(session->collector) });
 	*result = TAKE(session);
 	return NULL;
 }

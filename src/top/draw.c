@@ -189,7 +189,7 @@ static void draw_warnings(const struct top *top, struct printer *printer)
 		return;
 	report_gaps(&table->spec, &table->accounts, &log);
 	if (!table_samples(table))
-		report_emptiness(&table->spec, &table->accounts, top->options.target, &log);
+		report_emptiness(table, &log);
 }
 
 static void draw_help(struct printer *printer)

@@ -114,6 +114,7 @@ static void tell(struct why *why, const struct pattern *pattern, const struct cl
 		.share = claim->ns / why->at_work_ns,
 		.waiting_share = claim->waiting_ns / why->at_work_ns,
 		.advice = pattern->advice ?: "No known fault: this may be the work itself.",
+		.keys = pattern->keys,
 		.next = why_format(why, "%s --by finding,%s -f tree%s",
 				   asking->before ?: "ktally why", pattern->keys,
 				   asking->after ?: ""),

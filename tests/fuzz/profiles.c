@@ -31,6 +31,23 @@ static void assert_safe_for_terminal(const struct format *format, const char *te
 	}
 }
 
+/* One profile, or the intervals of a run. */
+struct series {
+	const struct profile *sum;
+	struct profile *const *intervals;
+	size_t count;
+};
+
+static void write_timeline(FILE *out, const struct series *series,
+			   const struct report_options *options)
+{
+	AUTO(html_page_guard) struct html_page *page = html_page_new();
+
+	for (size_t i = 0; i < series->count; i++)
+		error_free(html_page_add(page, series->intervals[i], options));
+	html_page_write(out, page, options);
+}
+
 static void write_in(const struct format *format, const struct series *series,
 		     const struct diff *diff, const struct report_options *options)
 {
@@ -40,8 +57,8 @@ static void write_in(const struct format *format, const struct series *series,
 
 	if (diff && format->write_diff)
 		format->write_diff(out, diff, options);
-	else if (series && series->count)
-		report_write_series(format, out, series, options);
+	else if (series && series->count && format->has_timeline)
+		write_timeline(out, series, options);
 	else if (series)
 		report_write(format, out, series->sum, options);
 	fclose(out);
@@ -83,6 +100,8 @@ static void report(const struct sandbox *machine, const struct profile *profile,
 			       { (whim >> 16) % KEY_UFUNC, (whim >> 24) % KEY_UFUNC } };
 	AUTO(profile_guard) struct profile *regrouped = NULL, *selected = NULL;
 	AUTO_BUFFER struct buffer summary = {};
+	AUTO(profile_guard) struct profile *simplified = NULL;
+	struct simplification simplification = { .folds_recursion = true };
 	struct selection selection = {};
 
 	write_all(&(struct series){ .sum = profile }, NULL, whim);
@@ -90,8 +109,7 @@ static void report(const struct sandbox *machine, const struct profile *profile,
 		report_summary(&summary, &(*table)->spec, &(*table)->accounts,
 			       profile->origin.duration_ns);
 		report_gaps(&(*table)->spec, &(*table)->accounts, &machine->log);
-		report_emptiness(&(*table)->spec, &(*table)->accounts, (struct target_traits){},
-				 &machine->log);
+		report_emptiness(*table, &machine->log);
 		judge(*table, "func:read>10%");
 		judge(*table, "syscall:read>10%");
 		judge(*table, "kernel<50%");
@@ -100,6 +118,9 @@ static void report(const struct sandbox *machine, const struct profile *profile,
 	if (!error_discard(profile_select(profile, &selection, &selected)) &&
 	    !error_discard(profile_regroup(selected, &keys, &regrouped)))
 		write_all(&(struct series){ .sum = regrouped }, NULL, whim);
+	simplification.hide = selection.ignore;
+	simplified = profile_simplify(profile, &simplification);
+	write_all(&(struct series){ .sum = simplified }, NULL, whim);
 	patterns_release(&selection.ignore);
 }
 

@@ -15,7 +15,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import image, module, paths  # noqa: E402
+from harness import image, module, pages, paths  # noqa: E402
+from harness.browser import BROWSERS, Browser  # noqa: E402
 from harness.guest import Guest, Settings  # noqa: E402
 from harness.host import Host  # noqa: E402
 from harness.machine import Machine  # noqa: E402
@@ -128,3 +129,36 @@ def modules(machine: Machine) -> Path:
     for file in folder.glob("*.ko"):
         shutil.copy(file, machine.scratch)
     return folder
+
+
+@pytest.fixture(scope="module")
+def running_browsers() -> Iterator[dict[str, Browser]]:
+    browsers: dict[str, Browser] = {}
+    yield browsers
+    for running in browsers.values():
+        running.close()
+
+
+@pytest.fixture(params=BROWSERS)
+def page(request: Any, running_browsers: dict[str, Browser],
+         machine: Machine) -> Iterator[Callable[..., Browser]]:
+    """page(script, view) opens the p.html that the script wrote. It must log and load nothing.
+
+    The script finds pages.STACKS in the file stacks, and pages.RUN in run.
+    """
+    if request.param not in running_browsers:
+        running_browsers[request.param] = BROWSERS[request.param]()
+    browser = running_browsers[request.param]
+
+    def run_and_open(script: str, view: str = "") -> Browser:
+        machine.run(script).ok()
+        browser.open(machine.scratch / "p.html", view)
+        return browser
+
+    (machine.scratch / "stacks").write_text(pages.STACKS)
+    (machine.scratch / "run").write_bytes(pages.RUN)
+    browser.prefer("light")
+    browser.resize()
+    browser.complaints()
+    yield run_and_open
+    assert browser.complaints() == []

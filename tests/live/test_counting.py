@@ -81,7 +81,7 @@ def test_every_format_gives_the_number_lost(host):
         "json": rf'"lost": ?{lost}\b',
         "csv": rf"\n{lost},.*\[lost\]",
         "html": rf"\b{lost} samples .{{0,20}}lost",
-        "svg": rf"\[lost\] \({lost} samples",
+        "svg": rf"\[lost\] \({lost} page faults",
         "prometheus": rf'\nktally_lost_samples.*"table_full"}} {lost}\n',
     }
 

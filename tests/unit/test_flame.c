@@ -34,11 +34,11 @@ static void losses_are_a_frame_and_a_note(void **state)
 	AUTO_FREE char *svg = draw("svg", MEASURE_SAMPLES, 30);
 	AUTO_FREE char *html = draw("html", MEASURE_SAMPLES, 30);
 
-	assert_non_null(strstr(svg, "pid 7 (1 sample, 50.0%)"));
-	assert_non_null(strstr(svg, "[lost] (2 samples, 20.0%)"));
+	assert_non_null(strstr(svg, "pid 7 (1 sample, about 50 cycles, 50.0%)"));
+	assert_non_null(strstr(svg, "[lost] (2 samples, about 20 cycles, 20.0%)"));
 	assert_non_null(strstr(svg, "raise --max-stacks"));
 	assert_non_null(strstr(html, "[\"[lost]\",\"lost\""));
-	assert_non_null(strstr(html, "[0,1,50,1,1,30,2,2,20]"));
+	assert_non_null(strstr(html, "\"period\": 10, \"bars\": [\n[0,1,40,1,1,20,2,2,0]"));
 	assert_non_null(strstr(html, "raise --max-stacks"));
 }
 

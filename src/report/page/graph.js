@@ -1,95 +1,70 @@
 // SPDX-License-Identifier: MIT
 // The flame graph, root at the top. The canvas is only as tall as what is in sight.
-/* global byId, changeOf, fitCanvas, Palette */
+/* global byId, changeOf, fitCanvas, hideTip, Palette, pathOf */
 /* exported Graph */
 
 const ROW_HEIGHT = 20;
 const NARROWEST = 2; // pixels: narrower frames are drawn together, as one faint strip
+const NARROWEST_CURSOR = 6;
 const TEXT_MARGIN = 4;
 const STRONG_CHANGE = 0.1; // of what is in view: less never gets the full colour
+const ROOT_LABEL = { name: "all", hue: "other", offHue: "other" };
 
 // Where room is short, the function says more than its module.
-function shorten(name, kind, letters) {
-	const bare = name.length > letters && kind !== "other" ? name.slice(name.indexOf("`") + 1) : name;
+function shorten({ name, hue }, letters) {
+	const bare = name.length > letters && hue !== "other" ? name.slice(name.indexOf("`") + 1) : name;
 
 	return bare.length > letters ? `${bare.slice(0, letters - 1)}…` : bare;
 }
 
 class Graph {
-	constructor(labels, { onSelect, onHover }) {
-		Object.assign(this, { labels, onSelect, matches: null, rows: [] });
+	constructor({ onClick, onHover }) {
+		this.rows = [];
 		this.pane = byId("graph");
 		this.canvas = byId("frames");
-		this.pane.addEventListener("scroll", () => this.draw());
+		this.pane.addEventListener("scroll", () => {
+			hideTip();
+			this.draw();
+		});
 		this.canvas.addEventListener("mousemove", event => {
 			const node = this.nodeAt(event);
 
 			this.canvas.style.cursor = node ? "pointer" : "";
-			onHover(node, event);
-		});
-		this.canvas.addEventListener("mouseleave", () => onHover(null));
-		this.canvas.addEventListener("click", event => {
-			const node = this.nodeAt(event);
-
-			onHover(null);
 			if (node)
-				this.zoomTo(node);
+				onHover(node, event);
+			else
+				hideTip();
 		});
-		new ResizeObserver(() => this.view && this.layOut()).observe(this.pane);
+		this.canvas.addEventListener("mouseleave", hideTip);
+		this.canvas.addEventListener("click", event => this.nodeAt(event) && onClick(this.nodeAt(event)));
+		new ResizeObserver(() => this.scene && this.show(this.scene)).observe(this.pane);
 	}
 
-	// Stays at the same place if the new view has it.
-	show(view) {
-		const keepsPlace = this.view && this.view.isBottomUp === view.isBottomUp;
-
-		this.zoom = keepsPlace ? view.follow(this.zoom) : view.root;
-		this.selected = keepsPlace ? view.follow(this.selected) : view.root;
-		this.view = view;
+	show(scene) {
+		this.scene = scene;
 		this.layOut();
-		this.select(this.selected);
-	}
-
-	zoomTo(node) {
-		this.zoom = node;
-		this.layOut();
-		this.select(node);
-	}
-
-	select(node) {
-		if (!this.boxOf(node) && node !== this.zoom) {
-			this.zoomTo(node);
-			return;
-		}
-		this.selected = node;
 		this.placeCursor();
-		byId("cursor").scrollIntoView({ block: "nearest" });
-		this.onSelect(node);
+		this.draw();
 	}
 
-	moveUp() {
-		const { parent } = this.selected;
+	// Scrolls to the selection, with a few of the frames under it.
+	reveal() {
+		const { scrollTop, clientHeight } = this.pane, top = this.scene.selected.depth * ROW_HEIGHT;
+		const highest = top + Math.min(3 * ROW_HEIGHT, clientHeight) - clientHeight;
 
-		if (parent && parent.depth < this.zoom.depth)
-			this.zoomTo(parent);
-		else if (parent)
-			this.select(parent);
+		if (top < scrollTop - ROW_HEIGHT || highest > scrollTop + 2 * ROW_HEIGHT)
+			this.pane.scrollTop = top - clientHeight / 3;
+		else
+			this.pane.scrollTop = Math.min(Math.max(scrollTop, highest), top);
+		this.draw();
 	}
 
-	moveDown() {
-		this.select(this.view.children(this.selected)[0] || this.selected);
-	}
-
-	// To a sibling, however narrow, or else to the next frame in the row.
-	moveAcross(by) {
-		const node = this.selected;
-		const siblings = node.parent ? this.view.children(node.parent) : [];
+	// A sibling, however narrow, or else the next frame in the row.
+	beside(node, by) {
+		const siblings = node.parent ? this.scene.tree.children(node.parent) : [];
 		const row = this.rows[node.depth].filter(box => box.node).map(box => box.node);
 
-		this.select(siblings[siblings.indexOf(node) + by] || row[row.indexOf(node) + by] || node);
-	}
-
-	boxOf(node) {
-		return (this.rows[node.depth] || []).find(box => box.node === node);
+		return siblings[siblings.indexOf(node) + by] || row[row.indexOf(node) + by];
 	}
 
 	nodeAt({ offsetX, offsetY }) {
@@ -100,33 +75,33 @@ class Graph {
 	}
 
 	layOut() {
-		const width = this.pane.clientWidth;
+		const { zoom, selected } = this.scene, width = this.pane.clientWidth;
+		const pinned = new Set(pathOf(selected));
 
 		this.rows = [];
-		for (let node = this.zoom; node; node = node.parent)
+		for (let node = zoom; node; node = node.parent)
 			this.rows[node.depth] = [{ node, x: 0, width }];
-		for (let row = this.rows[this.zoom.depth]; (row = this.rowBelow(row, width)).length;)
+		for (let row = this.rows[zoom.depth]; (row = this.rowBelow(row, width / zoom.share, pinned)).length;)
 			this.rows.push(row);
 		byId("extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
-		this.placeCursor();
-		this.draw();
 	}
 
-	rowBelow(above, fullWidth) {
+	// The frames that lead to the selection are there however narrow they are.
+	rowBelow(above, scale, pinned) {
 		const row = [];
 
 		for (const box of above.filter(other => other.node)) {
 			let x = box.x, rest = 0;
 
-			for (const node of this.view.children(box.node)) {
-				const width = fullWidth * node.share / this.zoom.share;
+			for (const node of this.scene.tree.children(box.node)) {
+				const width = scale * node.share;
 
-				if (width >= NARROWEST) {
-					row.push({ node, x, width });
+				if (width >= NARROWEST || pinned.has(node))
+					row.push({ node, x: x + rest, width });
+				if (width >= NARROWEST)
 					x += width;
-				} else {
+				else
 					rest += width;
-				}
 			}
 			if (rest >= 1)
 				row.push({ node: null, x, width: rest });
@@ -135,17 +110,17 @@ class Graph {
 	}
 
 	placeCursor() {
-		const box = this.selected.parent && this.boxOf(this.selected), cursor = byId("cursor");
+		const { selected } = this.scene, cursor = byId("cursor");
+		const box = this.rows[selected.depth].find(other => other.node === selected);
+		const width = Math.max(box.width, NARROWEST_CURSOR);
 
-		cursor.hidden = !box;
-		if (box) {
-			Object.assign(cursor.style, {
-				left: `${box.x}px`,
-				top: `${box.node.depth * ROW_HEIGHT - 1}px`,
-				width: `${box.width}px`,
-				height: `${ROW_HEIGHT + 1}px`,
-			});
-		}
+		cursor.hidden = !selected.parent;
+		Object.assign(cursor.style, {
+			left: `${Math.min(box.x, this.pane.clientWidth - width)}px`,
+			top: `${selected.depth * ROW_HEIGHT - 1}px`,
+			width: `${width}px`,
+			height: `${ROW_HEIGHT + 1}px`,
+		});
 	}
 
 	draw() {
@@ -157,8 +132,9 @@ class Graph {
 		this.canvas.style.height = `${clientHeight}px`;
 		context.font = `12px ${palette.plain("mono")}`;
 		context.textBaseline = "middle";
+		context.strokeStyle = palette.plain("accent");
 		this.letterWidth = context.measureText("m").width;
-		this.greatestChange = this.view.tallies.length > 1 && this.findGreatestChange();
+		this.greatestChange = this.scene.event.change && this.findGreatestChange();
 		for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth < end; depth++) {
 			for (const box of this.rows[depth])
 				this.drawBox(context, palette, box, depth * ROW_HEIGHT - scrollTop);
@@ -166,27 +142,44 @@ class Graph {
 	}
 
 	findGreatestChange() {
-		return this.rows.slice(this.zoom.depth).flat().reduce(
+		const { zoom } = this.scene;
+
+		return this.rows.slice(zoom.depth).flat().reduce(
 			(most, { node }) => node ? Math.max(most, Math.abs(changeOf(node.total))) : most,
-			STRONG_CHANGE * Math.max(...this.zoom.total.map(amount => amount.level)));
+			STRONG_CHANGE * Math.max(...zoom.total.map(amount => amount.level)));
+	}
+
+	// From the top down, each with its height. Time off the CPU has as much of that as of the frame.
+	layersOf(node, palette) {
+		const { name, hue, offHue } = node && node.label || ROOT_LABEL, height = ROW_HEIGHT - 1;
+
+		if (node && this.greatestChange)
+			return [[palette.change(changeOf(node.total) / this.greatestChange), height]];
+		const off = hue === offHue ? 0 : Math.round(height * this.scene.tree.offCpuPart(node));
+
+		return [[palette.frame(hue, hue === "other" ? "" : name), height - off], [palette.frame(offHue, name), off]];
 	}
 
 	drawBox(context, palette, { node, x, width }, y) {
-		const [name, kind] = node && node.parent ? this.labels[node.label] : ["all", "other"];
-		const isDim = !node || (this.matches ? !this.matches[node.label] : node.depth < this.zoom.depth);
-		const left = Math.round(x), room = Math.round(x + width) - left - 1;
+		const { choice, matches, zoom } = this.scene, marks = choice || matches;
+		const label = node && node.label || ROOT_LABEL;
+		const isDim = !node || (marks ? !marks.has(node) : node.depth < zoom.depth);
+		const left = Math.round(x), room = Math.max(Math.round(x + width) - left - 1, 1);
 		const letters = Math.floor((room - 2 * TEXT_MARGIN) / this.letterWidth);
+		let top = y;
 
 		context.globalAlpha = isDim ? 0.35 : 1;
-		if (node && this.greatestChange)
-			context.fillStyle = palette.change(changeOf(node.total) / this.greatestChange);
-		else
-			context.fillStyle = palette.frame(kind, kind === "other" ? "" : name);
-		context.fillRect(left, y, Math.max(room, 1), ROW_HEIGHT - 1);
-		if (!node || letters < Math.min(3, name.length))
+		for (const [color, height] of this.layersOf(node, palette)) {
+			context.fillStyle = color;
+			context.fillRect(left, top, room, height);
+			top += height;
+		}
+		if (choice && !isDim)
+			context.strokeRect(left + 0.5, y + 0.5, room - 1, ROW_HEIGHT - 2);
+		if (!node || letters < Math.min(3, label.name.length))
 			return;
 		context.globalAlpha = isDim ? 0.6 : 1;
 		context.fillStyle = palette.plain("frame-ink");
-		context.fillText(shorten(name, kind, letters), left + TEXT_MARGIN, y + ROW_HEIGHT / 2, room - TEXT_MARGIN);
+		context.fillText(shorten(label, letters), left + TEXT_MARGIN, y + ROW_HEIGHT / 2, room - TEXT_MARGIN);
 	}
 }

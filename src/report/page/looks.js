@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-// Words, colours and elements. Text enters the page only as text nodes, never as markup.
-/* exported byId, element, swatch, fitCanvas, Palette, changeOf */
-/* exported spellAmounts, spellChange, spellDuration, spellShare, spellValue */
+// Colours and elements. Text enters the page only as text nodes, never as markup.
+/* exported byId, button, element, swatch, fitCanvas, Palette, showTip, hideTip, copyText */
+
+const TIP_GAP = 14;
 
 const byId = id => document.getElementById(id);
 
@@ -10,6 +11,13 @@ function element(tag, className, ...contents) {
 
 	made.className = className;
 	made.append(...contents);
+	return made;
+}
+
+function button(text, act, className = "") {
+	const made = element("button", className, text);
+
+	made.addEventListener("click", act);
 	return made;
 }
 
@@ -43,8 +51,8 @@ class Palette {
 	}
 
 	// A function has one shade wherever it is, which sets it off from its neighbours.
-	frame(kind, name) {
-		const [hue, saturation, light] = this.plain(kind).split(" ").map(Number);
+	frame(hueName, name) {
+		const [hue, saturation, light] = this.plain(hueName).split(" ").map(Number);
 		let hash = 0;
 
 		for (let i = 0; name && i < name.length; i++)
@@ -65,43 +73,32 @@ class Palette {
 	}
 }
 
-const grouped = new Intl.NumberFormat("en-US");
+// Beside the pointer, and inside the window.
+function showTip({ clientX, clientY }, ...contents) {
+	const tip = byId("tip");
 
-function spellDuration(ns) {
-	for (const [unit, size] of [["s", 1e9], ["ms", 1e6], ["µs", 1e3]]) {
-		const amount = ns / size;
+	tip.replaceChildren(...contents);
+	tip.hidden = false;
+	tip.style.left = "0";
+	const rightmost = Math.max(window.innerWidth - tip.offsetWidth - TIP_GAP, 0);
 
-		if (amount >= 0.9995)
-			return `${amount.toFixed((amount < 9.995) + (amount < 99.95))} ${unit}`;
-	}
-	return `${ns} ns`;
+	tip.style.left = `${Math.min(clientX + TIP_GAP, rightmost)}px`;
+	tip.style.top = `${clientY + TIP_GAP}px`;
 }
 
-function spellValue(value, unit) {
-	return unit === "ns" ? spellDuration(value) : grouped.format(value);
+function hideTip() {
+	byId("tip").hidden = true;
 }
 
-function spellShare(share) {
-	return share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`;
-}
+// Not navigator.clipboard, which a page that is served by plain HTTP does not have.
+function copyText(text) {
+	const focused = document.activeElement, field = element("textarea", "offstage", text);
 
-function changeOf([before, after]) {
-	return after.level - before.level;
-}
+	document.body.append(field);
+	field.select();
+	const isCopied = document.execCommand("copy");
 
-function spellChange(amounts) {
-	const percent = (100 * Math.abs(changeOf(amounts))).toFixed(1);
-
-	return Number(percent) ? `${changeOf(amounts) > 0 ? "+" : "−"}${percent}%` : `${percent}%`;
-}
-
-// "1,204 samples (61.3%)", or two of those and their difference.
-function spellAmounts(amounts, unit) {
-	const spelt = amounts.map(({ value, share }) => {
-		const noun = unit === "sample" ? ` sample${value === 1 ? "" : "s"}` : "";
-
-		return `${spellValue(value, unit)}${noun} (${spellShare(share)})`;
-	});
-
-	return spelt.length === 1 ? spelt[0] : `${spelt.join(" → ")}, change ${spellChange(amounts)}`;
+	field.remove();
+	focused.focus({ preventScroll: true });
+	return isCopied;
 }

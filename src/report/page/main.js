@@ -1,267 +1,99 @@
 // SPDX-License-Identifier: MIT
-// The state of the page, and the controls that change it.
-/* global byId, element, FunctionTable, Graph, Palette, showLines, Stacks, swatch, Timeline, View */
-/* global spellAmounts, spellDuration */
-
-const KIND_NAMES = {
-	kernel: "kernel",
-	module: "module",
-	user: "user",
-	inlined: "inlined",
-	generated: "BPF or JIT",
-	lost: "lost",
-};
-const TIP_GAP = 14;
-
-// A name such as "[user]" or "operator()" means itself. Anything else is a regular expression.
-function matchLabels(labels, query) {
-	const wanted = query.toLowerCase();
-	const literal = Uint8Array.from(labels, ([name]) => name.toLowerCase().includes(wanted));
-
-	if (literal.includes(1))
-		return literal;
-	try {
-		const pattern = new RegExp(query, "i");
-
-		return /^\[.*\]$/.test(query) ? literal : Uint8Array.from(labels, ([name]) => pattern.test(name));
-	} catch (notYetAPattern) {
-		return literal;
-	}
-}
+// The one loop of the page: an action or the address gives a view, the view a scene, and each part
+// of the page shows that scene.
+/* global Actions, Address, Controls, FunctionTable, Graph, Header, Recording, Scene, Timeline */
+/* global byId, describeNode, element, hideTip, listenToKeys, quoted, showLines, showMatches, showStatus, showTip */
 
 class Page {
-	constructor(data) {
-		Object.assign(this, { data, eventIndex: 0, isBottomUp: data.isBottomUp, found: null });
-		this.side = data.isComparison ? 1 : 0;
-		this.hasTimeline = !data.isComparison && data.durations.length > 1;
-		this.stacks = new Stacks(data);
-		this.graph = new Graph(data.labels, {
-			onSelect: node => this.choose(node, this.view.self(node)),
-			onHover: (node, event) => this.showTip(node, event),
+	constructor(recording) {
+		this.recording = recording;
+		const actions = new Actions(this);
+
+		this.header = new Header(recording);
+		this.controls = new Controls(recording, actions);
+		this.graph = new Graph({
+			onClick: node => actions.zoomTo(node),
+			onHover: (node, event) => this.showTipOf(node, event),
 		});
-		this.functions = new FunctionTable(data.labels, row => this.choose(row, row.self));
-		this.timeline = new Timeline(data.durations, () => this.update());
-		this.showOrigin();
-		this.listen();
-		this.update();
+		this.functions = new FunctionTable({
+			onChoose: label => actions.choose(label),
+			onSort: (name, isReversed) => actions.sortBy(name, isReversed),
+		});
+		this.timeline = recording.clock.count > 1 &&
+			new Timeline(recording.clock, (range, drag) => actions.selectRange(range, drag));
+		this.address = new Address(() => this.open(), () => this.header.showProblems(
+			["The browser would not put this view in the address, so a link will open an earlier one."]));
+		listenToKeys(actions);
+		window.matchMedia("(prefers-color-scheme: dark)").addEventListener("change",
+			() => this.show(new Scene(recording, this.scene.view)));
+		this.open();
 	}
 
-	get event() {
-		return this.data.events[this.eventIndex];
+	open() {
+		const { view, strays } = this.address.read(), scene = new Scene(this.recording, view, this.scene);
+
+		if (strays.length)
+			scene.problems.push(`The address has ${quoted(strays[0])}, which means nothing here and is left out.`);
+		this.show(scene);
+		this.graph.reveal();
 	}
 
-	showOrigin() {
-		const { origin, command, events, isComparison } = this.data;
-
-		document.title = `${events[0].title} · ${origin || "ktally"}`;
-		byId("origin").textContent = origin;
-		byId("command").textContent = byId("command").title = command;
-		byId("event").append(...events.map(event => element("option", "", event.title)));
-		byId("event").hidden = byId("event-keys").hidden = events.length < 2;
-		byId("side").hidden = byId("side-keys").hidden = !isComparison;
-		byId("time").hidden = byId("time-keys").hidden = !this.hasTimeline;
+	preview(changes) {
+		return new Scene(this.recording, { ...this.scene.view, ...changes }, this.scene);
 	}
 
-	listen() {
-		const clicks = {
-			"top-down": () => this.update({ isBottomUp: false }),
-			"bottom-up": () => this.update({ isBottomUp: true }),
-			old: () => this.update({ side: 0 }),
-			new: () => this.update({ side: 1 }),
-			reset: () => this.graph.zoomTo(this.view.root),
-			whole: () => this.timeline.selectAll(),
-		};
-
-		for (const [id, act] of Object.entries(clicks)) {
-			byId(id).addEventListener("click", event => {
-				act();
-				// After the mouse, Enter should zoom rather than press this again.
-				if (event.detail)
-					byId("graph").focus();
-			});
-		}
-		byId("event").addEventListener("change",
-			() => this.update({ eventIndex: byId("event").selectedIndex }));
-		byId("search").addEventListener("input", () => this.search());
-		document.addEventListener("keydown", event => this.press(event));
-		window.matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.update());
+	// A step to another place. Back undoes it.
+	step(changes, gesture) {
+		this.adjust(changes, gesture);
+		this.reveal();
 	}
 
-	press(event) {
-		const { key, target } = event;
-		const isChord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-		const act = target === byId("search") ? this.searchKeys()[key] : this.pageKeys()[key];
-		const isTargetsOwn = target.matches("select") ? key !== "/" :
-			key === "Enter" && target.matches("button, tr");
-
-		if (act && !isChord && !isTargetsOwn) {
-			event.preventDefault();
-			act();
-		}
+	// A step that leaves the reader where they are looking.
+	adjust(changes, gesture) {
+		this.show(this.preview(changes));
+		this.address.step(this.scene.view, gesture);
 	}
 
-	searchKeys() {
-		return {
-			Enter: () => byId("graph").focus(),
-			Escape: () => {
-				this.clearSearch();
-				byId("graph").focus();
-			},
-		};
+	// A step to another tree. It keeps what it can of the place, and losing the rest is no problem.
+	reshape(changes) {
+		this.step(this.preview(changes).nearestView);
 	}
 
-	pageKeys() {
-		const { graph, timeline, data } = this;
-		const onGraph = act => () => {
-			byId("graph").focus();
-			act();
-		};
-
-		return {
-			ArrowUp: onGraph(() => graph.moveUp()),
-			ArrowDown: onGraph(() => graph.moveDown()),
-			ArrowLeft: onGraph(() => graph.moveAcross(-1)),
-			ArrowRight: onGraph(() => graph.moveAcross(1)),
-			Enter: () => graph.zoomTo(graph.selected),
-			Escape: () => this.backOut(),
-			"/": () => {
-				byId("search").focus();
-				byId("search").select();
-			},
-			b: () => this.update({ isBottomUp: !this.isBottomUp }),
-			e: () => this.update({ eventIndex: (this.eventIndex + 1) % data.events.length }),
-			...data.isComparison && { o: () => this.update({ side: 1 - this.side }) },
-			...this.hasTimeline && {
-				"[": () => timeline.step(-1),
-				"]": () => timeline.step(1),
-				"{": () => timeline.widen(-1),
-				"}": () => timeline.widen(1),
-			},
-		};
+	// Less than a step.
+	amend(changes) {
+		this.show(this.preview(changes));
+		this.address.amend(this.scene.view);
+		this.reveal();
 	}
 
-	backOut() {
-		if (this.graph.selected.parent)
-			this.graph.zoomTo(this.view.root);
-		else if (this.found)
-			this.clearSearch();
-		else
-			this.timeline.selectAll();
+	// In a small window the page scrolls too, but never away from what is being typed.
+	reveal() {
+		this.graph.reveal();
+		if (document.activeElement !== byId("search"))
+			byId("graph").scrollIntoView({ block: "nearest" });
 	}
 
-	update(changes) {
-		Object.assign(this, changes);
-		const { rows, unit, scales } = this.event, { first, last } = this.timeline;
-		const sides = this.data.isComparison ? rows.map(side => [side]) : [rows.slice(first, last + 1)];
-
-		this.view = new View(this.stacks, sides, { scales, shown: this.side, isBottomUp: this.isBottomUp });
-		this.showControls();
-		this.showAccounts();
-		this.showLegend();
-		this.functions.show(this.view, unit);
-		this.graph.show(this.view);
-		this.showMatches();
+	// The graph comes last, as it takes the room that the others leave.
+	show(scene) {
+		this.scene = scene;
+		hideTip();
+		this.header.show(scene);
+		this.header.showProblems(scene.problems);
+		this.controls.show(scene);
+		showMatches(scene);
+		showStatus(scene);
+		this.functions.show(scene);
+		showLines(scene);
+		if (this.timeline)
+			this.timeline.show(scene);
+		this.graph.show(scene);
 	}
 
-	showControls() {
-		const pressed = {
-			"top-down": !this.isBottomUp, "bottom-up": this.isBottomUp, old: !this.side, new: !!this.side,
-		};
-
-		for (const [id, isPressed] of Object.entries(pressed))
-			byId(id).setAttribute("aria-pressed", isPressed);
-		byId("event").selectedIndex = this.eventIndex;
-		byId("whole").hidden = this.timeline.isWhole;
-	}
-
-	showAccounts() {
-		const { summary, notes, rows, unit } = this.event, { edges, first, last, isWhole } = this.timeline;
-		const isEmpty = !this.view.root.ids.length, wasNeverFilled = rows.every(some => !some.length);
-		const seconds = ns => (ns / 1e9).toFixed(2);
-		const amount = spellAmounts(this.view.root.total, unit).replace(/ \(.*/, "");
-
-		byId("summary").textContent = summary;
-		byId("notes").replaceChildren(...notes.map(note => element("li", "", note)));
-		byId("notes").hidden = wasNeverFilled;
-		document.querySelector("main").hidden = isEmpty;
-		byId("empty").hidden = !isEmpty;
-		byId("empty").textContent = wasNeverFilled && notes.join(" ") || "Nothing was counted here.";
-		byId("range").textContent = isWhole ? "Drag across the bars to select a range" :
-			`${seconds(edges[first])} s to ${seconds(edges[last + 1])} s: ${amount}`;
-		byId("end").textContent = spellDuration(edges[edges.length - 1]);
-	}
-
-	showLegend() {
-		const palette = new Palette(), kinds = new Set(this.data.labels.map(label => label[1]));
-		const entries = this.data.isComparison ?
-			[[palette.change(-1), "shrank"], [palette.change(0), "same"], [palette.change(1), "grew"]] :
-			Object.keys(KIND_NAMES).filter(kind => kinds.has(kind))
-				.map(kind => [palette.frame(kind), KIND_NAMES[kind]]);
-
-		byId("legend").replaceChildren(
-			...entries.map(([color, name]) => element("li", "", swatch(color), name)));
-	}
-
-	clearSearch() {
-		byId("search").value = "";
-		this.search();
-	}
-
-	search() {
-		const query = byId("search").value;
-
-		this.graph.matches = query ? matchLabels(this.data.labels, query) : null;
-		this.found = query ? this.stacks.holding(this.graph.matches) : null;
-		this.graph.draw();
-		this.showMatches();
-	}
-
-	showMatches() {
-		const { view, found, event } = this;
-		const matched = found && view.amounts(view.root.ids.filter(id => found[id]));
-
-		byId("matched").textContent = found ? `Matched ${spellAmounts(matched, event.unit)}` : "";
-		this.functions.list(this.graph.matches);
-		if (this.hasTimeline)
-			this.timeline.show(event.rows, found);
-	}
-
-	// `item` is a node of the graph, or a row of the table: a function wherever it is.
-	describe(item, self, separator) {
-		const [name, , detail] = this.data.labels[item.label] || ["all", "", ""], { unit } = this.event;
-		const hasSelf = self.some(amount => amount.value || amount.share);
-		const figures = [`total ${spellAmounts(item.total, unit)}`];
-
-		if (hasSelf)
-			figures.push(`self ${spellAmounts(self, unit)}`);
-		return [element("span", "name", name), " ", element("span", "detail", detail), " ",
-			element("span", "figures", figures.join(separator))];
-	}
-
-	choose(item, self) {
-		const hasLines = this.data.lines.length && item.label >= 0;
-
-		byId("status").replaceChildren(...this.describe(item, self, " · "));
-		byId("reset").disabled = !this.graph.zoom.parent;
-		this.functions.mark(item.label);
-		showLines(hasLines ? this.view.lines(item) : [], this.data.lines, this.view, this.event.unit);
-	}
-
-	showTip(node, event) {
-		const tip = byId("tip");
-
-		tip.hidden = !node;
-		if (!node)
-			return;
-		if (node !== this.hovered)
-			tip.replaceChildren(...this.describe(node, this.view.self(node), "\n"));
-		this.hovered = node;
-		tip.style.left = "0";
-		const rightmost = Math.max(window.innerWidth - tip.offsetWidth - TIP_GAP, 0);
-
-		tip.style.left = `${Math.min(event.clientX + TIP_GAP, rightmost)}px`;
-		tip.style.top = `${event.clientY + TIP_GAP}px`;
+	showTipOf(node, event) {
+		showTip(event, ...this.scene.once("tip", [node], () => [
+			...describeNode(this.scene, node, "\n"),
+			element("span", "meaning", node.label && node.label.meaning || "")]));
 	}
 }
 
-new Page(JSON.parse(byId("data").textContent));
+new Page(new Recording(JSON.parse(byId("data").textContent)));
