@@ -24,6 +24,7 @@ struct capture_reader {
 	FILE *in;
 	const char *name; /* for messages */
 	const struct log *log; /* is warned if a capture is not whole */
+	bool skips_tables; /* of a capture, whose profiles then have only their origins */
 
 	/* Of the profile that was read last. */
 	struct capture_notes notes;

@@ -22,6 +22,7 @@ struct origin {
 	uint64_t start_ns; /* since the epoch */
 	uint64_t duration_ns;
 	const char *missing_hooks; /* tracepoints that the run did without, as "a, b"; or NULL */
+	const char *shortened_by; /* the options that took frames out of its stacks; or NULL */
 	/* What can explain an empty report. */
 	bool is_by_name; /* the target was --comm */
 	bool omits_descendants; /* it had children already, which were left out */

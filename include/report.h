@@ -17,7 +17,6 @@ struct report_options {
 	bool shows_latencies; /* of system calls, which were narrowed to a few */
 	bool is_interval; /* one of a series, so it should say when it was taken */
 	bool is_continued; /* earlier intervals are in the stream, and its header with them */
-	const char *caveat; /* what was done to the stacks, for a graph to own up to; or NULL */
 	/* As quoter_add_line(). May be NULL. */
 	void (*read_source)(void *context, const struct profile *profile, const struct frame *real,
 			    const struct frame *frame, struct buffer *text, struct buffer *gap);

@@ -254,6 +254,7 @@ struct frame frame_for_key(struct row_frames kernel_stack, enum table_role role,
 const struct frame *row_leaf(const struct table_spec *spec, const union cell *key);
 bool schema_has_leaves(const struct schema *schema);
 
+bool spec_is_wall(const struct table_spec *spec); /* it has time both on and off the CPU */
 /* Whether the row is time off the CPU, as far as its keys tell. */
 bool row_is_off_cpu(const struct table_spec *spec, const union cell *key);
 

@@ -92,7 +92,7 @@ stress: all workloads
 # Left out are the tests of other builds and packages, those that preload a library, and those
 # that would measure the sanitizers' own memory and system calls.
 UNCOVERED = test_install or test_manual or test_static or test_fleet or each_call_that_can_fail \
-	or memory_does_not_grow or the_units_filter or could_deadlock or test_one_second_of_a_day or too_many_counts \
+	or memory_does_not_grow or the_units_filter or could_deadlock or test_one_second_of_a_day or test_a_day_ \
 	or slow_to_leave or test_limits
 COVERED = $(abspath $(BUILD))/coverage
 .PHONY: coverage

@@ -143,7 +143,7 @@ static struct error *read_record(struct capture_reader *reader, const union head
 {
 	AUTO_BUFFER struct buffer bytes = {};
 	uint32_t size = le32toh(header->size);
-	struct error *fault;
+	struct error *fault = NULL;
 
 	if (!reader->is_inside)
 		return bad_record(reader, error_new("is corrupt: it follows the capture's end"));
@@ -155,7 +155,9 @@ static struct error *read_record(struct capture_reader *reader, const union head
 		return reach_end(reader, true);
 	if (header->checksum != checksum(buffer_text(&bytes), size))
 		return bad_record(reader, error_new("is corrupt: its checksum is wrong"));
-	fault = size ? record_decode(&bytes, &reader->notes, profile) : NULL;
+	if (size)
+		fault = (reader->skips_tables ? record_decode_heading :
+						record_decode)(&bytes, &reader->notes, profile);
 	if (fault)
 		return bad_record(reader, fault);
 	reader->is_inside = size != 0;

@@ -21,6 +21,9 @@ void record_encode(const struct profile *profile, const struct capture_notes *no
 		   struct buffer *bytes);
 MUST_CHECK struct error *record_decode(const struct buffer *bytes, struct capture_notes *notes,
 				       struct profile **profile);
+MUST_CHECK struct error *record_decode_heading(const struct buffer *bytes,
+					       struct capture_notes *notes,
+					       struct profile **profile); /* it gets no tables */
 
 /* ---- unfold.c ---- */
 

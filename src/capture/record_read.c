@@ -282,6 +282,7 @@ static struct profile *decode_origin(const Capture__Origin *message)
 					     .architecture = message->architecture,
 					     .command_line = message->command_line,
 					     .missing_hooks = message->missing_hooks,
+					     .shortened_by = message->shortened_by,
 					     .is_by_name = message->is_by_name,
 					     .omits_descendants = message->omits_descendants,
 					     .start_ns = message->start_ns,
@@ -323,5 +324,20 @@ struct error *record_decode(const struct buffer *bytes, struct capture_notes *no
 		return malformed("its tables of system calls have the wrong keys");
 	*notes = (struct capture_notes){ record->is_interval, record->has_lines };
 	*profile = TAKE(decoder.profile);
+	return NULL;
+}
+
+struct error *record_decode_heading(const struct buffer *bytes, struct capture_notes *notes,
+				    struct profile **profile)
+{
+	AUTO(arena_release) struct arena arena = {};
+	ProtobufCAllocator allocator = { allocate, leave_to_arena, &arena };
+	const Capture__Heading *heading =
+		capture__heading__unpack(&allocator, bytes->len, (const uint8_t *)bytes->text);
+
+	if (!heading)
+		return malformed("it is not a profile");
+	*notes = (struct capture_notes){ heading->is_interval, heading->has_lines };
+	*profile = decode_origin(heading->origin);
 	return NULL;
 }

@@ -34,6 +34,7 @@ static Capture__Origin *encode_origin(struct arena *arena, const struct origin *
 	message.architecture = BORROW(origin->architecture);
 	message.command_line = BORROW(origin->command_line);
 	message.missing_hooks = BORROW(origin->missing_hooks);
+	message.shortened_by = BORROW(origin->shortened_by);
 	message.has_is_by_name = message.is_by_name = origin->is_by_name;
 	message.has_omits_descendants = message.omits_descendants = origin->omits_descendants;
 	message.start_ns = origin->start_ns;

@@ -99,7 +99,16 @@ MUST_CHECK struct error *input_read(const char *path, const struct options *opti
 /* Appends their sum, with its addresses: one profile, unless captures were concatenated. */
 MUST_CHECK struct error *input_load(const char *path, const struct options *options,
 				    const struct log *log, profile_list *runs);
+/* What a quick look through all the inputs shows, before they are read. */
+struct survey {
+	bool is_in_order; /* they are stored files, and each interval follows the one before */
+	bool has_lines;
+	size_t runs;
+};
+
+struct survey input_survey(const text_list *paths);
 MUST_CHECK struct error *input_range_is_empty(void);
+uint64_t interval_middle_ns(const struct origin *origin);
 const char *input_name(const char *path);
 
 /* ---- view.c: what the options make of a recorded profile ---- */

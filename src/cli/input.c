@@ -42,10 +42,15 @@ static uint64_t moment_ns(const struct moment *moment, uint64_t run_start_ns, ui
 }
 
 /* An interval cannot be divided, so it goes with its middle. */
+uint64_t interval_middle_ns(const struct origin *origin)
+{
+	return origin->start_ns + origin->duration_ns / 2;
+}
+
 static bool is_in_range(const struct options *options, const struct origin *origin,
 			uint64_t run_start_ns)
 {
-	uint64_t middle = origin->start_ns + origin->duration_ns / 2;
+	uint64_t middle = interval_middle_ns(origin);
 
 	return middle >= moment_ns(&options->from, run_start_ns, 0) &&
 	       middle < moment_ns(&options->to, run_start_ns, UINT64_MAX);
@@ -90,6 +95,43 @@ struct error *input_read(const char *path, const struct options *options, const 
 			return error_prefix(error, "%s", reader.name);
 		begins_run = false;
 	}
+}
+
+/* Whatever is wrong with the file is left for its reading to say. */
+static bool survey_file(const char *path, struct survey *survey, uint64_t *latest_ns)
+{
+	struct capture_reader reader = { .name = path, .skips_tables = true };
+	AUTO_FCLOSE FILE *file = NULL;
+	struct stat status;
+
+	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode) ||
+	    error_discard(open_input(path, &file)))
+		return false;
+	for (reader.in = file;;) {
+		AUTO(profile_guard) struct profile *profile = NULL;
+
+		if (error_discard(capture_next(&reader, &profile)))
+			return false;
+		if (!profile)
+			return true;
+		if (!reader.notes.is_interval || interval_middle_ns(&profile->origin) < *latest_ns)
+			return false;
+		*latest_ns = interval_middle_ns(&profile->origin);
+		survey->has_lines |= reader.notes.has_lines;
+		survey->runs += reader.begins_run;
+	}
+}
+
+struct survey input_survey(const text_list *paths)
+{
+	struct survey survey = { .is_in_order = true };
+	uint64_t latest_ns = 0;
+
+	vec_for_each(path, paths) {
+		if (!survey_file(*path, &survey, &latest_ns))
+			return (struct survey){};
+	}
+	return survey;
 }
 
 struct error *input_range_is_empty(void)

@@ -125,21 +125,6 @@ static bool wants_stdout(const output_list *outputs, const struct options *optio
 	return true;
 }
 
-static const char *caveat_of(const struct options *options, struct arena *arena)
-{
-	AUTO_BUFFER struct buffer text = {};
-
-	if (!options->hide.len && !options->folds_recursion)
-		return NULL;
-	buffer_puts(&text, "the stacks were shortened by");
-	vec_for_each(pattern, &options->hide) {
-		buffer_puts(&text, " --hide ");
-		quote_word(&text, *pattern);
-	}
-	buffer_puts(&text, options->folds_recursion ? " --fold-recursion" : "");
-	return arena_text(arena, text.text, text.len);
-}
-
 struct error *outputs_from_options(output_list *outputs, const struct options *options,
 				   struct debuginfo *debuginfo, const struct log *log)
 {
@@ -156,7 +141,6 @@ struct error *outputs_from_options(output_list *outputs, const struct options *o
 	vec_for_each(output, &outputs->list) {
 		keeps_some |= output->rotation.keep > 0;
 		output->options.asking = asking;
-		output->options.caveat = caveat_of(options, &outputs->arena);
 	}
 	if (options->keep && !keeps_some)
 		return error_remedy(error_usage("--keep needs a file name with the time in it"),

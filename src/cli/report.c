@@ -17,6 +17,8 @@ struct reporter {
 	output_list outputs;
 	struct fail_if fail_if;
 	bool is_replay; /* each interval of one file is passed on as it comes */
+	struct survey
+		survey; /* with -i. If all is in order, a period is written when the next begins */
 	bool has_lines;
 	size_t runs;
 	uint64_t first_start_ns;
@@ -27,7 +29,7 @@ struct reporter {
 	struct error *write_error;
 };
 
-static void reporter_release(struct reporter *reporter)
+static void forget_periods(struct reporter *reporter)
 {
 	vec_for_each(period, &reporter->periods) {
 		merge_release(&(*period)->merge);
@@ -36,27 +38,16 @@ static void reporter_release(struct reporter *reporter)
 	}
 	vec_release(&reporter->periods);
 	hashset_release(&reporter->periods_by_number);
+}
+
+static void reporter_release(struct reporter *reporter)
+{
+	forget_periods(reporter);
 	merge_release(&reporter->accounts);
 	outputs_release(&reporter->outputs);
 	fail_if_release(&reporter->fail_if);
 	view_release(&reporter->view);
 	error_free(reporter->write_error);
-}
-
-static struct period *period_of(struct reporter *reporter, const struct origin *origin)
-{
-	int64_t length = (int64_t)reporter->options->interval_ns;
-	int64_t middle =
-		(int64_t)(origin->start_ns + origin->duration_ns / 2 - reporter->first_start_ns);
-	int64_t number = length ? middle / length - (middle % length < 0) : 0;
-	struct period *period = hashset_get(&reporter->periods_by_number, number);
-
-	if (!period) {
-		period = *vec_push(&reporter->periods, NEW(struct period));
-		period->number = number;
-		hashset_put(&reporter->periods_by_number, number, period);
-	}
-	return period;
 }
 
 /* The outputs that are still sound carry on, so a failure is kept for the end. */
@@ -88,6 +79,46 @@ static struct error *replay(struct reporter *reporter, struct profile **profile)
 	return NULL;
 }
 
+static int earlier_first(const void *a, const void *b)
+{
+	return COMPARE((*(struct period *const *)a)->number, (*(struct period *const *)b)->number);
+}
+
+static void write_periods(struct reporter *reporter)
+{
+	/* That one input holds several captures, end to end, shows only at its end. */
+	bool was_concatenated = reporter->options->operands.len == 1 &&
+				MAX(reporter->runs, reporter->survey.runs) > 1;
+
+	vec_sort(&reporter->periods, earlier_first);
+	vec_for_each(period, &reporter->periods) {
+		const struct profile *sum = (*period)->merge.sum;
+		AUTO(profile_guard)
+		struct profile *named = was_concatenated ? profile_by_name(sum) : NULL;
+
+		write_report(reporter, named ?: sum, NULL);
+		fail_if_judge(&reporter->fail_if, &(*period)->evidence);
+	}
+	forget_periods(reporter);
+}
+
+static struct period *period_of(struct reporter *reporter, const struct origin *origin)
+{
+	int64_t length = (int64_t)reporter->options->interval_ns;
+	int64_t middle = (int64_t)(interval_middle_ns(origin) - reporter->first_start_ns);
+	int64_t number = length ? middle / length - (middle % length < 0) : 0;
+	struct period *period = hashset_get(&reporter->periods_by_number, number);
+
+	if (!period) {
+		if (reporter->survey.is_in_order)
+			write_periods(reporter);
+		period = *vec_push(&reporter->periods, NEW(struct period));
+		period->number = number;
+		hashset_put(&reporter->periods_by_number, number, period);
+	}
+	return period;
+}
+
 static struct error *take_profile(void *context, struct profile *given,
 				  const struct capture_notes *notes, bool begins_run)
 {
@@ -111,27 +142,6 @@ static struct error *take_profile(void *context, struct profile *given,
 	period = period_of(reporter, &profile->origin);
 	evidence_move(&period->evidence, &reporter->fail_if.fresh);
 	return merge_take(&period->merge, TAKE(profile));
-}
-
-static int earlier_first(const void *a, const void *b)
-{
-	return COMPARE((*(struct period *const *)a)->number, (*(struct period *const *)b)->number);
-}
-
-static void write_periods(struct reporter *reporter)
-{
-	/* That one input holds several captures, end to end, shows only once it has been read. */
-	bool was_concatenated = reporter->options->operands.len == 1 && reporter->runs > 1;
-
-	vec_sort(&reporter->periods, earlier_first);
-	vec_for_each(period, &reporter->periods) {
-		const struct profile *sum = (*period)->merge.sum;
-		AUTO(profile_guard)
-		struct profile *named = was_concatenated ? profile_by_name(sum) : NULL;
-
-		write_report(reporter, named ?: sum, NULL);
-		fail_if_judge(&reporter->fail_if, &(*period)->evidence);
-	}
 }
 
 static void explain(const struct reporter *reporter, const struct log *log)
@@ -158,6 +168,9 @@ struct error *report_run(struct options *options, struct console *console, int *
 	TRY(outputs_from_options(&reporter.outputs, options, reporter.view.debuginfo,
 				 &console->log));
 	reporter.outputs.holds_back = true;
+	if (options->interval_ns)
+		reporter.survey = input_survey(&options->operands);
+	reporter.has_lines = reporter.survey.has_lines;
 	vec_for_each(path, &options->operands)
 		TRY(input_read(*path, options, &console->log, take_profile, &reporter));
 	if (!reporter.runs)

@@ -96,6 +96,21 @@ static void replace(struct profile **profile, struct profile *next)
 	*profile = next;
 }
 
+static void simplify(struct view *view, struct profile **profile)
+{
+	AUTO_BUFFER struct buffer options = {};
+
+	replace(profile, profile_simplify(*profile, &view->simplification));
+	buffer_puts(&options, (*profile)->origin.shortened_by ?: "");
+	vec_for_each(pattern, &view->options->hide) {
+		buffer_puts(&options, options.len ? " --hide " : "--hide ");
+		quote_word(&options, *pattern);
+	}
+	if (view->options->folds_recursion)
+		buffer_puts(&options, options.len ? " --fold-recursion" : "--fold-recursion");
+	(*profile)->origin.shortened_by = profile_text(*profile, options.text);
+}
+
 /* Whether a capture of `ktally why` is to give rows, and not its answer. */
 static bool wants_rows(const struct view *view)
 {
@@ -173,7 +188,7 @@ struct error *view_apply(struct view *view, struct profile **profile)
 	if (view->fail_if && !is_why)
 		fail_if_add_recorded(view->fail_if, *profile);
 	if (simplifies(view))
-		replace(profile, profile_simplify(*profile, &view->simplification));
+		simplify(view, profile);
 	if (keys.count) {
 		TRY(profile_regroup(*profile, &keys, &next));
 		replace(profile, next);

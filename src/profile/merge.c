@@ -127,6 +127,7 @@ static void add_origin(struct merge *merge, const struct origin *more)
 		origin->command_line = NULL;
 	origin->missing_hooks =
 		origin->missing_hooks ?: profile_text(merge->sum, more->missing_hooks);
+	origin->shortened_by = origin->shortened_by ?: profile_text(merge->sum, more->shortened_by);
 	origin->is_by_name &= more->is_by_name;
 	origin->omits_descendants |= more->omits_descendants;
 	origin->start_ns = MIN(origin->start_ns, more->start_ns);

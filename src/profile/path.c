@@ -113,6 +113,11 @@ const struct frame *row_leaf(const struct table_spec *spec, const union cell *ke
 	return leaf;
 }
 
+bool spec_is_wall(const struct table_spec *spec)
+{
+	return spec->role == ROLE_OFF_CPU && !strcmp(spec->event, "wall");
+}
+
 bool row_is_off_cpu(const struct table_spec *spec, const union cell *key)
 {
 	int state = schema_find_best(&spec->schema, KEY_BIT(KEY_STATE) | KEY_BIT(KEY_REASON));
@@ -121,10 +126,9 @@ bool row_is_off_cpu(const struct table_spec *spec, const union cell *key)
 
 	if (state >= 0 && key[state].text && !name_is_marker(key[state].text))
 		return strcmp(key[state].text, "running") != 0;
-	if (spec->role != ROLE_OFF_CPU && spec->role != ROLE_CALL_WAITS)
-		return false;
-	return strcmp(spec->event, "wall") != 0 ||
-	       frames_from_leaf(stack, spec->role).depth < stack.depth;
+	if (spec_is_wall(spec))
+		return frames_from_leaf(stack, spec->role).depth < stack.depth;
+	return spec->role == ROLE_OFF_CPU || spec->role == ROLE_CALL_WAITS;
 }
 
 enum nearness step_nearness(const struct step *last)

@@ -15,6 +15,7 @@ struct profile *profile_new(const struct origin *origin)
 	profile->origin.architecture = profile_text(profile, origin->architecture);
 	profile->origin.command_line = profile_text(profile, origin->command_line);
 	profile->origin.missing_hooks = profile_text(profile, origin->missing_hooks);
+	profile->origin.shortened_by = profile_text(profile, origin->shortened_by);
 	return profile;
 }
 

@@ -89,7 +89,7 @@ static void add_sentence(void *context, enum log_level level, const char *messag
 	struct notes *notes = context;
 	AUTO_BUFFER struct buffer text = {};
 
-	buffer_puts(&text, notes->prefix);
+	buffer_puts(&text, notes->prefix ?: "");
 	buffer_add_printable(&text, message);
 	buffer_putc(&text, '.');
 	if (text_starts(message, "the ") || text_starts(message, "counts "))
@@ -97,13 +97,27 @@ static void add_sentence(void *context, enum log_level level, const char *messag
 	vec_push(&notes->sentences, arena_text(&notes->arena, text.text, text.len));
 }
 
-void notes_add(struct notes *notes, const struct table *table, uint64_t in_rows, const char *prefix)
+static void explain_shortening(const struct origin *origin, const struct log *log)
+{
+	if (origin->shortened_by)
+		log_say(log, LOG_WARNING, "the stacks were shortened by %s", origin->shortened_by);
+}
+
+/* Without a key that says so, only the scheduler's frames show that a thread was waiting. */
+static bool may_miss_waits(const struct table *table)
+{
+	key_set keys = schema_keys(&table->spec.schema);
+
+	return spec_is_wall(&table->spec) && !(keys & (KEY_BIT(KEY_STATE) | KEY_BIT(KEY_REASON))) &&
+	       (!(keys & KEY_BIT(KEY_STACK)) || table->profile->origin.shortened_by);
+}
+
+static void add_accounts(struct notes *notes, const struct table *table, uint64_t in_rows)
 {
 	struct log log = { add_sentence, notes, LOG_WARNING };
 	const struct table_spec *spec = &table->spec;
 	uint64_t samples = accounts_samples(&table->accounts, spec);
 
-	notes->prefix = prefix;
 	report_gaps(spec, &table->accounts, &log);
 	if (!in_rows && spec->role == ROLE_FOLDED)
 		log_say(&log, LOG_WARNING,
@@ -121,18 +135,25 @@ void notes_add(struct notes *notes, const struct table *table, uint64_t in_rows,
 			measure_name(spec->measure));
 }
 
-void notes_add_change(struct notes *notes, const struct diff_table *pair)
+void notes_add(struct notes *notes, const struct table *table, uint64_t in_rows)
 {
-	for (enum side side = 0; side < SIDES; side++)
-		notes_add(notes, pair->tables[side], pair->tables[side]->totals.count,
-			  side_names[side]);
+	struct log log = { add_sentence, notes, LOG_WARNING };
+
+	add_accounts(notes, table, in_rows);
+	explain_shortening(&table->profile->origin, &log);
+	if (in_rows && may_miss_waits(table))
+		log_say(&log, LOG_WARNING,
+			"the colours may not tell time off the CPU from time on it; add state to --by");
 }
 
-void notes_add_caveat(struct notes *notes, const struct report_options *options)
+void notes_add_change(struct notes *notes, const struct diff *diff, const struct diff_table *pair)
 {
-	notes->prefix = "";
-	if (options->caveat)
-		add_sentence(notes, LOG_WARNING, options->caveat);
+	for (enum side side = 0; side < SIDES; side++) {
+		notes->prefix = side_names[side];
+		add_accounts(notes, pair->tables[side], pair->tables[side]->totals.count);
+		explain_shortening(&diff->profiles[side]->origin,
+				   &(struct log){ add_sentence, notes, LOG_WARNING });
+	}
 }
 
 void notes_release(struct notes *notes)

@@ -64,14 +64,12 @@ void format_change_summary(struct buffer *text, const struct diff *diff,
 struct notes {
 	text_list sentences;
 	struct arena arena;
-	const char *prefix;
+	const char *prefix; /* of the next sentences; or NULL */
 };
 
 /* Adds what a reader must know to trust the graph, or why it is empty. */
-void notes_add(struct notes *notes, const struct table *table, uint64_t in_rows,
-	       const char *prefix);
-void notes_add_change(struct notes *notes, const struct diff_table *pair);
-void notes_add_caveat(struct notes *notes, const struct report_options *options);
+void notes_add(struct notes *notes, const struct table *table, uint64_t in_rows);
+void notes_add_change(struct notes *notes, const struct diff *diff, const struct diff_table *pair);
 void notes_release(struct notes *notes);
 
 #endif

@@ -143,18 +143,16 @@ static void write_hues(struct json *json)
 	json_close(json);
 }
 
-static void write_event(FILE *out, const struct html_page *page, size_t event, struct json *json,
-			const struct report_options *options)
+static void write_event(FILE *out, const struct html_page *page, size_t event, struct json *json)
 {
 	const struct page_counts *counts = &page->events.at[event];
 
 	json->wants_new_line = true;
 	json_open(json, NULL, JSON_OBJECT);
 	if (page->diff)
-		page_describe_change(json, page->diff, &page->diff->tables.at[event], counts,
-				     options);
+		page_describe_change(json, page->diff, &page->diff->tables.at[event], counts);
 	else
-		page_describe_event(json, page->accounts.sum->tables.at[event], counts, options);
+		page_describe_event(json, page->accounts.sum->tables.at[event], counts);
 	page_counts_write(counts, json, out);
 	if (page->intervals_in_bar > 1)
 		page_counts_write_peaks(counts, json);
@@ -171,13 +169,13 @@ void html_page_write(FILE *out, struct html_page *page, const struct report_opti
 	write_origin(page, &json);
 	json_bool(&json, "isBottomUp", options->is_reversed);
 	if (page->answer)
-		page_describe_answer(&json, page->answer);
+		page_describe_answer(&json, page->answer, top_or_all(options));
 	write_hues(&json);
 	write_bars(page, &json);
 	page_parts_write(&page->parts, &json);
 	json_open(&json, "events", JSON_ARRAY);
 	for (size_t i = 0; i < page->events.len; i++)
-		write_event(out, page, i, &json, options);
+		write_event(out, page, i, &json);
 	json_close(&json);
 	json_close_line(&json);
 	flush_embedded(out, &text);
@@ -188,9 +186,12 @@ void html_write_findings(FILE *out, const struct profile *profile, const struct 
 			 const struct report_options *options)
 {
 	AUTO(html_page_guard) struct html_page *page = html_page_new();
+	struct report_options rows = *options;
 
+	/* As in text, --top counts findings, and each needs all its rows. */
+	rows.top = answer ? 0 : rows.top;
 	page->answer = answer;
-	error_free(html_page_add(page, profile, options)); /* only a second can fail to fit */
+	error_free(html_page_add(page, profile, &rows)); /* only a second can fail to fit */
 	html_page_write(out, page, options);
 }
 

@@ -92,9 +92,10 @@ void flush_embedded(FILE *out, struct buffer *json);
 
 /* Each adds the members of an event that describe it, such as "title", "summary" and "notes". */
 void page_describe_event(struct json *json, const struct table *accounts,
-			 const struct page_counts *counts, const struct report_options *options);
+			 const struct page_counts *counts);
 void page_describe_change(struct json *json, const struct diff *diff, const struct diff_table *pair,
-			  const struct page_counts *counts, const struct report_options *options);
-void page_describe_answer(struct json *json, const struct answer *answer); /* the member "answer" */
+			  const struct page_counts *counts);
+void page_describe_answer(struct json *json, const struct answer *answer,
+			  size_t top); /* "answer" */
 
 #endif

@@ -128,7 +128,7 @@ static const char *aside(const struct label *label)
 		return label->is_of_waker ? "inlined in wstack" : "inlined";
 	if (label->is_of_waker)
 		return label->kind == KEY_FUNC ? "wstack" : "";
-	if (label->kind == KEY_CALLER || key_info(label->kind)->type == CELL_TEXT)
+	if (label->kind != KEY_FUNC && key_info(label->kind)->type != CELL_NUMBER)
 		return key_info(label->kind)->name;
 	return "";
 }

@@ -52,27 +52,25 @@ static void add_common(struct json *json, const struct table *table, const char 
 }
 
 void page_describe_event(struct json *json, const struct table *accounts,
-			 const struct page_counts *counts, const struct report_options *options)
+			 const struct page_counts *counts)
 {
 	AUTO(notes_release) struct notes notes = {};
 	AUTO_BUFFER struct buffer summary = {};
 
 	format_summary(&summary, accounts, accounts->profile->origin.duration_ns);
-	notes_add(&notes, accounts, counts->samples, "");
-	notes_add_caveat(&notes, options);
+	notes_add(&notes, accounts, counts->samples);
 	add_common(json, accounts, summary.text, &notes, counts);
 }
 
 void page_describe_change(struct json *json, const struct diff *diff, const struct diff_table *pair,
-			  const struct page_counts *counts, const struct report_options *options)
+			  const struct page_counts *counts)
 {
 	struct diff_format format = diff_format_of(pair, diff->basis);
 	AUTO(notes_release) struct notes notes = {};
 	AUTO_BUFFER struct buffer summary = {}, unit = {};
 
 	format_change_summary(&summary, diff, pair);
-	notes_add_change(&notes, pair);
-	notes_add_caveat(&notes, options);
+	notes_add_change(&notes, diff, pair);
 	add_common(json, pair->tables[SIDE_NEW], summary.text, &notes, counts);
 	format_change_unit(&unit, pair, diff->basis);
 	json_open(json, "change", JSON_OBJECT);
@@ -106,8 +104,9 @@ static void add_finding(struct json *json, const struct finding *finding)
 	json_close(json);
 }
 
-void page_describe_answer(struct json *json, const struct answer *answer)
+void page_describe_answer(struct json *json, const struct answer *answer, size_t top)
 {
+	size_t shown = MIN(answer->findings.len, top ?: SIZE_MAX);
 	AUTO_BUFFER struct buffer heading = {}, breakdown = {};
 
 	format_heading(&heading, answer);
@@ -116,12 +115,14 @@ void page_describe_answer(struct json *json, const struct answer *answer)
 	add_printable(json, "heading", heading.text);
 	json_text(json, "breakdown", buffer_text(&breakdown));
 	json_open(json, "findings", JSON_ARRAY);
-	vec_for_each(finding, &answer->findings)
-		add_finding(json, finding);
+	for (size_t i = 0; i < shown; i++)
+		add_finding(json, &answer->findings.at[i]);
 	vec_for_each(plain, &answer->rest)
 		add_finding(json, plain);
 	json_close(json);
-	json_text(json, "verdict", answer->verdict);
+	json_text(json, "verdict",
+		  shown < answer->findings.len ? "Smaller findings are left out, by --top." :
+						 answer->verdict);
 	json_texts(json, "notes", &answer->notes);
 	json_close(json);
 }

@@ -310,11 +310,9 @@ static void add_graph(struct picture *picture, struct graph graph,
 	vec_release(&graph.boxes);
 }
 
-static void add_heading(struct picture *picture, const char *summary, struct notes *notes,
-			const struct report_options *options)
+static void add_heading(struct picture *picture, const char *summary, struct notes *notes)
 {
 	add_words(picture, summary, BOLD);
-	notes_add_caveat(notes, options);
 	vec_for_each(note, &notes->sentences)
 		add_words(picture, *note, "");
 }
@@ -326,8 +324,8 @@ static void add_event(struct picture *picture, const struct table *table,
 	AUTO_BUFFER struct buffer summary = {};
 
 	format_summary(&summary, table, table->profile->origin.duration_ns);
-	notes_add(&notes, table, table->totals.count, "");
-	add_heading(picture, summary.text, &notes, options);
+	notes_add(&notes, table, table->totals.count);
+	add_heading(picture, summary.text, &notes);
 	add_graph(picture, (struct graph){ .table = table }, options);
 }
 
@@ -341,8 +339,8 @@ static void add_pair(struct picture *picture, const struct diff *diff,
 	AUTO_BUFFER struct buffer text = {};
 
 	format_change_summary(&text, diff, pair);
-	notes_add_change(&notes, pair);
-	add_heading(picture, text.text, &notes, options);
+	notes_add_change(&notes, diff, pair);
+	add_heading(picture, text.text, &notes);
 	for (enum side side = SIDES; side--;) {
 		buffer_truncate(&text, 0);
 		buffer_printf(&text, "Widths of the %s. Colours are changes in ", widths[side]);

@@ -5,6 +5,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from harness.browser import ROW_HEIGHT
+from harness.capture import capture
 from harness.pages import STACKS, samples
 
 pytestmark = pytest.mark.only("host")
@@ -75,6 +76,17 @@ def test_a_search_that_cannot_match_says_why_and_gives_no_share(page):
     assert len(names(shown)) == 8 and shown.frame_color(0.1, 2)[3] == 255
 
 
+def test_a_search_says_where_the_matches_are_that_the_view_leaves_out(page, machine):
+    shown = page(RUN)
+    for view, said in [("search=[user]&direction=bottom-up", "left out of bottom-up"),
+                       ("search=^web$&key=stack", "in the level execname, which is off"),
+                       ("search=sys_write&hide=sys_write", "The matches are hidden"),
+                       ("search=sys_read&event=page-faults", "Nothing in page-faults matches"),
+                       ("search=(%5Cw%2B_%3F)%2Block", "A repeat inside a repeat")]:
+        shown.open(machine.scratch / "p.html", f"#{view}")
+        assert said in shown.text("#matched") and "%" not in shown.text("#matched")
+
+
 def test_search_takes_a_function_with_or_without_its_module(page):
     shown = page(RUN)
     for query, found in (("^read$", "libc`read"), ("^libc`read$", "libc`read"),
@@ -82,6 +94,8 @@ def test_search_takes_a_function_with_or_without_its_module(page):
         shown.search(query)
         assert shown.text("#matched") == "Matched 100 samples, 100 ms (50.0%)"
         assert names(shown) == [found]
+    shown.search("^vmlinux")
+    assert sorted(names(shown)) == ["sys_read", "sys_write"]
 
 
 def test_matches_are_stepped_through_heaviest_first(page):
@@ -146,6 +160,20 @@ def test_the_result_of_a_search_a_reset_or_a_turn_is_in_sight(page, machine):
     assert is_inside(shown.box("#cursor"), shown.box("#graph"))
 
 
+def test_a_small_window_scrolls_to_a_result_and_keeps_the_tooltip_inside(page):
+    shown = page(RUN)
+    shown.resize(500, 600)
+    window = dict(zip(("top", "left", "bottom", "right"), shown.driver.execute_script(
+        "return [0, 0, innerHeight, innerWidth]")))
+    shown.search("read_page")
+    for _ in range(2):
+        assert is_inside(shown.box("#cursor"), window) and is_inside(shown.box("#status"), window)
+        shown.visit(shown.address())
+    shown.driver.execute_script("arguments[0].scrollIntoView(false)", shown.find("#cursor"))
+    shown.point_at_frame(0.1, 5)
+    assert "read_page" in shown.text("#tip") and is_inside(shown.box("#tip"), window)
+
+
 def test_the_menus_give_the_keys_back(page):
     shown = page(RUN)
     shown.click("#event option", "page-faults")
@@ -190,6 +218,17 @@ def test_a_name_and_a_stack_are_copied_innermost_first(page):
     assert shown.paste() == "ext4`read_page\nsys_read\n"
 
 
+def test_a_copied_stack_has_the_sleeper_before_its_waker(page, machine):
+    (machine.scratch / "run").write_bytes(
+        capture("stack,wstack", [{"page-faults": {"read;schedule|write;wake": 1}}]))
+    shown = page(RUN)
+    for turn in ("", "b"):
+        shown.press(turn)
+        shown.search("^write$" if turn else "^wake$")
+        shown.press("C")
+        assert shown.paste() == "schedule\nread\n[woken by]\nwake\nwrite\n"
+
+
 def test_a_very_deep_stack_can_be_explored(page, machine):
     (machine.scratch / "stacks").write_text(";".join(40000 * ["walk"]) + ";leaf 5\n")
     shown = page(PLAIN)
@@ -231,7 +270,7 @@ def test_a_difference_says_what_its_figures_are_a_rate_of(page, machine, options
     assert status(shown).startswith(f"{name} total {figures}")
 
 
-@pytest.mark.parametrize("width", [900, 560, 500])
+@pytest.mark.parametrize("width", [1120, 900, 560, 500])
 @pytest.mark.parametrize("script, table", [
     ("ktally diff c.ktally c.ktally -o p.html", "#functions"),
     ("ktally report c.ktally -L -o p.html", "#lines")], ids=["difference", "source"])

@@ -41,7 +41,7 @@ def test_the_zoom_and_the_selection_outlast_a_range_that_lacks_them(page):
     shown.press("]")
     assert shown.text("#notice") == (
         "There is no “libc`read” under “db`main” in this range, so this shows the nearest frame.")
-    shown.press("]")
+    shown.press("r", "]")
     assert shown.text("#status") == "sys_read total 10 samples, 10.0 ms (33.3%)"
     assert "under the zoom, libc`read." in shown.text("#functions-caption")
     assert not shown.find("#notice").is_displayed()
@@ -81,6 +81,19 @@ def test_one_second_of_a_day_can_be_found(page, machine):
     shown.open(machine.scratch / "p.html", "#range=43229-43230")
     shown.press("]")
     assert shown.text("#range") == "12:00:30 to 12:00:31: 505 samples, 505 ms"
+
+
+def test_a_day_of_rotated_files_is_written_in_little_memory(host):
+    rows = {"page-faults": {"work": 5}}
+    for hour in range(24):
+        (host.scratch / f"cpu-{hour:02}").write_bytes(capture("stack", 3600 * [rows], 3600 * hour))
+    host.run(f"""{WITHIN_300_MB}; ktally report cpu-* -i 1 -o p.html
+        ktally report cpu-* -i 50m -o in-order.json
+        ktally report cpu-00 $(ls -r cpu-* | grep -v 00) -i 50m -o mixed.json
+        cmp in-order.json mixed.json""").ok()
+    assert host.read("p.html").count("\n[0,5,0]") == DAY
+    assert [report["samples"] for report in parse_json(host.read("mixed.json"))] == (
+        28 * [5 * 3000] + [5 * 2400])
 
 
 def test_a_day_with_too_many_counts_joins_intervals_and_keeps_every_sample(page, machine):

@@ -68,13 +68,13 @@ def test_system_calls_are_drawn_by_their_time(page):
 
 def test_findings_head_the_page_and_each_leads_to_its_view(page, machine):
     shown = page(START + """start convoy held; sleep 0.1
-        ktally why -F 997 -d 1 -p $job -o why.ktally -o why.json -o live.html
-        ktally report why.ktally -o p.html; cmp p.html live.html""")
+        ktally why -F 997 -d 1 -p $job --top 1 -o why.ktally -o why.json -o live.html
+        ktally report why.ktally --top 1 -o p.html; cmp p.html live.html""")
     (answer,) = parse_answers(machine.read("why.json"))
     findings = answer["findings"] + answer["rest"]
     assert shown.texts("#findings a span") == [finding["summary"] for finding in findings]
     assert shown.text("#summary").startswith("convoy, ")
-    assert answer["verdict"] in shown.text("#verdict")
+    assert shown.text("#verdict").startswith((answer["verdict"], "Smaller findings"))
     for finding in findings:
         shown.click("#findings a", finding["summary"])
         assert shown.text("#status").startswith(f"{finding['title']} finding total ")

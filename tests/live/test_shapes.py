@@ -105,6 +105,15 @@ def test_a_difference_can_be_simplified_and_a_graph_owns_up_to_it(machine):
         assert "shortened by --hide '^[xy]$' --fold-recursion." in machine.read(name)
 
 
+def test_a_capture_remembers_that_it_was_shortened_and_what_that_costs_the_colours(machine):
+    machine.run("""ktally -e wall --by stack -o c.ktally -o whole.svg -- sleep 0.05
+        ktally report c.ktally --hide schedule -f ktally | ktally report -o p.svg""").ok()
+    assert "kernel, off CPU" in machine.read("whole.svg")
+    assert "add state to --by" not in machine.read("whole.svg")
+    for words in ("shortened by --hide schedule.", "add state to --by"):
+        assert words in machine.read("p.svg")
+
+
 @pytest.mark.parametrize("keys", ["ustack,stack", "stack,ustack", "ustack,func"])
 def test_a_reversed_tree_starts_at_the_user_function(machine, keys):
     rows = {"app`main;app`sort|[user]": 6, "app`main|sys_read": 4}
@@ -147,6 +156,12 @@ def test_the_page_groups_by_any_key_and_leaves_any_out(page):
     shown.click("#keys button", "execname")
     assert {row[-1] for row in shown.table("#functions")} == {
         "sys_read", "ext4`read_page", "sys_write", "[user]"}
+
+
+def test_one_name_in_two_keys_is_two_rows(page):
+    shown = page("ktally report run --by line,func -o p.html")
+    shown.search("sys_write")
+    assert shown.texts("#functions td.name") == ["sys_write", "sys_writeline"]
 
 
 def test_the_page_hides_a_frame_and_folds_recursion(page):

@@ -78,9 +78,9 @@ static struct profile *profile_of_everything(void)
 	static const enum measure measures[] = { MEASURE_SAMPLES, MEASURE_TIME,	    MEASURE_COUNT,
 						 MEASURE_SUM,	  MEASURE_MIN,	    MEASURE_MAX,
 						 MEASURE_AVERAGE, MEASURE_HISTOGRAM };
-	struct profile *profile =
-		profile_new(&(struct origin){ "db1", "6.1.0", "x86_64", "ktally -d 2",
-					      1700000000 * NS_PER_S, 7, "sys_exit", true, true });
+	struct profile *profile = profile_new(
+		&(struct origin){ "db1", "6.1.0", "x86_64", "ktally -d 2", 1700000000 * NS_PER_S, 7,
+				  "sys_exit", NULL, false, false });
 	const struct stack *stack = stack_of_everything(profile);
 
 	for (size_t i = 0; i < ARRAY_SIZE(measures); i++) {

@@ -162,14 +162,11 @@ class Actions {
 
 	// ---- Time ----
 
-	// A magnified timeline widens to keep the range in sight.
 	selectRange({ first, last }, gesture) {
-		const { magnified, view } = this.scene, range = this.clock.spell({ first, last });
-		const magnify = this.clock.spell(
-			{ first: Math.min(first, magnified.first), last: Math.max(last, magnified.last) });
+		const range = this.clock.spell({ first, last });
 
-		if (first >= 0 && last < this.clock.count && range !== view.range)
-			this.page.adjust({ range, magnify }, gesture);
+		if (first >= 0 && last < this.clock.count && range !== this.scene.view.range)
+			this.page.adjust({ range }, gesture);
 	}
 
 	stepInTime(by, gesture) {
@@ -206,13 +203,15 @@ class Actions {
 			this.copy(label.name, "name");
 	}
 
-	// Innermost first, as ktally prints stacks.
+	// As ktally prints stacks: innermost first, and then the waker's likewise.
 	copyStack() {
-		const { selected, subject, isBottomUp } = this.scene;
-		const names = pathOf(selected).map(({ label }) =>
-			label.detail.startsWith("inlined") ? `${label.name} [inlined]` : label.name);
+		const { selected, subject, isBottomUp } = this.scene, labels = pathOf(selected).map(node => node.label);
+		const at = labels.findIndex(label => label.marker === "[woken by]");
+		const stacks = at < 0 ? [labels] : [labels.slice(0, at), [labels[at]], labels.slice(at + 1)];
+		const lines = stacks.flatMap(stack => isBottomUp ? stack : stack.reverse())
+			.map(({ name, isInlined }) => isInlined ? `${name} [inlined]\n` : `${name}\n`);
 
 		if (subject.label && selected.label === subject.label)
-			this.copy(`${(isBottomUp ? names : names.reverse()).join("\n")}\n`, "stack");
+			this.copy(lines.join(""), "stack");
 	}
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The buttons, menus and search box.
-/* global button, byId, element */
+/* global button, byId, element, focusGraph */
 /* exported Controls */
 
 function option(value, text) {
@@ -43,7 +43,7 @@ class Controls {
 		// After the mouse, Enter should zoom rather than press the same thing again.
 		document.addEventListener("click", ({ detail, target }) => {
 			if (detail && target.closest("button, a, tr[tabindex]"))
-				byId("graph").focus({ preventScroll: true });
+				focusGraph();
 		});
 	}
 
@@ -57,7 +57,7 @@ class Controls {
 		for (const [id, act] of Object.entries(menus)) {
 			byId(id).addEventListener("change", () => {
 				act(byId(id));
-				byId("graph").focus({ preventScroll: true });
+				focusGraph();
 			});
 		}
 		// All that is typed in one visit to the box is one step.

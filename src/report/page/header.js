@@ -84,7 +84,7 @@ class Header {
 			[[palette.change(-1), "shrank"], [palette.change(0), "same"], [palette.change(1), "grew"]] :
 			scene.once("hues", [states], () => Object.keys(hues).filter(isUsed))
 				.map(hue => [palette.frame(hue), hues[hue]]);
-		const cut = labels.find(label => label.meaning && label.name === "[cut]" && states[label.id]);
+		const cut = labels.find(label => label.marker === "[cut]" && states[label.id]);
 
 		byId("legend").replaceChildren(...entries.map(([color, name]) => element("li", "", swatch(color), name)));
 		if (cut)

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 // The keyboard.
-/* global byId, hideTip */
+/* global byId, focusGraph, hideTip */
 /* exported listenToKeys */
-
-const focusGraph = () => byId("graph").focus({ preventScroll: true });
 
 function searchKeys(actions, { shiftKey }) {
 	return {
 		Enter: () => actions.stepToMatch(shiftKey ? -1 : 1),
-		ArrowDown: focusGraph,
+		ArrowDown: () => {
+			focusGraph();
+			actions.page.reveal();
+		},
 		Escape: () => {
 			actions.search("");
 			focusGraph();

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Colours and elements. Text enters the page only as text nodes, never as markup.
-/* exported byId, button, element, swatch, fitCanvas, Palette, showTip, hideTip, copyText */
+/* exported byId, button, element, swatch, fitCanvas, focusGraph, Palette, showTip, hideTip, copyText */
 
 const TIP_GAP = 14;
 
 const byId = id => document.getElementById(id);
+const focusGraph = () => byId("graph").focus({ preventScroll: true });
 
 function element(tag, className, ...contents) {
 	const made = document.createElement(tag);
@@ -81,9 +82,10 @@ function showTip({ clientX, clientY }, ...contents) {
 	tip.hidden = false;
 	tip.style.left = "0";
 	const rightmost = Math.max(window.innerWidth - tip.offsetWidth - TIP_GAP, 0);
+	const fitsBelow = clientY + TIP_GAP + tip.offsetHeight <= window.innerHeight;
 
 	tip.style.left = `${Math.min(clientX + TIP_GAP, rightmost)}px`;
-	tip.style.top = `${clientY + TIP_GAP}px`;
+	tip.style.top = `${fitsBelow ? clientY + TIP_GAP : Math.max(clientY - TIP_GAP - tip.offsetHeight, 0)}px`;
 }
 
 function hideTip() {

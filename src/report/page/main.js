@@ -36,6 +36,9 @@ class Page {
 			scene.problems.push(`The address has ${quoted(strays[0])}, which means nothing here and is left out.`);
 		this.show(scene);
 		this.graph.reveal();
+		// A fresh page begins at its top, with the findings; and so does one that has a notice.
+		if (scene.selected.parent && !scene.problems.length)
+			this.reveal();
 	}
 
 	preview(changes) {
@@ -56,7 +59,7 @@ class Page {
 
 	// A step to another tree. It keeps what it can of the place, and losing the rest is no problem.
 	reshape(changes) {
-		this.step(this.preview(changes).nearestView);
+		this.step({ ...this.preview({ ...changes, range: "" }).nearestView, range: this.scene.view.range });
 	}
 
 	// Less than a step.
@@ -69,8 +72,8 @@ class Page {
 	// In a small window the page scrolls too, but never away from what is being typed.
 	reveal() {
 		this.graph.reveal();
-		if (document.activeElement !== byId("search"))
-			byId("graph").scrollIntoView({ block: "nearest" });
+		for (const id of ["selection", "graph", ...document.activeElement === byId("search") ? ["search"] : []])
+			byId(id).scrollIntoView({ block: "nearest" });
 	}
 
 	// The graph comes last, as it takes the room that the others leave.

@@ -3,36 +3,37 @@
 /* global quoted */
 /* exported Marks, searchLabels */
 
-// A frame answers to its function alone too, and a kernel's to the name that the terminal gives it.
-function namesOf({ name, hue }, query) {
-	const names = [name, name.slice(name.indexOf("`") + 1)];
+const NESTED_REPEAT = /\([^()]*[+*][^()]*\)[+*{]/;
 
-	return query.includes("`") && !name.includes("`") && ["kernel", "inlined", "waker"].includes(hue) ?
-		[name, `vmlinux\`${name}`] : names;
+// A frame answers to its function alone too, and a kernel's to the name that the terminal gives it.
+function namesOf({ name, hue, marker }, query) {
+	const isInKernel = !name.includes("`") && !marker && ["kernel", "inlined", "waker"].includes(hue);
+
+	return [name, isInKernel && /`|vmlinux/i.test(query) ? `vmlinux\`${name}` : name.slice(name.indexOf("`") + 1)];
 }
 
 // A name such as "[user]" or "operator()" means itself. Anything else is a regular expression.
 // Gives the labels that match; or if there are none, the problem.
 function searchLabels(recording, query) {
 	const where = test => recording.labelsWhere(label => namesOf(label, query).some(test));
-	const none = { problem: `No name matches ${quoted(query)}` };
+	const none = `No name matches ${quoted(query)}`;
 	// A frame that is pasted from the terminal has an offset, and perhaps its line.
 	const literal = [query, query.replace(/(.)\+0x[\da-f]+(\W.*)?$/i, "$1")]
 		.map(text => text.toLowerCase())
 		.map(text => where(name => name.toLowerCase().includes(text)))
 		.find(labels => labels.includes(1));
-	let pattern;
 
 	if (literal || /^\[[^\]]*\]$/.test(query))
-		return literal ? { labels: literal } : none;
+		return literal ? { labels: literal } : { problem: none };
+	if (NESTED_REPEAT.test(query))
+		return { problem: "A repeat inside a repeat can freeze the browser: leave one of them out" };
 	try {
-		pattern = new RegExp(query, "i");
-	} catch (error) {
-		return { problem: `${none.problem}, and it is not a regular expression: ${error.message.split(": ").pop()}` };
-	}
-	const labels = where(name => pattern.test(name));
+		const pattern = new RegExp(query, "i"), labels = where(name => pattern.test(name));
 
-	return labels.includes(1) ? { labels } : none;
+		return labels.includes(1) ? { labels } : { problem: none };
+	} catch (error) {
+		return { problem: `${none}, and it is not a regular expression: ${error.message.split(": ").pop()}` };
+	}
 }
 
 // Keeps a list in order of share, lightest first. Of equals, the earlier stays nearer the end.
@@ -62,6 +63,7 @@ class Marks {
 				step--;
 			this.deepest[id] = step - stacks.starts[id];
 		}
+		this.isAnywhere = this.deepest.some(Boolean);
 	}
 
 	has(node) {

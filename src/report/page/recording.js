@@ -29,6 +29,13 @@ function unpackParts(coded) {
 	return { starts, nearness, places };
 }
 
+// Only ktally's own markers have a meaning, so no task or function can pass for one.
+function unpackLabel([name, hue, offHue, detail, meaning], id) {
+	const token = detail ? `${detail}:${name}` : name, marker = meaning ? name : null;
+
+	return { id, name, hue, offHue, detail, meaning, token, marker, isInlined: detail.startsWith("inlined") };
+}
+
 // An address goes by names, so each must be different.
 function numberRepeats(names) {
 	return names.map((name, i) => {
@@ -106,8 +113,7 @@ class Recording {
 		const names = numberRepeats(events.map(event => event.title));
 
 		Object.assign(this, { origin, command, answer, hues, isBottomUp, lines, gaps });
-		this.labels = data.labels.map(([name, hue, offHue, detail, meaning], id) => (
-			{ id, name, hue, offHue, detail, meaning, token: detail ? `${detail}:${name}` : name }));
+		this.labels = data.labels.map(unpackLabel);
 		this.labelOf = Int32Array.from(data.places, place => place[0]);
 		this.lineOf = Int32Array.from(data.places, place => place[1]);
 		this.parts = unpackParts(data.parts);

@@ -11,6 +11,12 @@ const CHANGE_SORTS = [...SORTS, "old-self", "new-self", "old-total", "new-total"
 
 const tokensOf = nodes => nodes.map(node => node.label.token);
 
+// A magnified timeline widens to keep the range in sight.
+function widened(magnified, range, clock) {
+	return clock.isWhole(range) ? magnified :
+		{ first: Math.min(magnified.first, range.first), last: Math.max(magnified.last, range.last) };
+}
+
 class Scene {
 	// What is costly is taken over from the previous scene, if it has the same causes.
 	constructor(recording, wanted, previous) {
@@ -20,7 +26,7 @@ class Scene {
 		this.check("event", recording.events.map(event => event.name));
 		this.checkChoices();
 		this.range = this.readRange("range");
-		this.magnified = this.readRange("magnify");
+		this.magnified = widened(this.readRange("magnify"), this.range, recording.clock);
 		this.grow();
 		this.find();
 		this.mark();
@@ -121,11 +127,30 @@ class Scene {
 	mark() {
 		const { recording, stacks, chosen } = this, query = this.view.search.trim();
 
-		this.search = this.once("search", [query], () => query ? searchLabels(recording, query) : {});
-		this.matches = this.once("matches", [stacks, this.search],
-			() => this.search.labels && new Marks(stacks, this.search.labels));
+		this.search = this.once("search", [query, stacks], () => query ? this.searchFor(query) : {});
+		this.matches = this.search.marks;
 		this.choice = this.once("choice", [stacks, chosen && chosen.label],
 			() => chosen && new Marks(stacks, recording.labelsWhere(label => label === chosen.label)));
+	}
+
+	// Gives the marks; or if there are none, the problem, since a share of 0 would be no answer.
+	searchFor(query) {
+		const { labels, problem } = searchLabels(this.recording, query);
+		const marks = labels && new Marks(this.stacks, labels);
+
+		return marks && marks.isAnywhere ? { marks } : { problem: problem || this.whyLeftOut(labels) };
+	}
+
+	whyLeftOut(labels) {
+		const { recording, event, view, keys } = this;
+		const hasMatch = key => new Marks(new Stacks(recording, event, { keys: [key], hidden: [] }), labels).isAnywhere;
+		const key = event.keys.find(hasMatch);
+
+		if (!key)
+			return `Nothing in ${event.name} matches`;
+		if (!keys.includes(key))
+			return `The matches are in the level ${key}, which is off`;
+		return view.hide.length ? "The matches are hidden" : "The matches are left out of bottom-up";
 	}
 
 	get matchingNodes() {

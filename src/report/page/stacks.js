@@ -27,7 +27,6 @@ function pushFolded(list, start, frame, isSame) {
 // The parts without the labels marked in `hidden`, or what was inlined into those.
 function simplify({ parts, labels, labelOf }, hidden, foldsRecursion) {
 	const starts = [0], nearness = parts.nearness.slice(), places = [];
-	const isInlined = labels.map(label => label.detail.startsWith("inlined"));
 	const isSame = (one, other) => labelOf[one] === labelOf[other];
 
 	for (let id = 0; id < nearness.length; id++) {
@@ -36,7 +35,7 @@ function simplify({ parts, labels, labelOf }, hidden, foldsRecursion) {
 		for (let step = parts.starts[id]; step < parts.starts[id + 1]; step++) {
 			const place = parts.places[step], label = labelOf[place];
 
-			isInHidden = isInlined[label] ? isInHidden : hidden[label];
+			isInHidden = labels[label].isInlined ? isInHidden : hidden[label];
 			if (isInHidden || hidden[label])
 				continue;
 			if (foldsRecursion)
@@ -142,7 +141,7 @@ class Stacks {
 		const { starts, places } = this.parts, { labels, labelOf } = this.recording;
 		let first = starts[part], end = starts[part + 1];
 
-		if (first < end && labels[labelOf[places[first]]].name === "[woken by]")
+		if (first < end && labels[labelOf[places[first]]].marker === "[woken by]")
 			this.places[this.end++] = places[first++];
 		while (first < end)
 			this.places[this.end++] = places[this.isBottomUp ? --end : first++];

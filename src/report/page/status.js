@@ -53,14 +53,20 @@ function spellMatched({ matches, tree, zoom, event }) {
 		`under the zoom; ${inAll} in all`;
 }
 
+function spellPosition(scene) {
+	const { matches, matchingNodes: nodes, selected } = scene, position = nodes.indexOf(selected) + 1;
+	const count = `${nodes.length}${nodes.length < MOST_MATCHES ? "" : "+"}`;
+
+	if (!nodes.length)
+		return matches ? `None to show ${scene.zoom.parent ? "under the zoom" : scene.whereabouts()}` : "";
+	return position ? `${position} of ${count}` : `${count} frame${nodes.length === 1 ? "" : "s"}`;
+}
+
 function showMatches(scene) {
-	const { search, matches, matchingNodes, selected } = scene;
-	const position = matchingNodes.indexOf(selected) + 1;
-	const count = `${matchingNodes.length}${matchingNodes.length < MOST_MATCHES ? "" : "+"}`;
+	const { search, matches, matchingNodes } = scene;
 
 	byId("matched").textContent = matches ? spellMatched(scene) : search.problem || "";
 	byId("matched").className = search.problem ? "problem" : "";
 	byId("steps").hidden = !matchingNodes.length;
-	byId("position").textContent = !matchingNodes.length ? "" :
-		position ? `${position} of ${count}` : `${count} frame${matchingNodes.length === 1 ? "" : "s"}`;
+	byId("position").textContent = spellPosition(scene);
 }

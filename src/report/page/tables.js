@@ -39,6 +39,7 @@ function changeColumns({ change }) {
 	}, ...["Old", "New"].map((side, i) => ({
 		name: `${side.toLowerCase()}-${part}`,
 		title: side,
+		className: "amount",
 		rank: row => row[part][i].level,
 		cells: row => [element("td", "amount", spellLevel(row[part][i].level, change))],
 	}))]);
@@ -73,15 +74,15 @@ class FunctionTable {
 	}
 
 	show(scene) {
-		const { functions, search, view } = scene;
+		const { functions, matches, view } = scene;
 
 		this.scene = scene;
-		scene.once("table", [functions, search, view.sort, view.order], () => this.list());
+		scene.once("table", [functions, matches, view.sort, view.order], () => this.list());
 		this.markChoice();
 	}
 
 	list() {
-		const { event, view, search, functions } = this.scene;
+		const { event, view, matches, functions } = this.scene;
 
 		this.palette = new Palette();
 		this.columns = [...(event.change ? changeColumns : amountColumns)(event), {
@@ -95,9 +96,9 @@ class FunctionTable {
 		const { rank, orders } = sorted, sign = (sorted.name === "name") === !view.order ? 1 : -1;
 
 		this.showHeadings(sorted, sign);
-		byId("functions-caption").textContent = `${search.labels ? "Matching functions" : "Functions"}` +
+		byId("functions-caption").textContent = `${matches ? "Matching functions" : "Functions"}` +
 			`${spellScope(this.scene)}${orders ? `; ${orders[view.order ? 1 : 0]}` : ""}.`;
-		this.waiting = functions.filter(row => !search.labels || search.labels[row.label.id]).sort((a, b) =>
+		this.waiting = functions.filter(row => !matches || matches.has(row)).sort((a, b) =>
 			sign * ((rank(a) > rank(b)) - (rank(a) < rank(b))) || b.total[0].share - a.total[0].share);
 		this.table.tBodies[0].replaceChildren();
 		this.table.parentNode.scrollTop = 0;

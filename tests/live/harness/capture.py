@@ -86,7 +86,7 @@ def framed(payload: bytes) -> bytes:
     return size + struct.pack("<II", zlib.crc32(size), zlib.crc32(payload)) + payload
 
 
-def capture(keys: str, seconds: Iterable[Mapping[str, Rows]]) -> bytes:
+def capture(keys: str, seconds: Iterable[Mapping[str, Rows]], first: int = 0) -> bytes:
     """An interval for each second, with its rows by event."""
-    records = (Record(keys.split(",")).encode(*second) for second in enumerate(seconds))
+    records = (Record(keys.split(",")).encode(*second) for second in enumerate(seconds, first))
     return b"\x89KTALLY\n\1\0\0\0" + b"".join(map(framed, [*records, b""]))
