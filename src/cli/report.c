@@ -17,8 +17,8 @@ struct reporter {
 	output_list outputs;
 	struct fail_if fail_if;
 	bool is_replay; /* each interval of one file is passed on as it comes */
-	struct survey
-		survey; /* with -i. If all is in order, a period is written when the next begins */
+	/* Only with -i. If all is in order, each period is written when the next begins. */
+	struct survey survey;
 	bool has_lines;
 	size_t runs;
 	uint64_t first_start_ns;

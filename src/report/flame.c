@@ -7,6 +7,19 @@
 
 static const char *const side_names[SIDES] = { "Old: ", "New: " };
 
+/* A task can have any name, and a path that was cut lacks no frames. */
+static const char *marker_of(const struct label *label)
+{
+	enum cell_type type = key_info(label->kind)->type;
+
+	if (type == CELL_FRAME)
+		return label->cell.frame->flags & FRAME_MARKER ? label->cell.frame->function : NULL;
+	if (type != CELL_TEXT || label->kind == KEY_EXECNAME ||
+	    !text_compare(label->cell.text, MARKER_CUT))
+		return NULL;
+	return label->cell.text;
+}
+
 const char *marker_meaning(const struct label *label)
 {
 	/* clang-format off */
@@ -27,13 +40,10 @@ const char *marker_meaning(const struct label *label)
 		{ MARKER_LOST, "Samples that could not be kept. The notes give the cause." },
 	};
 	/* clang-format on */
-	enum cell_type type = key_info(label->kind)->type;
+	const char *marker = marker_of(label);
 
-	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++) {
-		/* A task or a file can have any name, but only a frame can be cut. */
-		if (type == CELL_FRAME ? frame_is_marker(label->cell.frame, meanings[i][0]) :
-					 i && type == CELL_TEXT && label->kind != KEY_EXECNAME &&
-						 !text_compare(label->cell.text, meanings[i][0]))
+	for (size_t i = 0; marker && i < ARRAY_SIZE(meanings); i++) {
+		if (!text_compare(marker, meanings[i][0]))
 			return meanings[i][1];
 	}
 	return NULL;

@@ -114,6 +114,8 @@ def test_matches_are_stepped_through_heaviest_first(page):
     assert place() == ("1 of 3", "copy total 80")
     shown.press("N")
     assert place() == ("3 of 3", "copy total 30")
+    shown.press("/", Keys.ESCAPE)
+    assert place() == ("", "copy total 30")
 
 
 def test_a_match_that_is_too_narrow_to_draw_is_still_shown(page, machine):

@@ -78,6 +78,16 @@ def test_many_moves_are_no_steps_and_the_last_is_in_the_address(page):
     assert view_of(shown) == {}
 
 
+def test_a_key_that_is_held_down_is_one_step(page):
+    shown = page(RUN)
+    shown.driver.execute_script("""for (const repeat of [false, true, true])
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "]", repeat, bubbles: true}))
+    """)
+    assert view_of(shown) == {"range": ["2-3"]}
+    shown.travel("back")
+    assert view_of(shown) == {}
+
+
 def test_a_link_outlives_writing_the_page_again_with_more_in_it(page):
     shown = page("ktally report run --ignore write --to 2s -e cpu-clock -o p.html")
     shown.search("read_page")

@@ -72,7 +72,7 @@ class Actions {
 		if (view.zoom.length || view.select.length || view.function)
 			this.zoomTo(this.scene.tree.root);
 		else if (view.search)
-			this.page.step({ search: "" });
+			this.clearSearch();
 		else
 			this.showWholeRun();
 	}
@@ -83,6 +83,11 @@ class Actions {
 		const changes = { search: text, function: "" };
 
 		this.page.step({ ...changes, ...this.heaviest(this.page.preview(changes).matches) }, gesture);
+	}
+
+	// What was found stays selected.
+	clearSearch() {
+		this.page.step({ search: "" });
 	}
 
 	stepToMatch(by) {

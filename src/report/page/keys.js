@@ -11,7 +11,7 @@ function searchKeys(actions, { shiftKey }) {
 			actions.page.reveal();
 		},
 		Escape: () => {
-			actions.search("");
+			actions.clearSearch();
 			focusGraph();
 		},
 	};
