@@ -326,6 +326,7 @@ void json_text(struct json *json, const char *name, const char *text); /* NULL i
 void json_texts(struct json *json, const char *name, const text_list *texts);
 void json_number(struct json *json, const char *name, uint64_t number);
 void json_signed(struct json *json, const char *name, int64_t number);
+void json_real(struct json *json, const char *name, double number, int digits);
 void json_bool(struct json *json, const char *name, bool value);
 void json_known(struct json *json, const char *name, uint64_t number, bool is_known); /* or null */
 /* In hex, as a string, since most readers hold numbers in 53 bits. 0 is null. */

@@ -279,7 +279,6 @@ enum nearness step_nearness(const struct step *last);
 /* A row's keys in order, each stack from its outermost frame, and user code before the kernel's. */
 struct path {
 	VEC(struct step) steps;
-	size_t leaf; /* the step that was running, which is not the last in --by stack,pid */
 };
 
 /* The position of the key that comes at this place in a path. */

@@ -83,7 +83,7 @@ const struct path *labels_path(struct labels *labels, const struct table *table,
 	const struct schema *schema = &table->spec.schema;
 	struct path *path = &labels->path;
 
-	path->steps.len = path->leaf = 0;
+	path->steps.len = 0;
 	if (row->key)
 		(direction == TREE_TOP_DOWN ? row_path : row_path_reversed)(schema, row->key, path);
 	if (!path->steps.len)
@@ -122,10 +122,9 @@ static struct call_node *add_node(struct call_tree *tree, struct call_node *pare
 	return node;
 }
 
-static uint64_t child_key(struct call_tree *tree, const struct call_node *parent,
-			  const struct step *step)
+static uint64_t child_key(const struct call_node *parent, const struct label *label)
 {
-	return (uint64_t)parent->id << 32 | label_of(&tree->labels, step)->id;
+	return (uint64_t)parent->id << 32 | label->id;
 }
 
 static void add_path(struct call_tree *tree, struct hashset *children, const struct path *path,
@@ -134,11 +133,12 @@ static void add_path(struct call_tree *tree, struct hashset *children, const str
 	struct call_node *node = tree->root;
 
 	vec_for_each(step, &path->steps) {
-		uint64_t key = child_key(tree, node, step);
+		const struct label *label = label_of(&tree->labels, step);
+		uint64_t key = child_key(node, label);
 		struct call_node *child = hashset_get(children, key);
 
 		if (!child) {
-			child = add_node(tree, node, label_of(&tree->labels, step));
+			child = add_node(tree, node, label);
 			hashset_put(children, key, child);
 		}
 		node = child;
@@ -195,7 +195,9 @@ void call_tree_compare(struct call_tree *tree, const struct table *table, const 
 			node->compared_sum = add_wrapping(node->compared_sum, at.row.totals.sum);
 			if (i == path->steps.len)
 				break;
-			node = hashset_get(&children, child_key(tree, node, &path->steps.at[i]));
+			node = hashset_get(
+				&children,
+				child_key(node, label_of(&tree->labels, &path->steps.at[i])));
 		}
 	}
 }

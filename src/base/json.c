@@ -58,6 +58,11 @@ void json_signed(struct json *json, const char *name, int64_t number)
 	buffer_printf(json_value(json, name), "%" PRId64, number);
 }
 
+void json_real(struct json *json, const char *name, double number, int digits)
+{
+	buffer_printf(json_value(json, name), "%.*g", digits, number);
+}
+
 void json_bool(struct json *json, const char *name, bool value)
 {
 	buffer_puts(json_value(json, name), value ? "true" : "false");

@@ -151,41 +151,53 @@ size_t path_key_at(const struct schema *schema, size_t place)
 	return swaps ? kernel + user - place : place;
 }
 
-/* Returns the last step, or NULL for an empty stack. */
-static const struct step *add_steps(const struct schema *schema, const union cell *key, size_t at,
-				    struct path *path)
+static void add_steps(const struct schema *schema, const union cell *key, size_t at,
+		      struct path *path)
 {
 	enum key_kind kind = schema->kinds[at];
-	const struct step *last = NULL;
+	struct step step = { kind, key[at], at, kind == KEY_WSTACK };
 
-	if (key_info(kind)->type != CELL_STACK)
-		return vec_push(&path->steps, (struct step){ kind, key[at], at, false });
+	if (key_info(kind)->type != CELL_STACK) {
+		vec_push(&path->steps, step);
+		return;
+	}
 	if (kind == KEY_WSTACK && key[at].stack->depth &&
 	    schema_keys(schema) & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_USTACK)))
 		vec_push(&path->steps,
 			 (struct step){ KEY_TEXT, { .text = MARKER_WOKEN_BY }, at, true });
-	for (size_t depth = key[at].stack->depth; depth--;)
-		last = vec_push(&path->steps,
-				(struct step){ kind,
-					       { .frame = key[at].stack->frames[depth] },
-					       at,
-					       kind == KEY_WSTACK });
-	return last;
+	for (size_t depth = key[at].stack->depth; depth--;) {
+		step.cell.frame = key[at].stack->frames[depth];
+		vec_push(&path->steps, step);
+	}
 }
 
 void row_path(const struct schema *schema, const union cell *key, struct path *path)
 {
-	enum nearness nearest = NEAR_NO_CODE;
+	path->steps.len = 0;
+	for (size_t place = 0; place < schema->count; place++)
+		add_steps(schema, key, path_key_at(schema, place), path);
+}
 
-	path->steps.len = path->leaf = 0;
+/* The position of the key whose innermost frame was running, or -1 if none is about such code. */
+static int running_key(const struct schema *schema, const union cell *key)
+{
+	enum nearness nearest = NEAR_STAND_IN;
+	int found = -1;
+
 	for (size_t place = 0; place < schema->count; place++) {
-		const struct step *last = add_steps(schema, key, path_key_at(schema, place), path);
+		int at = (int)path_key_at(schema, place);
+		struct row_frames frames = row_frames(schema, key, at);
+		enum nearness nearness =
+			frames.depth ? step_nearness(&(struct step){ .kind = schema->kinds[at],
+								     .cell.frame = frames.at[0] }) :
+				       NEAR_NO_CODE;
 
-		if (last && step_nearness(last) >= nearest) {
-			nearest = step_nearness(last);
-			path->leaf = path->steps.len - 1;
+		if (nearness >= nearest) {
+			nearest = nearness;
+			found = at;
 		}
 	}
+	return found;
 }
 
 static void add_reversed(const struct schema *schema, const union cell *key, size_t at,
@@ -193,7 +205,8 @@ static void add_reversed(const struct schema *schema, const union cell *key, siz
 {
 	size_t first = path->steps.len;
 
-	if (!add_steps(schema, key, at, path))
+	add_steps(schema, key, at, path);
+	if (path->steps.len == first)
 		return;
 	first += path->steps.at[first].kind != schema->kinds[at]; /* MARKER_WOKEN_BY still leads */
 	for (size_t last = path->steps.len - 1; first < last; first++, last--) {
@@ -206,24 +219,17 @@ static void add_reversed(const struct schema *schema, const union cell *key, siz
 
 void row_path_reversed(const struct schema *schema, const union cell *key, struct path *path)
 {
-	int waker = schema_find(schema, KEY_WSTACK);
-	struct step running;
+	int running = running_key(schema, key);
+	int waker = running < 0 ? -1 : schema_find(schema, KEY_WSTACK);
 
-	row_path(schema, key, path);
-	if (!path->steps.len)
-		return;
-	running = path->steps.at[path->leaf];
-	waker = step_nearness(&running) == NEAR_NO_CODE ? -1 : waker;
 	path->steps.len = 0;
 	for (size_t place = schema->count; place--;) {
 		size_t at = path_key_at(schema, place), first = path->steps.len;
 
 		if ((int)at != waker)
 			add_reversed(schema, key, at, path);
-		if (at == running.key)
-			path->leaf = first;
-		else if (path->steps.len == first + 1 &&
-			 step_nearness(&path->steps.at[first]) == NEAR_STAND_IN)
+		if ((int)at != running && path->steps.len == first + 1 &&
+		    step_nearness(&path->steps.at[first]) == NEAR_STAND_IN)
 			path->steps.len = first;
 	}
 	if (waker >= 0)

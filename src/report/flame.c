@@ -75,8 +75,7 @@ void format_summary(struct buffer *text, const struct table *table, uint64_t dur
 
 	if (spec->role == ROLE_FOLDED) {
 		buffer_puts(text, "Folded stacks, which do not say what was sampled or lost");
-	} else if (spec->measure == MEASURE_SAMPLES && spec->unit == UNIT_COUNT &&
-		   spec->period == 1) {
+	} else if (counts_every_event(spec)) {
 		buffer_printf(text, "%" PRIu64 " ", accounts_samples(&table->accounts, spec));
 		buffer_add_printable(text, spec->event);
 		format_accounts(text, spec, &table->accounts, duration_ns);

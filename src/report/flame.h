@@ -45,6 +45,7 @@ struct units {
 	double ns_per_sample; /* roughly */
 };
 
+bool counts_every_event(const struct table_spec *spec); /* so that none is called a sample */
 struct units units_of(const struct table *table);
 /* "3000 page faults", or "1204 samples, 1.21 s". */
 void format_units(struct buffer *text, const struct table *table, const struct totals *totals);

@@ -26,15 +26,15 @@ static bool same_line(const void *item, const void *key)
 }
 
 static void quote(struct page_lines *lines, struct page_line *line, const struct profile *profile,
-		  const struct frame *const frames[2], const struct report_options *options)
+		  const struct frame *real, const struct frame *frame,
+		  const struct report_options *options)
 {
 	AUTO_BUFFER struct buffer where = {}, text = {}, gap = {};
 
 	if (line->file)
-		format_line(&where, frames[0]);
+		format_line(&where, frame);
 	if (options->read_source)
-		options->read_source(options->source_context, profile, frames[1], frames[0], &text,
-				     &gap);
+		options->read_source(options->source_context, profile, real, frame, &text, &gap);
 	line->where = profile_text(lines->texts, where.text);
 	line->text = profile_text(lines->texts, text.text);
 	line->gap = profile_text(lines->texts, gap.text);
@@ -68,7 +68,7 @@ int32_t page_lines_add(struct page_lines *lines, const struct profile *profile,
 	line = hashset_find(&lines->index, hash, same_line, &wanted);
 	if (!line) {
 		line = arena_copy(&lines->texts->arena, &wanted, sizeof(wanted));
-		quote(lines, line, profile, (const struct frame *[]){ frame, real }, options);
+		quote(lines, line, profile, real, frame, options);
 		hashset_add(&lines->index, hash, line);
 		vec_push(&lines->all, line);
 	}
@@ -85,12 +85,12 @@ void page_lines_write(const struct page_lines *lines, struct json *json)
 	json_open(json, "lines", JSON_PACKED_ARRAY);
 	vec_for_each(at, &lines->all) {
 		const struct page_line *line = *at;
-		const size_t *gap = hashset_get(&known, (uintptr_t)line->gap);
+		size_t *gap = hashset_get(&known, (uintptr_t)line->gap);
 
 		if (line->gap && !gap) {
-			hashset_put(&known, (uintptr_t)line->gap,
-				    arena_copy(&arena, &gaps.len, sizeof(gaps.len)));
-			gap = hashset_get(&known, (uintptr_t)*vec_push(&gaps, line->gap));
+			gap = arena_copy(&arena, &gaps.len, sizeof(gaps.len));
+			hashset_put(&known, (uintptr_t)line->gap, gap);
+			vec_push(&gaps, line->gap);
 		}
 		json_open(json, NULL, JSON_ARRAY);
 		json_text(json, NULL, line->where);

@@ -112,10 +112,9 @@ void page_parts_add(struct page_parts *parts, const struct table *table,
 	size_t end = 0;
 
 	for (size_t place = 0; place < MAX(schema->count, 1); place++) {
-		size_t first = end;
+		size_t first = end, key = path_key_at(schema, place);
 
-		while (end < path->steps.len &&
-		       (!row->key || path->steps.at[end].key == path_key_at(schema, place)))
+		while (end < path->steps.len && (!row->key || path->steps.at[end].key == key))
 			end++;
 		found[place] = add_part(parts, table->profile, path->steps.at + first, end - first,
 					options);

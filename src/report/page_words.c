@@ -2,6 +2,8 @@
 /* What a page says of its events and its findings. The sentences are those of the terminal. */
 #include "html.h"
 
+#include <float.h>
+
 #define EVIDENCE_WIDTH 140
 
 static void add_printable(struct json *json, const char *name, const char *text)
@@ -12,11 +14,6 @@ static void add_printable(struct json *json, const char *name, const char *text)
 	json_text(json, name, buffer_text(&safe));
 }
 
-static void add_real(struct json *json, const char *name, double number)
-{
-	buffer_printf(json_value(json, name), "%.17g", number);
-}
-
 static void add_units(struct json *json, const struct units *units)
 {
 	json_open(json, "units", JSON_OBJECT);
@@ -24,9 +21,9 @@ static void add_units(struct json *json, const struct units *units)
 	json_text(json, "one", units->one);
 	json_text(json, "many", units->many);
 	json_text(json, "events", units->events);
-	add_real(json, "eventsPerWeight", units->events_per_weight);
-	add_real(json, "nsPerWeight", units->ns_per_weight);
-	add_real(json, "nsPerSample", units->ns_per_sample);
+	json_real(json, "eventsPerWeight", units->events_per_weight, DBL_DECIMAL_DIG);
+	json_real(json, "nsPerWeight", units->ns_per_weight, DBL_DECIMAL_DIG);
+	json_real(json, "nsPerSample", units->ns_per_sample, DBL_DECIMAL_DIG);
 	json_close(json);
 }
 
@@ -78,7 +75,7 @@ void page_describe_change(struct json *json, const struct diff *diff, const stru
 	json_number(json, "decimals", format.decimals);
 	json_open(json, "scales", JSON_ARRAY);
 	for (enum side side = 0; side < SIDES; side++)
-		add_real(json, NULL, pair->scales[side] * format.factor);
+		json_real(json, NULL, pair->scales[side] * format.factor, DBL_DECIMAL_DIG);
 	json_close(json);
 	json_close(json);
 }
@@ -89,7 +86,7 @@ static void add_finding(struct json *json, const struct finding *finding)
 
 	json_open(json, NULL, JSON_OBJECT);
 	add_printable(json, "title", finding->title);
-	add_real(json, "share", finding->share);
+	json_real(json, "share", finding->share, DBL_DECIMAL_DIG);
 	add_printable(json, "summary", finding->summary);
 	json_text(json, "advice", finding->is_pattern ? finding->advice : NULL);
 	json_text(json, "keys", finding->keys);

@@ -28,6 +28,11 @@ static void count_in(struct units *units, const char *many)
 	snprintf(units->one, NOUN_SIZE, "%.*s", (int)(strlen(many) - ending), many);
 }
 
+bool counts_every_event(const struct table_spec *spec)
+{
+	return spec->measure == MEASURE_SAMPLES && spec->unit == UNIT_COUNT && spec->period == 1;
+}
+
 struct units units_of(const struct table *table)
 {
 	const struct table_spec *spec = &table->spec;
@@ -42,7 +47,7 @@ struct units units_of(const struct table *table)
 		return units;
 	if (spec->unit == UNIT_NANOSECONDS) {
 		units.ns_per_weight = 1;
-	} else if (spec->period == 1) {
+	} else if (counts_every_event(spec)) {
 		count_in(&units, events);
 	} else {
 		memcpy(units.events, events, NOUN_SIZE);

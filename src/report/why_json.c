@@ -2,10 +2,7 @@
 /* Each answer as an object on one line. */
 #include "internal.h"
 
-static void add_real(struct json *json, const char *name, double number)
-{
-	buffer_printf(json_value(json, name), "%.6g", number);
-}
+#define DIGITS 6
 
 static void add_portions(struct json *json, const char *name, const portion_list *portions)
 {
@@ -13,11 +10,11 @@ static void add_portions(struct json *json, const char *name, const portion_list
 	vec_for_each(portion, portions) {
 		json_open(json, NULL, JSON_OBJECT);
 		json_text(json, "name", portion->name);
-		add_real(json, "share", portion->share);
+		json_real(json, "share", portion->share, DIGITS);
 		if (portion->rate)
-			add_real(json, "per_second", portion->rate);
+			json_real(json, "per_second", portion->rate, DIGITS);
 		if (portion->bytes)
-			add_real(json, "bytes_each", portion->bytes);
+			json_real(json, "bytes_each", portion->bytes, DIGITS);
 		json_close(json);
 	}
 	json_close(json);
@@ -50,8 +47,8 @@ static void add_findings(struct json *json, const char *name, const finding_list
 		json_text(json, "kind", finding->kind);
 		json_text(json, "title", finding->title);
 		json_bool(json, "is_pattern", finding->is_pattern);
-		add_real(json, "share", finding->share);
-		add_real(json, "waiting_share", finding->waiting_share);
+		json_real(json, "share", finding->share, DIGITS);
+		json_real(json, "waiting_share", finding->waiting_share, DIGITS);
 		json_text(json, "summary", finding->summary);
 		add_evidence(json, finding);
 		json_text(json, "advice", finding->advice);

@@ -210,13 +210,13 @@ class Actions {
 
 	// As ktally prints stacks: innermost first, and then the waker's likewise.
 	copyStack() {
-		const { selected, subject, isBottomUp } = this.scene, labels = pathOf(selected).map(node => node.label);
+		const { selected, hasStack, isBottomUp } = this.scene, labels = pathOf(selected).map(node => node.label);
 		const at = labels.findIndex(label => label.marker === "[woken by]");
 		const stacks = at < 0 ? [labels] : [labels.slice(0, at), [labels[at]], labels.slice(at + 1)];
 		const lines = stacks.flatMap(stack => isBottomUp ? stack : stack.reverse())
 			.map(({ name, isInlined }) => isInlined ? `${name} [inlined]\n` : `${name}\n`);
 
-		if (subject.label && selected.label === subject.label)
+		if (hasStack)
 			this.copy(lines.join(""), "stack");
 	}
 }

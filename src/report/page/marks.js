@@ -18,7 +18,7 @@ function searchLabels(recording, query) {
 	const where = test => recording.labelsWhere(label => namesOf(label, query).some(test));
 	const none = `No name matches ${quoted(query)}`;
 	// A frame that is pasted from the terminal has an offset, and perhaps its line.
-	const literal = [query, query.replace(/(.)\+0x[\da-f]+(\W.*)?$/i, "$1")]
+	const literal = [...new Set([query, query.replace(/(.)\+0x[\da-f]+(\W.*)?$/i, "$1")])]
 		.map(text => text.toLowerCase())
 		.map(text => where(name => name.toLowerCase().includes(text)))
 		.find(labels => labels.includes(1));

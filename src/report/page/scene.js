@@ -165,6 +165,11 @@ class Scene {
 		return this.chosen || this.selected;
 	}
 
+	// A function that was chosen has none if it has no frame in the graph.
+	get hasStack() {
+		return Boolean(this.subject.label) && this.selected.label === this.subject.label;
+	}
+
 	nameOf(node) {
 		return node.label ? node.label.name : "all";
 	}

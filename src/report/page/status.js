@@ -41,7 +41,7 @@ function showStatus(scene) {
 		...chosen ? describe(chosen, event, [scope], " · ") : describeNode(scene, selected, " · "));
 	byId("about").textContent = explain(scene);
 	byId("copy-name").disabled = byId("hide").disabled = !subject.label;
-	byId("copy-stack").disabled = !subject.label || selected.label !== subject.label;
+	byId("copy-stack").disabled = !scene.hasStack;
 }
 
 function spellMatched({ matches, tree, zoom, event }) {

@@ -141,11 +141,12 @@ class Timeline {
 	}
 
 	draw() {
-		const { clientWidth, clientHeight } = this.canvas, { range } = this.scene;
+		const { clientWidth, clientHeight } = this.canvas, { range, magnified } = this.scene;
 		const context = fitCanvas(this.canvas, clientWidth, clientHeight), palette = new Palette();
 
 		this.width = clientWidth;
-		this.columns = this.findColumns();
+		this.columns = this.scene.once("columns", [this.all, this.marked, magnified.first, magnified.last, this.width],
+			() => this.findColumns());
 		const tallest = Math.max(...this.columns.map(column => Math.max(column.highest, column.all))) || 1;
 
 		context.fillStyle = palette.plain("panel");
