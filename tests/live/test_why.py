@@ -317,7 +317,7 @@ def test_a_wrong_question_is_refused_with_its_remedy(host, arguments, status, me
 
 
 @pytest.mark.parametrize("arguments, hint", [
-    ("-- sleep 0.2", r"the target waited for (9\d|100)% of the run"),
+    ("-- sh -c 'user_spin 5; exec sleep 0.5'", r"the target waited for (9\d|100)% of the run"),
     ("-e page-faults --by ustack -- call_paths 300", r"\[other\] is \d+%"),
     ("--by execname -- user_spin 200", None),
     ("-e off-cpu --by execname -- sleep 0.2", None)])
