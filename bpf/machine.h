@@ -301,9 +301,9 @@ static __always_inline bool machine_run(__u32 index, __u32 number)
 {
 	__u32 at = action_at(number)->first_insn, end = action_at(number)->end_insn;
 
-	if (!plan.has_long_actions) /* a call costs as much as a step */
+	if (plan.longest_action <= KT_STRIDE) /* a call costs as much as a step */
 		at = take_stride(index, at, end);
-	for (__u32 i = 0; plan.has_long_actions && i < plan.longest_action && at < end;
+	for (__u32 i = 0; plan.longest_action > KT_STRIDE && i < plan.longest_action && at < end;
 	     i += KT_STRIDE)
 		at = machine_stride(index, at, end);
 	if (plan.can_fault && at == FAULT)

@@ -96,9 +96,12 @@ static __always_inline const volatile struct kt_probe *probe_at(__u64 probe)
 	return &plan.probes[probe % KT_MAX_PROBES];
 }
 
+/* Where a program has one action, all its members are constants. */
 static __always_inline const volatile struct kt_action *action_at(__u32 number)
 {
-	return &plan.actions[number % KT_MAX_ACTIONS];
+	__u64 only = plan.only_action;
+
+	return &plan.actions[(only != KT_NO_ACTION ? only : number) % KT_MAX_ACTIONS];
 }
 
 /* Whether this copy of a program can need something. The scheduler's serves several probes. */

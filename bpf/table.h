@@ -159,7 +159,7 @@ GLOBAL_FUNCTION int table_count(__u32 index)
 
 	if (!table)
 		return 0;
-	aggregation = plan.actions[percpu->record.label.action % KT_MAX_ACTIONS].aggregation;
+	aggregation = action_at(percpu->record.label.action)->aggregation;
 	tally = &table->tallies[aggregation % KT_MAX_AGGREGATIONS];
 	tally->offered++;
 

@@ -327,7 +327,7 @@ static __always_inline bool subject_is_wanted(__u32 index)
  * Runs before the child does. Every new task overwrites the bits of its id, so an id that is used
  * again inherits nothing, and no hook is needed at exit: a task is followed to its last instruction.
  */
-SEC("raw_tp/sched_process_fork")
+SEC("raw_tp")
 int follow_fork(struct bpf_raw_tracepoint_args *ctx)
 {
 	int child = task_tid((struct task_struct *)ctx->args[1]);

@@ -94,7 +94,7 @@ static __always_inline struct kt_span *current_span(void)
 	return thread && thread->span.start_ns ? &thread->span : NULL;
 }
 
-SEC("raw_tp/sched_process_exit")
+SEC("raw_tp")
 int forget_thread(struct bpf_raw_tracepoint_args *ctx)
 {
 	struct kt_thread *thread = current_thread();

@@ -232,7 +232,7 @@ struct kt_plan {
 	__u8 has_strings; /* in keys */
 	__u8 measures_strings; /* or cuts them */
 	__u8 has_exit, can_fault;
-	__u8 has_long_actions; /* of more than one stride */
+	__u8 only_action; /* that a copy of a program runs, or else KT_NO_ACTION */
 	__u8 error_action; /* the first of the probe of errors, or KT_NO_ACTION */
 	__u8 has_ticks;
 	__u8 has_extras; /* some row needs more than its sum */

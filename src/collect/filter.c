@@ -87,8 +87,8 @@ static struct error *select_cgroup(struct collector *collector, const char *path
 
 static struct error *find_namespace(struct collector *collector)
 {
-	int failure =
-		(int)object_call(bpf_program__fd(collector->bpf->progs.find_namespace), 0, -1);
+	int failure = (int)object_call(program_fd(collector, collector->bpf->progs.find_namespace),
+				       0, -1);
 
 	return failure ? error_system(-failure, "cannot find ktally's pid namespace") : NULL;
 }
@@ -104,7 +104,7 @@ struct error *filter_install(struct collector *collector)
 	if (target->cgroup)
 		TRY(select_cgroup(collector, target->cgroup));
 	if (bpf_program__autoload(bpf->progs.follow_fork))
-		TRY(object_attach(collector, bpf_program__fd(bpf->progs.follow_fork),
+		TRY(object_attach(collector, program_fd(collector, bpf->progs.follow_fork),
 				  "sched_process_fork"));
 	TRY(mark_processes(collector));
 	return mark_ids(collector, bpf->maps.thread_bits, &target->tids, &thread_bits);

@@ -46,7 +46,7 @@ uint64_t collector_kernel_memory(const struct collector *collector)
 		bytes += charged;
 	}
 	vec_for_each(hook, &collector->hooks)
-		bytes += object_memory(hook_fd(hook));
+		bytes += object_memory(hook->copy);
 	vec_for_each(ring, &collector->rings)
 		bytes += ring->page ? ring->size + getpagesize() : 0;
 	return bytes;

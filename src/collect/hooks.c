@@ -194,7 +194,7 @@ int hooks_program_of(const struct collector *collector, size_t probe)
 {
 	vec_for_each(hook, &collector->hooks) {
 		if (hook->probe == probe)
-			return hook_fd(hook);
+			return hook->copy;
 	}
 	return -1;
 }
@@ -205,7 +205,7 @@ int hooks_program_of(const struct collector *collector, size_t probe)
  */
 static struct error *find_registers(const struct collector *collector)
 {
-	int program = bpf_program__fd(collector->bpf->progs.find_registers);
+	int program = program_fd(collector, collector->bpf->progs.find_registers);
 
 	for (uint64_t size = 8 << 10; size <= 256 << 10; size *= 2) {
 		for (uint64_t padding = 0; padding <= 16; padding += 8) {
@@ -255,8 +255,8 @@ static struct error *attach_tracepoint(struct collector *collector, const struct
 	AUTO(error_guard) struct error *error = NULL;
 
 	if (bpf_program__type(hook->program) == BPF_PROG_TYPE_TRACEPOINT)
-		return attach_classic(collector, hook_fd(hook), name);
-	error = object_attach(collector, hook_fd(hook), name);
+		return attach_classic(collector, hook->copy, name);
+	error = object_attach(collector, hook->copy, name);
 	if (error && error->number == ENOENT && can_do_without(collector, name)) {
 		buffer_printf(&collector->missing_hooks, "%s%s",
 			      collector->missing_hooks.len ? ", " : "", name);
@@ -327,7 +327,7 @@ uint64_t hooks_missed(const struct collector *collector, size_t probe)
 
 	vec_for_each(hook, &collector->hooks) {
 		if (hook->probe == probe && hook->program == program_for(collector, where))
-			skips += skips_of(hook_fd(hook));
+			skips += skips_of(hook->copy);
 	}
 	return skips;
 }
@@ -358,7 +358,7 @@ void hooks_warn_of_skips(struct collector *collector)
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks) && !collector->announced_skips; i++) {
 		collector->announced_skips =
-			hooks[i].program && skips_of(bpf_program__fd(hooks[i].program));
+			hooks[i].program && skips_of(program_fd(collector, hooks[i].program));
 		if (collector->announced_skips)
 			log_say(collector->log, LOG_WARNING,
 				"%s: the kernel skipped a hook while a task was preempted in BPF; %s",

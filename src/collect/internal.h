@@ -43,7 +43,7 @@ KT_HAS_BITS(KT_MAX_AGGREGATIONS, ((struct plan *)0)->aggregations_of[0]);
 struct hook {
 	struct bpf_program *program;
 	unsigned int probe; /* or KT_NO_PROBE or KT_SLEEPERS */
-	int copy; /* its descriptor, or -1 if it is the copy that libbpf loaded */
+	int copy; /* its descriptor, or a negative errno */
 	text_list tracepoints;
 	unsigned int site; /* a number, or KT_SITE_IN_COOKIE */
 	size_t first_target, end_target; /* of its event's, the functions to attach it to */
@@ -152,7 +152,6 @@ struct collector {
 
 	struct ktally_bpf *bpf;
 	int excerpt; /* of the kernel's BTF, until the object is loaded */
-	struct pruned pruned;
 	struct kt_shared *shared;
 	VEC(struct hook) hooks; /* in the order of attaching */
 	VEC(struct mapping) mappings;
@@ -271,7 +270,9 @@ long long classic_tracepoint_id(const char *name); /* in raw_syscalls, or -1 */
 /* Sets can_read_user and uses_classic. */
 void quirks_plan(struct collector *collector);
 
-/* ---- prune.c, and then load.c: the BPF object ---- */
+/* ---- flow.c, prune.c, programs.c and then load.c: the BPF object ---- */
+
+#define PROGRAM_LICENSE "Dual MIT/GPL"
 
 /* The read-only data that holds the plan. */
 struct constants {
@@ -284,11 +285,16 @@ struct constants {
 size_t prune_program(const struct constants *constants, struct bpf_insn *insns, size_t count,
 		     struct bpf_prog_load_opts *options, struct pruned *pruned);
 
+bool programs_register(void); /* with libbpf, once, before any object is opened */
+/* Loads the object, and a copy of its program for each hook. Returns 0, or a negative errno. */
+int programs_load(struct collector *collector);
+/* Of the last hook that has it, or -1. */
+int program_fd(const struct collector *collector, const struct bpf_program *program);
+
 /* Completes the plan for this kernel. The hooks are chosen between this and object_load(). */
 MUST_CHECK struct error *object_open(struct collector *collector);
 MUST_CHECK struct error *object_load(struct collector *collector);
 void object_free(struct collector *collector);
-int hook_fd(const struct hook *hook);
 MUST_CHECK struct error *object_map(struct collector *collector, const struct bpf_map *map,
 				    void **start);
 MUST_CHECK struct error *object_attach(struct collector *collector, int program,

@@ -23,7 +23,7 @@ struct error *kprobes_attach_sources(struct collector *collector, const struct h
 	vec_for_each(source, &event->sources) {
 		TRY(event_open(event, source, collector->online.at[0], &fd));
 		vec_push(&collector->links, fd);
-		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, hook_fd(hook)) ||
+		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, hook->copy) ||
 		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 			return error_system(errno, "cannot attach to %s", event->name);
 	}
@@ -54,8 +54,10 @@ static bool probe_slow_path(struct collector *collector, const char *function)
 
 	exit.config = KRETPROBE;
 	return bpf_program__autoload(bpf->progs.on_spin_end) &&
-	       attach_by_perf(collector, bpf_program__fd(bpf->progs.on_spin_end), exit) >= 0 &&
-	       attach_by_perf(collector, bpf_program__fd(bpf->progs.on_spin_begin), entry) >= 0;
+	       attach_by_perf(collector, program_fd(collector, bpf->progs.on_spin_end), exit) >=
+		       0 &&
+	       attach_by_perf(collector, program_fd(collector, bpf->progs.on_spin_begin), entry) >=
+		       0;
 }
 
 /* After the tracepoints: a kernel that has those has return probes that take no lock. */
@@ -121,7 +123,7 @@ static int attach_by_link(struct collector *collector, const struct hook *hook,
 		addresses[i] = sites[i].address;
 		cookies[i] = sites[i].number;
 	}
-	link = bpf_link_create(hook_fd(hook), 0, BPF_TRACE_KPROBE_MULTI, &options);
+	link = bpf_link_create(hook->copy, 0, BPF_TRACE_KPROBE_MULTI, &options);
 	if (link >= 0)
 		vec_push(&collector->links, link);
 	return MAX(link, -1);
@@ -164,7 +166,7 @@ static struct error *attach_range(struct collector *collector, const struct hook
 		fd = attach_by_link(collector, hook, &event->sites.at[first], end - first);
 	else if (middle == first)
 		fd = attach_by_perf(
-			collector, hook_fd(hook),
+			collector, hook->copy,
 			(struct perf_event_attr){ .type = event_kprobe_type(""),
 						  .config = is_return ? KRETPROBE : 0,
 						  .kprobe_addr = event->sites.at[first].address,
@@ -197,7 +199,7 @@ void kprobes_count_misses(struct collector *collector)
 {
 	vec_for_each(fd, &collector->return_probes) {
 		int64_t missed =
-			object_call(bpf_program__fd(collector->bpf->progs.missed_returns),
+			object_call(program_fd(collector, collector->bpf->progs.missed_returns),
 				    *fd | (collector->has_multi_links ? OF_A_LINK : 0), -1);
 
 		collector->missed_returns += MAX(missed, 0);

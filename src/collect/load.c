@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The embedded BPF object: sizing its maps, loading its programs, and calling them. */
+/* The embedded BPF object: sizing its maps, loading it, and calling its programs. */
 #include "internal.h"
 
 #include <bpf/bpf.h>
@@ -16,12 +16,9 @@
 #define LARGE_RING_SIZE (512 << 10) /* room for the symbols of all but the largest modules */
 #define NAME_RING_SIZE (2 << 20)
 #define FEWEST_THREADS 4096
-#define LICENSE "Dual MIT/GPL"
 
 /* libbpf's callbacks belong to the process, and not to one object. */
 static const struct log *libbpf_log;
-static struct collector *loading;
-static int copy_failure; /* a negative errno */
 /* libbpf takes a probe that got no descriptor for a missing feature, and fails later for that. */
 static bool libbpf_lacked_descriptors;
 
@@ -57,8 +54,8 @@ static bool kernel_can_be_read(void)
 		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, LICENSE, read_nothing,
-					  ARRAY_SIZE(read_nothing), NULL);
+	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, PROGRAM_LICENSE,
+					  read_nothing, ARRAY_SIZE(read_nothing), NULL);
 
 	return fd != -EINVAL; /* what else goes wrong here will go wrong again, and be explained */
 }
@@ -141,79 +138,6 @@ static struct ktally_bpf *open_with_excerpt(int excerpt)
 	return NULL;
 }
 
-/* Makes one probe's copy of a program, and returns its length. `options` gets its records. */
-static size_t specialize(struct bpf_program *program, const struct hook *hook,
-			 struct bpf_insn *insns, struct bpf_prog_load_opts *options)
-{
-	const struct ktally_bpf *bpf = loading->bpf;
-	AUTO_FREE typeof(*bpf->rodata) *data = mem_resize(NULL, 1, sizeof(*data));
-	struct constants constants = { bpf_map__fd(bpf->maps.rodata), (const char *)data,
-				       sizeof(*data) };
-	size_t count = bpf_program__insn_cnt(program);
-
-	*data = *bpf->rodata;
-	plan_narrow(&loading->plan, hook->probe, &data->plan);
-	memcpy(insns, bpf_program__insns(program), count * sizeof(*insns));
-	for (size_t i = 0; i < count; i++) {
-		if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_PROBE)
-			insns[i].imm = (int)hook->probe;
-		if (insns[i].code == (BPF_ALU64 | BPF_MOV) && insns[i].imm == KT_THIS_SITE)
-			insns[i].imm = (int)hook->site;
-	}
-	return prune_program(&constants, insns, count, options, &loading->pruned);
-}
-
-/*
- * libbpf calls this with a program relocated and ready, and then loads it. Before that, this loads
- * a copy for each of the program's probes but the last. A copy that fails is left for libbpf to
- * try, which logs the verifier's reason.
- */
-static int load_copies(struct bpf_program *program, struct bpf_prog_load_opts *options, long unused)
-{
-	AUTO_FREE struct bpf_insn *insns =
-		mem_resize(NULL, bpf_program__insn_cnt(program), sizeof(*insns));
-	const void *functions = options->func_info, *lines = options->line_info;
-	/* Source lines slow the verifier, and serve only its log. */
-	__u32 line_count =
-		libbpf_log && libbpf_log->level >= LOG_DETAIL ? options->line_info_cnt : 0;
-	__u32 function_count = options->func_info_cnt;
-	struct hook *ready = NULL;
-	size_t count = 0;
-
-	vec_for_each(hook, &loading->hooks) {
-		if (hook->program != program)
-			continue;
-		if (ready) {
-			ready->copy = bpf_prog_load(bpf_program__type(program),
-						    bpf_program__name(program), LICENSE, insns,
-						    count, options);
-			copy_failure = copy_failure ?: MIN(ready->copy, 0);
-			if (copy_failure)
-				break;
-		}
-		options->func_info = functions;
-		options->func_info_cnt = function_count;
-		options->line_info = lines;
-		options->line_info_cnt = line_count;
-		count = specialize(program, hook, insns, options);
-		ready = hook;
-	}
-	return bpf_program__set_insns(program, insns, count);
-}
-
-/* The programs in these sections can use this_probe(). */
-static bool register_load_copies(void)
-{
-	LIBBPF_OPTS(libbpf_prog_handler_opts, hook, .prog_prepare_load_fn = load_copies);
-
-	return libbpf_register_prog_handler("perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, &hook) > 0 &&
-	       libbpf_register_prog_handler("kprobe", BPF_PROG_TYPE_KPROBE, 0, &hook) > 0 &&
-	       libbpf_register_prog_handler("kprobe.multi", BPF_PROG_TYPE_KPROBE,
-					    BPF_TRACE_KPROBE_MULTI, &hook) > 0 &&
-	       libbpf_register_prog_handler("raw_tp", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &hook) > 0 &&
-	       libbpf_register_prog_handler("tracepoint", BPF_PROG_TYPE_TRACEPOINT, 0, &hook) > 0;
-}
-
 struct error *object_open(struct collector *collector)
 {
 	static bool is_registered;
@@ -221,7 +145,7 @@ struct error *object_open(struct collector *collector)
 	collector->excerpt = memfd_create("btf", MFD_CLOEXEC);
 	libbpf_log = collector->log;
 	libbpf_set_print(forward_log);
-	is_registered = is_registered || register_load_copies();
+	is_registered = is_registered || programs_register();
 	if (is_registered)
 		collector->bpf = open_with_excerpt(collector->excerpt) ?: ktally_bpf__open();
 	if (!collector->bpf)
@@ -242,9 +166,7 @@ struct error *object_load(struct collector *collector)
 		bpf_program__set_autoload(program, false);
 	vec_for_each(hook, &collector->hooks)
 		bpf_program__set_autoload(hook->program, true);
-	loading = collector;
-	copy_failure = 0;
-	failure = ktally_bpf__load(collector->bpf) ?: copy_failure;
+	failure = programs_load(collector);
 	guard_close(&collector->excerpt);
 	/* If its test for mappable arrays failed, libbpf has carried on without them. */
 	if (!failure && !collector->bpf->bss)
@@ -268,19 +190,12 @@ void object_free(struct collector *collector)
 	vec_for_each(mapping, &collector->mappings)
 		munmap(mapping->start, mapping->size);
 	guard_close(&collector->excerpt);
-	buffer_release(&collector->pruned.functions);
-	buffer_release(&collector->pruned.lines);
 	vec_release(&collector->hooks);
 	vec_release(&collector->links);
 	vec_release(&collector->return_probes);
 	vec_release(&collector->mappings);
 	ktally_bpf__destroy(collector->bpf);
 	libbpf_log = NULL;
-}
-
-int hook_fd(const struct hook *hook)
-{
-	return hook->copy >= 0 ? hook->copy : bpf_program__fd(hook->program);
 }
 
 struct error *object_map(struct collector *collector, const struct bpf_map *map, void **start)
@@ -322,7 +237,7 @@ bool collector_can_name(const struct collector *collector)
 const char *collector_name(struct collector *collector, uint64_t address)
 {
 	int64_t length =
-		object_call(bpf_program__fd(collector->bpf->progs.name_address), address, -1);
+		object_call(program_fd(collector, collector->bpf->progs.name_address), address, -1);
 
 	return length >= 0 && length <= KT_NAME_SIZE ? collector->shared->name : NULL;
 }

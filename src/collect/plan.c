@@ -174,7 +174,7 @@ struct error *plan_compile(const struct query *query, unsigned int full_depth, s
 	wire->span.probe = wire->absence.probe = wire->absence.waker_probe = KT_NO_PROBE;
 	wire->geometry.full_depth = full_depth;
 	plan_filter(&query->target, &wire->filter);
-	wire->error_action = KT_NO_ACTION;
+	wire->error_action = wire->only_action = KT_NO_ACTION;
 	wire->span.parks = !query->omits_open_spans;
 	storage_plan(&wire->geometry, &query->storage);
 	TRY(add_probes(plan, query, false));

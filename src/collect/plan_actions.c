@@ -17,8 +17,6 @@ static struct error *add_key_word(struct plan *plan, struct kt_action *action,
 
 	if (action->key_words == KT_MAX_KEY_WORDS)
 		return error_new("a row's keys take more than %d words", KT_MAX_KEY_WORDS - 1);
-	plan->wire.geometry.most_key_words =
-		MAX(plan->wire.geometry.most_key_words, action->key_words);
 	action->key_cells[word] = KT_FACTS + word;
 	return value ? code_place(plan, value, word, &action->key_cells[word]) : NULL;
 }

@@ -13,7 +13,7 @@ void plan_note_action(struct kt_plan *wire, const struct kt_action *action)
 		wire->used_ops[wire->insns[i].op] = true;
 	wire->longest_action =
 		MAX(wire->longest_action, (__u32)action->end_insn - action->first_insn);
-	wire->has_long_actions = wire->longest_action > KT_STRIDE;
+	wire->geometry.most_key_words = MAX(wire->geometry.most_key_words, action->key_words);
 	wire->has_counts |= action->kind == KT_ACTION_COUNT;
 	wire->has_records |= action->kind >= KT_ACTION_RECORD;
 	wire->has_exit |= action->kind == KT_ACTION_STOP;
@@ -25,20 +25,46 @@ void plan_note_action(struct kt_plan *wire, const struct kt_action *action)
 			  wire->used_ops[KT_OP_FAIL] || wire->used_ops[KT_OP_PROGENY_OF];
 }
 
+struct narrowing {
+	struct kt_plan *wire;
+	size_t actions, last_action;
+};
+
+static void note_actions(struct narrowing *narrowing, size_t first, size_t end)
+{
+	for (size_t i = first; i < end; i++) {
+		plan_note_action(narrowing->wire, &narrowing->wire->actions[i]);
+		narrowing->last_action = i;
+		narrowing->actions++;
+	}
+}
+
+static void note_probe(struct narrowing *narrowing, size_t number)
+{
+	const struct kt_probe *probe = &narrowing->wire->probes[number % KT_MAX_PROBES];
+
+	if (number < KT_MAX_PROBES)
+		note_actions(narrowing, probe->first_action,
+			     probe->first_action + probe->action_count);
+}
+
 void plan_narrow(const struct plan *plan, size_t probe, struct kt_plan *wire)
 {
-	const struct kt_probe *own = &wire->probes[probe % KT_MAX_PROBES];
 	bool follows_descent = wire->used_ops[KT_OP_PROGENY_OF];
+	struct narrowing narrowing = { .wire = wire };
 
-	/* The programs that time things run the actions of several probes. */
-	if (probe >= KT_MAX_PROBES || plan_has_span(wire) || plan_has_absences(wire))
-		return;
 	memset(wire->used_ops + KT_FACTS, 0, KT_OPS - KT_FACTS);
 	wire->longest_action = wire->has_counts = wire->has_records = wire->has_exit = 0;
 	wire->has_strings = wire->has_kernel_stacks = wire->can_fault = 0;
-	for (size_t i = 0; i < own->action_count; i++)
-		plan_note_action(wire, &wire->actions[own->first_action + i]);
-	for (size_t i = wire->error_action; wire->can_fault && i < plan->action_count; i++)
-		plan_note_action(wire, &wire->actions[i]);
+	wire->geometry.most_key_words = 0;
+	note_probe(&narrowing, probe);
+	if (probe >= KT_MAX_PROBES) { /* the scheduler's program parks the keys of these */
+		note_probe(&narrowing, wire->span.probe);
+		note_probe(&narrowing, wire->absence.probe);
+	}
+	if (wire->can_fault)
+		note_actions(&narrowing, wire->error_action, plan->action_count);
 	wire->used_ops[KT_OP_PROGENY_OF] = follows_descent;
+	if (narrowing.actions == 1)
+		wire->only_action = narrowing.last_action;
 }

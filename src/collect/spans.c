@@ -144,7 +144,7 @@ void spans_move_to_threads(struct collector *collector)
 {
 	vec_for_each(percpu, &collector->percpus) {
 		if (percpu->wire->span.start_ns || percpu->event->times_threads)
-			object_call(bpf_program__fd(collector->bpf->progs.on_switch), -1,
+			object_call(program_fd(collector, collector->bpf->progs.on_switch), -1,
 				    (int)percpu->cpu);
 	}
 }

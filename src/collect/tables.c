@@ -111,7 +111,7 @@ bool table_is_filling(const struct collector *collector, const struct percpu *pe
 static struct error *await_release(struct collector *collector, const struct percpu *percpu,
 				   uint32_t table)
 {
-	int program = bpf_program__fd(collector->bpf->progs.table_in_use);
+	int program = program_fd(collector, collector->bpf->progs.table_in_use);
 	uint64_t deadline = clock_monotonic_ns() + RELEASE_TIMEOUT_NS;
 
 	do {

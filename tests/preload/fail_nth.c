@@ -36,7 +36,8 @@ static bool is_due(bool is_memory)
 {
 	static const char message[] = "fail_nth: now\n";
 
-	if (is_memory != fails_memory || !calls_left || --calls_left || getpid() != victim)
+	if (is_memory != fails_memory || __atomic_sub_fetch(&calls_left, 1, __ATOMIC_RELAXED) ||
+	    getpid() != victim)
 		return false;
 	if (write(STDERR_FILENO, message, sizeof(message) - 1) < 0)
 		abort();
