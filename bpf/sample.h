@@ -40,11 +40,10 @@ static __always_inline __u64 sampled_caller(struct bpf_perf_event_data *ctx)
  */
 static __always_inline bool is_from_guest(struct bpf_perf_event_data *ctx)
 {
-	struct task_struct *task = current_task();
 	__u64 frames[2];
 	long size;
 
-	if (!(BPF_CORE_READ(task, flags) & PF_VCPU))
+	if (!(SUBJECT_READ(flags) & PF_VCPU))
 		return false;
 	size = bpf_get_stack(ctx, frames, sizeof(frames), 0);
 	return !size || (size == sizeof(*frames) && frames[0] >= CONTEXT_MARKERS);

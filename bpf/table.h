@@ -40,7 +40,8 @@ GLOBAL_FUNCTION int hash_block(__u32 index, __u64 from)
 	struct kt_percpu *percpu = percpu_at(index);
 
 	if (percpu && from < KT_LONGEST_KEY)
-		percpu->hash = kt_hash_block(percpu->hash, &percpu->record.key[from]);
+		percpu->hash = kt_hash_block(percpu->hash, &percpu->record.key[from],
+					     percpu->record.label.length - from);
 	return 0;
 }
 
@@ -68,11 +69,8 @@ static __always_inline void hash_key(struct kt_percpu *percpu, __u32 index)
 {
 	__u64 length = percpu->record.label.length;
 
-	keep_in_register(length);
-	if (length <= KT_LONGEST_KEY) /* pad the last block */
-		__builtin_memset(&percpu->record.key[length], 0, KT_BLOCK_WORDS * sizeof(__u64));
-	percpu->hash = kt_hash_word(0, percpu->record.label.word);
-	percpu->hash = kt_hash_block(percpu->hash, percpu->record.key);
+	percpu->hash = kt_hash_block(kt_hash_word(0, percpu->record.label.word), percpu->record.key,
+				     length);
 	if (length > KT_BLOCK_WORDS)
 		hash_later_blocks(index, length);
 }

@@ -231,9 +231,9 @@ struct kt_table {
 };
 
 /* Rows are told apart by this hash alone. Keys collide about once in 10^13 full tables. */
-static inline __u64 kt_hash_block(__u64 hash, const __u64 *words)
+static inline __u64 kt_hash_block(__u64 hash, const __u64 *words, __u64 words_left)
 {
-	for (int i = 0; i < KT_BLOCK_WORDS; i++)
+	for (__u64 i = 0; i < KT_BLOCK_WORDS && i < words_left; i++)
 		hash = kt_hash_word(hash, words[i]);
 	return hash;
 }

@@ -68,8 +68,8 @@ static void probe_kernel(struct collector *collector)
 	plan->follows_modules = plan->follows_code && !access("/proc/modules", F_OK);
 	quirks_plan(collector);
 	plan->needs_registers |= collector->uses_classic;
-	plan->has_typed_task = (plan->needs_registers || plan->used_ops[KT_OP_FILE_OF]) &&
-			       kernel_has_helper(BPF_FUNC_get_current_task_btf);
+	plan->has_typed_task =
+		collector->can_name; /* that helper came later, and probes are slow */
 	plan->can_read_kernel = kernel_can_be_read();
 	guests_plan(collector);
 	plan->message_ring_size =

@@ -9,15 +9,15 @@
 
 struct chain {
 	size_t depth;
-	__u64 frames[DEPTH + KT_BLOCK_WORDS]; /* zeroes follow the last */
+	__u64 frames[DEPTH + KT_BLOCK_WORDS];
 };
 
 static uint64_t hash_of(const struct chain *chain)
 {
-	__u64 hash = 0;
+	__u64 hash = kt_hash_word(0, chain->depth); /* as a label does */
 
 	for (size_t i = 0; i < chain->depth; i += KT_BLOCK_WORDS)
-		hash = kt_hash_block(hash, &chain->frames[i]);
+		hash = kt_hash_block(hash, &chain->frames[i], chain->depth - i);
 	return hash;
 }
 
