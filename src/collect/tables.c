@@ -25,18 +25,20 @@
 #define RELEASE_TIMEOUT_NS (10 * NS_PER_S)
 
 /* The most rows that an event wants, of those that fire as fast as the workload makes them; or 0. */
-static size_t unpaced_rows(const struct collector *collector)
+static size_t unpaced_rows(const struct collector *collector, bool must_count)
 {
 	const __u8 *uses = collector->plan.wire.used_ops;
 	size_t rows = 0;
 
-	vec_for_each(event, &collector->query->probes) {
-		const struct event_info *info = event_info(*event);
+	for (size_t i = 0; i < collector->query->probes.len; i++) {
+		const struct event *event = collector->query->probes.at[i];
 
-		if (!(*event)->frequency && !(*event)->is_clock)
-			rows = MAX(rows, info->rows);
+		if (must_count && !collector->plan.aggregations_of[i])
+			continue;
+		if (!event->frequency && !event->is_clock)
+			rows = MAX(rows, event_info(event)->rows);
 		if (uses[KT_OP_PID] || uses[KT_OP_TID] || uses[KT_OP_FILE])
-			rows = MAX(rows, info->rows_by_task);
+			rows = MAX(rows, event_info(event)->rows_by_task);
 	}
 	return rows;
 }
@@ -44,7 +46,7 @@ static size_t unpaced_rows(const struct collector *collector)
 /* At 997 Hz, even the smallest leaves a quarter of a second to drain a half-full table. */
 static unsigned int default_rows(const struct collector *collector)
 {
-	size_t rows = unpaced_rows(collector) ?: SAMPLED_ROWS;
+	size_t rows = unpaced_rows(collector, true) ?: SAMPLED_ROWS;
 	size_t in_all = MAX(DEFAULT_ROWS_IN_ALL, rows * WHOLE_TABLES);
 
 	return MAX(MIN(rows, in_all / collector->table_count), FEWEST_DEFAULT_ROWS);
@@ -57,7 +59,7 @@ static unsigned int default_rows(const struct collector *collector)
  */
 void tables_raise_priority(struct collector *collector)
 {
-	bool is_urgent = unpaced_rows(collector) || collector->plan.wire.needs_user_stack;
+	bool is_urgent = unpaced_rows(collector, false) || collector->plan.wire.needs_user_stack;
 
 	collector->has_raised_priority = is_urgent && !getpriority(PRIO_PROCESS, 0) &&
 					 !setpriority(PRIO_PROCESS, 0, PRIO_MIN);

@@ -6,10 +6,11 @@ import dlang
 import growth
 import reporting
 import sampling
+import starting
 import syscalls
 import unwinding
 
-USUAL = [sampling.startup, sampling.answer, sampling.per_sample, sampling.missing,
+USUAL = [starting.startup, sampling.answer, sampling.per_sample, sampling.missing,
          sampling.slowdown, unwinding.user_stacks, syscalls.per_call, syscalls.per_file,
          reporting.interrupt, growth.growth, dlang.one_liners, answering.why]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in

@@ -8,20 +8,6 @@ import tools
 from tools import KTALLY, best_peer, judge, samplers, show, take_turns
 
 
-def startup() -> None:
-    commands = {"ktally -- true": [KTALLY, "--", "true"], "floor": samplers(997, 0)["floor"],
-                "with --by ustack": [KTALLY, "--by", "ustack", "--", "true"]}
-
-    def milliseconds(name: str) -> float:
-        start = time.perf_counter()
-        tools.output_of(commands[name])
-        return 1000 * (time.perf_counter() - start)
-
-    medians = show("A run of nothing", "ms", take_turns(41, commands, milliseconds))
-    judge("against the floor", medians["ktally -- true"] / medians["floor"], 2)
-    judge("with user stacks", medians["with --by ustack"] / medians["floor"], 2)
-
-
 def answer() -> None:
     commands = samplers(997, 1)
     peaks: dict[str, list[float]] = {name: [] for name in commands}

@@ -45,7 +45,7 @@ def per_call() -> None:
 
     medians = tools.show("Time added to each call of getppid", "ns",
                          tools.take_turns(7, commands, added_ns))
-    tools.judge("against syscount", medians["ktally syscalls"] / medians["syscount -L"], 1)
+    tools.judge("against syscount", medians["ktally syscalls"] / medians["syscount -L"], 0.5)
 
 
 def per_file() -> None:
