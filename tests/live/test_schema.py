@@ -48,3 +48,16 @@ def test_the_schema_describes_every_member_and_notices_damage(host, command):
     for name in first:
         assert not VALIDATOR.is_valid(first | {name: [1]}), name
     assert not VALIDATOR.is_valid(first | {"rows": [first["rows"][0] | {"key": 1}]})
+
+
+@pytest.mark.parametrize("definition, command", [
+    ("list", "list"), ("doctor", "doctor"), ("doctor_module", "doctor vmlinux"),
+    ("resolve", "resolve vfs_read+0x10"),
+])
+def test_the_schema_describes_the_commands_that_write_no_report(host, definition, command):
+    schema = SCHEMA["definitions"][definition]
+    validator = type(VALIDATOR)(schema | {"definitions": SCHEMA["definitions"]})
+    whole = json.loads(host.run(f"ktally {command} -f json").stdout)
+
+    validator.validate(whole)
+    assert used(whole) - {"schema"} <= described(schema)
