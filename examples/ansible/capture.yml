@@ -4,7 +4,25 @@
 #   make static
 #   ansible-playbook -i INVENTORY examples/ansible/capture.yml -e ktally_seconds=30
 #
-# A host that fails is left out, and the others carry on. docs/fleet.md has the variables.
+# It needs ansible-core here, and Python and sudo there, and removes what it put on each host. A
+# host that fails is named under left_out, and the others carry on; Ansible's status is then not 0.
+# Captures start --forks hosts at a time, so raise that for a large fleet. The key host is what
+# `uname -n` says, so hosts of one name share their rows.
+#
+# Variables, for -e or the inventory. Their defaults stand below.
+#   ktally_seconds        how long to capture
+#   ktally_by             the keys, the same for all hosts
+#   ktally_arguments      more arguments, such as "-e page-faults --comm nginx"
+#   ktally_why_arguments  what to ask about, such as "--comm nginx -d 20"
+#   ktally_binary         what to copy; set it for each architecture's group
+#   ktally_local_binary   what merges the captures
+#   ktally_remote_folder  where to work on the host; it must not be mounted noexec
+#   ktally_results        the folder for the results
+#
+# Results:
+#   fleet.txt, fleet.html, fleet.ktally  the hottest rows, a flame graph and the capture, by host
+#   why.txt, why.md                      the hosts that differ, and the finding that sets each apart
+#   hosts/NAME.ktally, why/NAME.ktally   each host's own capture, and its answer
 - name: Ask a fleet where its kernel time goes
   hosts: all
   become: true

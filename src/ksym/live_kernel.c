@@ -2,6 +2,9 @@
 /*
  * The code that is in the kernel now: its names, from the kernel's own lookup or from kallsyms, and
  * its build ids and section addresses, from /sys.
+ *
+ * The lookup takes microseconds, where reading kallsyms takes tens of milliseconds, and it works
+ * when kptr_restrict hides addresses. Kernels without bpf_snprintf(), before 5.13, get kallsyms.
  */
 #include "internal.h"
 

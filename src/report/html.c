@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * One page that needs nothing else: the files of page/, around the profile as JSON.
+ * One page that needs nothing else: the files of page/, around the profile as JSON. That holds
+ * stacks and not a tree, so one copy of the data serves every grouping, direction and range.
  *
  * It takes intervals as they come, and keeps only their counts. Each is a bar of the timeline,
  * until there is too much to open quickly. A comparison has two bars, the old and the new.

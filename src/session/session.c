@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: MIT
+/*
+ * From the collector's raw rows to a profile, interval by interval. For --fail-if, a statement has
+ * keys that its aggregation lacks: an observer sees each whole row, and the table keeps only its
+ * own keys. So the report is unchanged, and a condition costs a few sums, not a second table.
+ */
 #include "internal.h"
 
 #include <stdlib.h>

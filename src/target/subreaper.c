@@ -3,6 +3,9 @@
  * The command's parent. It adopts the command's orphans, so its descendants are exactly the command
  * and all that the command started. ktally cannot be the subreaper itself: a shell that execs it may
  * leave it other children. And a separate process can end the command if ktally is killed.
+ *
+ * A hook on forks could follow the command too, as it does for -p. But attaching a tracepoint just
+ * after one was detached waits for a grace period, which ktally in a loop would pay every time.
  */
 #include "internal.h"
 

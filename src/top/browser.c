@@ -2,6 +2,7 @@
 /*
  * What top shows: the latest intervals, merged, regrouped and turned bottom up. With the keys
  * "stack,mod", the tree's levels are a module, a function that was running, and then its callers.
+ * Each refresh builds a new tree, so open rows and the cursor are kept as hashes of their paths.
  */
 #include "internal.h"
 

@@ -6,17 +6,17 @@
 // Empty means the usual. A list repeats its name in the address.
 const PLAIN_VIEW = {
 	event: "",
-	direction: "",
-	widths: "",
-	group: "",
-	key: [],
+	direction: "", // top-down or bottom-up
+	widths: "", // old, in a difference
+	group: "", // the key at the root
+	key: [], // the keys to show
 	hide: [],
-	recursion: "",
-	range: "",
-	magnify: "",
+	recursion: "", // folded
+	range: "", // seconds since the start, as 10-25
+	magnify: "", // the same
 	search: "",
-	sort: "",
-	order: "",
+	sort: "", // self, total or name; in a difference old-self, new-total and so on
+	order: "", // reversed
 	function: "", // chosen in the table
 	zoom: [], // the path from the root
 	select: [], // the path from the zoom
