@@ -1,10 +1,10 @@
 """Installing from a clone and from the .deb, each into a scratch folder."""
-import re
 import shutil
 
 import pytest
 
 from harness import paths
+from harness.manual import dead_links
 
 SOURCE = paths.TESTS.parent
 MAIN_JOB = "-f folded -- dd if=/dev/zero of=/dev/null bs=256k count=20k status=none"
@@ -17,23 +17,6 @@ def assert_profiles_dd(host, program):
 
 def files_under(folder):
     return {str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file()}
-
-
-def anchors_of(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def dead_links(folder):
-    links = [(page, *link) for page in folder.rglob("*.md")
-             for link in re.findall(r"\]\((?!\w+://)([^)#]*)#?([^)]*)\)", page.read_text())]
-    assert len(links) > 50
-    dead = []
-    for page, name, anchor in links:
-        target = page.parent / name if name else page
-        if not target.exists() or (anchor and anchor not in anchors_of(target)):
-            dead.append(f"{page.name}: {name}#{anchor}")
-    return dead
 
 
 def make_with_libbpf(host, version, header, arguments):

@@ -1,10 +1,13 @@
-"""--help, the man page and the completions agree with the program."""
+"""--help, the man page, the completions and the manual agree with the program."""
 import re
 import shlex
 
 import pytest
 
 from harness import paths
+from harness.manual import dead_links, transcript
+
+DOCS = paths.TESTS.parent / "docs"
 
 
 def help_of(host, command=""):
@@ -116,9 +119,21 @@ def test_zsh_completes_in_a_terminal(host):
         *completions.values()]
 
 
-def test_the_readme_lists_every_page(host):
-    root = paths.TESTS.parent
-    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", (root / "README.md").read_text(), re.MULTILINE)
+def test_the_contents_list_every_page(host):
+    contents = (DOCS / "README.md").read_text().split("\n## ")[0]
 
-    pages = [*root.glob("docs/*.md"), *root.glob("docs/*/README.md")]
-    assert pages and not {str(page.relative_to(root)) for page in pages} - set(listed)
+    pages = {str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md")} - {"README.md"}
+    assert pages and pages == set(re.findall(r"\]\((.*?)\)", contents))
+
+
+def test_every_link_and_anchor_resolves(host):
+    assert not dead_links(DOCS.parent)
+
+
+def test_the_tour_can_be_followed(host):
+    steps = transcript((DOCS / "README.md").read_text())
+    patterns = ["vmlinux`vfs_read", r"\A\Z", r"\[all\]", r"\A\Z", "1 byte at a time"]
+
+    for (command, _), pattern in zip(steps, patterns, strict=True):
+        assert re.search(pattern, host.run(command.removeprefix("sudo ")).ok().stdout)
+    assert "vfs_read" in host.read("dd.html")

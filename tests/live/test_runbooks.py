@@ -1,15 +1,17 @@
-"""Stages each runbook's incident, and runs the commands on its page. Also the systemd unit."""
+"""Stages each runbook's incident, and runs the commands in its section. Also the systemd unit."""
 import re
 import shlex
 
 import pytest
 
 from harness import paths
+from harness.manual import transcript
 from harness.report import parse_json
 from harness.scripts import WITH_TRACEFS
 
 ROOT = paths.TESTS.parent
-PAGES = sorted(file.stem for file in (ROOT / "docs/runbooks").glob("[a-z]*.md"))
+RUNBOOKS = {heading.lower().replace(" ", "-"): text for heading, text in re.findall(
+    r"^## (.*)\n((?:(?!## ).*\n)*)", (ROOT / "docs/runbooks.md").read_text(), re.M)}
 UNIT = (ROOT / "examples/systemd/ktally.service").read_text().replace("\\\n", "")
 RATE, CPUS = 499, 2
 # The kernel's own record of the sampling timers that fired.
@@ -30,33 +32,37 @@ CONTAINER = """
     copy 1M; echo $job >$web/cgroup.procs
     start sleep 600; echo $job >$web/cgroup.procs
 """
-# For each page: the script to run before a command, by its number, and what each must print.
+# For each runbook: the script to run before a command, by its number, and what each must print.
 INCIDENTS = {
-    "slow": ({0: "start convoy held"},
-             [r"waits for convoy`table_lock", r"lock +convoy`table_lock", r"\n3\n\Z"]),
-    "system-cpu": ({0: "copy 1M"}, [r"dd runs in the kernel in read", r"% kernel",
-                                    r"dd +read .*\n+\Z", "vfs_read", r"\n3\n\Z"]),
-    "syscalls": ({0: "copy 1"},
-                 ["1 byte at a time", r"(?s)(?=.*\bread +\d)(?=.*\bwrite +\d)", r"write +\d"]),
-    "softirq": ({0: "load_module ticker.ko"}, ["Softirqs for timers", r"", r"softirq +1 +ticker",
-                                               "ticker`ticker_burn", r"\n3\n\Z"]),
-    "memory": ({0: "start churn"}, [r"churn .*(gives memory back|changes its memory map)",
-                                    r"churn +madvise", r"\[page fault\]"]),
-    "container": ({0: CONTAINER}, ["dd runs in the kernel in read", r"/pods/web .*\n+\Z",
-                                   r"dd +read .*\n+\Z", "sleep +timer"]),
-    "deploy": ({0: "copy 1M", 2: "kill $job; copy 64"},
-               ["", "", "", r"why-after.ktally .*tiny-io", "", r"write .* grew", "", r"\n3\n\Z"]),
+    "slow-but-not-busy": (
+        {0: "start convoy held"},
+        [r"waits for convoy`table_lock", r"lock +convoy`table_lock", r"\n3\n\Z"]),
+    "high-system-cpu": (
+        {0: "copy 1M"},
+        [r"dd runs in the kernel in read", r"% kernel", r"dd +read .*\n+\Z", "vfs_read",
+         r"\n3\n\Z"]),
+    "a-syscall-heavy-process": (
+        {0: "copy 1"},
+        ["1 byte at a time", r"(?s)(?=.*\bread +\d)(?=.*\bwrite +\d)", r"write +\d"]),
+    "softirq-load": (
+        {0: "load_module ticker.ko"},
+        ["Softirqs for timers", r"", r"softirq +1 +ticker", "ticker`ticker_burn", r"\n3\n\Z"]),
+    "page-fault-storms": (
+        {0: "start churn"},
+        [r"churn .*(gives memory back|changes its memory map)", r"churn +madvise",
+         r"\[page fault\]"]),
+    "one-container": (
+        {0: CONTAINER},
+        ["dd runs in the kernel in read", r"/pods/web .*\n+\Z", r"dd +read .*\n+\Z",
+         "sleep +timer"]),
+    "before-and-after-a-deploy": (
+        {0: "copy 1M", 2: "kill $job; copy 64"},
+        ["", "", "", r"why-after.ktally .*tiny-io", "", r"write .* grew", "", r"\n3\n\Z"]),
 }
 
 
-def transcript(page):
-    """Each command on the page, and the output that is shown under it."""
-    text = (ROOT / f"docs/runbooks/{page}.md").read_text()
-    return re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", text, re.M)
-
-
-def commands(page):
-    return [command for command, _ in transcript(page)]
+def commands(runbook):
+    return [command for command, _ in transcript(RUNBOOKS[runbook])]
 
 
 def warnings(text):
@@ -120,21 +126,22 @@ def follow(guest, steps, incident):
 
 
 @pytest.mark.only("nmi-6.12")
-@pytest.mark.parametrize("page", PAGES)
-def test_a_runbook_finds_its_culprit(guest, modules, page):
-    incident, patterns = INCIDENTS[page]
-    outputs = follow(guest, commands(page), incident)
+@pytest.mark.parametrize("runbook", RUNBOOKS | INCIDENTS)
+def test_a_runbook_finds_its_culprit(guest, modules, runbook):
+    incident, patterns = INCIDENTS[runbook]
+    outputs = follow(guest, commands(runbook), incident)
 
-    for output, pattern, (_, shown) in zip(outputs, patterns, transcript(page), strict=True):
+    steps = transcript(RUNBOOKS[runbook])
+    for output, pattern, (_, shown) in zip(outputs, patterns, steps, strict=True):
         assert re.search(pattern, output), output
         assert warnings(output)[1] == warnings(shown)[1]
 
 
 @pytest.mark.only("nmi-6.12")
-@pytest.mark.parametrize("page", [page for page in PAGES if "--fail-if" in "".join(commands(page))])
-def test_a_runbooks_alert_is_quiet_on_an_idle_machine(guest, page):
-    (alert,) = (command for command in commands(page) if "--fail-if" in command)
-    recordings = [command for command in commands(page)
+@pytest.mark.parametrize("runbook", [name for name in RUNBOOKS if "--fail-if" in RUNBOOKS[name]])
+def test_a_runbooks_alert_is_quiet_on_an_idle_machine(guest, runbook):
+    (alert,) = (command for command in commands(runbook) if "--fail-if" in command)
+    recordings = [command for command in commands(runbook)
                   if any(f" {name} " in alert for name in re.findall(r" -o (\S+)", command))]
 
     output = follow(guest, [*recordings, alert], {})[-1]
