@@ -126,10 +126,21 @@ static void add_tlb_misses(struct why *why)
 	}
 }
 
+/* The workers of io_uring and vhost run only in the kernel too, but as threads of a process. */
+static bool is_whole_machine(const struct why *why)
+{
+	bool has_kernels = false, has_others = false;
+
+	vec_for_each(thread, &why->threads) {
+		has_kernels |= (*thread)->is_kernels && (*thread)->tid == (*thread)->pid;
+		has_others |= !(*thread)->is_kernels;
+	}
+	return has_kernels && has_others;
+}
+
 void slices_read(struct why *why)
 {
 	const struct table *wall = profile_table(why->profile, ROLE_OFF_CPU);
-	size_t kernels = 0;
 
 	vec_for_each(row, &wall->rows)
 		add_row(why, &wall->spec.schema, *row);
@@ -137,9 +148,8 @@ void slices_read(struct why *why)
 		(*thread)->is_brief = (*thread)->life_ns < why->duration_ns / 2 &&
 				      (*thread)->cpu_ns < BRIEF_CPU_NS && !(*thread)->is_kernels;
 		why->brief_threads += (*thread)->is_brief;
-		kernels += (*thread)->is_kernels;
 	}
-	why->is_whole_machine = kernels && kernels < why->threads.len;
+	why->is_whole_machine = is_whole_machine(why);
 	name_threads(why);
 	add_preemptions(why);
 	add_tlb_misses(why);

@@ -134,6 +134,22 @@ END
     assert {side for name, side, _ in sides if name == "server"} <= {"server"}
 
 
+def test_a_process_with_a_worker_of_io_uring_is_not_the_whole_machine(host):
+    result = host.run("""ktally why -q -o why.ktally -- /usr/bin/python3 -c 'if 1:
+        import ctypes, sys, time
+        IO_URING_SETUP, SQPOLL = 425, 2
+        parameters = (ctypes.c_uint * 30)(0, 0, SQPOLL, 0, 1)
+        if ctypes.CDLL(None).syscall(IO_URING_SETUP, 1, parameters) < 0:
+            sys.exit(77)
+        time.sleep(0.1)'
+    """)
+    if result.status == 77:
+        pytest.skip("io_uring is turned off")
+
+    assert "[kernel thread]" in host.run("ktally report why.ktally --by syscall -f folded").stdout
+    assert result.ok().stdout.startswith("python3, ")
+
+
 def test_the_records_of_forks_are_no_part_of_a_finding(host):
     answer = ask(host, """
         start /usr/bin/python3 -c 'if 1:
