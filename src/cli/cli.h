@@ -66,6 +66,8 @@ MUST_CHECK struct error *outputs_from_options(output_list *outputs, const struct
 					      struct debuginfo *debuginfo, const struct log *log);
 
 struct fail_if fail_if_from_options(const struct options *options, const struct log *log);
+/* Gives the exit status for the fresh evidence, of the input with this name, and starts afresh. */
+int judge_alone(struct fail_if *fail_if, const char *name);
 /* Has the kernel tell rows apart by what the conditions need, too. */
 MUST_CHECK struct error *query_add_keys_of_conditions(struct query *query,
 						      const condition_list *conditions);

@@ -82,6 +82,33 @@ struct fail_if fail_if_from_options(const struct options *options, const struct 
 				 .check_name = check_code_name };
 }
 
+struct named_log {
+	const struct log *log;
+	const char *name;
+};
+
+static void say_with_name(void *context, enum log_level level, const char *message)
+{
+	const struct named_log *named = context;
+
+	log_say(named->log, level, "%s: %s", named->name, message);
+}
+
+/* As one of a series, a short run would be judged together with the one before. */
+int judge_alone(struct fail_if *fail_if, const char *name)
+{
+	const struct log *log = fail_if->log;
+	struct log named = { say_with_name, &(struct named_log){ log, name }, log->level };
+	enum fail_if_outcome outcome;
+
+	fail_if->log = &named;
+	fail_if_judge(fail_if, &fail_if->fresh);
+	outcome = fail_if_finish(fail_if);
+	fail_if->log = log;
+	fail_if_release(fail_if);
+	return (int)outcome;
+}
+
 struct error *query_add_keys_of_conditions(struct query *query, const condition_list *conditions)
 {
 	role_set roles = 0;

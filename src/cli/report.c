@@ -27,6 +27,8 @@ struct reporter {
 	struct merge
 		accounts; /* of every profile, so it finds one that does not go with the others */
 	struct error *write_error;
+	const char *input; /* the name of the one in hand */
+	int status; /* of the runs that were judged alone */
 };
 
 static void forget_periods(struct reporter *reporter)
@@ -119,6 +121,18 @@ static struct period *period_of(struct reporter *reporter, const struct origin *
 	return period;
 }
 
+/* `ktally why --by` adds its runs up, but judges each, as it does without --by. */
+static void take_evidence(struct reporter *reporter, struct period *period)
+{
+	int status = STATUS_OK;
+
+	if (reporter->options->command->bit == IN_WHY)
+		status = judge_alone(&reporter->fail_if, reporter->input);
+	else
+		evidence_move(&period->evidence, &reporter->fail_if.fresh);
+	reporter->status = MAX(reporter->status, status);
+}
+
 static struct error *take_profile(void *context, struct profile *given,
 				  const struct capture_notes *notes, bool begins_run)
 {
@@ -140,7 +154,7 @@ static struct error *take_profile(void *context, struct profile *given,
 	TRY(view_apply_for_sum(&reporter->view, &profile, !is_alone));
 	TRY(merge_accounts(&reporter->accounts, profile));
 	period = period_of(reporter, &profile->origin);
-	evidence_move(&period->evidence, &reporter->fail_if.fresh);
+	take_evidence(reporter, period);
 	return merge_take(&period->merge, TAKE(profile));
 }
 
@@ -171,14 +185,16 @@ struct error *report_run(struct options *options, struct console *console, int *
 	if (options->interval_ns)
 		reporter.survey = input_survey(&options->operands);
 	reporter.has_lines = reporter.survey.has_lines;
-	vec_for_each(path, &options->operands)
+	vec_for_each(path, &options->operands) {
+		reporter.input = input_name(*path);
 		TRY(input_read(*path, options, &console->log, take_profile, &reporter));
+	}
 	if (!reporter.runs)
 		return input_range_is_empty();
 	write_periods(&reporter);
 	TRY(outputs_finish(&reporter.outputs));
 	TRY(TAKE(reporter.write_error));
 	explain(&reporter, &console->log);
-	*status = (int)fail_if_finish(&reporter.fail_if);
+	*status = reporter.status ?: (int)fail_if_finish(&reporter.fail_if);
 	return NULL;
 }

@@ -110,6 +110,7 @@ struct reader {
 	output_list outputs;
 	profile_list runs;
 	answer_list answers;
+	int status;
 };
 
 static void reader_release(struct reader *reader)
@@ -131,11 +132,13 @@ static struct error *answer_file(struct reader *reader, const char *path)
 	TRY(input_load(path, view->options, view->log, &reader->runs));
 	for (size_t i = known; i < reader->runs.len; i++) {
 		struct error *error = view_apply(view, &reader->runs.at[i]);
+		int status;
 
 		if (error)
 			return error_prefix(error, "%s", input_name(path));
 		report_all_gaps(reader->runs.at[i], view->log);
-		fail_if_judge(&reader->fail_if, &reader->fail_if.fresh);
+		status = judge_alone(&reader->fail_if, input_name(path));
+		reader->status = MAX(reader->status, status);
 		/* A run that is alone goes to the outputs as it is, and they answer it. */
 		if (view->options->operands.len == 1 && reader->runs.len == 1)
 			break;
@@ -181,7 +184,7 @@ static struct error *read_captures(struct options *options, struct console *cons
 	TRY(reader.runs.len == 1 ? outputs_write(&reader.outputs, reader.runs.at[0], NULL) :
 				   outputs_write_answers(&reader.outputs, &reader.answers));
 	TRY(outputs_finish(&reader.outputs));
-	*status = (int)fail_if_finish(&reader.fail_if);
+	*status = reader.status;
 	return NULL;
 }
 

@@ -318,6 +318,16 @@ def test_of_several_captures_the_one_that_differs_is_named(host):
     assert host.run("ktally why ./*.ktally --fail-if 'finding:tiny-io>20%'").status == 3
 
 
+def test_each_of_several_captures_is_judged_alone_and_named(host):
+    host.run(f"ktally why -q -o long.ktally -- sleep 0.4; {RECORD.replace('300ms', '100ms')}").ok()
+
+    for arguments in ("long.ktally tiny.ktally", "tiny.ktally long.ktally",
+                      "long.ktally tiny.ktally --by finding"):
+        result = host.run(f"ktally why -q {arguments} --fail-if 'finding:idle<20%'")
+        assert result.status == 3, result
+        assert re.findall(r"(\w+)\.ktally: --fail-if \S+ holds", result.stderr) == ["tiny"]
+
+
 @pytest.mark.parametrize("arguments, status, message", [
     ("why make", 2, "goes after --"),
     ("why plain.ktally", 1, "not one whole run of ktally why"),
