@@ -111,16 +111,21 @@ static void simplify(struct view *view, struct profile **profile)
 	(*profile)->origin.shortened_by = profile_text(*profile, options.text);
 }
 
-/* Whether a capture of `ktally why` is to give rows, and not its answer. */
+/* Whether the view is of the time in a capture of `ktally why`, and not of its other events. */
+static bool is_of_wall(const struct view *view)
+{
+	const text_list *events = &view->selection.events;
+
+	return !events->len || (events->len == 1 && !strcmp(events->at[0], "wall"));
+}
+
+/* Whether that time is to be given as rows, and not as an answer. */
 static bool wants_rows(const struct view *view)
 {
 	const struct options *options = view->options;
 
-	if (view->selection.events.len)
-		return view->selection.events.len == 1 &&
-		       !strcmp(view->selection.events.at[0], "wall");
-	return options->keys.count || has_patterns(view) || simplifies(view) ||
-	       options->command->bit & (IN_DIFF | IN_ANNOTATE) ||
+	return view->selection.events.len || options->keys.count || has_patterns(view) ||
+	       simplifies(view) || options->command->bit & (IN_DIFF | IN_ANNOTATE) ||
 	       (options->command->bit == IN_REPORT && options->operands.len > 1);
 }
 
@@ -166,7 +171,7 @@ static struct error *apply_to_why(struct view *view, struct profile **profile, s
 struct error *view_apply(struct view *view, struct profile **profile)
 {
 	const struct options *options = view->options;
-	bool is_why = why_can_answer(*profile);
+	bool is_why = why_can_answer(*profile) && is_of_wall(view);
 	struct schema keys = options->keys;
 	struct profile *next;
 

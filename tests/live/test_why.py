@@ -285,6 +285,14 @@ def test_conditions_hold_live_and_of_a_capture(host, condition, status):
         assert host.run(f"ktally {command} tiny.ktally --fail-if '{condition}'").status == status
 
 
+def test_conditions_of_a_capture_are_of_the_event_that_is_chosen(host):
+    host.run(f"ktally why -q -o tiny.ktally -- {TINY} count=1000").ok()
+
+    report = "ktally report tiny.ktally -e syscalls --focus ^/dev/zero$ --fail-if"
+    assert host.run(f"{report} 'syscall:read>999'").status == 3
+    assert host.run(f"{report} 'syscall:read>1000'").status == 0
+
+
 def test_an_idle_target_passes_a_condition(host):
     host.run("ktally why --fail-if 'finding:tiny-io>20%' -- sleep 0.3").ok()
 
