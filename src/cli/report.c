@@ -152,6 +152,11 @@ static struct error *take_profile(void *context, struct profile *given,
 	if (reporter->is_replay)
 		return replay(reporter, &profile);
 	TRY(view_apply_for_sum(&reporter->view, &profile, !is_alone));
+	/* Their threads and their rates do not add up. */
+	if (reporter->runs > 1 && why_can_answer(profile))
+		return error_remedy(
+			error_new("several runs of ktally why have no one answer"),
+			"Compare them with ktally why, or add their rows up with -e wall.");
 	TRY(merge_accounts(&reporter->accounts, profile));
 	period = period_of(reporter, &profile->origin);
 	take_evidence(reporter, period);

@@ -198,6 +198,9 @@ struct error *view_apply(struct view *view, struct profile **profile)
 		TRY(profile_regroup(*profile, &keys, &next));
 		replace(profile, next);
 	}
+	if (why_can_answer(*profile) && (has_patterns(view) || simplifies(view)))
+		return error_remedy(error_new("a part of a run of ktally why has no answer"),
+				    "For its rows, give -e one event, or add --by.");
 	return NULL;
 }
 

@@ -336,6 +336,20 @@ def test_each_of_several_captures_is_judged_alone_and_named(host):
         assert re.findall(r"(\w+)\.ktally: --fail-if \S+ holds", result.stderr) == ["tiny"]
 
 
+def test_only_one_whole_run_has_an_answer(host):
+    host.run("ktally why -q -o a.ktally -- sleep 0.01; cat a.ktally a.ktally >both.ktally").ok()
+
+    for arguments, remedy in (("both.ktally", "-e wall"),
+                              ("a.ktally a.ktally -e wall,syscalls", "-e wall"),
+                              ("a.ktally -e wall,syscalls --focus sleep", "one event")):
+        result = host.run(f"ktally report {arguments}")
+        assert (result.status, result.stdout) == (1, "") and remedy in result.stderr, result
+    one, both = (host.run(f"ktally report {name}.ktally -e wall -f folded").folded()
+                 for name in ("a", "both"))
+    assert both == {stack: 2 * ns for stack, ns in one.items()}
+    assert host.run("ktally why both.ktally").ok().stdout.startswith("None of the 2 differs")
+
+
 @pytest.mark.parametrize("arguments, status, message", [
     ("why make", 2, "goes after --"),
     ("why plain.ktally", 1, "not one whole run of ktally why"),
