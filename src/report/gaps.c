@@ -45,10 +45,15 @@ static void explain_coverage(const struct table_spec *spec, const struct account
 {
 	double coverage = coverage_ratio(&accounts->coverage);
 
-	if (spec->role == ROLE_CALL_COUNTS) /* it is rationed, and the answer says so */
+	if (coverage < 0 || coverage >= POOR_COVERAGE ||
+	    accounts->firings <= ENOUGH_TO_JUDGE_COVERAGE)
 		return;
-	if (coverage >= 0 && coverage < POOR_COVERAGE &&
-	    accounts->firings > ENOUGH_TO_JUDGE_COVERAGE)
+	if (spec->role == ROLE_CALL_COUNTS)
+		log_say(log, LOG_WARNING,
+			"%s counts are low: the calls were so many that ktally why counted them for "
+			"only %.2g%% of the run; ktally syscalls counts them all",
+			spec->event, 100 * coverage);
+	else
 		log_say(log, LOG_WARNING,
 			"%s counts are low: the kernel sampled only %.0f%%, because %s",
 			spec->event, 100 * coverage, main_gap(spec, &accounts->coverage));

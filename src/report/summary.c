@@ -85,6 +85,9 @@ static void report_own_gaps(struct table *const *table, const struct log *log)
 		if ((*earlier)->spec.event == (*table)->spec.event)
 			accounts.coverage = (struct coverage){};
 	}
+	/* An answer says by itself that the calls were sampled. */
+	if ((*table)->spec.role == ROLE_CALL_COUNTS && why_can_answer((*table)->profile))
+		accounts.coverage = (struct coverage){};
 	report_gaps(&(*table)->spec, &accounts, log);
 }
 

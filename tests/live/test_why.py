@@ -217,6 +217,8 @@ def test_few_calls_are_all_counted_and_many_are_sampled(machine):
         answer = ask(machine, (WITH_TRACEFS if machine.name == "7" else "") +
                      f"\nwhy -- {TINY} count={count} 2>/dev/null")
         counts = machine.run("ktally report why.ktally -e syscalls --by syscall,file -f json")
+        assert ("syscalls counts are low" in counts.stderr) == (count > 1000)
+        assert "syscalls counts are low" not in machine.run("ktally report why.ktally").stderr
         return answer, counts.report().counts("syscall", "file")["read", "/dev/zero"]
 
     answer, counted = reads(1000)
