@@ -28,7 +28,11 @@ static void add_slice(struct table *table, const struct slice *slice, double ns)
 			key[i].text = profile_text(table->profile, key[i].text);
 	}
 	table_add(table, key, &totals);
-	table->accounts.samples.kernel += totals.count;
+	/* As in any table of waits, those count as the kernel's. */
+	if (slice->activity == ACTIVITY_USER)
+		table->accounts.samples.user += totals.count;
+	else
+		table->accounts.samples.kernel += totals.count;
 	add_to_mode(&table->accounts.weights, slice->activity, totals.sum);
 }
 

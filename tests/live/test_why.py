@@ -295,6 +295,15 @@ def test_conditions_of_a_capture_are_of_the_event_that_is_chosen(host):
     assert host.run(f"{report} 'syscall:read>1000'").status == 0
 
 
+def test_the_rows_of_a_capture_know_their_samples_in_user_mode(host):
+    host.run(RECORD).ok()
+
+    rows = host.run("ktally report tiny.ktally --by reason,syscall -f json").report()
+    counts = rows.counts("reason", "syscall")
+    assert rows["user"] == counts["running", "[user]"] + counts["running", "[unsampled]"] > 0
+    assert host.run("ktally why tiny.ktally --fail-if 'user>0'").status == 3
+
+
 def test_an_idle_target_passes_a_condition(host):
     host.run("ktally why --fail-if 'finding:tiny-io>20%' -- sleep 0.3").ok()
 
