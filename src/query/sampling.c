@@ -32,7 +32,7 @@ struct statement *query_add_sampling(struct query *query, size_t probe,
 		.measure = info->weighs_time ? MEASURE_TIME : MEASURE_SAMPLES,
 		.unit = info->weighs_time || event->is_clock ? UNIT_NANOSECONDS : UNIT_COUNT,
 		.schema = sampling->schema,
-		.shows_idle = sampling->shows_idle,
+		.shows_idle = sampling->shows_idle || event->kind == EVENT_WALL, /* its waits */
 		.frequency = event->frequency,
 		.period = event->period,
 	};

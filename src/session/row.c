@@ -96,6 +96,12 @@ static void add_to_mode(struct modes *modes, const struct raw_row *raw, bool is_
 		modes->kernel += amount;
 }
 
+/* Of wall time, only what is on a CPU is in the kernel or in user mode. */
+static bool is_wait_of_wall(const struct raw_row *raw)
+{
+	return raw->event->kind == EVENT_WALL && (raw->is_runnable || !raw->is_unsampled);
+}
+
 /* The kernel adds up every call's result, which only for some is a number of bytes. */
 static struct totals totals_of(const struct raw_row *raw, const struct table_spec *spec)
 {
@@ -123,7 +129,8 @@ void session_add_row(void *context, const struct raw_row *raw)
 		return;
 	add_to_mode(&table->accounts.samples, raw, is_idle, raw->totals.count);
 	if (table->spec.measure == MEASURE_SAMPLES || table->spec.measure == MEASURE_TIME)
-		add_to_mode(&table->accounts.weights, raw, is_idle, raw->totals.sum);
+		add_to_mode(&table->accounts.weights, raw, is_idle || is_wait_of_wall(raw),
+			    raw->totals.sum);
 	if (is_idle && !table->spec.shows_idle)
 		return;
 	make_cells(&sample, key);

@@ -163,6 +163,15 @@ def test_wall_is_one_flame_graph_of_running_and_waiting(host):
     assert seconds(r"calls`main.*nanosleep.*;sleeping$") == host.about(0.2, rel=0.1)
 
 
+def test_a_wait_is_part_of_wall_time_but_not_of_the_kernels(host):
+    host.run("ktally -q -e wall --by state -o wall.ktally -- sleep 0.1").ok()
+
+    ns = host.run("ktally report wall.ktally -f folded").folded()
+    messages = host.run("ktally report wall.ktally --fail-if 'kernel>=0%' --fail-if 'user>=0%'")
+    shares = [float(share) for share in re.findall(r"it is ([\d.]+)%", messages.stderr)]
+    assert sum(shares) == pytest.approx(100 * ns["running"] / sum(ns.values()), abs=0.02)
+
+
 def test_wall_weighs_user_mode_by_time_and_only_while_the_task_is_wanted(host):
     result = host.run("""ktally -e wall -f json --by mod --comm wanted --fail-if 'user>90%' \\
                              --fail-if 'user>0%' -- /usr/bin/python3 -c 'if 1:
