@@ -31,7 +31,8 @@ static void account(struct why *why, struct answer *answer)
 	vec_for_each(slice, &why->slices) {
 		ns[(*slice)->activity] += (*slice)->ns;
 		if ((*slice)->thread->is_at_work)
-			tally_add(&labels, label_of(*slice), (*slice)->ns);
+			tally_add(&labels, profile_text(why->texts, label_of(*slice)),
+				  (*slice)->ns);
 	}
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 		answer->time_ns[activity] = whole_number(ns[activity]);

@@ -125,6 +125,13 @@ static void share_out(struct stratum *stratum)
 	vec_release(&stratum->donors);
 }
 
+/* The call alone does not say what a read or a write waits for. */
+static void guess_reason(struct slice *slice)
+{
+	if (is(slice->reason, "other") && is(slice->file, "pipe"))
+		slice->reason = "pipe";
+}
+
 /* A wait for a CPU has its reason and its waker even without stacks, and needs no more. */
 void slices_spread(struct why *why)
 {
@@ -134,8 +141,10 @@ void slices_spread(struct why *why)
 	vec_for_each(at, &why->slices) {
 		struct slice *slice = *at;
 
-		if (slice->state == STATE_SLEEPING && is_stackless(slice))
+		if (slice->state == STATE_SLEEPING && is_stackless(slice)) {
 			why->stackless_ns += slice->ns;
+			guess_reason(slice);
+		}
 		if (slice->state != STATE_RUNNABLE && slice->ns && !is_stackless(slice))
 			add_donor(why, &strata, slice);
 	}

@@ -169,16 +169,20 @@ void trace_add(struct why *why, struct finding *finding, const char *owner,
 	struct common_stack trace = { .owner = owner };
 	struct walk walk = {};
 	text_list path = {};
+	double whole_ns = 0;
 
 	vec_for_each(slice, slices) {
 		struct walker stack = { functions_of(why, *slice, part),
 					slice_weight(*slice) ?: (*slice)->ns };
 
+		whole_ns += stack.ns;
 		if (stack.functions->len)
 			walk.ns += vec_push(&walk.stacks, stack)->ns;
 	}
 	walk.is_from_root = commonest(&walk, 0).share < HOT_LEAF * walk.ns;
-	follow(&walk, &path);
+	/* A long wait may have no stack, and the few that others have do not speak for it. */
+	if (walk.ns > COMMON * whole_ns)
+		follow(&walk, &path);
 	for (size_t i = 0; i < path.len && trace.functions.len < MOST_FRAMES; i++)
 		add_function(&trace.functions, path.at[walk.is_from_root ? path.len - 1 - i : i]);
 	if (path.len)
