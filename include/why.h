@@ -99,6 +99,7 @@ void answer_release(struct answer *answer);
  */
 struct profile *why_table(const struct profile *from, bool with_findings);
 
+MUST_CHECK struct error *why_check_keys(const struct schema *keys); /* to regroup that table by */
 MUST_CHECK struct error *why_check_kind(const char *kind);
 
 /* ---- Several answers, as from the hosts of a fleet ---- */

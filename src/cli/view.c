@@ -162,6 +162,7 @@ static struct error *apply_to_why(struct view *view, struct profile **profile, s
 		TRY(judge_findings(view, *profile));
 	if (!wants_rows(view))
 		return NULL;
+	TRY(why_check_keys(keys));
 	if (!keys->count && view->options->command->bit != IN_ANNOTATE)
 		*keys = (struct schema){ 4, { KEY_EXECNAME, KEY_REASON, KEY_USTACK, KEY_STACK } };
 	replace(profile, why_table(*profile, schema_find(keys, KEY_FINDING) >= 0));

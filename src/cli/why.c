@@ -51,22 +51,6 @@ static struct error *take_step(void *context, enum run_step step)
 	return NULL;
 }
 
-/* Better now than after the run. */
-static struct error *check_keys(const struct query *query, const struct schema *keys)
-{
-	AUTO(profile_guard) struct profile *empty = profile_new(&(struct origin){});
-	AUTO(profile_guard) struct profile *regrouped = NULL;
-	struct table_spec spec = query->aggregations.at[0];
-	struct error *error;
-
-	spec.schema.kinds[spec.schema.count++] = KEY_FINDING;
-	profile_add_table(empty, &spec);
-	error = profile_regroup(empty, keys, &regrouped);
-	if (error)
-		error->is_usage = true;
-	return error;
-}
-
 /* The clock costs more than all else, so it is fast only for a run that may be short. */
 static uint64_t frequency_for(const struct options *options)
 {
@@ -81,8 +65,8 @@ static struct error *make_query(struct query *query, const struct options *optio
 	/* A running target seldom adds many, and each takes 9 KiB that must be cleared. */
 	query->new_threads = options->child_argv.len ? 0 : FEW_THREADS;
 	TRY(query_target_from_options(query, options, log));
-	TRY(query_add_why(query, frequency_for(options), log));
-	return check_keys(query, &options->keys);
+	TRY(why_check_keys(&options->keys)); /* better now than after the run */
+	return query_add_why(query, frequency_for(options), log);
 }
 
 static struct error *watch(struct options *options, struct console *console, int *status)

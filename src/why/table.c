@@ -36,6 +36,27 @@ static void add_slice(struct table *table, const struct slice *slice, double ns)
 	add_to_mode(&table->accounts.weights, slice->activity, totals.sum);
 }
 
+struct error *why_check_keys(const struct schema *keys)
+{
+	key_set recorded = schema_keys(&WHY_WALL_KEYS);
+	key_set known = recorded | KEY_BIT(KEY_FINDING) | KEY_BIT(KEY_HOST);
+	AUTO_BUFFER struct buffer choices = {};
+
+	for (enum key_kind kind = 0; kind < KEY_KINDS; kind++)
+		known |= key_info(kind)->follows_from & recorded ? KEY_BIT(kind) : 0;
+	keys_format(known, &choices);
+	for (size_t i = 0; i < keys->count; i++) {
+		const char *name = key_info(keys->kinds[i])->name;
+
+		if (!(known & KEY_BIT(keys->kinds[i])))
+			return error_remedy(
+				error_usage("ktally why does not split its time by %s", name),
+				"Choose among %s; or record with: ktally -e wall --by %s",
+				choices.text, name);
+	}
+	return NULL;
+}
+
 struct profile *why_table(const struct profile *from, bool with_findings)
 {
 	struct profile *profile = profile_copy(from);

@@ -365,7 +365,8 @@ def test_only_one_whole_run_has_an_answer(host):
     ("why make", 2, "goes after --"),
     ("why plain.ktally", 1, "not one whole run of ktally why"),
     ("why plain.ktally -p 1", 2, "takes no target"),
-    ("why --by cpu -- touch ran", 2, "Choose among"),
+    ("why --by cpu -- touch ran", 2, "side, finding; or record with: ktally -e wall --by cpu"),
+    ("why -q -o a.ktally -- true; ktally report a.ktally --by errno", 2, "-e wall --by errno"),
     ("--by finding -- touch ran", 2, "only ktally why"),
     ("--fail-if 'finding:tiny-io>1%' -- touch ran", 2, "only ktally why")])
 def test_a_wrong_question_is_refused_with_its_remedy(host, arguments, status, message):
