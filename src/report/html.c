@@ -87,6 +87,8 @@ struct error *html_page_add(struct html_page *page, const struct profile *given,
 	const struct profile *interval = flat ?: given;
 	AUTO_FREE size_t *positions = mem_zeroed(interval->tables.len, sizeof(*positions));
 	size_t bar = page->intervals / page->intervals_in_bar;
+	/* As in text, an answer's --top counts findings, and each needs all its rows. */
+	size_t top = page->answer ? 0 : top_or_all(options);
 	uint64_t offset_ns = page->accounts.sum ? page->accounts.sum->origin.duration_ns : 0;
 
 	TRY(merge_accounts(&page->accounts, interval));
@@ -95,7 +97,7 @@ struct error *html_page_add(struct html_page *page, const struct profile *given,
 		vec_push(&page->events, (struct page_counts){});
 	for (size_t i = 0; i < interval->tables.len; i++)
 		page_counts_add(&page->events.at[positions[i]], bar, offset_ns,
-				interval->tables.at[i], &page->parts, options);
+				interval->tables.at[i], top, &page->parts, options);
 	add_time(page, bar,
 		 (struct bar){ interval->origin.start_ns, interval->origin.duration_ns });
 	page->intervals++;
@@ -187,12 +189,9 @@ void html_write_findings(FILE *out, const struct profile *profile, const struct 
 			 const struct report_options *options)
 {
 	AUTO(html_page_guard) struct html_page *page = html_page_new();
-	struct report_options rows = *options;
 
-	/* As in text, --top counts findings, and each needs all its rows. */
-	rows.top = answer ? 0 : rows.top;
 	page->answer = answer;
-	error_free(html_page_add(page, profile, &rows)); /* only a second can fail to fit */
+	error_free(html_page_add(page, profile, options)); /* only a second can fail to fit */
 	html_page_write(out, page, options);
 }
 
@@ -204,17 +203,15 @@ void html_write(FILE *out, const struct profile *profile, const struct report_op
 void html_write_diff(FILE *out, const struct diff *diff, const struct report_options *options)
 {
 	AUTO(html_page_guard) struct html_page *page = html_page_new();
-	struct report_options all_rows = *options;
 
-	/* A row that was in the top on one side only would seem to have come or gone. */
-	all_rows.top = 0;
 	page->diff = diff;
 	vec_for_each(pair, &diff->tables) {
 		struct page_counts *counts = vec_push(&page->events, (struct page_counts){});
 
+		/* A row that was in the top on one side only would seem to have come or gone. */
 		for (enum side side = 0; side < SIDES; side++)
-			page_counts_add(counts, side, 0, pair->tables[side], &page->parts,
-					&all_rows);
+			page_counts_add(counts, side, 0, pair->tables[side], 0, &page->parts,
+					options);
 	}
-	html_page_write(out, page, &all_rows);
+	html_page_write(out, page, options);
 }

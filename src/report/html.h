@@ -77,7 +77,7 @@ struct page_counts {
 
 /* `bar` is the last one, or the next. */
 void page_counts_add(struct page_counts *counts, uint32_t bar, uint64_t offset_ns,
-		     const struct table *table, struct page_parts *parts,
+		     const struct table *table, size_t top, struct page_parts *parts,
 		     const struct report_options *options);
 void page_counts_halve(struct page_counts *counts); /* joins the bars in pairs */
 /* Adds the members "rows", "period" and "bars". It may write out the JSON so far, and empty it. */

@@ -82,7 +82,7 @@ static enum row_state state_of(const struct table *table, const struct ranked_ro
 }
 
 void page_counts_add(struct page_counts *counts, uint32_t bar, uint64_t offset_ns,
-		     const struct table *table, struct page_parts *parts,
+		     const struct table *table, size_t top, struct page_parts *parts,
 		     const struct report_options *options)
 {
 	const struct page_part *found[MAX_KEYS];
@@ -97,7 +97,7 @@ void page_counts_add(struct page_counts *counts, uint32_t bar, uint64_t offset_n
 	if (!measure_adds_up(table->spec.measure))
 		return;
 	labels_begin_table(&parts->labels);
-	table_for_each_ranked(at, table, top_or_all(options)) {
+	table_for_each_ranked(at, table, top) {
 		const struct totals *totals = &at.row.totals;
 
 		counts->has_negatives |= totals->sum < 0;
