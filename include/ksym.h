@@ -13,6 +13,7 @@
 
 struct symtab {
 	VEC(struct symbol) symbols; /* code only, one for each address, ascending */
+	VEC(struct symbol) aliases; /* all the names of those that have several, likewise */
 	struct arena arena;
 };
 

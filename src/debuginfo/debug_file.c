@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* Not 0, which is where DWARF puts the code that a linker has discarded. */
@@ -176,15 +177,27 @@ struct error *debug_file_open(const char *path, struct debug_file **opened)
 	return NULL;
 }
 
+/* A module's pages hold its relocations, and an unpacked section lies outside the mapping. */
+void debug_file_drop_pages(const struct debug_file *file, struct bytes section)
+{
+	size_t size = 0;
+	char *mapping = file->module ? NULL : elf_rawfile(file->elf, &size);
+	size_t offset = (uintptr_t)section.at - (uintptr_t)mapping, lead = offset % getpagesize();
+
+	if (mapping && offset < size)
+		madvise(mapping + offset - lead, lead + (section.end - section.at), MADV_DONTNEED);
+}
+
 static void release_dwarf(struct debug_file *file)
 {
 	vec_for_each(unit, &file->units) {
+		vec_release(&(*unit)->function_dies);
 		vec_release(&(*unit)->functions);
+		line_table_release(&(*unit)->lines);
 		vec_release(&(*unit)->trees);
 	}
 	vec_release(&file->units);
 	vec_release(&file->unit_ranges);
-	hashset_release(&file->source_names);
 	free(file->common_folder);
 	if (!file->module)
 		dwarf_end(file->dwarf);

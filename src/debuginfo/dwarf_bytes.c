@@ -34,7 +34,7 @@ int64_t bytes_signed(struct bytes *bytes, size_t size)
 	return extend_sign(bytes_unsigned(bytes, size), 8 * size);
 }
 
-uint64_t bytes_uleb(struct bytes *bytes)
+uint64_t bytes_long_uleb(struct bytes *bytes)
 {
 	uint64_t number = 0, byte = 0x80;
 
@@ -54,12 +54,16 @@ int64_t bytes_sleb(struct bytes *bytes)
 	return extend_sign(number, 7 * (bytes->at - start));
 }
 
-struct bytes bytes_block(struct bytes *bytes)
+struct bytes bytes_take(struct bytes *bytes, uint64_t size)
 {
-	uint64_t size = bytes_uleb(bytes);
 	const uint8_t *start = bytes->at;
 
 	bytes->has_failed |= size > (uint64_t)(bytes->end - start);
 	bytes->at += bytes->has_failed ? 0 : size;
 	return (struct bytes){ .at = start, .end = bytes->at };
+}
+
+struct bytes bytes_block(struct bytes *bytes)
+{
+	return bytes_take(bytes, bytes_uleb(bytes));
 }

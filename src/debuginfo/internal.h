@@ -19,6 +19,65 @@ MUST_CHECK struct error *unpack_file(const char *path, int *fd, struct stat *sta
 /* The same for an xz stream within a file. */
 MUST_CHECK struct error *unpack_xz_at(int from, uint64_t offset, size_t limit, int *fd);
 
+/* ---- dwarf_bytes.c ---- */
+
+/* Little-endian. A read past the end gives 0, and is remembered. */
+struct bytes {
+	const uint8_t *at, *end;
+	bool has_failed;
+};
+
+uint64_t bytes_unsigned(struct bytes *bytes, size_t size);
+int64_t bytes_signed(struct bytes *bytes, size_t size);
+uint32_t word_at(const uint8_t *bytes);
+uint64_t bytes_long_uleb(struct bytes *bytes); /* the slow path of bytes_uleb() */
+int64_t bytes_sleb(struct bytes *bytes);
+struct bytes bytes_take(struct bytes *bytes, uint64_t size); /* a part, to be read by itself */
+struct bytes bytes_block(struct bytes *bytes); /* its length comes first */
+
+/* Nearly all are one byte. */
+static inline uint64_t bytes_uleb(struct bytes *bytes)
+{
+	bool is_short = !bytes->has_failed && bytes->at < bytes->end && *bytes->at < 0x80;
+
+	return is_short ? *bytes->at++ : bytes_long_uleb(bytes);
+}
+
+/* .debug_info and so on, unpacked and relocated. */
+struct dwarf_sections {
+	struct bytes abbrev, info, line, line_str, str;
+	bool is_big_endian;
+};
+
+/* ---- line_table.c ---- */
+
+/* A folder or a file. */
+struct line_entry {
+	const char *name; /* may be NULL */
+	uint64_t folder; /* of a file: always in the table */
+	const struct source_place *paths; /* of a file, once source_name_place() has made them */
+};
+
+/* It holds up to the next. */
+struct line_row {
+	uint64_t address;
+	uint32_t file, line; /* the table may have no such file */
+};
+
+typedef VEC(struct line_entry) line_entries;
+typedef VEC(struct line_row) line_rows;
+
+struct line_table {
+	line_entries folders, files;
+	line_rows rows; /* ascending */
+};
+
+/* `folder` is the compiler's, or NULL. Names stay in the sections. A failure leaves it empty. */
+bool line_table_read(struct line_table *table, const struct dwarf_sections *sections,
+		     uint64_t offset, const char *folder);
+const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
+void line_table_release(struct line_table *table);
+
 /* ---- debug_file.c ---- */
 
 struct file_symbol {
@@ -35,11 +94,14 @@ struct die_range {
 };
 
 typedef VEC(struct die_range) die_ranges;
+typedef VEC(Dwarf_Die) die_list;
 
 struct unit {
 	Dwarf_Die die;
 	bool is_read;
+	die_list function_dies;
 	die_ranges functions;
+	struct line_table lines;
 	const char *folder; /* the compiler's working folder, or "" */
 	text_list trees;
 };
@@ -63,11 +125,12 @@ struct debug_file {
 	struct symtab functions; /* of a program's debug file */
 
 	Dwarf *dwarf;
+	struct dwarf_sections sections;
 	struct debug_file *alt; /* the DWARF that dwz moved out */
 	VEC(struct unit *) units; /* those that have code */
+	size_t units_read;
 	die_ranges unit_ranges;
 	char *common_folder; /* of their sources */
-	struct hashset source_names; /* by libdw's own pointer */
 
 	struct arena arena;
 };
@@ -79,6 +142,8 @@ bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
 /* Finds a section by name, or returns NULL. */
 Elf_Scn *debug_file_section(const struct debug_file *file, const char *name, GElf_Shdr *header);
 const char *section_name(Elf *elf, const GElf_Shdr *header);
+/* Takes a section out of the resident set. It can still be read. */
+void debug_file_drop_pages(const struct debug_file *file, struct bytes section);
 /* Whether a file without DWARF once had some, as far as that can be told. */
 bool debug_file_was_stripped(const struct debug_file *file);
 
@@ -117,6 +182,15 @@ bool debug_file_has_layout(struct debug_file *file, const struct symtab *symtab,
 bool functions_add(struct symtab *symtab, Elf *elf, unsigned int table_type);
 void functions_finish(struct symtab *symtab);
 
+/* ---- entries.c ---- */
+
+#define DEEPEST_SCOPE 256
+
+/* Makes the first use of the entry quicker. */
+void unit_load_abbreviation(const struct debug_file *file, Dwarf_Die *unit);
+/* Appends those that have code. */
+void unit_find_functions(const struct debug_file *file, Dwarf_Die *unit, die_list *functions);
+
 /* ---- dwarf.c ---- */
 
 Dwarf *debug_file_begin_dwarf(struct debug_file *file);
@@ -129,8 +203,8 @@ MUST_CHECK struct error *debug_file_index_units(struct debug_file *file);
 
 void source_note_unit(struct debug_file *file, struct unit *unit);
 void source_find_trees(struct debug_file *file, struct unit *unit);
-/* Sets the place's two paths from libdw's name for a file of the unit. */
-void source_name_place(struct debug_file *file, const struct unit *unit, const char *name,
+/* Sets the place's two paths from the number of a file in the unit's line table. */
+void source_name_place(struct debug_file *file, struct unit *unit, uint64_t number,
 		       struct source_place *place);
 
 /* ---- search.c ---- */

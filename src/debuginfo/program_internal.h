@@ -26,20 +26,7 @@ struct abi {
 const struct abi *abi_of_machine(unsigned int machine); /* or NULL */
 const struct abi *abi_of_process(bool is_32_bit); /* likewise */
 
-/* ---- dwarf_bytes.c and expression.c ---- */
-
-/* Little-endian. A read past the end gives 0, and is remembered. */
-struct bytes {
-	const uint8_t *at, *end;
-	bool has_failed;
-};
-
-uint64_t bytes_unsigned(struct bytes *bytes, size_t size);
-int64_t bytes_signed(struct bytes *bytes, size_t size);
-uint32_t word_at(const uint8_t *bytes);
-uint64_t bytes_uleb(struct bytes *bytes);
-int64_t bytes_sleb(struct bytes *bytes);
-struct bytes bytes_block(struct bytes *bytes); /* its length comes first */
+/* ---- expression.c ---- */
 
 bool unwinding_register(const struct unwinding *unwinding, uint64_t number, uint64_t *value);
 bool unwinding_read(struct unwinding *unwinding, uint64_t address, uint64_t *value); /* a word */

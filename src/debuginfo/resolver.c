@@ -7,7 +7,7 @@
 #include <string.h>
 
 struct named {
-	struct symbol symbol; /* as listed, but with its size */
+	const struct symbol *symbol;
 	struct named *namesake; /* the next one */
 };
 
@@ -24,8 +24,6 @@ struct resolver {
 	bool is_live, has_anchor;
 	struct symtab symtab;
 	struct error *symtab_error; /* without the table, debug files still know names */
-	/* `symtab` keeps one name for a function, but a trace may use any. */
-	VEC(struct named) listed;
 	struct hashset names; /* made on first use: addresses need none */
 	VEC(struct known_image) images;
 	struct arena arena;
@@ -33,38 +31,37 @@ struct resolver {
 
 static bool has_name(const void *named, const void *name)
 {
-	return !strcmp(((const struct named *)named)->symbol.name, name);
+	return !strcmp(((const struct named *)named)->symbol->name, name);
 }
 
 /* Names come in order of address, so a line that the table repeats follows its twin. */
-static void index_name(struct resolver *resolver, struct named *named)
+static void index_name(struct resolver *resolver, const struct symbol *symbol)
 {
-	const char *name = named->symbol.name;
-	uint64_t hash = hash_text(name);
-	struct named *first = hashset_find(&resolver->names, hash, has_name, name);
+	uint64_t hash = hash_text(symbol->name);
+	struct named *first = hashset_find(&resolver->names, hash, has_name, symbol->name);
+	struct named *named = ARENA_NEW(&resolver->arena, struct named);
 
+	named->symbol = symbol;
 	if (!first) {
 		hashset_add(&resolver->names, hash, named);
-	} else if ((first->namesake ?: first)->symbol.address != named->symbol.address) {
+	} else if ((first->namesake ?: first)->symbol->address != symbol->address) {
 		named->namesake = first->namesake;
 		first->namesake = named;
 	}
 }
 
+/* A trace may use any of a function's names. */
 static void index_names(struct resolver *resolver)
 {
-	const struct symbol *code = resolver->symtab.symbols.at;
-	const struct symbol *end = code + resolver->symtab.symbols.len;
+	const struct symtab *symtab = &resolver->symtab;
+	size_t next = 0;
 
-	hashset_reserve(&resolver->names, resolver->symtab.symbols.len);
-	vec_sort_by(&resolver->listed, symbol.address);
-	vec_for_each(named, &resolver->listed) {
-		while (code < end && code->address < named->symbol.address)
-			code++;
-		if (code < end && code->address == named->symbol.address) {
-			named->symbol.size = code->size;
-			index_name(resolver, named);
-		}
+	hashset_reserve(&resolver->names, symtab->symbols.len);
+	vec_for_each(symbol, &symtab->symbols) {
+		while (next < symtab->aliases.len &&
+		       symtab->aliases.at[next].address == symbol->address)
+			index_name(resolver, &symtab->aliases.at[next++]);
+		index_name(resolver, symbol);
 	}
 }
 
@@ -75,15 +72,6 @@ static const struct named *first_named(struct resolver *resolver, const char *na
 	return hashset_find(&resolver->names, hash_text(name), has_name, name);
 }
 
-static struct error *read_table(struct resolver *resolver, const char *path)
-{
-	TRY(kallsyms_list(path, &resolver->symtab));
-	vec_for_each(symbol, &resolver->symtab.symbols)
-		vec_push(&resolver->listed, (struct named){ .symbol = *symbol });
-	symtab_finish(&resolver->symtab);
-	return NULL;
-}
-
 struct error *resolver_new(const char *kallsyms, struct debuginfo *debuginfo,
 			   struct profile *profile, struct resolver **made)
 {
@@ -92,9 +80,9 @@ struct error *resolver_new(const char *kallsyms, struct debuginfo *debuginfo,
 
 	*resolver = (struct resolver){ debuginfo, profile, .is_live = !kallsyms };
 	if (kallsyms)
-		TRY(read_table(resolver, kallsyms));
+		TRY(kallsyms_read(kallsyms, &resolver->symtab));
 	else
-		resolver->symtab_error = read_table(resolver, live);
+		resolver->symtab_error = kallsyms_read(live, &resolver->symtab);
 	*made = TAKE(resolver);
 	return NULL;
 }
@@ -105,7 +93,6 @@ void resolver_free(struct resolver *resolver)
 		return;
 	symtab_release(&resolver->symtab);
 	error_free(resolver->symtab_error);
-	vec_release(&resolver->listed);
 	hashset_release(&resolver->names);
 	vec_release(&resolver->images);
 	arena_release(&resolver->arena);
@@ -250,12 +237,11 @@ static size_t find_listed(struct resolver *resolver, const struct symref *symref
 	size_t count = 0;
 
 	for (const struct named *named = first; named; named = named->namesake) {
-		if (!could_mean(symref, &named->symbol, !first->namesake))
+		if (!could_mean(symref, named->symbol, !first->namesake))
 			continue;
 		count++;
 		if (frames)
-			vec_push(frames,
-				 frame_in(resolver, &named->symbol, symref->offset, symref));
+			vec_push(frames, frame_in(resolver, named->symbol, symref->offset, symref));
 	}
 	return count;
 }

@@ -20,7 +20,8 @@ static char *tidy_path(const char *path)
 			buffer_truncate(&tidy, strrchr(tidy.text, '/') - tidy.text);
 			removable--;
 		} else if (strcmp(part, ".") != 0) {
-			buffer_printf(&tidy, "/%s", part);
+			buffer_putc(&tidy, '/');
+			buffer_puts(&tidy, part);
 			removable += !goes_up;
 		}
 	}
@@ -37,7 +38,7 @@ static const char *below(const char *path, const char *folder)
 	return path + length + 1;
 }
 
-/* libdw has put the working folder before some names already, and that folder may be relative. */
+/* Some names begin with the working folder already, and that folder may be relative. */
 static char *full_path(const struct unit *unit, const char *name)
 {
 	AUTO_FREE char *tidy = tidy_path(name);
@@ -67,16 +68,9 @@ void source_note_unit(struct debug_file *file, struct unit *unit)
 /* A kernel's tree shows by its headers. Its build folder, if that is apart, is a tree too. */
 void source_find_trees(struct debug_file *file, struct unit *unit)
 {
-	const char *const *folders;
-	Dwarf_Files *files;
-	size_t count;
-
 	vec_push(&unit->trees, unit->folder);
-	if (dwarf_getsrcfiles(&unit->die, &files, NULL) ||
-	    dwarf_getsrcdirs(files, &folders, &count))
-		return;
-	for (size_t i = 0; i < count; i++) {
-		AUTO_FREE char *path = full_path(unit, folders[i] ?: "");
+	vec_for_each(folder, &unit->lines.folders) {
+		AUTO_FREE char *path = full_path(unit, folder->name ?: "");
 
 		if (text_ends(path, "/include/linux"))
 			vec_push(&unit->trees, arena_text(&file->arena, path,
@@ -99,25 +93,32 @@ static const char *within_tree(const struct debug_file *file, const struct unit 
 	return shortest ?: below(path, file->common_folder) ?: path;
 }
 
-void source_name_place(struct debug_file *file, const struct unit *unit, const char *name,
+static const struct source_place *paths_of(struct debug_file *file, const struct unit *unit,
+					   const struct line_entry *entry)
+{
+	const char *folder =
+		*entry->name == '/' ? NULL : unit->lines.folders.at[entry->folder].name;
+	AUTO_FREE char *joined = folder ? text_format("%s/%s", folder, entry->name) : NULL;
+	AUTO_FREE char *path = full_path(unit, joined ?: entry->name);
+	struct source_place *paths = ARENA_NEW(&file->arena, struct source_place);
+
+	paths->full_path = arena_text(&file->arena, path, strlen(path));
+	paths->file = within_tree(file, unit, paths->full_path);
+	return paths;
+}
+
+void source_name_place(struct debug_file *file, struct unit *unit, uint64_t number,
 		       struct source_place *place)
 {
-	struct source_place *known;
+	struct line_entry *entry =
+		number < unit->lines.files.len ? &unit->lines.files.at[number] : NULL;
 
 	/* Line 0 is a compiler's way to say that code has no one line. */
-	if (!name || !place->line) {
+	if (!entry || !entry->name || !place->line) {
 		place->line = 0;
 		return;
 	}
-	known = hashset_get(&file->source_names, (uintptr_t)name);
-	if (!known) {
-		AUTO_FREE char *path = full_path(unit, name);
-
-		known = ARENA_NEW(&file->arena, struct source_place);
-		known->full_path = arena_text(&file->arena, path, strlen(path));
-		known->file = within_tree(file, unit, known->full_path);
-		hashset_put(&file->source_names, (uintptr_t)name, known);
-	}
-	place->file = known->file;
-	place->full_path = known->full_path;
+	entry->paths = entry->paths ?: paths_of(file, unit, entry);
+	place->file = entry->paths->file;
+	place->full_path = entry->paths->full_path;
 }

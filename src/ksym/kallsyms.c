@@ -15,21 +15,42 @@
 
 static const struct text_limits limits = { 1 << 20, 5000000, 256 << 20, WHAT_TO_GIVE };
 
+/* Words are so short that strtok_r() spends most of its time on setting out. */
+static char *next_word(char **rest)
+{
+	char *word = *rest, *end;
+
+	while (*word == ' ' || *word == '\t')
+		word++;
+	for (end = word; *end && *end != ' ' && *end != '\t';)
+		end++;
+	*rest = end + (*end != '\0');
+	*end = '\0';
+	return *word ? word : NULL;
+}
+
+/* strtoull() would take a sixth of the time for a table. */
+static bool parse_address(const char *text, uint64_t *address)
+{
+	if (!strcmp(text, "(null)")) /* how some kernels print a hidden address */
+		return true;
+	if (text[0] == '0' && tolower((unsigned char)text[1]) == 'x' && text[2])
+		text += 2;
+	for (; isxdigit((unsigned char)*text) && !(*address >> 60); text++)
+		*address = *address << 4 | (*text <= '9' ? *text - '0' : (*text | ' ') - 'a' + 10);
+	return !*text;
+}
+
 static bool parse_line(char *line, struct symbol *symbol)
 {
-	char *rest = NULL, *end;
-	char *address = strtok_r(line, BLANKS, &rest);
-	char *type = strtok_r(NULL, BLANKS, &rest);
-	char *name = strtok_r(NULL, BLANKS, &rest);
-	char *module = strtok_r(NULL, BLANKS "[]", &rest);
+	char *rest = line;
+	char *address = next_word(&rest), *type = next_word(&rest), *name = next_word(&rest);
+	char *module = strtok_r(rest, BLANKS "[]", &rest);
 
 	if (!name || !isalpha((unsigned char)type[0]) || type[1])
 		return false;
 	*symbol = (struct symbol){ .name = name, .module = module, .type = type[0] };
-	if (!strcmp(address, "(null)")) /* how some kernels print a hidden address */
-		return true;
-	symbol->address = strtoull(address, &end, 16);
-	return isxdigit((unsigned char)*address) && !*end;
+	return parse_address(address, &symbol->address);
 }
 
 /* Counts the lines that were symbols, hidden ones included. */

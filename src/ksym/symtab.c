@@ -19,7 +19,7 @@ static bool is_weak(const struct symbol *symbol)
 /* Assemblers' labels, which mark places inside functions. */
 static bool is_label(const char *name)
 {
-	return name[0] == '$' || text_starts(name, ".L") || text_starts(name, "L0");
+	return name[0] == '$' || !strncmp(name, ".L", 2) || !strncmp(name, "L0", 2);
 }
 
 static bool ends_text(const char *name)
@@ -99,14 +99,16 @@ void symtab_finish(struct symtab *symtab)
 		for (next = i; next < count && all[next].address == symbol.address; next++) {
 			if (next > i && compare_aliases(&all[next], &symbol) < 0)
 				symbol = all[next];
-			if (!strcmp(all[next].name, "_sinittext"))
+			if (is_past_text && !strcmp(all[next].name, "_sinittext"))
 				is_past_text = false;
 		}
-		if (!symbol.module && ends_text(symbol.name))
+		if (!symbol.module && !is_past_text && ends_text(symbol.name))
 			is_past_text = true;
 		if (!is_code(&symbol) || (!symbol.module && is_past_text))
 			continue;
 		symbol.size = symbol.size ?: infer_size(&symbol, next < count ? &all[next] : NULL);
+		for (size_t alias = i; next - i > 1 && alias < next; alias++)
+			vec_push(&symtab->aliases, all[alias])->size = symbol.size;
 		all[kept++] = symbol;
 	}
 	symtab->symbols.len = kept;
@@ -129,6 +131,7 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)
 void symtab_release(struct symtab *symtab)
 {
 	vec_release(&symtab->symbols);
+	vec_release(&symtab->aliases);
 	arena_release(&symtab->arena);
 }
 

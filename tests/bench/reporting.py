@@ -92,6 +92,6 @@ def lines() -> None:
 
     medians = show("Lines and inlines for 500 vmlinux addresses", "s",
                    take_turns(9, commands, seconds))
-    judge("against llvm-symbolizer", medians["ktally"] / medians["llvm-symbolizer"], 1 / 2)
+    judge("against llvm-symbolizer", medians["ktally"] / medians["llvm-symbolizer"], 0.33)
     medians = show("Its peak memory", "MiB", peaks)
-    judge("against llvm-symbolizer", medians["ktally"] / medians["llvm-symbolizer"], 2 / 3)
+    judge("in MiB", medians["ktally"], 100)

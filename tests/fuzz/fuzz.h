@@ -18,6 +18,8 @@ TARGET(module);
 TARGET(maps);
 TARGET(perf_map);
 TARGET(program);
+TARGET(line_table);
+TARGET(entries);
 TARGET(python);
 TARGET(folded);
 TARGET(capture);

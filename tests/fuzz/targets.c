@@ -41,6 +41,8 @@ void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size
 		{ "maps", fuzz_maps },
 		{ "perf_map", fuzz_perf_map },
 		{ "program", fuzz_program },
+		{ "line_table", fuzz_line_table },
+		{ "entries", fuzz_entries },
 		{ "python", fuzz_python },
 		{ "folded", fuzz_folded },
 		{ "capture", fuzz_capture },

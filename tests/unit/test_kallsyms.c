@@ -101,6 +101,21 @@ TEST(a_line_with_a_nul_for_its_type_is_skipped)
 	assert_string_equal(name_at(&symtab, 0x1200), "after");
 }
 
+TEST(an_address_is_any_hex_that_fits)
+{
+	AUTO_SYMTAB symtab = {};
+
+	assert_ok(parse(" \t0XaF00\t T  prefixed \n"
+			"00000000000000000009Af0 T padded\n"
+			"10000000000001000 T too_large\n"
+			"20g0 T not_hex\n"
+			"-3000 T negative\n",
+			&symtab));
+	assert_int_equal(symtab.symbols.len, 2);
+	assert_string_equal(name_at(&symtab, 0xaf00), "prefixed");
+	assert_string_equal(name_at(&symtab, 0x9af0), "padded");
+}
+
 TEST(null_is_a_hidden_address)
 {
 	AUTO_SYMTAB some = {};
@@ -186,6 +201,7 @@ int main(void)
 		cmocka_unit_test(the_gap_after_a_module_is_not_given_to_it),
 		cmocka_unit_test(very_long_names_are_kept_whole),
 		cmocka_unit_test(a_line_with_a_nul_for_its_type_is_skipped),
+		cmocka_unit_test(an_address_is_any_hex_that_fits),
 		cmocka_unit_test(null_is_a_hidden_address),
 		cmocka_unit_test(a_file_of_zeroes_or_of_no_symbols_is_refused),
 		SANDBOX_TEST(per_cpu_symbols_at_zero_do_not_mean_hidden),
