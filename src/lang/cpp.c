@@ -116,7 +116,7 @@ static struct error *explain(const struct streams *streams, const char *name, in
 }
 
 /* The C library has macros with the names of some of D's own words. */
-static void prepare_input(const char *text, struct buffer *input)
+void cpp_prepare_input(const char *text, struct buffer *input)
 {
 	/* The first line of an executable script is no directive. */
 	text = text_starts(text, "#!") ? strchrnul(text, '\n') : text;
@@ -143,7 +143,7 @@ static struct error *run_cpp(const char *const *argv, const struct source *sourc
 		if (streams.fds[i] < 0)
 			return error_system(errno, "cannot run cpp");
 	}
-	prepare_input(source->text, &input);
+	cpp_prepare_input(source->text, &input);
 	if (pwrite(streams.fds[STDIN_FILENO], buffer_text(&input), input.len, 0) < 0 ||
 	    (child = fork()) < 0)
 		return error_system(errno, "cannot run cpp");
@@ -156,7 +156,7 @@ static struct error *run_cpp(const char *const *argv, const struct source *sourc
 }
 
 /* They are wanted for their macros. Their declarations are C, and not D. */
-static void drop_system_headers(const char *text, struct buffer *kept)
+void cpp_drop_system_headers(const char *text, struct buffer *kept)
 {
 	bool is_of_system = false;
 
@@ -202,7 +202,7 @@ void preprocess(struct script *script, struct source *source)
 	vec_push(&argv, NULL);
 	refuse_for(script, NULL, run_cpp(argv.at, source, &output));
 	vec_release(&argv);
-	drop_system_headers(buffer_text(&output), &kept);
+	cpp_drop_system_headers(buffer_text(&output), &kept);
 	if (kept.len > LONGEST_SCRIPT)
 		refuse_for(script, NULL,
 			   error_new("after cpp, the program is longer than the limit of %d bytes",

@@ -99,6 +99,8 @@ const char *line_marker(const char *line, unsigned long *number);
 
 void apply_setting(struct script *script, const char *at, const char *text);
 void obey_directive(struct script *script, const char *start);
+void cpp_prepare_input(const char *text, struct buffer *input);
+void cpp_drop_system_headers(const char *text, struct buffer *kept);
 void preprocess(struct script *script, struct source *source);
 
 /* ---- names.c, functions.c and providers.c: tables ---- */

@@ -9,6 +9,7 @@
 #define TARGET(name) void fuzz_##name(const struct sandbox *machine, char *text, size_t size)
 
 TARGET(d);
+TARGET(cpp);
 TARGET(event);
 TARGET(options);
 TARGET(condition);
@@ -20,7 +21,10 @@ TARGET(perf_map);
 TARGET(program);
 TARGET(line_table);
 TARGET(entries);
+TARGET(elf);
+TARGET(mini);
 TARGET(python);
+TARGET(python_stack);
 TARGET(folded);
 TARGET(capture);
 TARGET(profile);
@@ -28,6 +32,7 @@ TARGET(why);
 
 /* Writes the few files of /proc and /sys that the targets read. */
 void fuzz_furnish(const struct sandbox *machine);
+void fuzz_furnish_kernel(const struct sandbox *machine); /* its BTF and symbols, for that */
 /* `name` is that of a folder in tests/fuzz/inputs. */
 void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size_t size);
 

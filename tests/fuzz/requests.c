@@ -2,17 +2,29 @@
 /* What users type. Nothing is run or loaded: each target stops where the kernel would come in. */
 #include "../../src/cli/cli.h"
 #include "../../src/collect/internal.h"
+#include "../../src/lang/internal.h"
 #include "fuzz.h"
 
 #include <float.h>
 #include <stdlib.h>
 
-static void make_plan(const struct query *query)
+/* Returns whether it succeeded. Else the log has the cause. */
+static bool passes(const struct log *log, struct error *error)
+{
+	if (error) {
+		assert_true(*error->cause);
+		log_say(log, LOG_WARNING, "%s", error->cause);
+	}
+	return !error_discard(error);
+}
+
+static void make_plan(const struct log *log, const struct query *query)
 {
 	AUTO_FREE struct plan *plan = NEW(struct plan);
 
-	if (error_discard(plan_compile(query, PERF_MAX_STACK_DEPTH, plan)))
+	if (!passes(log, plan_compile(query, PERF_MAX_STACK_DEPTH, plan)))
 		return;
+	log_say(log, LOG_NOTICE, "it has a plan");
 	assert_in_range(plan->action_count, 0, KT_MAX_ACTIONS);
 	assert_in_range(plan->insn_count, 0, ARRAY_SIZE(plan->wire.insns));
 }
@@ -33,13 +45,34 @@ TARGET(d)
 
 	for (size_t at = source.size + 1; at < size; at += strlen(text + at) + 1)
 		vec_push(&request.arguments, text + at);
-	if (!error_discard(script_compile(&request, &query, &script))) {
+	if (passes(&machine->log, script_compile(&request, &query, &script))) {
 		script_announce(script);
-		make_plan(&query);
+		make_plan(&machine->log, &query);
 	} else if (!strchr(text, '{')) {
 		error_discard(script_list_probes(&request, &listing));
 	}
 	vec_release(&request.arguments);
+}
+
+/* The same text as a script on its way to the preprocessor, and as what came back. */
+TARGET(cpp)
+{
+	AUTO_FREE struct script *script = NEW(struct script);
+	AUTO_BUFFER struct buffer input = {};
+	AUTO_BUFFER struct buffer kept = {};
+	AUTO_BUFFER struct buffer place = {};
+
+	cpp_prepare_input(text, &input);
+	assert_true(count_occurrences(buffer_text(&input), "\n") >= count_occurrences(text, "\n"));
+	cpp_drop_system_headers(text, &kept);
+	assert_true(kept.len <= size);
+	vec_push(&script->sources,
+		 (struct source){ .text = buffer_text(&kept), .is_preprocessed = true });
+	format_place(script, buffer_text(&kept) + kept.len, &place);
+	log_say(&machine->log, LOG_NOTICE, "it ends at %s", place.text);
+	vec_release(&script->sources);
+	if (kept.len)
+		fuzz_d(machine, kept.text, kept.len);
 }
 
 TARGET(event)
@@ -54,7 +87,7 @@ TARGET(event)
 	assert_true(event->kind != EVENT_COUNTER || event->sources.len);
 	event_announce(event, &machine->log);
 	query_add_sampling(&query, query_add_probe(&query, event), &sampling);
-	make_plan(&query);
+	make_plan(&machine->log, &query);
 }
 
 static void check_quoting(const text_list *words)

@@ -13,16 +13,12 @@ void fuzz_furnish(const struct sandbox *machine)
 		{ PMUS "/cpu/events/mem-loads", "event=0xcd,umask=1,ldlat=?\n" },
 		{ PMUS "/kprobe/type", "6\n" },
 		{ "/sys/devices/system/cpu/online", "0-3\n" },
-		{ "/proc/kallsyms", "ffffffff81000000 T _stext\n"
-				    "ffffffff81000100 T vfs_read\n"
-				    "ffffffff81000200 t twin\n"
-				    "ffffffff81000280 t twin\n"
-				    "ffffffff81000400 T _etext\n"
-				    "ffffffffc0000000 t spin\t[spin]\n" },
+		{ "/sys/kernel/tracing/events/sched/sched_switch/id", "1\n" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		sandbox_write(machine, files[i][0], files[i][1]);
+	fuzz_furnish_kernel(machine);
 }
 
 void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size_t size)
@@ -32,6 +28,7 @@ void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size
 		typeof(fuzz_d) *run;
 	} targets[] = {
 		{ "d", fuzz_d },
+		{ "cpp", fuzz_cpp },
 		{ "event", fuzz_event },
 		{ "options", fuzz_options },
 		{ "condition", fuzz_condition },
@@ -43,7 +40,11 @@ void fuzz_run(struct sandbox *machine, const char *name, const void *bytes, size
 		{ "program", fuzz_program },
 		{ "line_table", fuzz_line_table },
 		{ "entries", fuzz_entries },
+		{ "elf", fuzz_elf },
+		{ "go", fuzz_elf }, /* with seeds and time of its own */
+		{ "mini", fuzz_mini },
 		{ "python", fuzz_python },
+		{ "python_stack", fuzz_python_stack },
 		{ "folded", fuzz_folded },
 		{ "capture", fuzz_capture },
 		{ "profile", fuzz_profile },
