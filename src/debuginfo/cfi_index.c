@@ -120,8 +120,8 @@ void cfi_read(struct cfi *cfi, const struct debug_file *file, bool is_go)
 
 	cfi->identity = file->header.e_ident;
 	for (unsigned int i = is_go; i < ARRAY_SIZE(names); i++) {
-		Elf_Data *data =
-			unpacked_data(debug_file_section(file, names[i], &header), &header);
+		Elf_Data *data = WITH_MEMORY(
+			unpacked_data(debug_file_section(file, names[i], &header), &header));
 
 		if (!data)
 			continue;

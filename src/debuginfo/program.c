@@ -12,7 +12,7 @@ static void read_segments(struct program *program)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(program->file->elf, i, &segment); i++) {
+	for (int i = 0; WITH_MEMORY(gelf_getphdr(program->file->elf, i, &segment)); i++) {
 		program->has_interpreter |= segment.p_type == PT_INTERP;
 		if (segment.p_type == PT_LOAD)
 			vec_push(&program->segments, segment);
@@ -25,14 +25,15 @@ struct program *program_open(int fd, const char *path, const char *root)
 	struct program *program;
 	GElf_Shdr header;
 
-	if (error_discard(debug_file_begin(fd, &file)) || file->header.e_phnum > MOST_SEGMENTS)
+	if (error_discard(WITH_MEMORY(debug_file_begin(fd, &file))) ||
+	    file->header.e_phnum > MOST_SEGMENTS)
 		return NULL;
 	program = NEW(struct program);
 	program->fd = fd;
 	program->path = path ? arena_text(&file->arena, path, strlen(path)) : NULL;
 	program->root = root ? arena_text(&file->arena, root, strlen(root)) : NULL;
 	program->abi = abi_of_machine(file->header.e_machine);
-	program->is_go = debug_file_section(file, ".go.buildinfo", &header);
+	program->is_go = WITH_MEMORY(debug_file_section(file, ".go.buildinfo", &header));
 	program->file = TAKE(file);
 	read_segments(program);
 	cfi_read(&program->cfi, program->file, program->is_go);
@@ -124,8 +125,9 @@ const uint8_t *program_code(struct program *program, uint64_t address)
 Elf_Data *program_section(const struct program *program, const char *name, GElf_Shdr *header)
 {
 	Elf_Scn *section = debug_file_section(program->file, name, header);
-	Elf_Data *data =
-		section && header->sh_size <= LARGEST_TABLE ? elf_getdata(section, NULL) : NULL;
+	Elf_Data *data = section && header->sh_size <= LARGEST_TABLE ?
+				 WITH_MEMORY(elf_getdata(section, NULL)) :
+				 NULL;
 
 	return data && data->d_buf ? data : NULL;
 }

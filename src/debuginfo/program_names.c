@@ -8,6 +8,11 @@
 #define LARGEST_MINI (128 << 20)
 #define ENTRY_SIZE 96 /* of start-up code that has no symbol */
 
+static bool add_functions(struct program *program, Elf *elf, unsigned int table_type)
+{
+	return WITH_MEMORY(functions_add(&program->functions, elf, table_type));
+}
+
 static bool add_from_debug_file(struct program *program)
 {
 	const char *path = program->path, *roots[] = { "", program->root }, *link = NULL;
@@ -30,7 +35,7 @@ static bool add_from_debug_file(struct program *program)
 	program->unstripped = TAKE(search.result.file);
 	if (!program->unstripped)
 		return false;
-	functions_add(&program->functions, program->unstripped->elf, SHT_SYMTAB);
+	add_functions(program, program->unstripped->elf, SHT_SYMTAB);
 	/* Descriptors are scarce, and the names have been read. */
 	guard_close(&program->unstripped->fd);
 	return true;
@@ -43,9 +48,10 @@ static void add_from_mini(struct program *program)
 	GElf_Shdr header;
 
 	if (debug_file_section(program->file, ".gnu_debugdata", &header) &&
-	    !error_discard(unpack_xz_at(program->fd, header.sh_offset, LARGEST_MINI, &fd)) &&
-	    !error_discard(debug_file_begin(fd, &program->mini)))
-		functions_add(&program->functions, program->mini->elf, SHT_SYMTAB);
+	    !error_discard(
+		    WITH_MEMORY(unpack_xz_at(program->fd, header.sh_offset, LARGEST_MINI, &fd))) &&
+	    !error_discard(WITH_MEMORY(debug_file_begin(fd, &program->mini))))
+		add_functions(program, program->mini->elf, SHT_SYMTAB);
 }
 
 /* Where names were stripped, a symbol without a size must not run on over other functions. */
@@ -69,11 +75,11 @@ static void read_names(struct program *program)
 	Elf *elf = program->file->elf;
 
 	program->names_are_read = true;
-	if (!functions_add(&program->functions, elf, SHT_SYMTAB) && !add_from_debug_file(program)) {
+	if (!add_functions(program, elf, SHT_SYMTAB) && !add_from_debug_file(program)) {
 		add_from_mini(program);
 		go_add_functions(program);
 	}
-	functions_add(&program->functions, elf, SHT_DYNSYM);
+	add_functions(program, elf, SHT_DYNSYM);
 	functions_finish(&program->functions);
 	bound_by_cfi(program);
 	stubs_locate(program);
@@ -89,7 +95,8 @@ const struct symbol *program_symbol(struct program *program, uint64_t address)
 /* Snapshots wait while every program is searched for Python, and this is far quicker than each symbol. */
 static bool may_have_name(const struct symbol_reader *reader, const char *name)
 {
-	const Elf_Data *names = elf_getdata(elf_getscn(reader->elf, reader->names), NULL);
+	const Elf_Data *names =
+		WITH_MEMORY(elf_getdata(elf_getscn(reader->elf, reader->names), NULL));
 
 	return names && names->d_buf && memmem(names->d_buf, names->d_size, name, strlen(name) + 1);
 }
@@ -100,7 +107,8 @@ bool program_lookup(const struct program *program, const char *name, struct symb
 	GElf_Sym each;
 
 	for (size_t table = 0; table < ARRAY_SIZE(tables); table++) {
-		struct symbol_reader reader = symbol_reader_open(program->file->elf, tables[table]);
+		struct symbol_reader reader =
+			WITH_MEMORY(symbol_reader_open(program->file->elf, tables[table]));
 
 		if (!may_have_name(&reader, name))
 			continue;
@@ -132,13 +140,13 @@ bool program_is_entry(struct program *program, uint64_t address)
 static void add_variables(struct symtab *symtab, const struct debug_file *file,
 			  unsigned int table_type)
 {
-	struct symbol_reader reader = symbol_reader_open(file->elf, table_type);
+	struct symbol_reader reader = WITH_MEMORY(symbol_reader_open(file->elf, table_type));
 	struct elf_symbol each;
 
 	for (size_t i = 0; gelf_getsym(reader.symbols, (int)i, &each.entry); i++) {
 		if (GELF_ST_TYPE(each.entry.st_info) == STT_OBJECT && each.entry.st_size &&
-		    each.entry.st_shndx && symbol_reader_get(&reader, i, &each) && each.name &&
-		    *each.name)
+		    each.entry.st_shndx && WITH_MEMORY(symbol_reader_get(&reader, i, &each)) &&
+		    each.name && *each.name)
 			vec_push(&symtab->symbols,
 				 (struct symbol){ each.address, each.entry.st_size,
 						  .name = each.name });

@@ -30,7 +30,8 @@ static bool read_relocation(Elf_Data *data, const GElf_Shdr *header, int index, 
 /* A slot without a symbol is filled by an indirect function, whose own symbol has the name. */
 static void add_slots(struct stubs *stubs, const char *section, bool has_indirect)
 {
-	struct symbol_reader reader = symbol_reader_open(stubs->program->file->elf, SHT_DYNSYM);
+	struct symbol_reader reader =
+		WITH_MEMORY(symbol_reader_open(stubs->program->file->elf, SHT_DYNSYM));
 	GElf_Shdr header;
 	Elf_Data *data = program_section(stubs->program, section, &header);
 	GElf_Rela entry;
