@@ -115,6 +115,12 @@ static struct error *explain(const struct streams *streams, const char *name, in
 		"It runs without root's powers, so what it includes must be readable without them.");
 }
 
+static bool is_include(const char *line)
+{
+	line += strspn(line, " \t");
+	return *line == '#' && text_starts(line + 1 + strspn(line + 1, " \t"), "include");
+}
+
 /* The C library has macros with the names of some of D's own words. */
 void cpp_prepare_input(const char *text, struct buffer *input)
 {
@@ -123,7 +129,7 @@ void cpp_prepare_input(const char *text, struct buffer *input)
 	for (size_t line = 1, length; *text; text += length + !!text[length], line++) {
 		length = strcspn(text, "\n");
 		buffer_printf(input, "%.*s\n", (int)length, text);
-		if (text_starts(text, "#include"))
+		if (is_include(text))
 			buffer_printf(input,
 				      "#undef errno\n#undef si_pid\n#undef si_uid\n#line %zu\n",
 				      line + 1);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* D, as far as the query: what it refuses and how it says so, and the events that probes become. */
-#include "lang.h"
+#include "../../src/lang/internal.h"
 #include "support.h"
 
 struct compiled {
@@ -57,6 +57,15 @@ TEST(an_error_has_a_line_a_column_a_caret_and_a_fix)
 	assert_string_equal(error->remedy, " /* é */ x = pidd;\n"
 					   "             ^\n"
 					   "Did you mean 'pid'?");
+}
+
+TEST(errno_stays_ds_own_however_an_include_is_spaced)
+{
+	AUTO_BUFFER struct buffer input = {};
+
+	cpp_prepare_input("#include <a.h>\n # include <b.h>\n#\tinclude<c.h>\n#\ninclude\n",
+			  &input);
+	assert_int_equal(count_occurrences(input.text, "#undef errno"), 3);
 }
 
 TEST(mistakes_are_named)
@@ -343,6 +352,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_error_has_a_line_a_column_a_caret_and_a_fix),
+		cmocka_unit_test(errno_stays_ds_own_however_an_include_is_spaced),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(mistakes_with_types_and_providers_are_named),
 		cmocka_unit_test(valid_d_that_is_out_of_scope_is_refused_by_name_with_what_works),
