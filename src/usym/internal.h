@@ -8,6 +8,7 @@
 
 /* Records wait in a queue, so they may be named a little after the drain that followed them. */
 #define GRACE_NS NS_PER_S
+#define TOO_MANY_FILES "too many files are open; raise `ulimit -Hn`"
 
 /* A file that holds CPython. Its addresses are the file's. */
 struct python_build {

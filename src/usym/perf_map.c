@@ -13,6 +13,7 @@
 #define LONGEST_NAME 1024
 #define MOST_OVERLAPS 32
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
+#define UNREADABLE "its perf map cannot be read; run as root"
 
 /* Of "Uid:" that is the owner of the files it makes, and of "NSpid:" its innermost pid. */
 static long last_number(const char *status, const char *label, long fallback)
@@ -34,6 +35,20 @@ static uint64_t start_wall_ns(const char *stat)
 	       strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
+/* NULL for a process that has no /tmp, and so no map. */
+static const char *reason_for_no_folder(int pid, int number)
+{
+	AUTO_FREE char *root = text_format("/proc/%d/root", pid);
+
+	if (number == EMFILE)
+		return TOO_MANY_FILES;
+	if (number == EACCES)
+		return UNREADABLE;
+	return access(root, F_OK) ?
+		       "it ended before its perf map could be sought; run it for longer" :
+		       NULL;
+}
+
 /* The map may not have been written yet, so this keeps hold of its folder. */
 void perf_map_prepare(struct user_file *file, int pid)
 {
@@ -45,6 +60,8 @@ void perf_map_prepare(struct user_file *file, int pid)
 	file->inner_pid = (int)last_number(status, "\nNSpid:", pid);
 	file->start_wall_ns = start_wall_ns(proc_read(pid, "stat", &text));
 	file->fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (file->fd < 0)
+		file->failure = reason_for_no_folder(pid, errno);
 }
 
 static const char *reason_to_refuse(const struct user_file *file, const struct stat *status)
@@ -104,7 +121,7 @@ static void read_map(struct user_file *file)
 		return;
 	fd = openat(file->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &status) || reason_to_refuse(file, &status)) {
-		file->failure = "its perf map cannot be read; run as root";
+		file->failure = fd < 0 && errno == EMFILE ? TOO_MANY_FILES : UNREADABLE;
 		return;
 	}
 	file->status = status;

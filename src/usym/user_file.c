@@ -92,7 +92,7 @@ static const char *open_or_explain(struct user_file *file, uint64_t mapped_ns, c
 	AUTO(error_guard) struct error *error = file_open_regular(path, &file->fd, &file->status);
 
 	if (error ? error->number == EMFILE : !leaves_descriptors(file->fd))
-		return "too many files are open; raise `ulimit -Hn`";
+		return TOO_MANY_FILES;
 	if (error || !has_identity(file) || was_written_since(file, mapped_ns))
 		return "it is gone, replaced or unreadable; run as root, and keep it";
 	return NULL;
@@ -205,8 +205,10 @@ struct user_file *user_file_anonymous(struct processes *processes, int pid)
 		perf_map_prepare(file, pid);
 		file->runtime_flags = runtime_read_flags(pid);
 	}
-	if (file->fd >= 0 && !leaves_descriptors(file->fd))
+	if (file->fd >= 0 && !leaves_descriptors(file->fd)) {
 		guard_close(&file->fd);
+		file->failure = TOO_MANY_FILES;
+	}
 	return file;
 }
 

@@ -250,6 +250,18 @@ TEST(only_executable_lines_of_maps_count_and_paths_keep_their_spaces)
 	vec_release(&mappings);
 }
 
+TEST(generated_code_of_a_process_that_has_gone_says_why_it_has_no_names)
+{
+	struct world *world = *state;
+	struct process_event event = { PROCESS_MAPPED, world->start_ns, .pid = PARENT,
+				       .mapping = { HERE, HERE + 4096, .path = "//anon" } };
+
+	world->processes->proc_is_ours = true;
+	processes_note(world->processes, &event);
+	assert_null(frame_at(world, PARENT, HERE, 25, 25)->function);
+	assert_contains(buffer_text(&world->sandbox->messages), "ended before its perf map");
+}
+
 TEST(anonymous_code_that_continues_a_files_mappings_may_be_that_file)
 {
 	char text[] = "1000-3000 r--p 00000000 fe:01 12   /bin/a\n"
@@ -310,6 +322,7 @@ int main(void)
 		WORLD_TEST(processes_that_are_gone_are_forgotten_with_their_files),
 		WORLD_TEST(a_damaged_library_costs_at_most_its_names),
 		cmocka_unit_test(only_executable_lines_of_maps_count_and_paths_keep_their_spaces),
+		WORLD_TEST(generated_code_of_a_process_that_has_gone_says_why_it_has_no_names),
 		cmocka_unit_test(anonymous_code_that_continues_a_files_mappings_may_be_that_file),
 		cmocka_unit_test(cpp_and_both_kinds_of_rust_names_are_demangled),
 		cmocka_unit_test(a_name_that_doubles_again_and_again_stays_mangled),
