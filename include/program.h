@@ -24,6 +24,8 @@ bool program_read(const struct program *program, uint64_t address, void *to, siz
 /* ---- Names ---- */
 
 const struct symbol *program_symbol(struct program *program, uint64_t address); /* or NULL */
+/* Whether some names could not be read, for want of a descriptor. */
+bool program_lacked_descriptor(const struct program *program);
 /* `is_in_file` is whether the process has the address mapped from a file: .bss mostly is not. */
 const struct symbol *program_variable(struct program *program, uint64_t address, bool is_in_file);
 /* By its call frame information, which stripping leaves. It has no name; its size may be 0. */

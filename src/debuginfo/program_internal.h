@@ -136,7 +136,7 @@ struct program {
 	bool is_go, has_interpreter;
 	struct cfi cfi;
 
-	bool names_are_read, stubs_are_read, variables_are_read;
+	bool names_are_read, stubs_are_read, variables_are_read, lacked_descriptor;
 	struct symtab functions, stubs, variables;
 	struct symbol stub_sections[STUB_SECTIONS];
 	struct debug_file *unstripped, *mini; /* they hold some of the names */

@@ -44,14 +44,21 @@ static bool add_from_debug_file(struct program *program)
 /* MiniDebugInfo is a packed ELF file, with the functions that .dynsym lacks. */
 static void add_from_mini(struct program *program)
 {
+	AUTO(error_guard) struct error *error = NULL;
 	AUTO_CLOSE int fd = -1;
 	GElf_Shdr header;
 
-	if (debug_file_section(program->file, ".gnu_debugdata", &header) &&
-	    !error_discard(
-		    WITH_MEMORY(unpack_xz_at(program->fd, header.sh_offset, LARGEST_MINI, &fd))) &&
-	    !error_discard(WITH_MEMORY(debug_file_begin(fd, &program->mini))))
+	if (!debug_file_section(program->file, ".gnu_debugdata", &header))
+		return;
+	error = WITH_MEMORY(unpack_xz_at(program->fd, header.sh_offset, LARGEST_MINI, &fd));
+	program->lacked_descriptor = error && error->number == EMFILE;
+	if (!error && !error_discard(WITH_MEMORY(debug_file_begin(fd, &program->mini))))
 		add_functions(program, program->mini->elf, SHT_SYMTAB);
+}
+
+bool program_lacked_descriptor(const struct program *program)
+{
+	return program->lacked_descriptor;
 }
 
 /* Where names were stripped, a symbol without a size must not run on over other functions. */

@@ -2,6 +2,7 @@
 /* Some of a profile's tables, and some of their rows. */
 #include "internal.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
@@ -23,6 +24,8 @@ struct error *patterns_add(pattern_list *patterns, const char *pattern)
 		vec_push(patterns, TAKE(compiled));
 		return NULL;
 	}
+	if (failure == REG_ESPACE)
+		mem_exhausted();
 	regerror(failure, compiled, reason, sizeof(reason));
 	return error_remedy(error_usage("'%s' is not a regular expression: %s", pattern, reason),
 			    "Write it as for grep -E.");
@@ -40,8 +43,11 @@ void patterns_release(pattern_list *patterns)
 static bool any_matches(const pattern_list *patterns, const char *text)
 {
 	vec_for_each(pattern, patterns) {
+		errno = 0;
 		if (text && !regexec(*pattern, text, 0, NULL, 0))
 			return true;
+		if (errno == ENOMEM) /* glibc reports that as no match */
+			mem_exhausted();
 	}
 	return false;
 }

@@ -139,6 +139,9 @@ static struct location locate_in_file(struct processes *processes, struct user_f
 	if (location->linkage.rule == KT_RULE_SIGNAL) /* no call led there */
 		frame.flags = 0;
 	name_frame(processes, file, location, &frame);
+	if (program_lacked_descriptor(file->program))
+		file->failure = TOO_MANY_FILES;
+	explain_failure(processes, file, pid);
 	location->frame = profile_frame(processes->profile, &frame);
 	location->profile_number = processes->profile_number;
 	return *location;
