@@ -2,6 +2,8 @@
 import itertools
 import os
 import random
+import re
+import shlex
 import signal
 import subprocess
 import time
@@ -10,12 +12,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import paths
-from harness.report import parse_json
+from harness import pages, paths, runtimes
+from harness.answer import parse_answers
+from harness.host import environment
+from harness.report import parse_json, total
+from harness.ustacks import stacks
 
 # `make stress` fails every call in turn.
 EVERY_CALL = bool(os.environ.get("KTALLY_STRESS"))
 STRIDES = {"memory": 1 if EVERY_CALL else 29, "kernel": 1 if EVERY_CALL else 3}
+SAMPLED_CALLS = 3
 
 
 def session_members(leader):
@@ -47,6 +53,23 @@ def start(host, *arguments, **options):
                             stderr=subprocess.PIPE, text=True, **options)
 
 
+def run_failing(host, kind, nth, arguments, output):
+    """Returns the status, the messages, and the output if it was written."""
+    (host.scratch / output).write_text("before")
+    failing = {"LD_PRELOAD": str(paths.BUILD / "preload/fail_nth.so"), "FAIL_KIND": kind,
+               "FAIL_NTH": str(nth)}
+    ktally = start(host, *arguments, env=environment() | failing)
+    stderr = ktally.communicate(timeout=60)[1]
+    await_empty_session(ktally.pid)
+
+    written = host.read(output)
+    assert ktally.returncode in (0, 1), (nth, stderr)
+    assert os.listdir(host.scratch) == [output], nth
+    if ktally.returncode:
+        assert "\nktally: " in stderr and "libbpf:" not in stderr, (nth, stderr)
+    return ktally.returncode, stderr, None if written == "before" and ktally.returncode else written
+
+
 @pytest.mark.parametrize("kind", STRIDES)
 @pytest.mark.parametrize("arguments", [
     "-e page-faults --by execname,stack,ustack", "syscalls",
@@ -54,27 +77,142 @@ def start(host, *arguments, **options):
 def test_each_call_that_can_fail_is_survived_or_explained(host, kind, arguments):
     outcomes = Counter()
     for nth in itertools.count(1, STRIDES[kind]):
-        (host.scratch / "out.json").write_text("before")
-        failing = {"LD_PRELOAD": str(paths.BUILD / "preload/fail_nth.so"), "FAIL_KIND": kind,
-                   "FAIL_NTH": str(nth)}
-        ktally = start(host, *arguments.split(), "-o", "out.json", "--",
-                       paths.WORKLOADS / "faults", "50", env=os.environ | failing)
-        stderr = ktally.communicate(timeout=60)[1]
-        await_empty_session(ktally.pid)
+        status, stderr, written = run_failing(
+            host, kind, nth, [*arguments.split(), "-o", "out.json", "--", "faults", "50"],
+            "out.json")
 
-        written = host.read("out.json")
-        assert ktally.returncode in (0, 1), (nth, stderr)
-        assert os.listdir(host.scratch) == ["out.json"], nth
-        if ktally.returncode:
-            assert "\nktally: " in stderr and "libbpf:" not in stderr, (nth, stderr)
-        if written != "before" or not ktally.returncode:
+        if written is not None:
             (report,) = parse_json(written)
             assert report["samples"] > 20, (nth, stderr)
-        outcomes[ktally.returncode] += 1
+        outcomes[status] += 1
         if "fail_nth: now" not in stderr and nth > 100:
             break
     print(f"{kind}: {outcomes[1]} failures explained, {outcomes[0]} survived")
     assert outcomes[1] > 5
+
+
+def has_runtimes(text):
+    found = runtimes.faults(parse_json(text))
+    assert found["all"] == runtimes.PROGRAMS * runtimes.PAGES
+    return all(found[name] == runtimes.PAGES for name in runtimes.NAMES)
+
+
+def has_nap(text):
+    (report,) = parse_json(text)
+    return report.counts("reason", "waker", "errno")["timer", "[timer]", "0"] == 1
+
+
+def has_files(text):
+    found = total(parse_json(text), "file", "errno")
+    return all(found[f"/dev/null/{number}", "ENOTDIR"] == 1 for number in range(20))
+
+
+def has_locks(text):
+    (report,) = parse_json(text)
+    return report["event"] == "lock-wait" and not report["lost"]
+
+
+def has_strings(text):
+    return text.split() == ["FILES", "null", "20"]
+
+
+def has_answer(text):
+    (answer,) = parse_answers(text)
+    return answer["time"]["idle_ns"] + answer["time"]["blocked_ns"] > 4e6
+
+
+def has_page(text):
+    assert text.rstrip().endswith("</html>")
+    return "page-faults" in text and '"faulting"' in text
+
+
+def has_no_main(text):
+    return stacks(parse_json(text)[0]) == {"read": 100, "write": 60, "sort": 40}
+
+
+def has_differences(text):
+    assert text.rstrip().endswith("</svg>")
+    return "read_page (" in text
+
+
+D_PROGRAM = """
+#include <errno.h>
+proc:::exec-success /progenyof($target)/ { name[pid] = toupper(execname); }
+io:::start, lockstat:::adaptive-block /0/ { }
+syscall::faccessat*:entry /name[pid] != ""/ { self->path = copyinstr(arg1); }
+syscall::faccessat*:return /errno == ENOTDIR && self->path != ""/ {
+    @[name[pid], basename(dirname(self->path))] = count(); self->path = 0; }"""
+
+# Each has its arguments, and a function that says whether its output lacks nothing.
+FEATURES = {
+    "runtimes": (f"{runtimes.OPTIONS} -o out.json -- INPUTS/all", has_runtimes),
+    "waits": ("-e wall --by reason,lock,waker,wstack,file,errno -o out.json -- calls sleep 5",
+              has_nap),
+    "locks": ("-e lock-wait -o out.json -- faults 50", has_locks),
+    "files": ("syscalls --by file,errno -o out.json -- files distinct 20", has_files),
+    "d": (f"-x cpp -qn '{D_PROGRAM}' -o out.txt -c 'files distinct 20'", has_strings),
+    "why": ("why -o out.json -- calls sleep 5", has_answer),
+    "page": ("-e page-faults --by execname -i 5ms -o out.html -- faults 2000", has_page),
+    "hide": ("report INPUTS/run -e cpu-clock --sum --hide ^main$ --fold-recursion -o out.json",
+             has_no_main),
+    "diff": ("diff INPUTS/run INPUTS/run -e cpu-clock -o out.svg", has_differences),
+}
+OFFLINE = ("hide", "diff")
+
+
+@pytest.fixture
+def inputs(host, feature):
+    if feature == "runtimes":
+        with runtimes.built(host) as folder:
+            yield folder
+    else:
+        folder = host.scratch
+        (folder / "run").write_bytes(pages.RUN)
+        host.new_scratch()
+        yield folder
+
+
+def run_until_whole(host, kind, arguments, output, is_whole):
+    """Returns the messages of a run without a fault. A short program can end before it is known."""
+    for _ in range(20):
+        status, stderr, written = run_failing(host, kind, 0, arguments, output)
+        assert not status, stderr
+        if is_whole(written):
+            return stderr
+    pytest.fail(f"no run was whole: {stderr}")
+
+
+def complaints(stderr):
+    """Its messages, without the numbers that differ from run to run."""
+    return set(re.findall(r"^ktally: .*", re.sub(r"[\d.]+", "", stderr), re.MULTILINE))
+
+
+@pytest.mark.parametrize("feature, kind", [
+    (feature, kind) for feature in FEATURES for kind in ("paths", "room", "files")
+    if feature not in OFFLINE or kind != "room"])
+def test_a_feature_is_whole_or_says_why_not_whichever_call_fails(host, inputs, feature, kind):
+    command, is_whole = FEATURES[feature]
+    arguments = shlex.split(command.replace("INPUTS", str(inputs)))
+    output = arguments[arguments.index("-o") + 1]
+    usual = run_until_whole(host, kind, arguments, output, is_whole)
+    calls = int(re.search(r"fail_nth: (\d+) calls", usual)[1])
+    stride = 1 if EVERY_CALL else -(-calls // SAMPLED_CALLS)
+
+    outcomes, wrong = Counter(), []
+    for nth in range(1 + stride // 2, calls + 1, stride):
+        status, stderr, written = run_failing(host, kind, nth, arguments, output)
+
+        lacks_something = written is not None and not is_whole(written)
+        if status and not re.search(r"^ktally: .*\n  \S", stderr, re.MULTILINE):
+            wrong.append(f"{nth}: no remedy: {stderr}")
+        elif lacks_something and not [line for line in complaints(stderr) - complaints(usual)
+                                      if status or "; " in line]:
+            wrong.append(f"{nth}: no word of what is missing: {stderr}")
+        if "fail_nth: now" in stderr:
+            outcomes["explained" if status else "warned" if lacks_something else "survived"] += 1
+    print(f"figures: {feature}, {calls} calls of {kind}: {dict(outcomes)}")
+    assert not wrong, "\n".join(wrong)
+    assert outcomes
 
 
 def test_sigkill_at_any_moment_leaves_no_process_and_only_whole_reports(host):

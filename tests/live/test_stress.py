@@ -1,6 +1,9 @@
 """`make stress`: hard use, for minutes. The accounts must balance throughout."""
+import contextlib
+import errno
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -9,8 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import paths
-from harness.report import parse_json, total
+from harness import pages, paths, runtimes
+from harness.answer import parse_answers
+from harness.host import environment
+from harness.report import functions, parse_json, total
+from harness.ustacks import stacks
 
 LONG_RUN_SECONDS = int(os.environ.get("LONG_RUN_SECONDS", 600))
 
@@ -87,6 +93,149 @@ def test_cpus_going_off_and_on(boot):
     assert (counts["faulting", 1], counts["faulting", 2]) == (1500, 1500)
 
 
+# What each round does before its known work. $i is its number.
+STORMS = {
+    "forks": "$TMPDIR/stranger 200 go & forks 200 go; wait",
+    "execs": "cp $(command -v calls) $TMPDIR/$i; env env env env env env $TMPDIR/$i sleep 0",
+    "modules": "for name in spin other; do insmod $name.ko; "
+               "dd if=/dev/$name of=/dev/null bs=8 count=1 2>/dev/null; rmmod $name; done",
+    "hotplug": "for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done; "
+               "await all_have $i",
+}
+ROUNDS = 12
+# It makes 20 page faults in touch(), takes 4 naps, and fails to reach 10 paths.
+KNOWN_WORK = "taskset -c 1 unwinding callback 20; taskset -c 1 files distinct 10"
+D_PROGRAM = """
+    proc:::exec-success /progenyof($target)/ { name[pid] = toupper(execname); }
+    proc:::exit { name[pid] = ""; }
+    fbt::do_faccessat:entry /name[pid] == "FILES"/ { self->path = copyinstr(arg1); }
+    fbt::do_faccessat:return /dirname(self->path) == "/dev/null"/ {
+        @[self->path, (int)arg1] = count(); self->path = 0; }"""
+WATCHERS = {
+    "memory": "-e page-faults --by execname,ustack,region,data -i 500ms -o memory.html",
+    "waits": "-e wall -F 19 --by execname,reason,lock,waker,wstack,errno -i 500ms",
+    "files": "syscalls --by file,errno -i 500ms",
+    "d": "-s program.d -i 500ms",
+    "why": "why -F 19 -d 1h",
+}
+
+
+def check_transforms(machine, reports):
+    """What is made of the capture has every one of its samples."""
+    samples = sum(report["samples"] for report in reports)
+    hidden = machine.run("ktally report memory.ktally --sum --hide '^(work|compare)$' "
+                         "--fold-recursion -f json").report()
+    machine.run("ktally diff memory.ktally memory.ktally --normalize none -o diff.svg; "
+                "ktally report memory.ktally -o again.html").ok()
+
+    assert hidden["samples"] == samples
+    assert not [path for path in stacks(hidden) if ";work" in path]
+    assert [title for title in pages.frames_of(machine.scratch / "diff.svg")
+            if title.replace(",", "").startswith(f"all ({samples} → {samples}")]
+    assert machine.read("again.html") == machine.read("memory.html")
+
+
+@pytest.mark.only("5.10", "6.12")
+@pytest.mark.parametrize("storm", STORMS)
+def test_every_feature_counts_known_work_in_a_storm(boot, modules, storm):
+    stormy = boot(memory_mb=1024)
+    for file in modules.glob("*.ko"):
+        shutil.copy(file, stormy.scratch)
+    (stormy.scratch / "program.d").write_text(D_PROGRAM)
+    (stormy.scratch / "rounds").write_text(f"""
+        . "$PRELUDE"
+        all_have() {{ [ "$(cat $TMPDIR/*.log | grep -c "came online")" = $(($1 * {len(WATCHERS)})) ]; }}
+        kill -STOP $$
+        for i in $(seq {ROUNDS}); do {STORMS[storm]}; {KNOWN_WORK}; done""")
+    watchers = "".join(f"""
+        ktally {options} -v -p $target -o {name}.json -o {name}.ktally 2>$TMPDIR/{name}.log &
+        watchers="$watchers $!"
+        until grep -qs "sampling has begun" $TMPDIR/{name}.log; do kill -0 $!; sleep 0.2; done
+    """ for name, options in WATCHERS.items())
+    stormy.run(f"""
+        at_exit "grep -v libbpf: $TMPDIR/*.log >&2"
+        set_sysctl kernel.pid_max 1000
+        cp $(command -v forks) $TMPDIR/stranger
+        start_stopped sh rounds; target=$! watchers=
+        {watchers}
+        resume $target
+        for watcher in $watchers; do wait $watcher; done
+        ktally report why.ktally -e wall --by execname,reason -o why-rows.json
+    """, timeout=900).ok()
+
+    found = {name: parse_json(stormy.read(f"{name}.json"))
+             for name in ("memory", "waits", "files", "d", "why-rows")}
+    for name, reports in found.items():
+        figures(f"{storm}, {name}", reports)
+    touches = sum((stacks(report, region="[anon]") for report in found["memory"]), Counter())
+    assert [count for path, count in touches.items()
+            if re.search("main;callback;.*;compare;work;touch$", path)] == [20 * ROUNDS]
+    assert total(found["waits"], "execname", "reason", "waker", "errno")[
+        "unwinding", "timer", "[timer]", "0"] == 4 * ROUNDS
+    by_d = Counter()
+    for row in (row for report in found["d"] for row in report.rows):
+        by_d[tuple(row["key"].values())] += row["value"]
+    assert by_d == {(f"/dev/null/{number}", -errno.ENOTDIR): ROUNDS for number in range(10)}
+    files = total(found["files"], "file", "errno")
+    assert [files[f"/dev/null/{number}", "ENOTDIR"] for number in range(10)] == [ROUNDS] * 10
+    assert parse_answers(stormy.read("why.json"))
+    assert total(found["why-rows"], "execname", "reason")["unwinding", "timer"] == 4 * ROUNDS
+    check_transforms(stormy, found["memory"])
+
+
+@pytest.mark.only("6.12")
+def test_the_locks_and_functions_of_a_module_that_comes_and_goes(guest, modules):
+    guest.run("""
+        cp locks.ko $TMPDIR
+        insmod locks.ko
+        ktally -v -n 'fbt:locks:locks_take_mutex:entry { @calls = count(); }
+            lockstat:::adaptive-spin /execname == "dd"/ { @waits[ustack(1)] = count(); }' \
+            -o d.json 2>$TMPDIR/d.log & d=$!
+        await grep -qs "sampling has begun" $TMPDIR/d.log
+        start_ktally -e lock-wait --comm dd --by lock,func -i 200ms -o locks.json
+        for i in $(seq 20); do
+            for cpu in 0 1; do
+                taskset -c $cpu dd if=/dev/locks of=/dev/null bs=50 count=4 2>/dev/null &
+                eval reader$cpu=$!
+            done
+            wait $reader0 $reader1
+            rmmod locks; insmod $TMPDIR/locks.ko
+        done
+        rmmod locks; stop_ktally; kill $d; wait $d
+    """, timeout=600).ok()
+
+    reports = parse_json(guest.read("locks.json"))
+    calls, waits = parse_json(guest.read("d.json"))
+    figures("locks of 20 module loads", reports)
+    locks = {lock: count for (lock, func), count in total(reports, "lock", "func").items()
+             if func == "locks`locks_take_mutex"}
+    print(f"figures: {locks}")
+    assert set(locks) <= {"locks`table_mutex", "[mutex]"}
+    assert 20 <= sum(locks.values()) <= waits["samples"]
+    assert calls["samples"] == 8  # a probe goes with its module
+
+
+def test_a_storm_of_short_programs_gives_no_frame_anothers_name(host):
+    rounds = 100
+    with runtimes.built(host) as folder:
+        # Each round has files of its own, which are gone as soon as it ends.
+        result = host.run(f"""
+            ktally {runtimes.OPTIONS} -i 100ms -f json -- sh -c '
+                for i in $(seq {rounds}); do cp -r {folder} $i; $i/all; rm -r $i; done'
+        """, timeout=300)
+
+    reports = result.reports()
+    found = runtimes.faults(reports)
+    figures("short programs", reports)
+    print(f"figures: {dict(found)}")
+    assert found["all"] == rounds * runtimes.PROGRAMS * runtimes.PAGES
+    assert all(0 < found[name] <= rounds * runtimes.PAGES for name in runtimes.NAMES)
+    for row in (row for report in reports for row in report.rows):
+        names = set(functions(row["key"]["ustack"]))
+        if row["key"]["region"] == "/dev/zero" and not names & set(runtimes.NAMES):
+            assert names & {"[cut]", "[unknown]", None}, row
+
+
 @pytest.mark.only("6.1")
 def test_a_machine_of_128_mb(boot):
     guest = boot(memory_mb=128)
@@ -129,25 +278,56 @@ def test_eight_ktallys_at_once(guest):
         assert total(reports, "execname")["faulting"] == 5000
 
 
-def test_a_long_run_has_flat_memory_and_descriptors(host):
-    churn = f"while :; do {paths.WORKLOADS}/faults --children 3 200; ls -R /usr/include/linux; " \
-            "sleep 0.1; done >/dev/null"
-    ktally = subprocess.Popen([paths.KTALLY, "-q", "-e", "cpu-clock", "-e", "page-faults", "--by",
-                               "pid,ustack,stack", "--top", "5", "-i", "100ms", "-d",
-                               str(LONG_RUN_SECONDS), "-o", host.scratch / "long.json", "--",
-                               "sh", "-c", churn])
-    kib, descriptors = [], []
-    for _ in range(95):
-        time.sleep(LONG_RUN_SECONDS / 100)
-        kib.append(int(Path(f"/proc/{ktally.pid}/statm").read_text().split()[1]) * 4)
-        descriptors.append(len(os.listdir(f"/proc/{ktally.pid}/fd")))
-    assert ktally.wait() == 0
+CHURN = "faults --children 3 200; ls -R /usr/include/linux"
+D_CHURN = """
+    proc:::exec-success /progenyof($target)/ { line[pid] = curpsinfo->pr_psargs; }
+    proc:::exit /line[pid] != ""/ { @[line[pid], pid, ustack()] = count(); line[pid] = ""; }"""
+# Options, what the command does again and again, and the part of LONG_RUN_SECONDS that it gets.
+LONG_RUNS = {
+    "stacks": ("-e cpu-clock -e page-faults --by pid,ustack,stack -i 100ms", CHURN, 1),
+    "runtimes": (f"{runtimes.OPTIONS} -i 100ms", "cp -r RUNTIMES new; new/all; rm -r new", 0.2),
+    "waits": ("-e wall --by tid,ustack,reason,lock,waker,wstack,file,errno -i 100ms",
+              "waits reasons 20", 0.2),
+    "files": ("syscalls --by file,errno -i 100ms",
+              "ls $(seq -f /dev/null/$((i += 1))-%g 300)", 0.2),
+    "d": (f"-n '{D_CHURN}' -i 100ms", "env true $(seq $((i += 1)) $((i + 50)))", 0.2),
+    "page": ("-e page-faults --by execname,stack -i 100ms -o long.html", CHURN, 0.2),
+    "why": ("why", "exec convoy held", 0.2),
+}
 
-    figures("long run", parse_json(host.read("long.json")))
+
+@pytest.mark.parametrize("feature", LONG_RUNS)
+def test_a_long_run_has_flat_memory_and_descriptors(host, feature):
+    options, work, part = LONG_RUNS[feature]
+    with runtimes.built(host) if "RUNTIMES" in work else contextlib.nullcontext() as folder:
+        work = work.replace("RUNTIMES", str(folder))
+        kib, descriptors = watch_long_run(host, options, work, part * LONG_RUN_SECONDS)
+
+    if feature == "why":
+        assert parse_answers(host.read("long.json"))[0]["findings"][0]["kind"] == "lock"
+    else:
+        reports = parse_json(host.read("long.json"))
+        figures(f"long run, {feature}", reports)
+        assert any(report["samples"] for report in reports[-len(reports) // 3:])
     print(f"figures: most KiB in each third: {max(kib[:32])}, {max(kib[32:64])}, {max(kib[64:])}; "
           f"most descriptors: {max(descriptors[:32])}, {max(descriptors[64:])}")
     assert max(kib[64:]) < 1.1 * max(kib[:32])
     assert max(descriptors[64:]) <= max(descriptors[:32]) + 2
+
+
+def watch_long_run(host, options, work, seconds):
+    """Returns ktally's resident KiB and its descriptors, at 95 moments."""
+    churn = f"while :; do {work}; sleep 0.1; done >/dev/null 2>&1"
+    ktally = subprocess.Popen([paths.KTALLY, *shlex.split(options), "-q", "--top", "5", "-d",
+                               str(seconds), "-o", "long.json", "-c", f"sh -c '{churn}'"],
+                              cwd=host.scratch, env=environment())
+    kib, descriptors = [], []
+    for _ in range(95):
+        time.sleep(seconds / 100)
+        kib.append(int(Path(f"/proc/{ktally.pid}/statm").read_text().split()[1]) * 4)
+        descriptors.append(len(os.listdir(f"/proc/{ktally.pid}/fd")))
+    assert ktally.wait() == 0
+    return kib, descriptors
 
 
 def bring_perf(guest):
