@@ -174,6 +174,15 @@ void *vec_grow(void *items, size_t *cap, size_t wanted, size_t size)
 #define vec_release(vec) (guard_free(&(vec)->at), (vec)->len = (vec)->cap = 0)
 /* qsort(), but content with NULL when there is nothing to sort. */
 void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+
+struct weighing {
+	uint64_t (*weigh)(const void *item, const void *context);
+	int (*break_tie)(const void *a, const void *b, const void *context);
+	const void *context;
+};
+
+/* Sorts the heaviest `top` pointers (0 for all) to the front. Stable, but the rest have no order. */
+void sort_heaviest(void *pointers, size_t count, size_t top, struct weighing by);
 /* Stable, by a uint64_t member, and much quicker for many. */
 #define vec_sort_by(vec, member)                                  \
 	sort_by_number((vec)->at, (vec)->len, sizeof(*(vec)->at), \
@@ -202,6 +211,13 @@ void *hashset_find(const struct hashset *set, uint64_t hash, hashset_match_fn *m
 		   const void *key);
 void hashset_add(struct hashset *set, uint64_t hash, void *item);
 void hashset_reserve(struct hashset *set, size_t count); /* saves growing step by step */
+/* Starts to fetch what a search for this hash will read first. */
+static inline void hashset_prefetch(const struct hashset *set, uint64_t hash)
+{
+	if (set->slots)
+		__builtin_prefetch(&set->slots[hash & (set->capacity - 1)]);
+}
+
 /* The set as a map from numbers. A key is put at most once. */
 void *hashset_get(const struct hashset *set, uint64_t key);
 void hashset_put(struct hashset *set, uint64_t key, void *item);

@@ -33,20 +33,27 @@ struct call_bucket {
 	uint64_t count;
 };
 
+/* What is worked out only for the calls that are shown. */
+struct call_details {
+	uint64_t untimed; /* their entry was not seen, so they are in no latency */
+	int commonest_errno;
+	int64_t median_ns, p99_ns, max_ns;
+	VEC(struct call_bucket) histogram; /* ascending. The vectors are in the calls' arena */
+	struct totals sampled; /* of rows[CALLS_FUNCTIONS] */
+	VEC(const struct row *) rows[CALLS_TABLES]; /* heaviest first; but the first by latency */
+};
+
 /* One system call, or one kind of kernel work outside any, for one value of the keys. */
 struct call {
 	const union cell *key; /* those of --by, then the name */
 	const char *name;
 	uint64_t calls, errors;
-	uint64_t untimed; /* their entry was not seen, so they are in no latency */
-	int commonest_errno;
 	int64_t on_cpu_ns, blocked_ns; /* outside a call, an estimate from samples, and 0 */
 	int64_t runnable_ns, asleep_ns; /* parts of blocked_ns. The second is of BUCKET_ASLEEP */
 	int64_t bytes;
-	int64_t median_ns, p99_ns, max_ns;
-	VEC(struct call_bucket) histogram; /* ascending */
-	struct totals sampled; /* of rows[CALLS_FUNCTIONS] */
-	VEC(const struct row *) rows[CALLS_TABLES]; /* heaviest first; but the first by latency */
+	const struct row *heaviest; /* of its rows of times; NULL outside a call */
+	struct call_link *links; /* to all its rows */
+	const struct call_details *details; /* only if calls_keep_top() kept it */
 };
 
 typedef VEC(struct call *) call_list;
@@ -59,7 +66,8 @@ struct calls {
 	bool splits_blocked; /* older captures have neither runnable_ns nor bytes */
 	const char *sampled_event; /* of the calls' functions and stacks */
 	bool has_blind_spot; /* it cannot fire while interrupts are off */
-	call_list calls, asleep, outside; /* each with the most time first */
+	call_list calls, asleep, outside; /* in no order, until calls_keep_top() */
+	const struct table *tables[CALLS_TABLES]; /* those to show, or NULL */
 	struct hashset index, asleep_index;
 	struct arena arena;
 };
@@ -78,7 +86,10 @@ enum sleepers {
 /* The result points into the profile. */
 void calls_summarize(const struct profile *profile, enum sleepers sleepers, struct calls *calls);
 void calls_release(struct calls *calls);
-/* Sums the counts and times of all but the first `top` (0 for all) into one call with no key. */
+/*
+ * Puts the calls with the most time first, and gives the first `top` (0 for all) their details. The
+ * counts and times of the rest become one call with no key.
+ */
 void calls_keep_top(struct calls *calls, call_list *list, size_t top);
 /* For formats with no view of their own: one table of time, by call and by state. */
 struct profile *calls_flatten(const struct profile *profile);

@@ -61,9 +61,12 @@ struct call_tree {
 /* Of the heaviest `top` rows, or all for 0. The rest are one child of the root, MARKER_OTHER. */
 void call_tree_build(struct call_tree *tree, const struct table *table,
 		     enum tree_direction direction, size_t top);
+/* The same, but a node with less than this share may lack its children, and have them as `self`. */
+void call_tree_build_wide(struct call_tree *tree, const struct table *table,
+			  enum tree_direction direction, size_t top, double least_share);
 /* The same for all rows; and each node gets the sum that it would have in a tree of `other`. */
 void call_tree_compare(struct call_tree *tree, const struct table *table, const struct table *other,
-		       enum tree_direction direction);
+		       enum tree_direction direction, double least_share);
 /* For each label, by its id, the rows that have it anywhere in their path. The caller frees it. */
 struct totals *call_tree_totals_by_label(const struct call_tree *tree);
 void call_tree_release(struct call_tree *tree);

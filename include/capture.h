@@ -18,6 +18,15 @@ void capture_begin(FILE *out);
 void capture_append(FILE *out, const struct profile *profile, const struct capture_notes *notes);
 void capture_end(FILE *out);
 
+/*
+ * The sum that the profiles will be added to. One whose tables are like its own has it as their
+ * lender, which saves making each frame and stack twice.
+ */
+struct capture_sum {
+	struct profile *profile; /* or NULL */
+	bool is_by_name; /* it has been through profile_by_name() */
+};
+
 /* Reads a capture, several that were concatenated, or folded stacks. It never seeks. */
 struct capture_reader {
 	/* Filled in by the caller. */
@@ -25,6 +34,7 @@ struct capture_reader {
 	const char *name; /* for messages */
 	const struct log *log; /* is warned if a capture is not whole */
 	bool skips_tables; /* of a capture, whose profiles then have only their origins */
+	struct capture_sum sum; /* may be changed between profiles */
 
 	/* Of the profile that was read last. */
 	struct capture_notes notes;

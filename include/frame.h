@@ -49,6 +49,7 @@ struct frame {
 
 struct stack {
 	uint32_t depth;
+	uint32_t id; /* from 1, in the order that its profile made them */
 	const struct frame *frames[]; /* leaf first */
 };
 
@@ -66,6 +67,9 @@ enum frame_detail {
  * or its function's.
  */
 struct frame frame_reduce(const struct frame *frame, enum frame_detail detail);
+
+/* The frame without the addresses that one boot gave it. Its image may be put in `room`. */
+struct frame frame_by_name(const struct frame *frame, struct image *room);
 
 /* A pattern is a name, or with a final '*' the start of one. The list ends in NULL. */
 bool name_matches(const char *name, const char *const *patterns);

@@ -34,6 +34,9 @@ struct profile {
 	VEC(const struct frame *) frames;
 	VEC(const struct image *) images;
 
+	/* If set, the rows' cells are that profile's, and this one is fit only to be added to it. */
+	struct profile *lender;
+
 	struct arena arena;
 	struct hashset text_index, image_index, frame_index, stack_index;
 };
@@ -51,6 +54,9 @@ const struct image *profile_image(struct profile *profile, const struct image *i
 const struct frame *profile_frame(struct profile *profile, const struct frame *frame);
 /* The same, less what no report shows of its image: two builds of a module are one name. */
 const struct frame *profile_shown_frame(struct profile *profile, struct frame frame);
+/* The profile's own copy of each frame, or NULL where it has none. */
+void profile_find_frames(const struct profile *profile, const struct frame *frames, size_t count,
+			 const struct frame **found);
 const struct frame *profile_marker(struct profile *profile, const char *label);
 /* Here the frames must be the profile's own already. */
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
@@ -66,9 +72,37 @@ static inline bool profile_has_calls(const struct profile *profile)
 	return roles_have_calls(profile_roles(profile));
 }
 
-/* ---- Transforms. Each makes a new profile, and merges the rows that become equal. ---- */
-
 typedef VEC(const struct frame *) frame_list;
+
+/* A quicker way to add many rows. Set `table`; they are all in it after row_queue_finish(). */
+struct row_queue {
+	struct table *table;
+	struct {
+		union cell key[MAX_KEYS];
+		struct totals totals;
+	} rows[16];
+	size_t count;
+	VEC(struct queued_stack {
+		union cell *cell;
+		size_t first; /* in `frames` */
+		size_t depth;
+		uint64_t hash;
+	}) stacks;
+	frame_list frames;
+};
+
+/* The key of the next row, for the caller to fill in. */
+static inline union cell *row_queue_key(struct row_queue *queue)
+{
+	return queue->rows[queue->count].key;
+}
+
+/* Fills in one cell of that key, as profile_stack() would. */
+void row_queue_set_stack(struct row_queue *queue, size_t position, const frame_list *frames);
+void row_queue_push(struct row_queue *queue, const struct totals *totals);
+void row_queue_finish(struct row_queue *queue);
+
+/* ---- Transforms. Each makes a new profile, and merges the rows that become equal. ---- */
 
 /* Appends to `out` what stands for `frame` in the profile `to`: at least one frame, leaf first. */
 typedef void frame_rewrite_fn(void *context, const struct frame *frame, struct profile *to,
@@ -83,6 +117,7 @@ typedef void keyed_rewrite_fn(void *context, enum key_kind kind, const struct fr
 struct profile *profile_rewrite_by_key(const struct profile *from, keyed_rewrite_fn *rewrite,
 				       void *context);
 struct profile *profile_reduce(const struct profile *from, enum frame_detail detail);
+bool profile_is_reduced(const struct profile *profile, enum frame_detail detail); /* already */
 struct profile *profile_copy(const struct profile *from);
 /*
  * A stack of off-cpu keeps frames past its depth, where those give the keys func and caller. This

@@ -160,7 +160,9 @@ struct table {
 	struct accounts accounts;
 	struct totals totals; /* of the rows */
 	VEC(struct row *) rows; /* in order of arrival */
-	struct hashset index;
+	struct hashset index; /* of the first rows: it catches up when it is needed */
+	uint32_t stack_keys; /* a bit for the position of each */
+	uint32_t newest_stack; /* the highest id in any row */
 	struct profile *profile;
 };
 
@@ -230,6 +232,7 @@ static inline void rank_cursor_release(struct rank_cursor *cursor)
 									 table_rank(table, top) }; \
 	     ranking_row(&(at).ranking, (at).next++, &(at).row);)
 
+int table_compare_ranks(const struct table *table, const struct row *a, const struct row *b);
 int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
 
 /* ---- The code that a row is about ---- */

@@ -119,12 +119,11 @@ fresh:
 
 BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,floor maze getppid_loop firings tracefs_shim.so)
 
-# make bench ONLY="answer lines" runs those alone.
+# make bench ONLY="answer lines" runs those alone. KTALLY_BASELINE=REVISION is for `captures`.
 bench:
 	@scripts/install-deps build test bench
 	@$(MAKE) $(SUBMAKE_FLAGS) -s all workloads $(BENCH_PROGRAMS)
 	KTALLY_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/compare.py $(ONLY)
-	$(if $(ONLY),,$(PYTHON) -B tests/bench/captures.py $(BUILD)/ktally)
 	$(if $(ONLY),,$(PYTHON) -B tests/bench/page.py $(BUILD)/ktally)
 
 $(BUILD)/bench/maze $(BUILD)/bench/getppid_loop $(BUILD)/bench/firings: $(BUILD)/%: tests/%.c

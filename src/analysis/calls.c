@@ -6,6 +6,13 @@
 #include <string.h>
 
 #define LARGEST_ERRNO 4095
+#define LOOKAHEAD 8 /* rows */
+
+struct call_link {
+	struct call_link *next;
+	const struct row *row;
+	enum calls_table which;
+};
 
 enum table_role calls_best_role(role_set roles, enum calls_table which)
 {
@@ -20,11 +27,6 @@ enum table_role calls_best_role(role_set roles, enum calls_table which)
 	return choices[which][!(roles & ROLE_BIT(choices[which][0]))];
 }
 
-static const struct table *best_table(const struct profile *profile, enum calls_table which)
-{
-	return profile_table(profile, calls_best_role(profile_roles(profile), which));
-}
-
 struct call_key {
 	const union cell *cells;
 	size_t size;
@@ -37,11 +39,16 @@ static bool same_call(const void *item, const void *key)
 	return !memcmp(((const struct call *)item)->key, wanted->cells, wanted->size);
 }
 
+static uint64_t hash_call(const struct calls *calls, const struct row *row)
+{
+	return hash_bytes(row->key, calls->schema.count * sizeof(union cell));
+}
+
 /* One that is not there yet is added to `for_new`, unless that is NULL. */
 static struct call *call_of(struct calls *calls, const struct row *row, call_list *for_new)
 {
 	struct call_key key = { row->key, calls->schema.count * sizeof(union cell) };
-	uint64_t hash = hash_bytes(key.cells, key.size);
+	uint64_t hash = hash_call(calls, row);
 	struct hashset *index = for_new == &calls->asleep ? &calls->asleep_index : &calls->index;
 	struct call *call = hashset_find(index, hash, same_call, &key);
 
@@ -80,7 +87,7 @@ static void add_cpu_time(struct calls *calls, const struct hashset *counted, con
 		calls->system_ns = add_wrapping(calls->system_ns, row->totals.sum);
 	if (!text_compare(name, MARKER_TRACING))
 		calls->tracing_ns = add_wrapping(calls->tracing_ns, row->totals.sum);
-	if (call && !call->rows[CALLS_TIMES].len)
+	if (call && !call->heaviest)
 		call->on_cpu_ns = add_wrapping(call->on_cpu_ns, row->totals.sum);
 }
 
@@ -103,21 +110,68 @@ static bool slept_throughout(const struct calls *calls, const struct row *row)
 	return row->key[calls->schema.count + 1].number == BUCKET_ASLEEP;
 }
 
+static void link_row(struct calls *calls, struct call *call, const struct row *row,
+		     enum calls_table which)
+{
+	struct call_link *link = ARENA_NEW(&calls->arena, struct call_link);
+
+	*link = (struct call_link){ call->links, row, which };
+	call->links = link;
+}
+
+static void add_times(struct calls *calls, struct call *call, const struct row *row)
+{
+	const struct totals *totals = &row->totals;
+
+	call->calls += totals->count;
+	call->on_cpu_ns = add_wrapping(call->on_cpu_ns, totals->sum);
+	call->blocked_ns = add_wrapping(call->blocked_ns, totals->second_sum);
+	call->runnable_ns = add_wrapping(call->runnable_ns, totals->third_sum);
+	call->bytes = add_wrapping(call->bytes, totals->fourth_sum);
+	if (slept_throughout(calls, row))
+		call->asleep_ns = add_wrapping(call->asleep_ns, totals->second_sum);
+	if (!call->heaviest ||
+	    table_compare_ranks(calls->tables[CALLS_TIMES], row, call->heaviest) < 0)
+		call->heaviest = row;
+	link_row(calls, call, row, CALLS_TIMES);
+}
+
 static void share_out_times(struct calls *calls, const struct table *times, enum sleepers sleepers)
 {
-	AUTO(ranking_release) struct ranking ranking = table_rank(times, 0);
+	hashset_reserve(&calls->index, times->rows.len);
+	for (size_t i = 0; i < times->rows.len; i++) {
+		const struct row *row = times->rows.at[i];
+		bool is_apart = sleepers == SLEEPERS_APART && slept_throughout(calls, row);
+		struct call *call = call_of(calls, row, is_apart ? &calls->asleep : &calls->calls);
 
-	vec_for_each(row, &ranking.rows) {
-		bool is_apart = sleepers == SLEEPERS_APART && slept_throughout(calls, *row);
-		struct call *call = call_of(calls, *row, is_apart ? &calls->asleep : &calls->calls);
-
-		vec_push(&call->rows[CALLS_TIMES], *row);
-		if (slept_throughout(calls, *row))
-			call->asleep_ns = add_wrapping(call->asleep_ns, (*row)->totals.second_sum);
+		if (i + LOOKAHEAD < times->rows.len)
+			hashset_prefetch(&calls->index,
+					 hash_call(calls, times->rows.at[i + LOOKAHEAD]));
+		add_times(calls, call, row);
+		if (!is_apart && row->key[calls->schema.count].number & LARGEST_ERRNO)
+			call->errors += row->totals.count;
 	}
 }
 
-/* Older captures have only the counts. */
+/* From the last, so that the links run in the table's order. */
+static void share_out_rows(struct calls *calls, enum calls_table which)
+{
+	const struct table *table = calls->tables[which];
+
+	for (size_t i = table ? table->rows.len : 0; i--;) {
+		struct call *call = call_of(calls, table->rows.at[i], NULL);
+
+		if (call)
+			link_row(calls, call, table->rows.at[i], which);
+	}
+}
+
+static int heavier_first(const void *a, const void *b, void *table)
+{
+	return table_compare_ranks(table, *(const struct row *const *)a,
+				   *(const struct row *const *)b);
+}
+
 static int slower_site_first(const void *first, const void *second)
 {
 	const struct row *a = *(const struct row *const *)first,
@@ -126,23 +180,35 @@ static int slower_site_first(const void *first, const void *second)
 	return COMPARE(b->totals.second_sum, a->totals.second_sum);
 }
 
-static void share_out_rows(struct calls *calls, const struct profile *profile,
-			   enum calls_table which)
+/* Also makes room for the histogram, which has at most a bucket for each row of times. */
+static void gather_rows(struct arena *arena, const struct call *call, struct call_details *details)
 {
-	const struct table *table = best_table(profile, which);
-	AUTO(ranking_release)
-	struct ranking ranking = table ? table_rank(table, 0) : (struct ranking){};
+	for (const struct call_link *link = call->links; link; link = link->next)
+		details->rows[link->which].cap++;
+	for (const struct call_link *link = call->links; link; link = link->next) {
+		typeof(*details->rows) *rows = &details->rows[link->which];
 
-	if (which == CALLS_SITES && calls->splits_blocked)
-		vec_sort(&ranking.rows, slower_site_first);
-	vec_for_each(row, &ranking.rows) {
-		struct call *call = call_of(calls, *row, NULL);
-
-		if (call)
-			vec_push(&call->rows[which], *row);
-		if (call && which == CALLS_FUNCTIONS)
-			totals_add(&call->sampled, &(*row)->totals);
+		rows->at = rows->at ?: arena_alloc(arena, rows->cap * sizeof(const struct row *));
+		rows->at[rows->len++] = link->row;
 	}
+	details->histogram.cap = details->rows[CALLS_TIMES].len;
+	details->histogram.at =
+		arena_alloc(arena, details->histogram.cap * sizeof(struct call_bucket));
+}
+
+static void rank_rows(const struct calls *calls, struct call_details *details)
+{
+	for (size_t i = CALLS_FUNCTIONS; i < CALLS_TABLES; i++) {
+		if (details->rows[i].len)
+			qsort_r(details->rows[i].at, details->rows[i].len,
+				sizeof(const struct row *), heavier_first,
+				(void *)calls->tables[i]);
+	}
+	/* Older captures have only the counts. */
+	if (calls->splits_blocked)
+		vec_sort(&details->rows[CALLS_SITES], slower_site_first);
+	vec_for_each(row, &details->rows[CALLS_FUNCTIONS])
+		totals_add(&details->sampled, &(*row)->totals);
 }
 
 static int quicker_first(const void *first, const void *second)
@@ -163,81 +229,81 @@ static int64_t part_way(int64_t from, int64_t to, double part)
 }
 
 /* Within a bucket, the latencies are taken to be evenly spread between its least and greatest. */
-static int64_t percentile(const struct call *call, double part)
+static int64_t percentile(const struct call_details *details, uint64_t count, double part)
 {
-	double rank = (double)call->untimed + part * (double)(call->calls - call->untimed);
+	double rank = (double)details->untimed + part * (double)(count - details->untimed);
 
-	vec_for_each(row, &call->rows[CALLS_TIMES]) {
+	vec_for_each(row, &details->rows[CALLS_TIMES]) {
 		const struct totals *totals = &(*row)->totals;
 
 		if (totals->count && rank <= (double)totals->count)
 			return part_way(totals->min, totals->max, rank / (double)totals->count);
 		rank -= (double)totals->count;
 	}
-	return call->max_ns;
+	return details->max_ns;
 }
 
-static void add_to_histogram(struct call *call, const struct totals *totals)
+static void add_to_histogram(struct call_details *details, const struct totals *totals)
 {
 	int64_t from = 1LL << (63 - __builtin_clzll(totals->max));
-	size_t count = call->histogram.len;
+	size_t count = details->histogram.len;
 
-	if (count && call->histogram.at[count - 1].from_ns == from)
-		call->histogram.at[count - 1].count += totals->count;
+	if (count && details->histogram.at[count - 1].from_ns == from)
+		details->histogram.at[count - 1].count += totals->count;
 	else if (totals->count)
-		vec_push(&call->histogram, (struct call_bucket){ from, totals->count });
+		details->histogram.at[details->histogram.len++] =
+			(struct call_bucket){ from, totals->count };
 }
 
 /* `by_errno` is scratch space, and is left as it was found: all zeroes. */
-static void count_errors(struct call *call, size_t errno_at, uint64_t *by_errno)
+static void find_commonest_errno(struct call_details *details, size_t errno_at, uint64_t *by_errno)
 {
 	uint64_t most = 0;
 
-	vec_for_each(row, &call->rows[CALLS_TIMES])
+	vec_for_each(row, &details->rows[CALLS_TIMES])
 		by_errno[(*row)->key[errno_at].number & LARGEST_ERRNO] += (*row)->totals.count;
-	vec_for_each(row, &call->rows[CALLS_TIMES]) {
+	vec_for_each(row, &details->rows[CALLS_TIMES]) {
 		int number = (int)((*row)->key[errno_at].number & LARGEST_ERRNO);
 		uint64_t count = number ? by_errno[number] : 0;
 
-		call->errors += count;
-		if (count > most || (count == most && count && number < call->commonest_errno)) {
+		if (count > most || (count == most && count && number < details->commonest_errno)) {
 			most = count;
-			call->commonest_errno = number;
+			details->commonest_errno = number;
 		}
 		by_errno[number] = 0;
 	}
 }
 
-static void add_up_times(struct call *call)
+static void find_latencies(struct call_details *details)
 {
 	struct totals all = {};
 
-	vec_sort(&call->rows[CALLS_TIMES], quicker_first);
-	vec_for_each(row, &call->rows[CALLS_TIMES]) {
+	vec_sort(&details->rows[CALLS_TIMES], quicker_first);
+	vec_for_each(row, &details->rows[CALLS_TIMES]) {
 		totals_add(&all, &(*row)->totals);
 		if ((*row)->totals.max > 0)
-			add_to_histogram(call, &(*row)->totals);
+			add_to_histogram(details, &(*row)->totals);
 		else
-			call->untimed += (*row)->totals.count;
+			details->untimed += (*row)->totals.count;
 	}
-	call->calls = all.count;
-	call->on_cpu_ns = all.sum;
-	call->blocked_ns = all.second_sum;
-	call->runnable_ns = all.third_sum;
-	call->bytes = all.fourth_sum;
-	call->max_ns = all.max;
-	call->median_ns = percentile(call, 0.5);
-	call->p99_ns = percentile(call, 0.99);
+	details->max_ns = all.max;
+	details->median_ns = percentile(details, all.count, 0.5);
+	details->p99_ns = percentile(details, all.count, 0.99);
 }
 
-static int longer_first(const void *first, const void *second)
+static uint64_t weigh_call(const void *item, const void *times)
 {
-	const struct call *a = *(const struct call *const *)first,
-			  *b = *(const struct call *const *)second;
+	const struct call *call = item;
 
-	ORDER_BY(COMPARE((uint64_t)b->on_cpu_ns + b->blocked_ns,
-			 (uint64_t)a->on_cpu_ns + a->blocked_ns));
-	return strcmp(a->name, b->name);
+	return (uint64_t)call->on_cpu_ns + call->blocked_ns;
+}
+
+static int break_tie(const void *first, const void *second, const void *times)
+{
+	const struct call *a = first, *b = second;
+
+	ORDER_BY(text_compare(a->name, b->name));
+	return a->heaviest ? table_compare_ranks(times, a->heaviest, b->heaviest) : 0;
 }
 
 bool calls_is_blind_spot(const struct calls *calls, const struct frame *frame)
@@ -248,8 +314,9 @@ bool calls_is_blind_spot(const struct calls *calls, const struct frame *frame)
 void calls_summarize(const struct profile *profile, enum sleepers sleepers, struct calls *calls)
 {
 	const struct table *times = profile_table(profile, ROLE_CALL_TIMES);
-	AUTO_FREE uint64_t *by_errno = mem_zeroed(LARGEST_ERRNO + 1, sizeof(*by_errno));
-	const struct table *sampled = best_table(profile, CALLS_FUNCTIONS);
+	role_set roles = profile_roles(profile);
+	const struct table *sampled =
+		profile_table(profile, calls_best_role(roles, CALLS_FUNCTIONS));
 
 	*calls = (struct calls){
 		.schema = times->spec.schema,
@@ -261,36 +328,20 @@ void calls_summarize(const struct profile *profile, enum sleepers sleepers, stru
 				  text_compare(profile->origin.architecture, "x86_64"),
 	};
 	calls->schema.count -= 2;
+	for (size_t i = 0; i < CALLS_TABLES; i++)
+		calls->tables[i] = profile_table(profile, calls_best_role(roles, i));
 	share_out_times(calls, times, sleepers);
 	add_cpu_times(calls, profile_table(profile, ROLE_CALL_FUNCTIONS));
 	for (size_t i = CALLS_FUNCTIONS; i < CALLS_TABLES; i++)
-		share_out_rows(calls, profile, i);
-	vec_for_each(call, &calls->calls) {
-		add_up_times(*call);
-		count_errors(*call, calls->schema.count, by_errno);
-	}
-	vec_for_each(call, &calls->asleep)
-		add_up_times(*call);
-	vec_sort(&calls->calls, longer_first);
-	vec_sort(&calls->asleep, longer_first);
-	vec_sort(&calls->outside, longer_first);
+		share_out_rows(calls, i);
 }
 
-static void call_release(struct call *call)
-{
-	vec_release(&call->histogram);
-	for (size_t i = 0; i < CALLS_TABLES; i++)
-		vec_release(&call->rows[i]);
-}
-
-void calls_keep_top(struct calls *calls, call_list *list, size_t top)
+static struct call *sum_of_rest(struct calls *calls, call_list *list, size_t top)
 {
 	struct call *other = ARENA_NEW(&calls->arena, struct call);
 
-	if (!top || list->len <= top)
-		return;
 	while (list->len > top) {
-		struct call *call = list->at[--list->len];
+		const struct call *call = list->at[--list->len];
 
 		other->calls += call->calls;
 		other->errors += call->errors;
@@ -299,23 +350,35 @@ void calls_keep_top(struct calls *calls, call_list *list, size_t top)
 		other->runnable_ns = add_wrapping(other->runnable_ns, call->runnable_ns);
 		other->asleep_ns = add_wrapping(other->asleep_ns, call->asleep_ns);
 		other->bytes = add_wrapping(other->bytes, call->bytes);
-		call_release(call);
 	}
-	vec_push(list, other);
+	return other;
 }
 
-static void release_list(call_list *list)
+void calls_keep_top(struct calls *calls, call_list *list, size_t top)
 {
-	vec_for_each(call, list)
-		call_release(*call);
-	vec_release(list);
+	AUTO_FREE uint64_t *by_errno = mem_zeroed(LARGEST_ERRNO + 1, sizeof(*by_errno));
+
+	sort_heaviest(list->at, list->len, top,
+		      (struct weighing){ weigh_call, break_tie, calls->tables[CALLS_TIMES] });
+	if (top && list->len > top)
+		vec_push(list, sum_of_rest(calls, list, top));
+	vec_for_each(call, list) {
+		struct call_details *details = ARENA_NEW(&calls->arena, struct call_details);
+
+		(*call)->details = details;
+		gather_rows(&calls->arena, *call, details);
+		rank_rows(calls, details);
+		find_latencies(details);
+		if (list != &calls->asleep)
+			find_commonest_errno(details, calls->schema.count, by_errno);
+	}
 }
 
 void calls_release(struct calls *calls)
 {
-	release_list(&calls->calls);
-	release_list(&calls->asleep);
-	release_list(&calls->outside);
+	vec_release(&calls->calls);
+	vec_release(&calls->asleep);
+	vec_release(&calls->outside);
 	hashset_release(&calls->asleep_index);
 	hashset_release(&calls->index);
 	arena_release(&calls->arena);

@@ -2,6 +2,8 @@
 /* Rows as paths of labels, and paths merged into a tree. */
 #include "calltree.h"
 
+#define SKETCH_SIZE (1 << 18)
+
 static bool same_label(const void *item, const void *key)
 {
 	const struct label *a = item, *b = key;
@@ -127,10 +129,29 @@ static uint64_t child_key(const struct call_node *parent, const struct label *la
 	return (uint64_t)parent->id << 32 | label->id;
 }
 
-static void add_path(struct call_tree *tree, struct hashset *children, const struct path *path,
-		     const struct totals *totals, bool is_off_cpu)
+/* By a hash of its path, no less than a node will weigh: paths that collide add up. */
+struct sketch {
+	double *weights; /* NULL if every node is wanted */
+	double least; /* for a node to get children */
+};
+
+static void sketch_row(struct sketch *sketch, struct labels *labels, const struct table *table,
+		       const struct ranked_row *row, enum tree_direction direction)
+{
+	const struct path *path = labels_path(labels, table, row, direction);
+	uint64_t hash = 1;
+
+	vec_for_each(step, &path->steps) {
+		hash = hash_mix(hash, label_of(labels, step)->id);
+		sketch->weights[hash % SKETCH_SIZE] += (double)MAX(row->totals.sum, 0);
+	}
+}
+
+static void add_path(struct call_tree *tree, struct hashset *children, const struct sketch *sketch,
+		     const struct path *path, const struct totals *totals, bool is_off_cpu)
 {
 	struct call_node *node = tree->root;
+	uint64_t hash = 1;
 
 	vec_for_each(step, &path->steps) {
 		const struct label *label = label_of(&tree->labels, step);
@@ -142,6 +163,9 @@ static void add_path(struct call_tree *tree, struct hashset *children, const str
 			hashset_put(children, key, child);
 		}
 		node = child;
+		hash = hash_mix(hash, label->id);
+		if (sketch->weights && sketch->weights[hash % SKETCH_SIZE] < sketch->least)
+			break;
 	}
 	totals_add(&node->self, totals);
 	for (; node; node = node->parent) {
@@ -161,31 +185,52 @@ static int heavier_first(const void *first, const void *second)
 }
 
 static void grow(struct call_tree *tree, struct hashset *children, const struct table *table,
-		 enum tree_direction direction, size_t top)
+		 enum tree_direction direction, size_t top, double least_share)
 {
+	AUTO(ranking_release) struct ranking ranking = table_rank(table, top);
+	AUTO_FREE double *weights =
+		least_share > 0 ? mem_zeroed(SKETCH_SIZE, sizeof(double)) : NULL;
+	struct sketch sketch = { weights, least_share * table_weight(table) };
+	struct labels *labels = &tree->labels;
+	struct ranked_row row;
+
 	*tree = (struct call_tree){};
 	tree->root = add_node(tree, NULL, NULL);
-	table_for_each_ranked(at, table, top)
-		add_path(tree, children, labels_path(&tree->labels, table, &at.row, direction),
-			 &at.row.totals, at.row.key && row_is_off_cpu(&table->spec, at.row.key));
+	/* In the table's order, which is that of memory; then the ranking's sums. */
+	for (size_t i = 0; weights && i < table->rows.len; i++) {
+		row = (struct ranked_row){ table->rows.at[i]->key,
+					   .totals = table->rows.at[i]->totals };
+		sketch_row(&sketch, labels, table, &row, direction);
+	}
+	for (size_t i = ranking.rows.len; weights && ranking_row(&ranking, i, &row); i++)
+		sketch_row(&sketch, labels, table, &row, direction);
+	for (size_t i = 0; ranking_row(&ranking, i, &row); i++)
+		add_path(tree, children, &sketch, labels_path(labels, table, &row, direction),
+			 &row.totals, row.key && row_is_off_cpu(&table->spec, row.key));
 	vec_for_each(node, &tree->nodes)
 		vec_sort(&(*node)->children, heavier_first);
+}
+
+void call_tree_build_wide(struct call_tree *tree, const struct table *table,
+			  enum tree_direction direction, size_t top, double least_share)
+{
+	AUTO(hashset_release) struct hashset children = {};
+
+	grow(tree, &children, table, direction, top, least_share);
 }
 
 void call_tree_build(struct call_tree *tree, const struct table *table,
 		     enum tree_direction direction, size_t top)
 {
-	AUTO(hashset_release) struct hashset children = {};
-
-	grow(tree, &children, table, direction, top);
+	call_tree_build_wide(tree, table, direction, top, 0);
 }
 
 void call_tree_compare(struct call_tree *tree, const struct table *table, const struct table *other,
-		       enum tree_direction direction)
+		       enum tree_direction direction, double least_share)
 {
 	AUTO(hashset_release) struct hashset children = {};
 
-	grow(tree, &children, table, direction, 0);
+	grow(tree, &children, table, direction, 0, least_share);
 	labels_begin_table(&tree->labels);
 	table_for_each_ranked(at, other, 0) {
 		const struct path *path = labels_path(&tree->labels, other, &at.row, direction);

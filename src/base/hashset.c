@@ -14,9 +14,8 @@ uint64_t hash_bytes(const void *bytes, size_t size)
 		memcpy(&word, next, sizeof(word));
 		hash = hash_mix(hash, word);
 	}
-	word = 0;
-	if (size)
-		memcpy(&word, next, size);
+	for (word = 0; size--;)
+		word = word << 8 | (unsigned char)next[size];
 	return hash_mix(hash, word);
 }
 

@@ -60,6 +60,54 @@ void sort_by_number(void *items, size_t count, size_t size, size_t offset)
 		memcpy((char *)items + i * size, copy + from[i].index * size, size);
 }
 
+static int heavier_first(const void *first, const void *second, void *weighing)
+{
+	const void *a = *(void *const *)first, *b = *(void *const *)second;
+	const struct weighing *by = weighing;
+	uint64_t of_a = by->weigh(a, by->context), of_b = by->weigh(b, by->context);
+
+	return COMPARE(of_b, of_a) ?: by->break_tie(a, b, by->context);
+}
+
+/* Each item is weighed once, and only ties are compared: most comparisons would miss the cache. */
+static void sort_all(void **items, size_t count, struct weighing *by)
+{
+	AUTO_FREE struct {
+		uint64_t lightness;
+		void *item;
+	} *all = mem_resize(NULL, count, sizeof(*all));
+
+	for (size_t i = 0; i < count; i++)
+		all[i] = (typeof(*all)){ ~by->weigh(items[i], by->context), items[i] };
+	sort_by_number(all, count, sizeof(*all), 0);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		for (; end < count && all[end].lightness == all[first].lightness; end++)
+			items[end] = all[end].item;
+		qsort_r(items + first, end - first, sizeof(*items), heavier_first, by);
+	}
+}
+
+/* Candidates gather behind the best so far, and are sorted in when there are as many. */
+void sort_heaviest(void *pointers, size_t count, size_t top, struct weighing by)
+{
+	void **items = pointers;
+	size_t kept = top ? MIN(top, count) : count;
+
+	sort_all(items, kept, &by);
+	for (size_t i = kept; i < count; i++) {
+		void *item = items[i];
+
+		if (heavier_first(&item, &items[top - 1], &by) < 0) {
+			items[i] = items[kept];
+			items[kept++] = item;
+		}
+		if (kept == 2 * top || i + 1 == count) {
+			qsort_r(items, kept, sizeof(*items), heavier_first, &by);
+			kept = top;
+		}
+	}
+}
+
 size_t count_up_to(const void *items, size_t count, size_t size, size_t offset, uint64_t number)
 {
 	size_t low = 0, high = count;

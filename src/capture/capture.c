@@ -12,6 +12,7 @@
 #define MAGIC "\x89KTALLY\n"
 #define MAGIC_SIZE 8
 #define LARGEST_RECORD (1U << 30)
+#define FIRST_READ (1U << 20)
 
 /* Numbers are little-endian. */
 union header {
@@ -67,14 +68,15 @@ void capture_end(FILE *out)
 	write_record(out, &(struct buffer){});
 }
 
-/* Fewer than `size` bytes mean the end of the file. Memory is spent only on bytes that came. */
+/* Fewer than `size` bytes mean the end of the file. Memory is spent only as bytes come. */
 static struct error *read_bytes(struct capture_reader *reader, size_t size, struct buffer *bytes)
 {
-	char chunk[16 << 10];
-
 	for (size_t got = 1; got && bytes->len < size;) {
-		got = fread(chunk, 1, MIN(sizeof(chunk), size - bytes->len), reader->in);
-		buffer_add(bytes, chunk, got);
+		size_t step = MIN(MAX(bytes->len, FIRST_READ), size - bytes->len);
+
+		bytes->text = vec_grow(bytes->text, &bytes->cap, bytes->len + step + 1, 1);
+		got = fread(bytes->text + bytes->len, 1, step, reader->in);
+		buffer_truncate(bytes, bytes->len + got);
 	}
 	return ferror(reader->in) ? error_system(errno, "cannot read %s", reader->name) : NULL;
 }
@@ -156,8 +158,9 @@ static struct error *read_record(struct capture_reader *reader, const union head
 	if (header->checksum != checksum(buffer_text(&bytes), size))
 		return bad_record(reader, error_new("is corrupt: its checksum is wrong"));
 	if (size)
-		fault = (reader->skips_tables ? record_decode_heading :
-						record_decode)(&bytes, &reader->notes, profile);
+		fault = reader->skips_tables ?
+				record_decode_heading(&bytes, &reader->notes, profile) :
+				record_decode(&bytes, reader->sum, &reader->notes, profile);
 	if (fault)
 		return bad_record(reader, fault);
 	reader->is_inside = size != 0;

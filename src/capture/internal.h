@@ -19,11 +19,20 @@ const char *image_kind_name(enum image_kind kind); /* NULL past the last */
 
 void record_encode(const struct profile *profile, const struct capture_notes *notes,
 		   struct buffer *bytes);
-MUST_CHECK struct error *record_decode(const struct buffer *bytes, struct capture_notes *notes,
-				       struct profile **profile);
+/* It spoils the bytes. */
+MUST_CHECK struct error *record_decode(struct buffer *bytes, struct capture_sum sum,
+				       struct capture_notes *notes, struct profile **profile);
 MUST_CHECK struct error *record_decode_heading(const struct buffer *bytes,
 					       struct capture_notes *notes,
 					       struct profile **profile); /* it gets no tables */
+
+/* ---- plain_frames.c ---- */
+
+/* Frames as a record has them: each has no image yet, and its `id` is the number of that. */
+typedef VEC(struct frame) stored_frame_list;
+
+/* Moves the first frames, or all, out of a record. Returns where the rest of it now begins. */
+size_t take_plain_frames(struct buffer *record, struct arena *arena, stored_frame_list *frames);
 
 /* ---- unfold.c ---- */
 

@@ -9,8 +9,15 @@
 
 struct decoder {
 	struct profile *profile;
-	VEC(const struct image *) images;
-	frame_list frames, stack;
+	struct profile *owner; /* of the cells: the same, or its lender */
+	bool is_by_name;
+	VEC(struct stored_image {
+		const struct image *own;
+		struct image by_name;
+	}) images;
+	stored_frame_list stored;
+	const struct frame **frames; /* the owner's copies of those; NULL until one is needed */
+	frame_list stack;
 
 	/* The table in hand. */
 	const Capture__Table *message;
@@ -21,7 +28,8 @@ static void decoder_release(struct decoder *decoder)
 {
 	profile_free(decoder->profile);
 	vec_release(&decoder->images);
-	vec_release(&decoder->frames);
+	vec_release(&decoder->stored);
+	guard_free(&decoder->frames);
 	vec_release(&decoder->stack);
 }
 
@@ -58,13 +66,14 @@ static struct error *decode_image(struct decoder *decoder, const Capture__Image 
 	for (size_t i = 0; i < message->n_sections; i++)
 		sections[i] = (struct section){ message->sections[i]->name,
 						message->sections[i]->address };
-	vec_push(&decoder->images, profile_image(decoder->profile, &image));
+	vec_push(&decoder->images,
+		 (struct stored_image){ .own = profile_image(decoder->profile, &image) });
 	return NULL;
 }
 
-static struct error *decode_frame(struct decoder *decoder, const Capture__Frame *message)
+static struct frame decode_frame(const Capture__Frame *message)
 {
-	struct frame frame = {
+	return (struct frame){
 		.address = message->address,
 		.function = message->function,
 		.file = message->file,
@@ -72,14 +81,21 @@ static struct error *decode_frame(struct decoder *decoder, const Capture__Frame 
 		.offset = message->offset,
 		.size = message->size,
 		.flags = message->flags,
+		.id = message->image,
 	};
+}
 
-	if (message->image > decoder->images.len)
+static struct error *complete_frame(struct decoder *decoder, struct frame *frame)
+{
+	if (frame->id > decoder->images.len)
 		return malformed("a frame's image is missing");
-	if (frame.flags & (FRAME_MARKER | FRAME_INLINED) && !frame.function)
+	if (frame->flags & (FRAME_MARKER | FRAME_INLINED) && !frame->function)
 		return malformed("a frame's name is missing");
-	frame.image = message->image ? decoder->images.at[message->image - 1] : NULL;
-	vec_push(&decoder->frames, profile_frame(decoder->profile, &frame));
+	if (!frame->id)
+		return NULL;
+	frame->image = decoder->images.at[frame->id - 1].own;
+	if (decoder->is_by_name)
+		*frame = frame_by_name(frame, &decoder->images.at[frame->id - 1].by_name);
 	return NULL;
 }
 
@@ -175,32 +191,41 @@ static bool take_index(struct decoder *decoder, size_t limit, uint32_t *index)
 	return *index < limit;
 }
 
-static const struct frame *take_frame(struct decoder *decoder)
+static inline const struct frame *own_frame(struct decoder *decoder, size_t index)
+{
+	const struct frame **own = &decoder->frames[index];
+
+	return *own ?: (*own = profile_frame(decoder->owner, &decoder->stored.at[index]));
+}
+
+static inline const struct frame *take_frame(struct decoder *decoder)
 {
 	uint32_t index;
 
-	return take_index(decoder, decoder->frames.len, &index) ? decoder->frames.at[index] : NULL;
+	return take_index(decoder, decoder->stored.len, &index) ? own_frame(decoder, index) : NULL;
 }
 
-static const struct stack *take_stack(struct decoder *decoder)
+static bool take_stack(struct decoder *decoder, struct row_queue *queue, size_t position)
 {
 	uint32_t depth;
 
 	if (!take_index(decoder, decoder->message->n_cells, &depth))
-		return NULL;
+		return false;
 	for (decoder->stack.len = 0; decoder->stack.len < depth;) {
 		if (!*vec_push(&decoder->stack, take_frame(decoder)))
-			return NULL;
+			return false;
 	}
-	return profile_stack(decoder->profile, decoder->stack.at, depth);
+	row_queue_set_stack(queue, position, &decoder->stack);
+	return true;
 }
 
-static bool take_cell(struct decoder *decoder, enum cell_type type, union cell *cell)
+static bool take_cell(struct decoder *decoder, struct row_queue *queue, size_t position)
 {
 	const Capture__Table *message = decoder->message;
+	union cell *cell = &row_queue_key(queue)[position];
 	uint32_t place;
 
-	switch (type) {
+	switch (key_info(queue->table->spec.schema.kinds[position])->type) {
 	case CELL_NUMBER:
 		if (decoder->next_number == message->n_numbers)
 			return false;
@@ -209,22 +234,20 @@ static bool take_cell(struct decoder *decoder, enum cell_type type, union cell *
 	case CELL_TEXT:
 		if (!take_index(decoder, message->n_texts + 1, &place))
 			return false;
-		cell->text =
-			place ? profile_text(decoder->profile, message->texts[place - 1]) : NULL;
+		cell->text = place ? profile_text(decoder->owner, message->texts[place - 1]) : NULL;
 		return true;
 	case CELL_FRAME:
 		cell->frame = take_frame(decoder);
 		return cell->frame;
 	default:
-		cell->stack = take_stack(decoder);
-		return cell->stack;
+		return take_stack(decoder, queue, position);
 	}
 }
 
 static struct error *decode_rows(struct decoder *decoder, const Capture__Table *message,
 				 struct table *table)
 {
-	const struct schema *schema = &table->spec.schema;
+	AUTO(row_queue_finish) struct row_queue queue = { .table = table };
 	size_t count = message->n_counts;
 	bool is_wide = message->n_third_sums;
 
@@ -234,23 +257,23 @@ static struct error *decode_rows(struct decoder *decoder, const Capture__Table *
 	    (is_wide && message->n_third_sums != count))
 		return malformed("a table's columns differ in length");
 	table->accounts.narrow_rows = is_wide ? 0 : count;
+	hashset_reserve(table->stack_keys ? &decoder->owner->stack_index : &table->index, count);
 	decoder->message = message;
 	decoder->next_cell = decoder->next_number = 0;
 	for (size_t row = 0; row < count; row++) {
-		union cell key[MAX_KEYS];
-
-		for (size_t i = 0; i < schema->count; i++) {
-			if (!take_cell(decoder, key_info(schema->kinds[i])->type, &key[i]))
+		for (size_t i = 0; i < table->spec.schema.count; i++) {
+			if (!take_cell(decoder, &queue, i))
 				return malformed("a row's key is missing");
 		}
-		table_add(table, key,
-			  &(struct totals){ .count = message->counts[row],
-					    .sum = message->sums[row],
-					    .second_sum = message->second_sums[row],
-					    .third_sum = is_wide ? message->third_sums[row] : 0,
-					    .fourth_sum = is_wide ? message->fourth_sums[row] : 0,
-					    .min = message->minima[row],
-					    .max = message->maxima[row] });
+		row_queue_push(
+			&queue,
+			&(struct totals){ .count = message->counts[row],
+					  .sum = message->sums[row],
+					  .second_sum = message->second_sums[row],
+					  .third_sum = is_wide ? message->third_sums[row] : 0,
+					  .fourth_sum = is_wide ? message->fourth_sums[row] : 0,
+					  .min = message->minima[row],
+					  .max = message->maxima[row] });
 	}
 	if (decoder->next_cell < message->n_cells || decoder->next_number < message->n_numbers)
 		return malformed("a table has more keys than rows");
@@ -298,24 +321,60 @@ static void leave_to_arena(void *arena, void *block)
 {
 }
 
-struct error *record_decode(const struct buffer *bytes, struct capture_notes *notes,
-			    struct profile **profile)
+static bool has_tables_like(const Capture__Record *record, const struct profile *sum)
+{
+	if (record->n_tables != sum->tables.len)
+		return false;
+	for (size_t i = 0; i < record->n_tables; i++) {
+		const struct table_spec *like = &sum->tables.at[i]->spec;
+		const Capture__Spec *message = record->tables[i]->spec;
+		struct table_spec spec;
+
+		if (!message->role || error_discard(decode_spec(message, &spec)) ||
+		    spec.role != like->role || !schema_equal(&spec.schema, &like->schema))
+			return false;
+	}
+	return true;
+}
+
+static struct error *decode_code(struct decoder *decoder, const Capture__Record *record)
+{
+	for (size_t i = 0; i < record->n_images; i++)
+		TRY(decode_image(decoder, record->images[i]));
+	for (size_t i = 0; i < record->n_frames; i++)
+		vec_push(&decoder->stored, decode_frame(record->frames[i]));
+	vec_for_each(frame, &decoder->stored)
+		TRY(complete_frame(decoder, frame));
+	decoder->frames = mem_zeroed(decoder->stored.len, sizeof(const struct frame *));
+	if (decoder->profile->lender)
+		profile_find_frames(decoder->owner, decoder->stored.at, decoder->stored.len,
+				    decoder->frames);
+	/* A sum by name takes only those that are in rows. */
+	for (size_t i = 0; !decoder->is_by_name && i < decoder->stored.len; i++)
+		own_frame(decoder, i);
+	return NULL;
+}
+
+struct error *record_decode(struct buffer *bytes, struct capture_sum sum,
+			    struct capture_notes *notes, struct profile **profile)
 {
 	AUTO(arena_release) struct arena arena = {};
 	AUTO(decoder_release) struct decoder decoder = {};
 	ProtobufCAllocator allocator = { allocate, leave_to_arena, &arena };
-	const Capture__Record *record =
-		capture__record__unpack(&allocator, bytes->len, (const uint8_t *)bytes->text);
+	size_t start = take_plain_frames(bytes, &arena, &decoder.stored);
+	const Capture__Record *record = capture__record__unpack(
+		&allocator, bytes->len - start, (const uint8_t *)bytes->text + start);
 
 	if (!record)
 		return malformed("it is not a profile");
 	if (record->n_tables > MOST_TABLES)
 		return malformed("it has too many tables");
-	decoder.profile = decode_origin(record->origin);
-	for (size_t i = 0; i < record->n_images; i++)
-		TRY(decode_image(&decoder, record->images[i]));
-	for (size_t i = 0; i < record->n_frames; i++)
-		TRY(decode_frame(&decoder, record->frames[i]));
+	decoder.owner = decoder.profile = decode_origin(record->origin);
+	if (sum.profile && has_tables_like(record, sum.profile)) {
+		decoder.owner = decoder.profile->lender = sum.profile;
+		decoder.is_by_name = sum.is_by_name;
+	}
+	TRY(decode_code(&decoder, record));
 	for (size_t i = 0; i < record->n_tables; i++)
 		TRY(decode_table(&decoder, record->tables[i]));
 	if (record->n_tables && !record->tables[0]->spec->role)

@@ -10,20 +10,32 @@
 
 static const struct text_limits limits = { .line_size = 1 << 20, .remedy = LINE_FORM };
 
+struct named_frame {
+	const struct frame *frame;
+	char name[];
+};
+
 struct unfolder {
 	struct line_reader reader;
 	struct profile *profile;
 	struct table *table;
+	VEC(struct word {
+		const char *name;
+		uint64_t hash;
+	}) words;
 	frame_list frames;
-	struct hashset frames_by_name; /* by the profile's copy of the name */
+	struct hashset names; /* of struct named_frame */
+	struct arena arena;
 };
 
 static void unfolder_release(struct unfolder *unfolder)
 {
 	profile_free(unfolder->profile);
 	line_reader_release(&unfolder->reader);
+	vec_release(&unfolder->words);
 	vec_release(&unfolder->frames);
-	hashset_release(&unfolder->frames_by_name);
+	hashset_release(&unfolder->names);
+	arena_release(&unfolder->arena);
 }
 
 /* The length of the blank that ends at `end`, if any. Editors and web pages put in no-break spaces. */
@@ -34,15 +46,19 @@ static size_t blank_before(const char *start, const char *end)
 	return end > start && (end[-1] == ' ' || end[-1] == '\t');
 }
 
+static char *trim_part(char *text, char **end)
+{
+	while (text < *end && (*text == ' ' || *text == '\t'))
+		text++;
+	while (blank_before(text, *end))
+		*end -= blank_before(text, *end);
+	**end = '\0';
+	return text;
+}
+
 static char *trim(char *text)
 {
-	char *end;
-
-	text += strspn(text, " \t");
-	for (end = text + strlen(text); blank_before(text, end);)
-		end -= blank_before(text, end);
-	*end = '\0';
-	return text;
+	return trim_part(text, &(char *){ text + strlen(text) });
 }
 
 static char *last_word(char *text)
@@ -77,26 +93,48 @@ static const struct frame *parse_frame(struct profile *profile, const char *fold
 	return profile_frame(profile, &frame);
 }
 
-static const struct frame *frame_named(struct unfolder *unfolder, char *name)
+static bool same_name(const void *item, const void *key)
 {
-	uintptr_t key = (uintptr_t)profile_text(unfolder->profile, name);
-	const struct frame *frame = hashset_get(&unfolder->frames_by_name, key);
-
-	if (!frame) {
-		frame = *name ? parse_frame(unfolder->profile, name) :
-				profile_marker(unfolder->profile, MARKER_UNKNOWN);
-		hashset_put(&unfolder->frames_by_name, key, (void *)frame);
-	}
-	return frame;
+	return !strcmp(((const struct named_frame *)item)->name, key);
 }
 
+static const struct frame *frame_named(struct unfolder *unfolder, const char *name, uint64_t hash)
+{
+	struct named_frame *known = hashset_find(&unfolder->names, hash, same_name, name);
+
+	if (!known) {
+		size_t length = strlen(name);
+
+		known = arena_alloc(&unfolder->arena, sizeof(*known) + length + 1);
+		memcpy(known->name, name, length);
+		known->frame = *name ? parse_frame(unfolder->profile, name) :
+				       profile_marker(unfolder->profile, MARKER_UNKNOWN);
+		hashset_add(&unfolder->names, hash, known);
+	}
+	return known->frame;
+}
+
+static void add_word(struct unfolder *unfolder, char *name, char *end)
+{
+	uint64_t hash;
+
+	name = trim_part(name, &end);
+	hash = hash_bytes(name, end - name);
+	hashset_prefetch(&unfolder->names, hash);
+	vec_push(&unfolder->words, (struct word){ name, hash });
+}
+
+/* All the names are hashed before any is looked up, so that their cache misses overlap. */
 static const struct stack *parse_stack(struct unfolder *unfolder, char *names)
 {
-	unfolder->frames.len = 0;
-	for (char *end = names + strlen(names); (end = memrchr(names, ';', end - names));
-	     *end = '\0')
-		vec_push(&unfolder->frames, frame_named(unfolder, trim(end + 1)));
-	vec_push(&unfolder->frames, frame_named(unfolder, trim(names)));
+	char *end = names + strlen(names);
+
+	unfolder->words.len = unfolder->frames.len = 0;
+	for (char *separator; (separator = memrchr(names, ';', end - names)); end = separator)
+		add_word(unfolder, separator + 1, end);
+	add_word(unfolder, names, end);
+	vec_for_each(word, &unfolder->words)
+		vec_push(&unfolder->frames, frame_named(unfolder, word->name, word->hash));
 	return profile_stack(unfolder->profile, unfolder->frames.at, unfolder->frames.len);
 }
 

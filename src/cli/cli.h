@@ -98,6 +98,10 @@ typedef struct error *input_fn(void *context, struct profile *profile,
 /* Hands over each interval between --from and --to, as it was recorded. */
 MUST_CHECK struct error *input_read(const char *path, const struct options *options,
 				    const struct log *log, input_fn *take, void *context);
+/* The same, for profiles that are added to `sum` as they are. `take` may set that. */
+MUST_CHECK struct error *input_read_for_sum(const char *path, const struct options *options,
+					    const struct log *log, input_fn *take, void *context,
+					    const struct capture_sum *sum);
 /* Appends their sum, with its addresses: one profile, unless captures were concatenated. */
 MUST_CHECK struct error *input_load(const char *path, const struct options *options,
 				    const struct log *log, profile_list *runs);

@@ -67,8 +67,9 @@ static struct error *check_divisible(const struct options *options,
 		"Record with -i to use --from, --to or -i later.");
 }
 
-struct error *input_read(const char *path, const struct options *options, const struct log *log,
-			 input_fn *take, void *context)
+struct error *input_read_for_sum(const char *path, const struct options *options,
+				 const struct log *log, input_fn *take, void *context,
+				 const struct capture_sum *sum)
 {
 	struct capture_reader reader = { .name = input_name(path), .log = log };
 	AUTO_FCLOSE FILE *file = NULL;
@@ -81,6 +82,7 @@ struct error *input_read(const char *path, const struct options *options, const 
 		AUTO(profile_guard) struct profile *profile = NULL;
 		struct error *error;
 
+		reader.sum = *sum;
 		TRY(capture_next(&reader, &profile));
 		if (!profile)
 			return NULL;
@@ -95,6 +97,12 @@ struct error *input_read(const char *path, const struct options *options, const 
 			return error_prefix(error, "%s", reader.name);
 		begins_run = false;
 	}
+}
+
+struct error *input_read(const char *path, const struct options *options, const struct log *log,
+			 input_fn *take, void *context)
+{
+	return input_read_for_sum(path, options, log, take, context, &(struct capture_sum){});
 }
 
 /* Whatever is wrong with the file is left for its reading to say. */

@@ -24,6 +24,7 @@ struct reporter {
 	uint64_t first_start_ns;
 	VEC(struct period *) periods;
 	struct hashset periods_by_number;
+	struct capture_sum sum; /* of the only period, if profiles go into it as they are */
 	struct merge
 		accounts; /* of every profile, so it finds one that does not go with the others */
 	struct error *write_error;
@@ -133,6 +134,21 @@ static void take_evidence(struct reporter *reporter, struct period *period)
 	reporter->status = MAX(reporter->status, status);
 }
 
+/* Whether this profile, and any with such tables, goes into one sum with all its rows unchanged. */
+static bool is_added_whole(const struct options *options, const struct profile *profile)
+{
+	vec_for_each(table, &profile->tables) {
+		if (schema_find(&(*table)->spec.schema, KEY_LINE) >= 0)
+			return false;
+	}
+	return !(options->interval_ns || options->from.is_set || options->to.is_set ||
+		 options->events.len || options->syscalls.len || options->focus.len ||
+		 options->ignore.len || options->hide.len || options->folds_recursion ||
+		 options->keys.count || options->conditions.len || options->shows_lines ||
+		 options->debuginfo_paths.len || options->uses_debuginfod ||
+		 profile_roles(profile) & ROLE_BIT(ROLE_CALL_COUNTS));
+}
+
 static struct error *take_profile(void *context, struct profile *given,
 				  const struct capture_notes *notes, bool begins_run)
 {
@@ -151,7 +167,7 @@ static struct error *take_profile(void *context, struct profile *given,
 	reporter->has_lines |= notes->has_lines;
 	if (reporter->is_replay)
 		return replay(reporter, &profile);
-	TRY(view_apply_for_sum(&reporter->view, &profile, !is_alone));
+	TRY(view_apply_for_sum(&reporter->view, &profile, !is_alone && !profile->lender));
 	/* Their threads and their rates do not add up. */
 	if (reporter->runs > 1 && why_can_answer(profile))
 		return error_remedy(
@@ -160,7 +176,10 @@ static struct error *take_profile(void *context, struct profile *given,
 	TRY(merge_accounts(&reporter->accounts, profile));
 	period = period_of(reporter, &profile->origin);
 	take_evidence(reporter, period);
-	return merge_take(&period->merge, TAKE(profile));
+	TRY(merge_take(&period->merge, TAKE(profile)));
+	if (is_added_whole(options, period->merge.sum))
+		reporter->sum = (struct capture_sum){ period->merge.sum, !is_alone };
+	return NULL;
 }
 
 static void explain(const struct reporter *reporter, const struct log *log)
@@ -192,7 +211,8 @@ struct error *report_run(struct options *options, struct console *console, int *
 	reporter.has_lines = reporter.survey.has_lines;
 	vec_for_each(path, &options->operands) {
 		reporter.input = input_name(*path);
-		TRY(input_read(*path, options, &console->log, take_profile, &reporter));
+		TRY(input_read_for_sum(*path, options, &console->log, take_profile, &reporter,
+				       &reporter.sum));
 	}
 	if (!reporter.runs)
 		return input_range_is_empty();

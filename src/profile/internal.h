@@ -8,12 +8,25 @@
 
 bool frame_is_named(const struct frame *frame, const char *const *patterns); /* in vmlinux */
 
+/* ---- profile.c ---- */
+
+hashset_match_fn same_frame;
+
+static inline uint64_t hash_stack(const struct frame *const *frames, size_t depth)
+{
+	return hash_bytes(frames, depth * sizeof(const struct frame *));
+}
+
+const struct stack *intern_stack(struct profile *profile, const struct frame *const *frames,
+				 size_t depth, uint64_t hash);
+
 /* ---- select.c ---- */
 
 bool patterns_match_frame(const pattern_list *patterns, const struct frame *frame);
 
 /* ---- table.c ---- */
 
+void table_prefetch(const struct table *table, const union cell *key);
 void table_empty(struct table *table); /* its rows stay valid, and its accounts as they are */
 
 /* ---- rewrite.c: cells from one profile to another ---- */
@@ -42,7 +55,6 @@ union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell)
 void copy_row(struct copier *copier, struct table *to, const struct row *row);
 /* Adds the rows and the accounts. The tables must have the same keys. */
 void copy_rows(struct copier *copier, struct table *to, const struct table *from);
-struct profile *copy_tables(struct copier *copier, const struct profile *from); /* returns `to` */
 void copier_release(struct copier *copier);
 
 /* ---- reduce.c ---- */

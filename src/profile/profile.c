@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A profile's life, and the one copy that it keeps of each text, image, frame and stack. */
-#include "profile.h"
+#include "internal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -83,8 +83,10 @@ struct table *profile_add_table(struct profile *profile, const struct table_spec
 	table->spec = *spec;
 	table->spec.event = profile_text(profile, spec->event);
 	table->spec.name = profile_text(profile, spec->name);
-	for (size_t i = 0; i < spec->schema.count; i++)
+	for (size_t i = 0; i < spec->schema.count; i++) {
 		table->spec.key_names[i] = profile_text(profile, spec->key_names[i]);
+		table->stack_keys |= (key_info(spec->schema.kinds[i])->type == CELL_STACK) << i;
+	}
 	vec_push(&profile->tables, table);
 	return table;
 }
@@ -115,7 +117,7 @@ static bool same_image(const void *item, const void *key)
 
 	if (a == b)
 		return true;
-	if (a->kind != b->kind || text_compare(a->name, b->name) ||
+	if (!a || !b || a->kind != b->kind || text_compare(a->name, b->name) ||
 	    text_compare(a->path, b->path) || text_compare(a->build_id, b->build_id) ||
 	    a->section_count != b->section_count)
 		return false;
@@ -124,6 +126,11 @@ static bool same_image(const void *item, const void *key)
 			return false;
 	}
 	return true;
+}
+
+static uint64_t hash_image(const struct image *image)
+{
+	return image ? hash_mix(hash_text(image->name), hash_text(image->build_id)) : 0;
 }
 
 static const struct section *copy_sections(struct profile *profile, const struct image *image)
@@ -143,7 +150,7 @@ const struct image *profile_image(struct profile *profile, const struct image *i
 
 	if (!image)
 		return NULL;
-	hash = hash_mix(hash_text(image->name), hash_text(image->build_id));
+	hash = hash_image(image);
 	own = hashset_find(&profile->image_index, hash, same_image, image);
 	if (own)
 		return own;
@@ -158,41 +165,65 @@ const struct image *profile_image(struct profile *profile, const struct image *i
 	return own;
 }
 
-static bool same_frame(const void *item, const void *key)
+bool same_frame(const void *item, const void *key)
 {
 	const struct frame *a = item, *b = key;
 
-	return a->address == b->address && a->image == b->image && a->function == b->function &&
-	       a->file == b->file && a->line == b->line && a->offset == b->offset &&
-	       a->size == b->size && a->flags == b->flags;
+	return a->address == b->address && a->line == b->line && a->offset == b->offset &&
+	       a->size == b->size && a->flags == b->flags &&
+	       !text_compare(a->function, b->function) && !text_compare(a->file, b->file) &&
+	       same_image(a->image, b->image);
 }
 
+/* By contents and not by pointers, so that a frame that is known takes one search. */
 static uint64_t hash_frame(const struct frame *frame)
 {
 	uint64_t hash = hash_mix((uint64_t)frame->line << 32 | frame->offset, frame->address);
 
-	hash = hash_mix(hash, (uintptr_t)frame->image);
-	return hash_mix(hash, (uintptr_t)frame->function);
+	hash = hash_mix(hash, hash_image(frame->image));
+	return hash_mix(hash, hash_text(frame->function));
 }
 
 const struct frame *profile_frame(struct profile *profile, const struct frame *frame)
 {
-	struct frame wanted = *frame, *own;
-	uint64_t hash;
+	uint64_t hash = hash_frame(frame);
+	struct frame *own = hashset_find(&profile->frame_index, hash, same_frame, frame);
 
-	wanted.image = profile_image(profile, frame->image);
-	wanted.function = profile_text(profile, frame->function);
-	wanted.file = profile_text(profile, frame->file);
-	hash = hash_frame(&wanted);
-	own = hashset_find(&profile->frame_index, hash, same_frame, &wanted);
 	if (own)
 		return own;
-
-	wanted.id = profile->frames.len;
-	own = arena_copy(&profile->arena, &wanted, sizeof(wanted));
+	own = arena_copy(&profile->arena, frame, sizeof(*frame));
+	own->function = profile_text(profile, frame->function);
+	own->file = profile_text(profile, frame->file);
+	own->image = profile_image(profile, frame->image);
+	own->id = profile->frames.len;
 	hashset_add(&profile->frame_index, hash, own);
 	vec_push(&profile->frames, own);
 	return own;
+}
+
+/* Each step fetches what the next will read, for a whole batch, so that the cache misses overlap. */
+void profile_find_frames(const struct profile *profile, const struct frame *frames, size_t count,
+			 const struct frame **found)
+{
+	const struct hashset *index = &profile->frame_index;
+	uint64_t hashes[32];
+
+	for (size_t size; count; count -= size, frames += size, found += size) {
+		size = MIN(count, ARRAY_SIZE(hashes));
+		for (size_t i = 0; i < size; i++)
+			hashset_prefetch(index, hashes[i] = hash_frame(&frames[i]));
+		for (size_t i = 0; i < size; i++) {
+			found[i] = hashset_find(index, hashes[i], NULL, NULL);
+			if (found[i]) {
+				__builtin_prefetch(found[i]);
+				__builtin_prefetch(found[i] + 1); /* its name, as a rule */
+			}
+		}
+		for (size_t i = 0; i < size; i++) {
+			if (found[i] && !same_frame(found[i], &frames[i]))
+				found[i] = hashset_find(index, hashes[i], same_frame, &frames[i]);
+		}
+	}
 }
 
 const struct frame *profile_marker(struct profile *profile, const char *label)
@@ -214,19 +245,25 @@ static bool same_stack(const void *item, const void *key)
 	       (!wanted->size || !memcmp(stack->frames, wanted->frames, wanted->size));
 }
 
-const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
-				  size_t depth)
+const struct stack *intern_stack(struct profile *profile, const struct frame *const *frames,
+				 size_t depth, uint64_t hash)
 {
 	struct stack_key key = { frames, depth, depth * sizeof(const struct frame *) };
-	uint64_t hash = hash_bytes(frames, key.size);
 	struct stack *own = hashset_find(&profile->stack_index, hash, same_stack, &key);
 
 	if (own)
 		return own;
 	own = arena_alloc(&profile->arena, sizeof(*own) + key.size);
 	own->depth = depth;
+	own->id = profile->stack_index.count + 1;
 	if (depth)
 		memcpy(own->frames, frames, key.size);
 	hashset_add(&profile->stack_index, hash, own);
 	return own;
+}
+
+const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
+				  size_t depth)
+{
+	return intern_stack(profile, frames, depth, hash_stack(frames, depth));
 }

@@ -2,20 +2,26 @@
 /* The order of rows. It depends on their contents alone, so equal profiles print alike. */
 #include "profile.h"
 
-#include <stdlib.h>
-
-static int heavier_first(const void *first, const void *second, void *table)
+/* Shifted, so that negative weights come below the others. */
+static uint64_t weigh_row(const void *row, const void *table)
 {
-	const struct row *a = *(const struct row *const *)first;
-	const struct row *b = *(const struct row *const *)second;
 	enum measure measure = ((const struct table *)table)->spec.measure;
 
-	if (measure != MEASURE_SAMPLES)
-		ORDER_BY(COMPARE(totals_value(&b->totals, measure),
-				 totals_value(&a->totals, measure)));
+	return (uint64_t)totals_weight(&((const struct row *)row)->totals, measure) + (1ULL << 63);
+}
+
+static int break_tie(const void *first, const void *second, const void *table)
+{
+	const struct row *a = first, *b = second;
+
 	ORDER_BY(COMPARE(b->totals.sum, a->totals.sum));
 	ORDER_BY(COMPARE(b->totals.count, a->totals.count));
 	return table_compare_keys(table, a, b);
+}
+
+int table_compare_ranks(const struct table *table, const struct row *a, const struct row *b)
+{
+	return COMPARE(weigh_row(b, table), weigh_row(a, table)) ?: break_tie(a, b, table);
 }
 
 struct ranking table_rank(const struct table *table, size_t top)
@@ -26,9 +32,8 @@ struct ranking table_rank(const struct table *table, size_t top)
 
 	vec_for_each(row, &table->rows)
 		vec_push(&ranking.rows, *row);
-	if (ranking.rows.len)
-		qsort_r(ranking.rows.at, ranking.rows.len, sizeof(const struct row *),
-			heavier_first, (void *)table);
+	sort_heaviest(ranking.rows.at, ranking.rows.len, top,
+		      (struct weighing){ weigh_row, break_tie, table });
 	while (top && ranking.rows.len > top)
 		totals_add(&other.totals, &ranking.rows.at[--ranking.rows.len]->totals);
 	if (ranking.rows.len < table->rows.len)

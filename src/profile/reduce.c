@@ -39,14 +39,19 @@ const struct frame *profile_shown_frame(struct profile *profile, struct frame fr
 	return profile_frame(profile, &frame);
 }
 
-static void reduce_frame(void *detail, const struct frame *frame, struct profile *to,
-			 frame_list *out)
+static struct frame frame_as_shown(const struct frame *frame, enum frame_detail detail)
 {
-	struct frame reduced = frame_reduce(frame, *(enum frame_detail *)detail);
+	struct frame reduced = frame_reduce(frame, detail);
 
 	reduced.size = 0;
 	reduced.flags &= ~FRAME_RETURN;
-	vec_push(out, profile_shown_frame(to, reduced));
+	return reduced;
+}
+
+static void reduce_frame(void *detail, const struct frame *frame, struct profile *to,
+			 frame_list *out)
+{
+	vec_push(out, profile_shown_frame(to, frame_as_shown(frame, *(enum frame_detail *)detail)));
 }
 
 struct profile *profile_reduce(const struct profile *from, enum frame_detail detail)
@@ -54,19 +59,41 @@ struct profile *profile_reduce(const struct profile *from, enum frame_detail det
 	return profile_rewrite(from, reduce_frame, &detail);
 }
 
-static void forget_placement(void *context, const struct frame *frame, struct profile *to,
-			     frame_list *out)
+bool profile_is_reduced(const struct profile *profile, enum frame_detail detail)
+{
+	vec_for_each(image, &profile->images) {
+		if ((*image)->path || (*image)->build_id || (*image)->section_count)
+			return false;
+	}
+	vec_for_each(frame, &profile->frames) {
+		struct frame shown = frame_as_shown(*frame, detail);
+
+		if (!same_frame(*frame, &shown))
+			return false;
+	}
+	return true;
+}
+
+struct frame frame_by_name(const struct frame *frame, struct image *room)
 {
 	struct frame named = *frame;
-	struct image image;
 
 	/* User code has its file's addresses, which no boot changes. */
 	if (frame->function && frame->image && frame->image->kind != IMAGE_USER) {
-		image = *frame->image;
-		image.section_count = 0;
-		named.image = &image;
+		*room = *frame->image;
+		room->section_count = 0;
+		named.image = room;
 		named.address = 0;
 	}
+	return named;
+}
+
+static void forget_placement(void *context, const struct frame *frame, struct profile *to,
+			     frame_list *out)
+{
+	struct image image;
+	struct frame named = frame_by_name(frame, &image);
+
 	vec_push(out, profile_frame(to, &named));
 }
 

@@ -2,6 +2,8 @@
 /* Copies a profile, frame by frame, through a function. */
 #include "internal.h"
 
+#include <string.h>
+
 static struct span copy_frame(struct copier *copier, enum key_kind kind, const struct frame *frame)
 {
 	struct span **spans = &copier->spans[copier->ignores_key ? 0 : kind], *span;
@@ -16,8 +18,8 @@ static struct span copy_frame(struct copier *copier, enum key_kind kind, const s
 	return *span;
 }
 
-static const struct stack *copy_stack(struct copier *copier, enum key_kind kind,
-				      const struct stack *stack)
+/* Leaves them in `scratch`. */
+static void copy_frames(struct copier *copier, enum key_kind kind, const struct stack *stack)
 {
 	copier->scratch.len = 0;
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -28,7 +30,6 @@ static const struct stack *copy_stack(struct copier *copier, enum key_kind kind,
 	}
 	if (copier->edit_stack)
 		copier->edit_stack(copier->context, kind, &copier->scratch);
-	return profile_stack(copier->to, copier->scratch.at, copier->scratch.len);
 }
 
 union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell)
@@ -42,7 +43,9 @@ union cell copy_cell(struct copier *copier, enum key_kind kind, union cell cell)
 		first = copy_frame(copier, kind, cell.frame).first;
 		return (union cell){ .frame = copier->rewritten.at[first] };
 	case CELL_STACK:
-		return (union cell){ .stack = copy_stack(copier, kind, cell.stack) };
+		copy_frames(copier, kind, cell.stack);
+		return (union cell){ .stack = profile_stack(copier->to, copier->scratch.at,
+							    copier->scratch.len) };
 	default:
 		return cell;
 	}
@@ -58,13 +61,36 @@ void copy_row(struct copier *copier, struct table *to, const struct row *row)
 	table_add(to, key, &row->totals);
 }
 
+static void queue_key(struct copier *copier, struct row_queue *queue, const union cell *key)
+{
+	const struct schema *schema = &queue->table->spec.schema;
+
+	for (size_t i = 0; i < schema->count; i++) {
+		if (queue->table->stack_keys & 1U << i) {
+			copy_frames(copier, schema->kinds[i], key[i].stack);
+			row_queue_set_stack(queue, i, &copier->scratch);
+		} else {
+			row_queue_key(queue)[i] = copy_cell(copier, schema->kinds[i], key[i]);
+		}
+	}
+}
+
 void copy_rows(struct copier *copier, struct table *to, const struct table *from)
 {
+	AUTO(row_queue_finish) struct row_queue queue = { .table = to };
+
 	accounts_add(&to->accounts, &from->accounts);
-	hashset_reserve(&to->index, from->rows.len);
+	if (!to->stack_keys)
+		hashset_reserve(&to->index, from->rows.len);
 	hashset_reserve(&to->profile->stack_index, from->profile->stack_index.count);
-	vec_for_each(row, &from->rows)
-		copy_row(copier, to, *row);
+	vec_for_each(row, &from->rows) {
+		if (from->profile->lender == to->profile)
+			memcpy(row_queue_key(&queue), (*row)->key,
+			       to->spec.schema.count * sizeof(union cell));
+		else
+			queue_key(copier, &queue, (*row)->key);
+		row_queue_push(&queue, &(*row)->totals);
+	}
 }
 
 void copier_begin(struct copier *copier, struct profile *to, const struct profile *from,
@@ -99,7 +125,7 @@ void copier_release(struct copier *copier)
 		guard_free(&copier->spans[i]);
 }
 
-struct profile *copy_tables(struct copier *copier, const struct profile *from)
+static struct profile *copy_tables(struct copier *copier, const struct profile *from)
 {
 	vec_for_each(table, &from->tables)
 		copy_rows(copier, profile_add_table(copier->to, &(*table)->spec), *table);

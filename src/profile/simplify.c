@@ -9,6 +9,7 @@
 struct simplifier {
 	struct simplification *wanted;
 	const struct frame *hidden;
+	struct table *table; /* the new one in hand */
 	struct profile *functions; /* one frame for each, so that they compare as pointers */
 	frame_list function_of; /* by the id of a new frame */
 };
@@ -96,13 +97,37 @@ static void fold_recursion(struct simplifier *simplifier, frame_list *frames)
 		memmove(frames->at, frames->at + leaf, frames->len * sizeof(const struct frame *));
 }
 
+/*
+ * That a stack was cut at --depth shows only in its length. If so little is left of it that its
+ * caller is among the missing frames, a marker must say so.
+ */
+static void mark_if_cut(const struct simplifier *simplifier, frame_list *frames)
+{
+	const struct table_spec *spec = &simplifier->table->spec;
+	struct row_frames left = { frames->at, frames->len };
+	struct frame caller = frame_for_key(left, spec->role, KEY_CALLER, true);
+
+	if (frame_is_marker(&caller, MARKER_CUT) &&
+	    !frame_is_marker(frames->at[frames->len - 1], MARKER_CUT))
+		vec_push(frames, profile_marker(simplifier->table->profile, MARKER_CUT));
+}
+
+static bool fills_depth(const struct table_spec *spec, const frame_list *frames)
+{
+	return length_at_depth((struct row_frames){ frames->at, frames->len },
+			       spec->key_depths[schema_find(&spec->schema, KEY_STACK)]);
+}
+
 static void simplify_stack(void *context, enum key_kind kind, frame_list *frames)
 {
 	struct simplifier *simplifier = context;
+	bool was_full = kind == KEY_STACK && fills_depth(&simplifier->table->spec, frames);
 
 	drop_hidden(simplifier, frames);
 	if (simplifier->wanted->folds_recursion)
 		fold_recursion(simplifier, frames);
+	if (was_full && !fills_depth(&simplifier->table->spec, frames))
+		mark_if_cut(simplifier, frames);
 }
 
 struct profile *profile_simplify(const struct profile *from, struct simplification *wanted)
@@ -115,7 +140,10 @@ struct profile *profile_simplify(const struct profile *from, struct simplificati
 
 	copier_begin(&copier, to, from, mark_if_hidden, &simplifier);
 	copier.edit_stack = simplify_stack;
-	copy_tables(&copier, from);
+	vec_for_each(table, &from->tables) {
+		simplifier.table = profile_add_table(to, &(*table)->spec);
+		copy_rows(&copier, simplifier.table, *table);
+	}
 	vec_release(&simplifier.function_of);
 	return to;
 }

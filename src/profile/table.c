@@ -140,23 +140,50 @@ static bool same_key(const void *item, const void *key)
 	return !memcmp(row->key, wanted->cells, wanted->size);
 }
 
+static size_t key_size(const struct table *table)
+{
+	return table->spec.schema.count * sizeof(union cell);
+}
+
+static struct row *find_row(struct table *table, const union cell *key)
+{
+	struct row_key wanted = { key, key_size(table) };
+
+	while (table->index.count < table->rows.len) {
+		struct row *row = table->rows.at[table->index.count];
+
+		hashset_add(&table->index, hash_bytes(row->key, wanted.size), row);
+	}
+	return hashset_find(&table->index, hash_bytes(key, wanted.size), same_key, &wanted);
+}
+
 const struct row *table_find(const struct table *table, const union cell *key)
 {
-	struct row_key wanted = { key, table->spec.schema.count * sizeof(*key) };
+	return find_row((struct table *)table, key);
+}
 
-	return hashset_find(&table->index, hash_bytes(key, wanted.size), same_key, &wanted);
+void table_prefetch(const struct table *table, const union cell *key)
+{
+	hashset_prefetch(&table->index, hash_bytes(key, key_size(table)));
+}
+
+/* Such a key is in no row yet. So a table whose stacks all differ never needs its index. */
+static bool brings_newest_stack(struct table *table, const union cell *key)
+{
+	uint32_t before = table->newest_stack;
+
+	for (uint32_t left = table->stack_keys; left; left &= left - 1)
+		table->newest_stack = MAX(table->newest_stack, key[__builtin_ctz(left)].stack->id);
+	return table->newest_stack > before;
 }
 
 void table_add(struct table *table, const union cell *key, const struct totals *totals)
 {
-	struct row_key wanted = { key, table->spec.schema.count * sizeof(*key) };
-	uint64_t hash = hash_bytes(key, wanted.size);
-	struct row *row = hashset_find(&table->index, hash, same_key, &wanted);
+	struct row *row = brings_newest_stack(table, key) ? NULL : find_row(table, key);
 
 	if (!row) {
-		row = arena_alloc(&table->profile->arena, sizeof(*row) + wanted.size);
-		memcpy(row->key, key, wanted.size);
-		hashset_add(&table->index, hash, row);
+		row = arena_alloc(&table->profile->arena, sizeof(*row) + key_size(table));
+		memcpy(row->key, key, key_size(table));
 		vec_push(&table->rows, row);
 	}
 	totals_add(&row->totals, totals);

@@ -18,7 +18,7 @@ static void add_details(struct table_json *writer, const struct calls *calls,
 	struct json *json = &writer->json;
 
 	json_open(json, parts[which].list, JSON_ARRAY);
-	vec_for_each(row, &call->rows[which]) {
+	vec_for_each(row, &call->details->rows[which]) {
 		const union cell *cell = &(*row)->key[calls->schema.count];
 		struct row_frames frames = row_frames(&last, cell, 0);
 
@@ -40,12 +40,12 @@ static void add_details(struct table_json *writer, const struct calls *calls,
 
 static void add_latencies(struct json *json, const struct call *call)
 {
-	json_number(json, "median_ns", call->median_ns);
-	json_number(json, "p99_ns", call->p99_ns);
-	json_number(json, "max_ns", call->max_ns);
-	json_number(json, "untimed", call->untimed);
+	json_number(json, "median_ns", call->details->median_ns);
+	json_number(json, "p99_ns", call->details->p99_ns);
+	json_number(json, "max_ns", call->details->max_ns);
+	json_number(json, "untimed", call->details->untimed);
 	json_open(json, "histogram", JSON_ARRAY);
-	vec_for_each(bucket, &call->histogram) {
+	vec_for_each(bucket, &call->details->histogram) {
 		json_open(json, NULL, JSON_OBJECT);
 		json_signed(json, "from_ns", bucket->from_ns);
 		json_number(json, "calls", bucket->count);
@@ -67,7 +67,7 @@ static void add_call(struct table_json *writer, const struct calls *calls, const
 	table_json_key(writer, calls->schema.count, call->key);
 	json_number(json, "calls", call->calls);
 	json_number(json, "errors", call->errors);
-	format_errno(&error, call->commonest_errno);
+	format_errno(&error, call->details->commonest_errno);
 	json_text(json, "errno", error.text);
 	json_number(json, "oncpu_ns", call->on_cpu_ns);
 	json_number(json, "blocked_ns", call->blocked_ns);
@@ -102,6 +102,7 @@ void calls_json_write(FILE *out, const struct profile *profile,
 
 	calls_summarize(shown, SLEEPERS_AMONG_CALLS, &calls);
 	calls_keep_top(&calls, &calls.calls, top_or_all(options));
+	calls_keep_top(&calls, &calls.outside, 0);
 	table_json_open(&writer, profile_table(shown, ROLE_CALL_TIMES), options);
 	table_json_accounts(&writer);
 	json_number(json, "user_ns", calls.user_ns);
@@ -109,8 +110,10 @@ void calls_json_write(FILE *out, const struct profile *profile,
 	json_number(json, "tracing_ns", calls.tracing_ns);
 	json_text(json, "sampled_event", calls.sampled_event);
 	json_open(json, "rows", JSON_ARRAY);
-	vec_for_each(call, &calls.calls)
+	vec_for_each(call, &calls.calls) {
 		add_call(&writer, &calls, *call);
+		flush_text(out, &writer.text);
+	}
 	json_close(json);
 	json_open(json, "outside", JSON_ARRAY);
 	vec_for_each(call, &calls.outside)

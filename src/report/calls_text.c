@@ -53,16 +53,17 @@ static void add_leaf(struct screen *screen, struct buffer *text, const struct fr
 
 static void add_functions(struct screen *screen, struct buffer *cell, const struct call *call)
 {
-	for (size_t i = 0; i < MIN(call->rows[CALLS_FUNCTIONS].len, FUNCTIONS_SHOWN); i++) {
-		const struct row *row = call->rows[CALLS_FUNCTIONS].at[i];
-		double share = part_of(row->totals.sum, call->sampled.sum);
+	for (size_t i = 0; i < MIN(call->details->rows[CALLS_FUNCTIONS].len, FUNCTIONS_SHOWN);
+	     i++) {
+		const struct row *row = call->details->rows[CALLS_FUNCTIONS].at[i];
+		double share = part_of(row->totals.sum, call->details->sampled.sum);
 
 		if (i && share < SMALLEST_SHARE)
 			return;
 		buffer_puts(cell, i ? ", " : "");
 		add_leaf(screen, cell, row->key[screen->calls.schema.count].frame, STYLE_BARE);
 		/* A percentage of three samples would claim too much. */
-		if (call->sampled.count >= 10)
+		if (call->details->sampled.count >= 10)
 			buffer_printf(cell, " %.0f%%", 100 * share);
 	}
 }
@@ -79,21 +80,21 @@ static void add_figures(struct screen *screen, const struct call *call, bool has
 	grid_add_keys(grid, &screen->calls.schema, call->key, MARKER_OTHER, false);
 	add_count(grid, call->calls);
 	add_count(grid, call->errors);
-	format_errno(grid_cell(grid, ALIGN_LEFT), has_errno ? 0 : call->commonest_errno);
+	format_errno(grid_cell(grid, ALIGN_LEFT), has_errno ? 0 : call->details->commonest_errno);
 	bytes = grid_cell(grid, ALIGN_RIGHT);
 	if (call->bytes && screen->calls.splits_blocked)
 		format_bytes(bytes, call->bytes);
 	add_duration(grid, call->on_cpu_ns, call->on_cpu_ns);
 	add_duration(grid, runnable_ns, runnable_ns);
 	add_duration(grid, sleeping_ns, sleeping_ns);
-	add_duration(grid, call->median_ns, has_latencies);
-	add_duration(grid, call->p99_ns, has_latencies);
-	add_duration(grid, call->max_ns, has_latencies);
+	add_duration(grid, call->details->median_ns, has_latencies);
+	add_duration(grid, call->details->p99_ns, has_latencies);
+	add_duration(grid, call->details->max_ns, has_latencies);
 }
 
 static void add_call(struct screen *screen, const struct call *call)
 {
-	add_figures(screen, call, call->max_ns);
+	add_figures(screen, call, call->details->max_ns);
 	add_functions(screen, grid_cell(&screen->grid, ALIGN_LEFT), call);
 	grid_end_row(&screen->grid);
 }
@@ -194,10 +195,10 @@ static void add_histogram(struct screen *screen, const struct call *call)
 	struct grid *grid = &screen->grid;
 	uint64_t most = 1;
 
-	vec_for_each(bucket, &call->histogram)
+	vec_for_each(bucket, &call->details->histogram)
 		most = MAX(most, bucket->count);
 	add_title(screen, call, "latency");
-	vec_for_each(bucket, &call->histogram) {
+	vec_for_each(bucket, &call->details->histogram) {
 		int length = (int)(BAR_WIDTH * (double)bucket->count / (double)most);
 
 		add_duration(grid, bucket->from_ns, true);
@@ -209,9 +210,9 @@ static void add_histogram(struct screen *screen, const struct call *call)
 		grid_end_row(grid);
 	}
 	grid_write(grid, &screen->text);
-	if (call->untimed)
+	if (call->details->untimed)
 		buffer_printf(&screen->text, "  %" PRIu64 " not timed: the entry was not seen\n",
-			      call->untimed);
+			      call->details->untimed);
 }
 
 static void add_frames(struct screen *screen, struct row_frames frames, bool is_sampled)
@@ -239,13 +240,13 @@ static void add_stacks(struct screen *screen, const struct call *call, enum call
 	struct totals all = {};
 	bool is_timed_site;
 
-	vec_for_each(row, &call->rows[which])
+	vec_for_each(row, &call->details->rows[which])
 		totals_add(&all, &(*row)->totals);
 	is_timed_site = all.second_sum && screen->calls.splits_blocked;
 	if (all.count)
 		add_title(screen, call, words[which].title);
-	for (size_t i = 0; i < MIN(call->rows[which].len, shown); i++) {
-		const struct row *row = call->rows[which].at[i];
+	for (size_t i = 0; i < MIN(call->details->rows[which].len, shown); i++) {
+		const struct row *row = call->details->rows[which].at[i];
 		const struct stack *stack = row->key[screen->calls.schema.count].stack;
 		int64_t weight = is_timed_site ? row->totals.second_sum : row->totals.sum;
 
@@ -308,11 +309,11 @@ void calls_text_write(FILE *out, const struct profile *profile,
 		      const struct report_options *options)
 {
 	size_t top = options->top == TOP_DEFAULT ? SCREENFUL : options->top;
-	AUTO(profile_guard) struct profile *shown = profile_for_text(profile, top);
+	AUTO(profile_guard) struct profile *copy = profile_for_text(profile, top);
 	size_t below_gap = top ? MAX(top / 3, 1) : 0;
 	struct screen screen = { .grid.widest = WIDEST_COLUMN };
 
-	calls_summarize(shown, SLEEPERS_APART, &screen.calls);
+	calls_summarize(copy ?: profile, SLEEPERS_APART, &screen.calls);
 	calls_keep_top(&screen.calls, &screen.calls.calls, top);
 	calls_keep_top(&screen.calls, &screen.calls.outside, below_gap);
 	calls_keep_top(&screen.calls, &screen.calls.asleep, below_gap);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define FEWEST_LETTERS 3
+#define NARROWEST_SHARE (0.99 * NARROWEST / GRAPH_WIDTH) /* with room for rounding */
 #define GREW 0xf2695e
 #define SHRANK 0x5a9eed
 #define STRONG_CHANGE 0.1 /* of the whole: less never gets the full colour */
@@ -223,9 +224,10 @@ void picture_add_graph(struct picture *picture, struct subject subject,
 	} else if (table_samples(table) && measure_adds_up(table->spec.measure)) {
 		if (subject.pair)
 			call_tree_compare(&graph.tree, table, subject.pair->tables[!subject.side],
-					  direction);
+					  direction, NARROWEST_SHARE);
 		else
-			call_tree_build(&graph.tree, table, direction, top_or_all(options));
+			call_tree_build_wide(&graph.tree, table, direction, top_or_all(options),
+					     NARROWEST_SHARE);
 		draw_tree(picture, &graph);
 	}
 	picture->y += MARGIN;

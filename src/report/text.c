@@ -72,7 +72,7 @@ static void add_stacks(struct page *page, const union cell *key, unsigned int tr
 		if (info->type != CELL_STACK || !(info->traits & trait))
 			continue;
 		for (size_t depth = 0; depth < key[i].stack->depth; depth++)
-			frame_texts_add(&page->frames, page->table->profile,
+			frame_texts_add(&page->frames, page->figures.tables[0]->profile,
 					key[i].stack->frames[depth], &page->text);
 	}
 }
@@ -238,11 +238,12 @@ static bool can_stand_side_by_side(const struct profile *profile)
 }
 
 /* Events have different units, so rows are ranked by the sum of their shares. */
-static void write_side_by_side(FILE *out, struct profile *profile,
+static void write_side_by_side(FILE *out, const struct profile *profile,
 			       const struct report_options *options)
 {
+	AUTO(profile_guard) struct profile *scratch = profile_new(&profile->origin);
 	size_t count = profile->tables.len;
-	struct table *order = profile_add_table(profile, &profile->tables.at[0]->spec);
+	struct table *order = profile_add_table(scratch, &profile->tables.at[0]->spec);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct table *table = profile->tables.at[i];
@@ -261,9 +262,11 @@ static void write_side_by_side(FILE *out, struct profile *profile,
 
 struct profile *profile_for_text(const struct profile *profile, size_t top)
 {
-	AUTO(profile_guard) struct profile *reduced = profile_reduce(profile, DETAIL_OFFSET);
+	AUTO(profile_guard) struct profile *reduced = NULL;
 
-	return profile_fold_paths(reduced, top) ?: TAKE(reduced);
+	if (!profile_is_reduced(profile, DETAIL_OFFSET))
+		reduced = profile_reduce(profile, DETAIL_OFFSET);
+	return profile_fold_paths(reduced ?: profile, top) ?: TAKE(reduced);
 }
 
 void text_write(FILE *out, const struct profile *profile, const struct report_options *options)
@@ -271,7 +274,8 @@ void text_write(FILE *out, const struct profile *profile, const struct report_op
 	bool has_stack =
 		profile->tables.len && schema_has_stack(&profile->tables.at[0]->spec.schema);
 	AUTO(profile_guard)
-	struct profile *shown = profile_for_text(profile, top_or_screenful(options, has_stack));
+	struct profile *copy = profile_for_text(profile, top_or_screenful(options, has_stack));
+	const struct profile *shown = copy ?: profile;
 
 	if (can_stand_side_by_side(shown)) {
 		write_side_by_side(out, shown, options);

@@ -1,62 +1,90 @@
-"""captures.py KTALLY: checks that reporting and merging take linear time.
+"""Reports and merges of large captures: against an earlier ktally, against pprof, and by size.
 
-Each job runs on some input and on ten times as much. The time is the least CPU time of a few runs.
+The earlier one is built from the revision in KTALLY_BASELINE, or else from the first release.
 """
 import os
 import random
 import subprocess
-import sys
-import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+import tools
+from tools import KTALLY, Command, judge, show, take_turns
+
+RELEASE = "9225c61"
 ROUNDS = 3
 DEPTH = 16
-FUNCTIONS = 20_000
-STACKS_IN_A_FILE = 1000
+FUNCTIONS = [f"function_{number}" for number in range(20_000)]
+REPORT = [KTALLY, "report", "-q"]
 # Ten is linear and a hundred is quadratic. Sorting and cache misses add a little.
-TARGET_RATIO = 20
+GROWTH = 20
 
 
-def make_capture(ktally: str, path: Path, stacks: int, seed: int) -> str:
+def _build_baseline() -> str:
+    git = ["git", "-C", str(tools.HERE.parent.parent)]
+    revision = os.environ.get("KTALLY_BASELINE") or RELEASE
+    commit = tools.output_of([*git, "rev-parse", "--verify", f"{revision}^{{commit}}"]).strip()
+    folder = tools.BUILD / "bench" / commit
+    if not (folder / "build/ktally").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        tools.output_of([*git, "archive", "-o", str(folder.resolve() / "source.tar"), commit])
+        tools.output_of(["tar", "-xf", "source.tar"], cwd=folder)
+        tools.output_of(["make", "BUILD=build"], cwd=folder)
+    return str(folder / "build/ktally")
+
+
+def _make_capture(stacks: int, seed: int) -> str:
     """No two stacks are the same, in one file or in two."""
-    names = [f"function_{number}" for number in range(FUNCTIONS)]
+    path = f"{tools.SCRATCH.name}/{stacks}-{seed}.ktally"
     chance = random.Random(seed)
-    lines = (f"{';'.join(chance.choices(names, k=DEPTH))} {chance.randint(1, 99)}\n"
+    lines = (f"{';'.join(chance.choices(FUNCTIONS, k=DEPTH))} {chance.randint(1, 99)}\n"
              for _ in range(stacks))
-    subprocess.run([ktally, "report", "-q", "-o", path], input="".join(lines), text=True,
-                   check=True)
-    return str(path)
+    tools.output_of([*REPORT, "-o", path], input="".join(lines))
+    return path
 
 
-def cpu_seconds(command: list[str]) -> float:
+def _cpu_seconds(command: Command) -> float:
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{' '.join(command[:5])} failed")
-    return float(usage.ru_utime + usage.ru_stime)
+        raise SystemExit(f"{' '.join(command[:5])} failed")
+    return usage.ru_utime + usage.ru_stime
 
 
-def compare(name: str, command: list[str], small: list[str], large: list[str]) -> None:
-    rounds = [(cpu_seconds(command + small), cpu_seconds(command + large)) for _ in range(ROUNDS)]
-    short, long = (min(runs) for runs in zip(*rounds))
-    print(f"{name:40} {short:6.2f} s {long:6.2f} s   ratio {long / short:4.1f}"
-          f"  (target: at most {TARGET_RATIO})", flush=True)
+def _times(title: str, commands: Mapping[str, Command], rounds: int = ROUNDS) -> dict[str, float]:
+    return show(f"CPU time for {title}", "s",
+                take_turns(rounds, commands, lambda name: _cpu_seconds(commands[name])))
 
 
-def main(ktally: str, folder: Path) -> None:
-    report = [ktally, "report", "-q"]
-    small, large = ([make_capture(ktally, folder / f"{stacks}-{seed}.ktally", stacks, seed)
-                     for seed in (1, 2)] for stacks in (100_000, 1_000_000))
-    compare("report, 100,000 and 1,000,000 stacks", report, small[:1], large[:1])
-    compare("the same, by function", [*report, "--by", "func"], small[:1], large[:1])
-    compare("merge of two such files", [*report, "-f", "ktally"], small, large)
-    files = [make_capture(ktally, folder / f"{seed}.ktally", STACKS_IN_A_FILE, seed)
-             for seed in range(1000)]
-    compare("merge of 100 and 1,000 files", [*report, "-f", "ktally"], files[:100], files)
+def _compare(title: str, baseline: str, small: Command, large: Command,
+             limit: float | None = None) -> None:
+    commands = {"ktally": [*REPORT, *large], "a tenth of the input": [*REPORT, *small],
+                "baseline": [baseline, *REPORT[1:], *large]}
+    medians = _times(title, commands)
+    if limit:
+        judge("of the baseline", medians["ktally"] / medians["baseline"], limit)
+    judge("growth", medians["ktally"] / medians["a tenth of the input"], GROWTH)
 
 
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory(prefix="ktally-bench-") as scratch:
-        main(sys.argv[1], Path(scratch))
+def _against_pprof(capture: str) -> None:
+    """pprof's -top is by function, so that is what ktally gives too. One round: pprof is slow."""
+    exported = str(Path(capture).with_suffix(".pb.gz"))
+    tools.output_of([*REPORT, capture, "-o", exported])
+    medians = _times("the top functions of a million stacks", {
+        "ktally": [*REPORT, "--by", "func", capture],
+        "pprof": ["go", "tool", "pprof", "-top", "-symbolize=none", exported]}, rounds=1)
+    judge("of pprof", medians["ktally"] / medians["pprof"], 1)
+
+
+def captures() -> None:
+    baseline = _build_baseline()
+    small, large = ([_make_capture(stacks, seed) for seed in (1, 2)]
+                    for stacks in (100_000, 1_000_000))
+    files = [_make_capture(1000, seed) for seed in range(1000)]
+    by_function, merge = ["--by", "func"], ["-f", "ktally"]
+
+    _compare("a report of a million stacks", baseline, small[:1], large[:1], 1 / 4)
+    _compare("the same, by function", baseline, by_function + small[:1], by_function + large[:1])
+    _compare("a merge of two such files", baseline, merge + small, merge + large)
+    _compare("a merge of 1,000 files", baseline, merge + files[:100], merge + files, 1 / 5)
+    _against_pprof(large[0])

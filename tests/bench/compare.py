@@ -2,6 +2,7 @@
 import sys
 
 import answering
+import captures
 import dlang
 import growth
 import reporting
@@ -12,7 +13,8 @@ import unwinding
 
 USUAL = [starting.startup, sampling.answer, sampling.per_sample, sampling.missing,
          sampling.slowdown, unwinding.user_stacks, syscalls.per_call, syscalls.per_file,
-         reporting.interrupt, growth.growth, dlang.one_liners, answering.why]
+         reporting.interrupt, growth.growth, growth.processes, dlang.one_liners, answering.why,
+         captures.captures]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in
            [*USUAL, reporting.lines, dlang.functions]}
 
