@@ -1,9 +1,10 @@
-"""Reports and merges of large captures: against an earlier ktally, against pprof, and by size.
+"""Reports and merges of large captures: against an earlier ktally, against peers, and by size.
 
 The earlier one is built from the revision in KTALLY_BASELINE, or else from the first release.
 """
 import os
 import random
+import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -76,6 +77,18 @@ def _against_pprof(capture: str) -> None:
     judge("of pprof", medians["ktally"] / medians["pprof"], 1)
 
 
+def _against_inferno(capture: str) -> None:
+    """Both draw the same folded stacks."""
+    if not shutil.which("inferno-flamegraph"):
+        print("\ninferno is left out: Debian has no package, and inferno-flamegraph is not on PATH")
+        return
+    folded = str(Path(capture).with_suffix(".folded"))
+    tools.output_of([*REPORT, capture, "-f", "folded", "-o", folded])
+    medians = _times("a flame graph of a million folded stacks", {
+        "ktally": [*REPORT, "-f", "svg", folded], "inferno": ["inferno-flamegraph", folded]})
+    judge("of inferno", medians["ktally"] / medians["inferno"], 1)
+
+
 def captures() -> None:
     baseline = _build_baseline()
     small, large = ([_make_capture(stacks, seed) for seed in (1, 2)]
@@ -88,3 +101,4 @@ def captures() -> None:
     _compare("a merge of two such files", baseline, merge + small, merge + large)
     _compare("a merge of 1,000 files", baseline, merge + files[:100], merge + files, 1 / 5)
     _against_pprof(large[0])
+    _against_inferno(large[0])
