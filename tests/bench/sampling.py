@@ -5,7 +5,7 @@ import time
 
 import kernel
 import tools
-from tools import KTALLY, best_peer, judge, samplers, show, take_turns
+from tools import best_peer, judge, samplers, show, take_turns
 
 
 def answer() -> None:

@@ -144,7 +144,9 @@ def test_every_feature_counts_known_work_in_a_storm(boot, modules, storm):
     (stormy.scratch / "program.d").write_text(D_PROGRAM)
     (stormy.scratch / "rounds").write_text(f"""
         . "$PRELUDE"
-        all_have() {{ [ "$(cat $TMPDIR/*.log | grep -c "came online")" = $(($1 * {len(WATCHERS)})) ]; }}
+        all_have() {{
+            [ "$(cat $TMPDIR/*.log | grep -c "came online")" = $(($1 * {len(WATCHERS)})) ]
+        }}
         kill -STOP $$
         for i in $(seq {ROUNDS}); do {STORMS[storm]}; {KNOWN_WORK}; done""")
     watchers = "".join(f"""
