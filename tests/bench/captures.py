@@ -49,7 +49,7 @@ def _cpu_seconds(command: Command) -> float:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command[:5])} failed")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def _times(title: str, commands: Mapping[str, Command], rounds: int = ROUNDS) -> dict[str, float]:
