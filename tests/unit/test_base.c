@@ -265,6 +265,48 @@ TEST(json_is_the_same_however_often_it_is_flushed)
 	assert_string_equal(text.text, ",[\"0xff\",null]], \"c\": {}}\n");
 }
 
+/* Few weights and few ties, at both ends of the range, so that many items are alike. */
+static uint64_t weigh_number(const void *number, const void *context)
+{
+	return *(const uint64_t *)number & (3ULL << 62 | 1);
+}
+
+static int by_second_bit(const void *a, const void *b, const void *context)
+{
+	return COMPARE(*(const uint64_t *)a & 2, *(const uint64_t *)b & 2);
+}
+
+static int heavier_then_earlier(const void *first, const void *second)
+{
+	const uint64_t *a = *(uint64_t *const *)first, *b = *(uint64_t *const *)second;
+
+	ORDER_BY(COMPARE(weigh_number(b, NULL), weigh_number(a, NULL)));
+	ORDER_BY(by_second_bit(a, b, NULL));
+	return COMPARE(a, b);
+}
+
+TEST(the_heaviest_come_first_as_in_a_stable_sort_and_none_is_lost)
+{
+	uint64_t seed = 1, numbers[300], *sorted[300], *expected[300];
+
+	for (int round = 0; round < 500; round++) {
+		size_t count = random_next(&seed) % (round & 1 ? ARRAY_SIZE(numbers) : 6);
+		size_t top = random_next(&seed) % (round & 2 ? count + 2 : 4);
+
+		for (size_t i = 0; i < count; i++) {
+			numbers[i] = random_next(&seed);
+			sorted[i] = expected[i] = &numbers[i];
+		}
+		sort_items(expected, count, sizeof(*expected), heavier_then_earlier);
+		sort_heaviest(sorted, count, top,
+			      (struct weighing){ weigh_number, by_second_bit, NULL });
+		if (top && top < count)
+			sort_items(sorted + top, count - top, sizeof(*sorted),
+				   heavier_then_earlier);
+		assert_memory_equal(sorted, expected, count * sizeof(*sorted));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -286,6 +328,7 @@ int main(void)
 		cmocka_unit_test(a_number_map_keeps_everything_as_it_grows),
 		cmocka_unit_test(items_with_one_hash_stay_apart),
 		cmocka_unit_test(no_name_can_shift_the_fields_of_stat),
+		cmocka_unit_test(the_heaviest_come_first_as_in_a_stable_sort_and_none_is_lost),
 	};
 
 	return cmocka_run_group_tests_name("base", tests, NULL, NULL);
