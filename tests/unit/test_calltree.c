@@ -70,11 +70,53 @@ static void bottom_up_starts_at_what_was_running(void **state)
 				    "a4/0(dd4/4())B3/0(a3/0(dd3/3())))");
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void assert_same_if_wide(const struct call_node *node, const struct call_node *full,
+				double least)
+{
+	assert_memory_equal(&node->total, &full->total, sizeof(full->total));
+	if ((double)full->total.sum < least)
+		return;
+	assert_int_equal(node->self.sum, full->self.sum);
+	assert_int_equal(node->children.len, full->children.len);
+	for (size_t i = 0; i < full->children.len; i++)
+		assert_same_if_wide(node->children.at[i], full->children.at[i], least);
+}
+
+TEST(a_wide_tree_lacks_only_the_children_of_narrow_nodes)
+{
+	uint64_t seed = 1;
+
+	for (size_t round = 0; round < 8; round++) {
+		AUTO(profile_guard) struct profile *profile = profile_new(&(struct origin){});
+		struct table *table = profile_add_table(
+			profile,
+			&(struct table_spec){ .schema = { 2, { KEY_EXECNAME, KEY_STACK } } });
+		enum tree_direction direction = round & 1 ? TREE_TOP_DOWN : TREE_BOTTOM_UP;
+		AUTO(call_tree_release) struct call_tree full = {}, wide = {};
+		size_t top = round & 2 ? 200 : 0;
+		char names[8];
+
+		for (int row = 0; row < 1000; row++) {
+			random_text(&seed, "aaabcD", names, sizeof(names));
+			count(table, row % 3 ? "dd" : "sh", names,
+			      (int64_t)(random_next(&seed) % 99));
+		}
+		table->accounts.lost[LOSS_TABLE_FULL] = round / 4;
+		table->accounts.lost_sum = round / 4 * 5000;
+		call_tree_build(&full, table, direction, top);
+		call_tree_build_wide(&wide, table, direction, top, 0.01);
+		assert_same_if_wide(wide.root, full.root, 0.01 * table_weight(table));
+		assert_true(wide.nodes.len < full.nodes.len);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(top_down_merges_offsets_and_orders_by_weight_then_name),
 		cmocka_unit_test(bottom_up_starts_at_what_was_running),
+		cmocka_unit_test(a_wide_tree_lacks_only_the_children_of_narrow_nodes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
