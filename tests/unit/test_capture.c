@@ -411,6 +411,73 @@ TEST(folded_stacks_read_the_same_however_they_were_saved)
 	}
 }
 
+static void append_random_profile(FILE *out, uint64_t *seed)
+{
+	static const struct section sections[] = { { ".text", 0x1000 }, { ".text", 0x2000 } };
+	struct image module = { IMAGE_MODULE, "spin", .sections = &sections[random_next(seed) % 2],
+				.section_count = 1 };
+	AUTO(profile_guard) struct profile *profile = profile_new(&(struct origin){});
+	struct table *table = profile_add_table(
+		profile,
+		&(struct table_spec){ .event = "cycles",
+				      .role = ROLE_EVENT,
+				      .schema = { 3, { KEY_EXECNAME, KEY_ADDR, KEY_STACK } } });
+
+	for (int row = 0; row < 100; row++) {
+		const struct frame *frames[3];
+		union cell key[3] = { { .text = profile_text(profile, row & 1 ? "dd" : NULL) } };
+
+		for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
+			size_t pick = random_next(seed) % 3;
+
+			frames[i] = profile_frame(
+				profile, &(struct frame){ module.sections->address + pick, &module,
+							  .function = NAMES("a", "b")[pick] });
+		}
+		key[1].frame = frames[0];
+		key[2].stack = profile_stack(profile, frames, random_next(seed) % 4);
+		table_add(table, key, &(struct totals){ .count = 1, .sum = row });
+	}
+	capture_append(out, profile, &(struct capture_notes){});
+}
+
+static void add_up(FILE *in, bool lends, bool by_name, struct merge *merge)
+{
+	struct capture_reader reader = { .in = in, .name = "it" };
+
+	for (rewind(in);;) {
+		AUTO(profile_guard) struct profile *profile = NULL;
+
+		assert_ok(capture_next(&reader, &profile));
+		if (!profile)
+			return;
+		assert_ptr_equal(profile->lender, reader.sum.profile);
+		assert_ok(merge_take(merge, by_name && !profile->lender ? profile_by_name(profile) :
+									  TAKE(profile)));
+		reader.sum = (struct capture_sum){ lends ? merge->sum : NULL, by_name };
+	}
+}
+
+TEST(a_sum_that_lends_its_frames_is_the_same_as_one_that_does_not)
+{
+	AUTO_FCLOSE FILE *file = tmpfile();
+	uint64_t seed = 1;
+
+	capture_begin(file);
+	for (int i = 0; i < 8; i++)
+		append_random_profile(file, &seed);
+	capture_end(file);
+	for (int by_name = 0; by_name < 2; by_name++) {
+		AUTO(merge_release) struct merge plain = {}, lent = {};
+
+		add_up(file, false, by_name, &plain);
+		add_up(file, true, by_name, &lent);
+		assert_same_table(lent.sum->tables.at[0], plain.sum->tables.at[0]);
+		assert_int_equal(lent.sum->frames.len, plain.sum->frames.len);
+		assert_int_equal(lent.sum->images.len, plain.sum->images.len);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -425,6 +492,7 @@ int main(void)
 		cmocka_unit_test(another_kind_of_file_is_named),
 		cmocka_unit_test(a_bad_folded_line_is_refused_by_its_number),
 		cmocka_unit_test(folded_stacks_read_the_same_however_they_were_saved),
+		cmocka_unit_test(a_sum_that_lends_its_frames_is_the_same_as_one_that_does_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
