@@ -240,6 +240,40 @@ TEST(folded_paths_keep_every_sample_and_say_how_many_they_stand_for)
 	assert_true(patterns > 50);
 }
 
+/* `names` has a letter for each frame, leaf first. Each "x" is hidden. */
+static void assert_caller(const char *names, uint8_t depth, const char *expected)
+{
+	AUTO_PROFILE *profile = profile_new(&(struct origin){}), *shorter = NULL, *callers = NULL;
+	struct simplification wanted = { .folds_recursion = true };
+	struct table *table = add_table(profile, "stack");
+	const struct frame *frames[4];
+
+	table->spec.key_depths[0] = depth;
+	for (size_t i = 0; names[i]; i++)
+		frames[i] = profile_frame(
+			profile,
+			&(struct frame){ .image = &vmlinux, .function = (char[]){ names[i], 0 } });
+	table_add(table, &(union cell){ .stack = profile_stack(profile, frames, strlen(names)) },
+		  &(struct totals){ .count = 1 });
+	assert_ok(patterns_add(&wanted.hide, "^x$"));
+	shorter = profile_simplify(profile, &wanted);
+	patterns_release(&wanted.hide);
+	assert_ok(profile_regroup(shorter, &(struct schema){ 1, { KEY_CALLER } }, &callers));
+	assert_string_equal(callers->tables.at[0]->rows.at[0]->key[0].frame->function, expected);
+}
+
+TEST(a_caller_beyond_the_depth_is_cut_however_the_stack_is_shortened)
+{
+	assert_caller("ax", 2, MARKER_CUT);
+	assert_caller("xa", 2, MARKER_CUT);
+	assert_caller("xx", 2, MARKER_CUT);
+	assert_caller("aa", 2, MARKER_CUT);
+	assert_caller("x", 1, MARKER_CUT);
+	assert_caller("axb", 3, "b");
+	assert_caller("ax", 3, MARKER_NONE);
+	assert_caller("ax", 0, MARKER_NONE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -253,6 +287,7 @@ int main(void)
 		cmocka_unit_test(the_innermost_context_wins),
 		cmocka_unit_test(lookalike_names_do_not_change_the_context),
 		cmocka_unit_test(folded_paths_keep_every_sample_and_say_how_many_they_stand_for),
+		cmocka_unit_test(a_caller_beyond_the_depth_is_cut_however_the_stack_is_shortened),
 	};
 
 	return cmocka_run_group_tests_name("profile", tests, NULL, NULL);
