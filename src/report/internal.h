@@ -111,7 +111,10 @@ void format_ratio(struct buffer *text, const double values[SIDES]); /* "+26%", "
 
 /* ---- text.c ---- */
 
-/* A copy in which rows that would read the same are one, and so are like paths beyond `top` rows. */
+/*
+ * A copy in which rows that would read the same are one, and so are like paths beyond `top` rows.
+ * NULL if the profile is that way already.
+ */
 struct profile *profile_for_text(const struct profile *profile, size_t top);
 
 /* ---- json.c ---- */
