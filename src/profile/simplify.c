@@ -99,7 +99,7 @@ static void fold_recursion(struct simplifier *simplifier, frame_list *frames)
 
 /*
  * That a stack was cut at --depth shows only in its length. If so little is left of it that its
- * caller is among the missing frames, a marker must say so.
+ * caller is among the missing frames, a marker must say so. The page has no such key.
  */
 static void mark_if_cut(const struct simplifier *simplifier, frame_list *frames)
 {

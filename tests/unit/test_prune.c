@@ -211,7 +211,7 @@ TEST(a_function_that_the_plan_switches_off_goes_with_its_call)
 
 TEST(a_constant_is_followed_through_a_spill_but_not_where_a_pointer_leads)
 {
-	for (short offset = -16; offset <= -8; offset += 8) {
+	for (int offset = -16; offset <= -8; offset += 8) {
 		struct bpf_insn insns[] = {
 			{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, .src_reg = BPF_REG_10 },
 			{ BPF_ALU64 | BPF_ADD, BPF_REG_1, .imm = -8 },
