@@ -121,7 +121,7 @@ static __always_inline __u64 name_operand(__u32 index, struct draft *draft, __s6
 		return name_path(index, draft, syscall, call, progress, now_ns);
 	/* Another thread may have been given the number by now. */
 	if (call.operand == KT_CLOSED_DESCRIPTOR && progress != AT_ENTRY)
-		return KT_NAME_CLOSED;
+		return KT_NAME_UNKNOWN;
 	descriptor =
 		syscall_argument(syscall, call.operand == KT_SOCKET_ADDRESS ? 0 : call.argument);
 	/* A wait for several descriptors is about none of them. */

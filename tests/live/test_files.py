@@ -106,6 +106,13 @@ def test_a_descriptor_that_is_closed_and_reused_is_never_confused(host):
     assert calls_of(host, "closed", "readv")["readv"] == {("pipe", "0"): 1}
 
 
+def test_an_event_in_a_close_does_not_claim_that_the_descriptor_was_not_open(host):
+    counts = host.profile("-e raw_syscalls:sys_exit --syscall close --by file,errno "
+                          "-- files reuse 10").counts("file", "errno")
+
+    assert set(counts) == {("[unknown]", "0")}
+
+
 def test_a_file_that_is_moved_has_its_new_path(host):
     assert calls_of(host, "moved", "write")["write"] == {
         (f"HERE/{path}", "0"): 1 for path in ("old/a", "old/b", "new/b")}
