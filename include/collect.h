@@ -32,6 +32,7 @@ struct raw_row {
 	struct raw_waker waker;
 	bool is_runnable; /* time off the CPU, spent waiting for one */
 	bool is_throttled, is_iowait;
+	bool is_spinning; /* of lock-wait: the lock is one that never sleeps */
 	bool is_unsampled; /* of wall: it has no stacks, and no call */
 	bool is_stackless; /* an absence beyond the ration: it has no stacks, and its sleep no waker */
 	bool is_unfinished; /* the wait is still going on */

@@ -77,6 +77,7 @@ static void decode_key(const struct collector *collector, const struct kt_label 
 	row->is_runnable = label->flags & KT_ROW_RUNNABLE;
 	row->is_throttled = label->flags & KT_ROW_THROTTLED;
 	row->is_iowait = label->flags & KT_ROW_IOWAIT;
+	row->is_spinning = label->flags & KT_ROW_HOLDS_SPINLOCK;
 	row->is_unsampled = label->flags & KT_ROW_UNSAMPLED;
 	row->is_stackless = label->flags & KT_ROW_STACKLESS;
 	row->is_unfinished = label->flags & KT_ROW_UNFINISHED;

@@ -37,6 +37,9 @@ static const char *state_text(const struct raw_row *raw)
 {
 	if (raw->is_runnable)
 		return "runnable";
+	/* One wait for a mutex can spin, sleep and queue for a CPU. */
+	if (raw->event->kind == EVENT_LOCK_WAIT && !raw->is_spinning)
+		return MARKER_UNKNOWN;
 	return event_info(raw->event)->is_in_scheduler && !raw->is_unsampled ? "sleeping" :
 									       "running";
 }

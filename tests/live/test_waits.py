@@ -24,6 +24,17 @@ CONTEND = """
     stop_ktally
     cat $clock >waited
 """
+# A terminal's first reader sleeps with a mutex held, so the second sleeps on that.
+TWO_READERS = """
+import os, threading, time
+ours, theirs = os.openpty()
+for _ in range(2):
+    reader = threading.Thread(target=os.read, args=(theirs, 2))
+    reader.start()
+    while "n_tty_read" not in open(f"/proc/{reader.native_id}/stack").read():
+        time.sleep(0.001)
+os.write(ours, b"a\\nb\\n")
+"""
 
 
 def times(report, *keys):
@@ -121,6 +132,15 @@ def test_kernel_locks_have_their_names_their_callers_and_the_modules_own_times(g
     report, waited = contend(guest, lock, "-e lock-wait")
 
     assert times(report, "lock", "func")[f"locks`{name}", f"locks`locks_take_{lock}"] == waited
+
+
+def test_a_thread_asleep_on_a_kernel_mutex_is_not_called_running(host):
+    (host.scratch / "readers.py").write_text(TWO_READERS)
+
+    counts = host.profile("-e lock-wait --syscall read --by func,state "
+                          "-- /usr/bin/python3 -B readers.py").counts("func", "state")
+
+    assert counts.get(("n_tty_read", "[unknown]"))
 
 
 @pytest.mark.only("6.1")
