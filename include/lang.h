@@ -83,7 +83,7 @@ struct action {
 	const struct enabling *enabling;
 	size_t probe;
 	uint8_t sizes[MAX_KEYS]; /* of the types of the record's cells */
-	uint32_t unsigned_cells; /* a bit for each */
+	uint32_t unsigned_cells, task_name_cells; /* a bit for each */
 	bool opens_line, closes_line; /* it is the first record of its block, or the last */
 	bool ends_with_which; /* system call or function has fired, for the line's heading */
 };

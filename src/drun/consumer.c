@@ -191,9 +191,11 @@ static struct error *act_on_aggregation(struct consumer *consumer, const struct 
 static struct error *act(struct consumer *consumer, const struct action *action,
 			 const struct record *record, struct buffer *text)
 {
-	struct print_arguments arguments = { record->statement->schema.kinds, action->sizes,
+	struct print_arguments arguments = { record->statement->schema.kinds,
+					     action->sizes,
 					     record->cells,
 					     .unsigned_cells = action->unsigned_cells,
+					     .task_name_cells = action->task_name_cells,
 					     .layout = &consumer->settings->layout };
 
 	if (action->kind >= FUNCTION_PRINTA)

@@ -10,7 +10,7 @@ struct print_arguments {
 	const enum key_kind *kinds;
 	const uint8_t *sizes;
 	const union cell *cells;
-	uint32_t unsigned_cells; /* a bit for each */
+	uint32_t unsigned_cells, task_name_cells; /* a bit for each */
 	const struct dtrace_layout *layout;
 	/* For printa(): what each %@ prints, of which the last is repeated. */
 	const int64_t *values;

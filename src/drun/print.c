@@ -61,10 +61,17 @@ static void add_integer(struct buffer *text, const struct conversion *conversion
 		      (long long)number);
 }
 
+/* A task's name is escaped whole, even from a variable, or it could begin a line of its own. */
+static enum key_kind kind_at(const struct print_arguments *arguments, size_t position)
+{
+	return arguments->task_name_cells >> position & 1 ? KEY_EXECNAME :
+							    arguments->kinds[position];
+}
+
 static void add_cell(struct buffer *text, const struct conversion *conversion,
 		     const struct print_arguments *arguments, size_t position)
 {
-	enum key_kind kind = arguments->kinds[position];
+	enum key_kind kind = kind_at(arguments, position);
 	union cell cell = arguments->cells[position];
 	enum cell_type type = key_info(kind)->type;
 	AUTO_BUFFER struct buffer name = {};

@@ -8,6 +8,8 @@ static void add_argument(struct lowering *lowering, const struct node *node, str
 	action->sizes[statement->schema.count] = node->type.size;
 	if (node->type.is_unsigned && !node->type.is_loose)
 		action->unsigned_cells |= 1U << statement->schema.count;
+	if (node->type.is_task_name)
+		action->task_name_cells |= 1U << statement->schema.count;
 	lower_key(lowering, node, node->address_kind, statement);
 }
 

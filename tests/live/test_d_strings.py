@@ -157,6 +157,15 @@ def test_a_string_from_a_process_stays_text_in_every_format(host):
         assert json.loads(text.splitlines()[0])["rows"][0]["key"] == {"copyinstr(arg0)": f"/{name}"}
 
 
+def test_a_tasks_name_stays_on_its_line_when_it_comes_from_a_variable(host):
+    result = host.run(r"""ktally -qn '
+        syscall::chdir:entry /pid == $target/ { self->name = execname;
+            printf("%s %s %s ", execname, self->name, pid ? execname : ""); trace(self->name); }' \
+        -- sh -c 'printf "a\nb" >/proc/self/comm; cd -P /' """).ok()
+
+    assert result.stdout.split() == ["a\\x0ab"] * 4
+
+
 def test_keys_that_differ_by_a_few_high_bits_stay_apart(host):
     """With one round of the table's hash, each pair is the same."""
     text = quietly(host, """BEGIN {
