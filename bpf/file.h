@@ -101,7 +101,7 @@ GLOBAL_FUNCTION long name_file(__u32 index, __u64 address, __u64 now_ns)
 		return (long)id;
 
 	socket = socket_of(file);
-	id = socket ? name_socket(index, socket, 0, 0) : name_place(index, draft);
+	id = socket ? name_socket(index, socket, 0, 0, KT_NO_SIDE) : name_place(index, draft);
 	if (id != KT_NAME_LOST && (!socket || keeps_its_address(socket)))
 		*known = (struct kt_known_file){ identity ^ id, id };
 	return (long)id;

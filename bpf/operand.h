@@ -104,16 +104,20 @@ static __always_inline bool read_polled(__u64 list, __u32 *descriptor)
 	return address && !bpf_probe_read_user(descriptor, sizeof(*descriptor), address);
 }
 
-static __always_inline __u64 name_addressed(__u32 index, __s64 syscall, __u64 argument,
+static __always_inline __u64 name_addressed(__u32 index, __s64 syscall, struct kt_call call,
 					    struct socket *socket)
 {
-	return name_socket(index, socket, (__u64)user_address(syscall_argument(syscall, argument)),
-			   syscall_argument(syscall, argument + 1));
+	void *given = user_address(syscall_argument(syscall, call.argument));
+
+	return name_socket(index, socket, (__u64)given,
+			   syscall_argument(syscall, call.argument + 1),
+			   call.operand == KT_SERVER_ADDRESS ? KT_CLIENT : KT_NO_SIDE);
 }
 
 static __always_inline __u64 name_operand(__u32 index, struct draft *draft, __s64 syscall,
 					  struct kt_call call, enum progress progress, __u64 now_ns)
 {
+	bool has_address = call.operand == KT_SOCKET_ADDRESS || call.operand == KT_SERVER_ADDRESS;
 	struct socket *socket;
 	__u32 descriptor;
 
@@ -122,8 +126,7 @@ static __always_inline __u64 name_operand(__u32 index, struct draft *draft, __s6
 	/* Another thread may have been given the number by now. */
 	if (call.operand == KT_CLOSED_DESCRIPTOR && progress != AT_ENTRY)
 		return KT_NAME_UNKNOWN;
-	descriptor =
-		syscall_argument(syscall, call.operand == KT_SOCKET_ADDRESS ? 0 : call.argument);
+	descriptor = syscall_argument(syscall, has_address ? 0 : call.argument);
 	/* A wait for several descriptors is about none of them. */
 	if ((call.operand == KT_POLLED_DESCRIPTORS && syscall_argument(syscall, 1) != 1) ||
 	    (call.operand == KT_MAPPED_DESCRIPTOR &&
@@ -132,9 +135,9 @@ static __always_inline __u64 name_operand(__u32 index, struct draft *draft, __s6
 	if (call.operand == KT_POLLED_DESCRIPTORS &&
 	    !read_polled(syscall_argument(syscall, 0), &descriptor))
 		return KT_NAME_UNREADABLE;
-	if (call.operand == KT_SOCKET_ADDRESS && syscall_argument(syscall, call.argument) &&
+	if (has_address && syscall_argument(syscall, call.argument) &&
 	    (socket = socket_of(file_of(descriptor))))
-		return name_addressed(index, syscall, call.argument, socket);
+		return name_addressed(index, syscall, call, socket);
 	return name_descriptor(index, descriptor, now_ns);
 }
 

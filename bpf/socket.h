@@ -85,7 +85,7 @@ static __always_inline bool is_reply(const struct kt_socket *to, struct sock *so
 	return to->type == SOCK_DGRAM && PORT(to->port) >= FIRST_EPHEMERAL_PORT && chose_port(sock);
 }
 
-GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 size)
+GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 size, __u32 side)
 {
 	struct draft *draft = draft_at(index);
 	struct kt_socket *to;
@@ -100,8 +100,10 @@ GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 s
 	to->family = BPF_CORE_READ(sock, __sk_common.skc_family);
 	to->protocol = BPF_CORE_READ(sock, sk_protocol);
 	to->type = BPF_CORE_READ(sock, sk_type);
-	if (given && describe_given(to, (void *)given, size) && !is_reply(to, sock))
+	if (given && describe_given(to, (void *)given, size) && !is_reply(to, sock)) {
+		to->side = side;
 		return 0;
+	}
 	if (to->family == AF_INET || to->family == AF_INET6)
 		describe_inet(to, sock);
 	else if (to->family == AF_UNIX && bpf_core_type_exists(struct unix_sock))
@@ -109,11 +111,11 @@ GLOBAL_FUNCTION int draft_socket(__u32 index, __u64 socket, __u64 given, __u32 s
 	return 0;
 }
 
-/* `given` is the address of a sockaddr in user memory, or 0. */
+/* `given` is the address of a sockaddr in user memory, or 0. `side` is what that implies. */
 static __always_inline __u64 name_socket(__u32 index, struct socket *socket, __u64 given,
-					 __u32 size)
+					 __u32 size, enum kt_side side)
 {
-	draft_socket(index, (__u64)socket, given, size);
+	draft_socket(index, (__u64)socket, given, size, side);
 	return finish_name(index, KT_FORM_SOCKET, 0);
 }
 

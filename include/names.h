@@ -85,6 +85,7 @@ enum kt_operand {
 	KT_MAPPED_DESCRIPTOR, /* mmap()'s flags come before it */
 	KT_POLLED_DESCRIPTORS,
 	KT_SOCKET_ADDRESS, /* for the socket in the first argument; its size follows */
+	KT_SERVER_ADDRESS, /* the same, and it makes that socket a client */
 	KT_FUTEX,
 	KT_PATH,
 	KT_PROGRAM, /* a path that is gone if the call succeeds */

@@ -194,6 +194,13 @@ def test_clients_that_have_addresses_of_their_own_share_their_servers_row(host):
         "unix server.sock": 4, f"tcp {address}": 4, f"udp {address}": 4}
 
 
+def test_a_socket_that_connects_is_a_client(host):
+    counts = host.profile("-e raw_syscalls:sys_enter --syscall connect,bind --by syscall,side "
+                          "-- sh -c 'cd $TMPDIR; exec files kinds'").counts("syscall", "side")
+
+    assert counts == {("connect", "client"): 4, ("bind", "[none]"): 2}
+
+
 def test_a_sample_in_a_fault_does_not_claim_to_have_no_file(host):
     counts = host.profile("-e cpu-clock --by syscall,file -- faults 50000").counts(
         "syscall", "file")
