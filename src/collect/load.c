@@ -15,7 +15,8 @@
 #define MESSAGE_RING_SIZE (64 << 10) /* a whole number of pages, whatever their size */
 #define LARGE_RING_SIZE (512 << 10) /* room for the symbols of all but the largest modules */
 #define NAME_RING_SIZE (2 << 20)
-#define FEWEST_THREADS 4096
+#define NEW_THREADS 4096
+#define SHARE_OF_MEMORY 16 /* on a small machine, new threads get only one part in so many */
 
 /* libbpf's callbacks belong to the process, and not to one object. */
 static const struct log *libbpf_log;
@@ -79,8 +80,9 @@ static void probe_kernel(struct collector *collector)
 }
 
 /* Room for twice the threads that exist now: /proc/loadavg has "RUNNING/ALL". */
-static unsigned int thread_capacity(const struct kt_plan *plan, unsigned int new_threads)
+static unsigned int thread_capacity(const struct kt_plan *plan, size_t new_threads, size_t size)
 {
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
 	AUTO_BUFFER struct buffer load = {};
 	const char *all;
 
@@ -88,7 +90,8 @@ static unsigned int thread_capacity(const struct kt_plan *plan, unsigned int new
 		return 1;
 	error_discard(file_read("/proc/loadavg", 256, &load));
 	all = strchr(buffer_text(&load), '/');
-	return (new_threads ?: FEWEST_THREADS) + (all ? 2 * strtoul(all + 1, NULL, 10) : 0);
+	return MIN(new_threads ?: NEW_THREADS, memory / SHARE_OF_MEMORY / size) +
+	       (all ? 2 * strtoul(all + 1, NULL, 10) : 0);
 }
 
 static void size_maps(struct collector *collector)
@@ -107,10 +110,11 @@ static void size_maps(struct collector *collector)
 	bpf_map__set_max_entries(bpf->maps.tables, collector->table_count);
 	bpf_map__set_value_size(bpf->maps.tables, collector->table_size);
 	bpf_map__set_max_entries(bpf->maps.messages, plan->message_ring_size);
-	bpf_map__set_max_entries(bpf->maps.threads,
-				 thread_capacity(plan, collector->query->new_threads));
 	bpf_map__set_value_size(bpf->maps.threads,
 				sizeof(struct kt_thread) + words * sizeof(uint64_t));
+	bpf_map__set_max_entries(bpf->maps.threads,
+				 thread_capacity(plan, collector->query->new_threads,
+						 bpf_map__value_size(bpf->maps.threads)));
 	bpf_map__set_max_entries(bpf->maps.walks, plan->geometry.percpu_count);
 	bpf_map__set_max_entries(bpf->maps.snapshots, plan->snapshot_ring_size);
 	bpf_map__set_max_entries(bpf->maps.drafts, plan->geometry.percpu_count);
