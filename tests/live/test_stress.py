@@ -1,6 +1,7 @@
 """`make stress`: hard use, for minutes. The accounts must balance throughout."""
 import contextlib
 import errno
+import json
 import os
 import re
 import shlex
@@ -127,11 +128,13 @@ def check_transforms(machine, reports):
                          "--fold-recursion -f json").report()
     machine.run("ktally diff memory.ktally memory.ktally --normalize none -o diff.svg; "
                 "ktally report memory.ktally -o again.html").ok()
+    difference = machine.run("ktally diff memory.ktally memory.ktally -f json").ok().stdout
 
     assert hidden["samples"] == samples
     assert not [path for path in stacks(hidden) if ";work" in path]
+    assert json.loads(difference)["total"]["new"]["count"] == samples
     assert [title for title in pages.frames_of(machine.scratch / "diff.svg")
-            if title.replace(",", "").startswith(f"all ({samples} → {samples}")]
+            if re.match(r"all \((\S+) → \1,", title)]
     assert machine.read("again.html") == machine.read("memory.html")
 
 
