@@ -146,14 +146,15 @@ syscall::faccessat*:return /errno == ENOTDIR && self->path != ""/ {
 # Each has its arguments, and a function that says whether its output lacks nothing.
 FEATURES = {
     "runtimes": (f"{runtimes.OPTIONS} -o out.json -- INPUTS/all", has_runtimes),
-    "waits": ("-e wall --by reason,lock,waker,wstack,file,errno -o out.json -- calls sleep 5",
+    "waits": ("-e wall --by reason,lock,waker,wstack,file,errno -o out.json -- calls sleep 50",
               has_nap),
     "locks": ("-e lock-wait -o out.json -- faults 50", has_locks),
     "files": ("syscalls --by file,errno -o out.json -- files distinct 20", has_files),
     "d": (f"-x cpp -qn '{D_PROGRAM}' -o out.txt -c 'files distinct 20'", has_strings),
-    "why": ("why -o out.json -- calls sleep 5", has_answer),
+    "why": ("why -o out.json -- calls sleep 50", has_answer),
     "page": ("-e page-faults --by execname -i 5ms -o out.html -- faults 2000", has_page),
-    "hide": ("report INPUTS/run -e cpu-clock --sum --hide ^main$ --fold-recursion -o out.json",
+    # No anchors: without memory for one, glibc's regcomp() frees a block twice.
+    "hide": ("report INPUTS/run -e cpu-clock --sum --hide main --fold-recursion -o out.json",
              has_no_main),
     "diff": ("diff INPUTS/run INPUTS/run -e cpu-clock -o out.svg", has_differences),
 }
