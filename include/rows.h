@@ -211,6 +211,7 @@ struct ranking {
 };
 
 struct ranking table_rank(const struct table *table, size_t top /* 0 for all */);
+struct ranking table_unranked(const struct table *table); /* all, in their order of arrival */
 /* Returns false past the last. */
 bool ranking_row(const struct ranking *ranking, size_t index, struct ranked_row *row);
 void ranking_release(struct ranking *ranking);

@@ -187,7 +187,10 @@ static int heavier_first(const void *first, const void *second)
 static void grow(struct call_tree *tree, struct hashset *children, const struct table *table,
 		 enum tree_direction direction, size_t top, double least_share)
 {
-	AUTO(ranking_release) struct ranking ranking = table_rank(table, top);
+	/* The order shows only in the nodes' ids, which a picture has no use for. */
+	AUTO(ranking_release)
+	struct ranking ranking =
+		least_share > 0 && !top ? table_unranked(table) : table_rank(table, top);
 	AUTO_FREE double *weights =
 		least_share > 0 ? mem_zeroed(SKETCH_SIZE, sizeof(double)) : NULL;
 	struct sketch sketch = { weights, least_share * table_weight(table) };
@@ -196,13 +199,7 @@ static void grow(struct call_tree *tree, struct hashset *children, const struct 
 
 	*tree = (struct call_tree){};
 	tree->root = add_node(tree, NULL, NULL);
-	/* In the table's order, which is that of memory; then the ranking's sums. */
-	for (size_t i = 0; weights && i < table->rows.len; i++) {
-		row = (struct ranked_row){ table->rows.at[i]->key,
-					   .totals = table->rows.at[i]->totals };
-		sketch_row(&sketch, labels, table, &row, direction);
-	}
-	for (size_t i = ranking.rows.len; weights && ranking_row(&ranking, i, &row); i++)
+	for (size_t i = 0; weights && ranking_row(&ranking, i, &row); i++)
 		sketch_row(&sketch, labels, table, &row, direction);
 	for (size_t i = 0; ranking_row(&ranking, i, &row); i++)
 		add_path(tree, children, &sketch, labels_path(labels, table, &row, direction),

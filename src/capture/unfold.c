@@ -65,6 +65,8 @@ static char *last_word(char *text)
 {
 	char *word = text + strlen(text);
 
+	if (!strpbrk(text, " \t" NO_BREAK_SPACE)) /* as in most stacks */
+		return text;
 	while (word > text && !blank_before(text, word))
 		word--;
 	return word;
