@@ -91,7 +91,8 @@ def test_an_interrupt_is_never_the_task_that_it_lands_on(host):
 
 
 def test_a_wait_for_a_cpu_names_who_had_it(host):
-    text = host.run("ktally --by execname,reason,waker,wstack -o run.ktally -o - -- "
+    text = host.run("take_precedence; "
+                    "ktally --by execname,reason,waker,wstack -o run.ktally -o - -- "
                     "taskset -c 0 sh -c 'user_spin 300 & kernel_spin 300; wait'").ok().stdout
     report = host.run("ktally report run.ktally -f json --by execname,reason,waker").report()
 

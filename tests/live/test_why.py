@@ -13,7 +13,7 @@ from harness.scripts import WITH_TRACEFS
 
 EVERYWHERE = ("host", "5.10", "6.1", "6.12", "7", "arm64", "riscv64")
 TINY = "dd if=/dev/zero of=/dev/null bs=1"
-RECORD = f"ktally why -q -F 997 -d 300ms -o tiny.ktally -- {TINY} >tiny.txt"
+RECORD = f"take_precedence; ktally why -q -F 997 -d 300ms -o tiny.ktally -- {TINY} >tiny.txt"
 
 
 def convoy(machine, mode):
@@ -50,7 +50,8 @@ def test_the_time_agrees_with_the_threads_own_clocks(host):
 def test_waits_that_come_too_often_for_stacks_keep_all_their_time(machine):
     # An emulator cannot keep up with the shortest naps.
     command, threads = ("convoy free", 11) if machine.is_guest else ("calls naps 100000000", 1)
-    answer = ask(machine, f"start {command}; sleep 0.1; why -d 1 -p $job")
+    answer = ask(machine, f"start {command}; sleep 0.1; why -d 1 -p $job",
+                 takes_precedence=False)  # a real-time thread's shortest naps never block
 
     assert sum(answer["time"].values()) == pytest.approx(threads * answer["duration_ns"], rel=0.01)
     assert any("stacks are sampled" in note for note in answer["notes"])
@@ -81,7 +82,7 @@ def test_a_holder_that_is_preempted_holds_its_lock_that_much_longer(host):
     answer = ask(host, """
         start taskset -c 0 md5sum /dev/zero
         start taskset -c 0 convoy busy; sleep 0.1; why -F 997 -d 1 -p $job
-    """)
+    """, takes_precedence=False)
 
     lock = next(found for found in answer["findings"] if found["kind"] == "contended-lock")
     shares = dict((call, int(share)) for share, call in re.findall(
@@ -182,7 +183,8 @@ def test_plain_user_code_and_idleness_are_said_and_are_no_findings(host):
 
 
 def test_too_few_samples_are_said_and_not_judged(host):
-    result = host.run("ktally why -F 1 --fail-if 'finding:tiny-io>20%' -f json -- user_spin 100")
+    result = host.run("take_precedence; "
+                      "ktally why -F 1 --fail-if 'finding:tiny-io>20%' -f json -- user_spin 100")
 
     (answer,) = parse_answers(result.stdout)
     assert not (answer["is_judged"] or answer["findings"] or answer["rest"])
@@ -247,7 +249,7 @@ def test_ktally_is_no_part_of_an_answer_about_the_whole_machine(guest):
 
 def test_a_live_next_command_shows_the_same_share(host):
     result = host.run(START + """
-        start convoy held; sleep 0.1
+        take_precedence; start convoy held; sleep 0.1
         ktally why -d 1 -p $job -o why.json
         eval "$(/usr/bin/python3 -c 'import json
 print(json.load(open("why.json"))["findings"][0]["next"])')"
@@ -312,7 +314,8 @@ def test_an_idle_target_passes_a_condition(host):
 
 def test_names_stay_text_in_every_format(host):
     name = "a\033[2J<b>*x*`y`[z](u)" + "é" * 80
-    host.run(f"""ktally why -F 997 -d 300ms -o why.md -o why.txt -o why.json -o why.ktally -- \\
+    host.run(f"""take_precedence
+                 ktally why -F 997 -d 300ms -o why.md -o why.txt -o why.json -o why.ktally -- \\
                      dd if=/dev/zero bs=1 of='{name}'""").ok()
 
     html = subprocess.run(["cmark", "--unsafe", host.scratch / "why.md"], check=True,
@@ -326,6 +329,7 @@ def test_names_stay_text_in_every_format(host):
 
 def test_of_several_captures_the_one_that_differs_is_named(host):
     host.run(f"""
+        take_precedence
         for name in a b; do ktally why -q -F 997 -o $name.ktally -- user_spin 200; done
         {RECORD}
     """).ok()
@@ -384,7 +388,7 @@ def test_a_wrong_question_is_refused_with_its_remedy(host, arguments, status, me
     ("--by execname -- user_spin 200", None),
     ("-e off-cpu --by execname -- sleep 0.2", None)])
 def test_plain_ktally_names_why_where_it_has_little_to_show(host, arguments, hint):
-    messages = host.run(f"ktally {arguments}").ok().stderr
+    messages = host.run(f"take_precedence; ktally {arguments}").ok().stderr
 
     hints = [line for line in messages.splitlines() if "ktally why" in line]
     assert len(hints) == bool(hint) and all(re.search(hint, line) for line in hints)

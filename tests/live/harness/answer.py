@@ -32,9 +32,11 @@ def share_in_tree(tree: str, title: str) -> float:
     return float(found[1]) / 100
 
 
-def ask(machine: Machine, script: str) -> Answer:
+def ask(machine: Machine, script: str, takes_precedence: bool = True) -> Answer:
     """Runs a script that calls `why ARG...` once. Its capture is why.ktally, its text why.txt."""
-    machine.run(START + 'why() { ktally why -o why.ktally -o why.json -o why.txt "$@"; }\n' +
+    # Without it, the true answer on a busy machine is that the workload waits for a CPU.
+    before = f"{START}take_precedence\n" if takes_precedence and not machine.is_guest else START
+    machine.run(before + 'why() { ktally why -o why.ktally -o why.json -o why.txt "$@"; }\n' +
                 script, timeout=120).ok()
     (answer,) = parse_answers(machine.read("why.json"))
     if not machine.is_guest:

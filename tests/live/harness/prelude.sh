@@ -77,6 +77,12 @@ stop_ktally() {
 	wait_ktally
 }
 
+# take_precedence: the script's processes get a CPU when they want one, however busy the machine is.
+# A nice value will not do: a thread that wakes would still wait for the end of another's slice.
+take_precedence() {
+	chrt --rr --pid 1 $$ || echo "no real-time priority: this test needs an idle machine" >&2
+}
+
 # set_sysctl NAME VALUE: for guests. The old value returns when the script ends.
 set_sysctl() {
 	at_exit "sysctl -qw $1=$(sysctl -n "$1")"
