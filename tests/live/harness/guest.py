@@ -3,6 +3,8 @@
 Its programs live in its initramfs, because starting one over 9p takes ten times as long.
 Only the scratch folders are shared with the host.
 """
+import contextlib
+import os
 import socket
 import subprocess
 import tempfile
@@ -13,6 +15,7 @@ from . import initramfs, paths
 from .image import Image
 from .machine import PRELUDE, Machine, Result
 
+NICENESS = -5
 BOOT_TIMEOUT = 180
 EMULATION_SLOWDOWN = 2
 
@@ -23,6 +26,13 @@ class Settings:
     smp: str = ""  # the image has a default
     kernel_arguments: str = ""
     qemu_arguments: tuple[str, ...] = ()
+
+
+def _take_precedence() -> None:
+    """A guest that is starved of CPU time misses its timers. But the tests need some too."""
+    with contextlib.suppress(OSError):  # only root may, and not every kernel groups sessions
+        os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
+        Path("/proc/self/autogroup").write_text(str(NICENESS))
 
 
 class Guest(Machine):
@@ -86,7 +96,8 @@ class Guest(Machine):
         self._replies = self._channel.makefile("rb")
         with far_end:
             self._qemu = subprocess.Popen(self._qemu_command(far_end.fileno()),
-                                          stdin=subprocess.DEVNULL, pass_fds=[far_end.fileno()])
+                                          stdin=subprocess.DEVNULL, pass_fds=[far_end.fileno()],
+                                          preexec_fn=_take_precedence, start_new_session=True)
         self._channel.settimeout(BOOT_TIMEOUT)
         assert self._read_line() == b"ready\n"
 
