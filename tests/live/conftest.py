@@ -146,6 +146,8 @@ def page(request: Any, running_browsers: dict[str, Browser],
 
     The script finds pages.STACKS in the file stacks, and pages.RUN in run.
     """
+    if request.param == "firefox" and not any(map(shutil.which, ("geckodriver", "micromamba"))):
+        pytest.skip("Firefox's driver comes from conda-forge, which needs micromamba")
     if request.param not in running_browsers:
         running_browsers[request.param] = BROWSERS[request.param]()
     browser = running_browsers[request.param]
