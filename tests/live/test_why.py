@@ -80,6 +80,8 @@ def test_the_waits_that_get_stacks_are_a_fair_sample(host):
 def test_a_holder_that_is_preempted_holds_its_lock_that_much_longer(host):
     """It computes for 10 ms on half a CPU, and naps for 20: either could be under the lock."""
     answer = ask(host, """
+        # These two share the CPU fairly, and outweigh any others.
+        renice -n -20 -p $$ >/dev/null; [ ! -e /proc/$$/autogroup ] || echo -20 >/proc/$$/autogroup
         start taskset -c 0 md5sum /dev/zero
         start taskset -c 0 convoy busy; sleep 0.1; why -F 997 -d 1 -p $job
     """, takes_precedence=False)
