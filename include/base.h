@@ -3,6 +3,7 @@
 #ifndef KTALLY_BASE_H
 #define KTALLY_BASE_H
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -72,6 +73,18 @@ void guard_fclose(FILE **file);
 void *mem_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mem_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 void mem_exhausted(void) __attribute__((noreturn));
+
+/* For a library call that reports a lack of memory as it does "not found". */
+#define WITH_MEMORY(call)                \
+	({                               \
+		typeof(call) result_;    \
+                                         \
+		errno = 0;               \
+		result_ = (call);        \
+		if (errno == ENOMEM)     \
+			mem_exhausted(); \
+		result_;                 \
+	})
 
 /* Many small objects with one lifetime. A zeroed arena is empty. */
 struct arena {

@@ -65,11 +65,18 @@ static char *last_word(char *text)
 {
 	char *word = text + strlen(text);
 
-	if (!strpbrk(text, " \t" NO_BREAK_SPACE)) /* as in most stacks */
-		return text;
 	while (word > text && !blank_before(text, word))
 		word--;
 	return word;
+}
+
+static bool ends_in_number(const char *text)
+{
+	const char *number = text + strlen(text);
+
+	while (number > text && strchr(DIGITS, number[-1]))
+		number--;
+	return blank_before(text, number);
 }
 
 static const struct frame *parse_frame(struct profile *profile, const char *folded)
@@ -171,8 +178,7 @@ static struct error *parse_line(struct unfolder *unfolder, char *line)
 	if (count > (uint64_t)(INT64_MAX - unfolder->table->totals.sum))
 		return error_new("the counts add up to more than 63 bits hold");
 	*word = '\0';
-	word = last_word(trim(line));
-	if (word > line && !word[strspn(word, DIGITS)])
+	if (ends_in_number(trim(line)))
 		return error_new("it ends in two numbers, as a comparison of two profiles does");
 	if (count)
 		table_add(unfolder->table, &(union cell){ .stack = parse_stack(unfolder, line) },

@@ -85,6 +85,7 @@ size_t event_name_length(const char *list); /* of the first in a list */
 MUST_CHECK struct error *debuginfo_from_options(const struct options *options,
 						struct console *console,
 						struct debuginfo **debuginfo);
+bool lines_are_wanted(const struct profile *profile, const struct options *options);
 /* A copy of the profile with the lines and names that the options ask for, or NULL if none do. */
 struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
 				struct debuginfo *debuginfo);
@@ -138,6 +139,8 @@ MUST_CHECK struct error *view_apply(struct view *view, struct profile **profile)
 /* The same, with the lines that it could not be given once it is part of a sum. */
 MUST_CHECK struct error *view_apply_for_sum(struct view *view, struct profile **profile,
 					    bool by_name);
+/* Whether that leaves the rows of this profile, and of any with such tables, as they are. */
+bool view_keeps(const struct view *view, const struct profile *profile);
 void view_explain(const struct view *view); /* says how much was left out */
 void view_release(struct view *view);
 

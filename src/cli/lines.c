@@ -22,14 +22,21 @@ struct error *debuginfo_from_options(const struct options *options, struct conso
 	return debuginfo_new(&wanted, debuginfo);
 }
 
-struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
-				struct debuginfo *debuginfo)
+bool lines_are_wanted(const struct profile *profile, const struct options *options)
 {
-	AUTO(profile_guard) struct profile *named = profile_add_names(profile, debuginfo);
 	bool is_wanted = options->shows_lines;
 
 	vec_for_each(table, &profile->tables)
 		is_wanted |= schema_find(&(*table)->spec.schema, KEY_LINE) >= 0;
-	return is_wanted ? profile_add_lines(named ?: profile, debuginfo, options->shows_lines) :
-			   TAKE(named);
+	return is_wanted;
+}
+
+struct profile *lines_if_wanted(const struct profile *profile, const struct options *options,
+				struct debuginfo *debuginfo)
+{
+	AUTO(profile_guard) struct profile *named = profile_add_names(profile, debuginfo);
+
+	if (!lines_are_wanted(profile, options))
+		return TAKE(named);
+	return profile_add_lines(named ?: profile, debuginfo, options->shows_lines);
 }

@@ -135,17 +135,12 @@ static void take_evidence(struct reporter *reporter, struct period *period)
 }
 
 /* Whether this profile, and any with such tables, goes into one sum with all its rows unchanged. */
-static bool is_added_whole(const struct options *options, const struct profile *profile)
+static bool is_added_whole(const struct reporter *reporter, const struct profile *profile)
 {
-	vec_for_each(table, &profile->tables) {
-		if (schema_find(&(*table)->spec.schema, KEY_LINE) >= 0)
-			return false;
-	}
-	return !(options->interval_ns || options->from.is_set || options->to.is_set ||
-		 options->events.len || options->syscalls.len || options->focus.len ||
-		 options->ignore.len || options->hide.len || options->folds_recursion ||
-		 options->keys.count || options->conditions.len || options->shows_lines ||
-		 options->debuginfo_paths.len || options->uses_debuginfod ||
+	const struct options *options = reporter->options;
+
+	return view_keeps(&reporter->view, profile) &&
+	       !(options->interval_ns || options->from.is_set || options->to.is_set ||
 		 profile_roles(profile) & ROLE_BIT(ROLE_CALL_COUNTS));
 }
 
@@ -177,7 +172,7 @@ static struct error *take_profile(void *context, struct profile *given,
 	period = period_of(reporter, &profile->origin);
 	take_evidence(reporter, period);
 	TRY(merge_take(&period->merge, TAKE(profile)));
-	if (is_added_whole(options, period->merge.sum))
+	if (is_added_whole(reporter, period->merge.sum))
 		reporter->sum = (struct capture_sum){ period->merge.sum, !is_alone };
 	return NULL;
 }

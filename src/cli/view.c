@@ -215,6 +215,15 @@ struct error *view_apply_for_sum(struct view *view, struct profile **profile, bo
 	return NULL;
 }
 
+bool view_keeps(const struct view *view, const struct profile *profile)
+{
+	const struct options *options = view->options;
+
+	return !(view->selection.events.len || has_patterns(view) || simplifies(view) ||
+		 options->keys.count || options->conditions.len || options->debuginfo_paths.len ||
+		 options->uses_debuginfod || lines_are_wanted(profile, options));
+}
+
 void view_explain(const struct view *view)
 {
 	const struct selection *selection = &view->selection;

@@ -5,20 +5,6 @@
 
 #include "internal.h"
 
-#include <errno.h>
-
-/* To its callers, a library that lacks memory looks just like a file that lacks the table. */
-#define WITH_MEMORY(call)                \
-	({                               \
-		typeof(call) result_;    \
-                                         \
-		errno = 0;               \
-		result_ = (call);        \
-		if (errno == ENOMEM)     \
-			mem_exhausted(); \
-		result_;                 \
-	})
-
 /* ---- abi.c ---- */
 
 #define NO_REGISTER (-1)

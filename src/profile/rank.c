@@ -24,32 +24,44 @@ int table_compare_ranks(const struct table *table, const struct row *a, const st
 	return COMPARE(weigh_row(b, table), weigh_row(a, table)) ?: break_tie(a, b, table);
 }
 
-struct ranking table_unranked(const struct table *table)
+/* The rows beyond `top`, if that is not 0, become one sum. The lost samples are another. */
+static struct ranking with_sums(struct ranking ranking, const struct table *table, size_t top)
 {
-	struct ranking ranking = { .count = table->rows.len };
+	struct ranked_row other = { .marker = MARKER_OTHER };
+	size_t sums = 0;
+
+	while (top && ranking.rows.len > top)
+		totals_add(&other.totals, &ranking.rows.at[--ranking.rows.len]->totals);
+	if (ranking.rows.len < table->rows.len)
+		ranking.sums[sums++] = other;
+	if (table_lost(table))
+		ranking.sums[sums++] =
+			(struct ranked_row){ NULL, MARKER_LOST, table_losses(table), true };
+	ranking.count = ranking.rows.len + sums;
+	return ranking;
+}
+
+static struct ranking all_rows(const struct table *table)
+{
+	struct ranking ranking = {};
 
 	vec_for_each(row, &table->rows)
 		vec_push(&ranking.rows, *row);
-	if (table_lost(table))
-		ranking.sums[ranking.count++ - ranking.rows.len] =
-			(struct ranked_row){ NULL, MARKER_LOST, table_losses(table), true };
 	return ranking;
+}
+
+struct ranking table_unranked(const struct table *table)
+{
+	return with_sums(all_rows(table), table, 0);
 }
 
 struct ranking table_rank(const struct table *table, size_t top)
 {
-	struct ranking ranking = table_unranked(table);
+	struct ranking ranking = all_rows(table);
 
 	sort_heaviest(ranking.rows.at, ranking.rows.len, top,
 		      (struct weighing){ weigh_row, break_tie, table });
-	if (!top || ranking.rows.len <= top)
-		return ranking;
-	ranking.count -= ranking.rows.len - top - 1;
-	ranking.sums[1] = ranking.sums[0];
-	ranking.sums[0] = (struct ranked_row){ .marker = MARKER_OTHER };
-	while (ranking.rows.len > top)
-		totals_add(&ranking.sums[0].totals, &ranking.rows.at[--ranking.rows.len]->totals);
-	return ranking;
+	return with_sums(ranking, table, top);
 }
 
 bool ranking_row(const struct ranking *ranking, size_t index, struct ranked_row *row)

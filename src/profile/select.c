@@ -2,7 +2,6 @@
 /* Some of a profile's tables, and some of their rows. */
 #include "internal.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
@@ -43,11 +42,8 @@ void patterns_release(pattern_list *patterns)
 static bool any_matches(const pattern_list *patterns, const char *text)
 {
 	vec_for_each(pattern, patterns) {
-		errno = 0;
-		if (text && !regexec(*pattern, text, 0, NULL, 0))
+		if (text && !WITH_MEMORY(regexec(*pattern, text, 0, NULL, 0)))
 			return true;
-		if (errno == ENOMEM) /* glibc reports that as no match */
-			mem_exhausted();
 	}
 	return false;
 }
