@@ -3,10 +3,9 @@
 #include "capture.pb-c.h"
 #include "internal.h"
 
-#include <string.h>
-
 /* The messages borrow the profile's texts: protobuf-c only reads them, but does not say const. */
 #define BORROW(text) ((char *)(text))
+#define ARRAY_IN(arena, array, count) ((array) = arena_alloc(arena, (count) * sizeof(*(array))))
 /* Of pointers to messages, or to strings. */
 #define LIST_IN(arena, list, count) ((list) = arena_alloc(arena, (count) * sizeof(void *)))
 #define MESSAGE_IN(arena, message) arena_copy(arena, &(message), sizeof(message))
@@ -163,160 +162,95 @@ static Capture__Accounts *encode_accounts(struct arena *arena, const struct acco
 	return MESSAGE_IN(arena, message);
 }
 
-/* Table's packed fields, in the order of their numbers. */
-enum column {
-	CELLS,
-	NUMBERS,
-	COUNTS,
-	SUMS,
-	SECOND_SUMS,
-	MINIMA,
-	MAXIMA,
-	THIRD_SUMS,
-	FOURTH_SUMS,
-	COLUMNS,
-};
-
-#define FIRST_COLUMN_FIELD 4
-#define LONGEST_VARINT 10
-
-/*
- * They are packed here, and protobuf-c copies them as fields that it does not know. Its own way
- * takes an array for each, several times the size, and two passes over that.
- */
-struct columns {
-	VEC(uint8_t) bytes[COLUMNS]; /* each begins with room for its length */
-	ProtobufCMessageUnknownField fields[COLUMNS];
-	struct hashset places; /* of the texts */
-	VEC(char *) texts;
-};
-
-static size_t pack_varint(uint8_t *bytes, uint64_t number)
+static void make_room_for_keys(struct arena *arena, const struct table *table,
+			       Capture__Table *message)
 {
-	size_t size = 0;
+	size_t counts[CELL_STACK + 1] = {}, frames = 0;
 
-	for (; number >= 0x80; number >>= 7)
-		bytes[size++] = number | 0x80;
-	bytes[size] = number;
-	return size + 1;
+	for (size_t i = 0; i < table->spec.schema.count; i++) {
+		enum cell_type type = key_info(table->spec.schema.kinds[i])->type;
+
+		counts[type] += table->rows.len;
+		for (size_t row = 0; type == CELL_STACK && row < table->rows.len; row++)
+			frames += table->rows.at[row]->key[i].stack->depth;
+	}
+	LIST_IN(arena, message->texts, counts[CELL_TEXT]);
+	ARRAY_IN(arena, message->numbers, counts[CELL_NUMBER]);
+	ARRAY_IN(arena, message->cells,
+		 counts[CELL_TEXT] + counts[CELL_FRAME] + counts[CELL_STACK] + frames);
 }
 
-/* Returns the column's end, with room for this many numbers. */
-static inline uint8_t *reserve(struct columns *columns, enum column column, size_t count)
-{
-	typeof(*columns->bytes) *bytes = &columns->bytes[column];
-
-	bytes->len = bytes->len ?: LONGEST_VARINT;
-	if (bytes->len + count * LONGEST_VARINT > bytes->cap)
-		bytes->at =
-			vec_grow(bytes->at, &bytes->cap, bytes->len + count * LONGEST_VARINT, 1);
-	return bytes->at + bytes->len;
-}
-
-static inline void put(struct columns *columns, enum column column, uint64_t number)
-{
-	size_t size = pack_varint(reserve(columns, column, 1), number);
-
-	columns->bytes[column].len += size;
-}
-
-static void put_stack(struct columns *columns, const struct stack *stack)
-{
-	uint8_t *bytes = reserve(columns, CELLS, 1 + (size_t)stack->depth);
-	size_t size = pack_varint(bytes, stack->depth);
-
-	for (size_t i = 0, depth = stack->depth; i < depth; i++)
-		size += pack_varint(bytes + size, stack->frames[i]->id);
-	columns->bytes[CELLS].len += size;
-}
-
-static void put_signed(struct columns *columns, enum column column, int64_t number)
-{
-	put(columns, column, (uint64_t)number << 1 ^ -(uint64_t)(number < 0));
-}
-
-static void put_cell(struct arena *arena, struct columns *columns, enum cell_type type,
-		     union cell cell)
+static void encode_cell(struct arena *arena, enum cell_type type, union cell cell,
+			struct hashset *texts, Capture__Table *message)
 {
 	switch (type) {
 	case CELL_NUMBER:
-		put_signed(columns, NUMBERS, cell.number);
+		message->numbers[message->n_numbers++] = cell.number;
 		break;
 	case CELL_TEXT:
-		if (cell.text && !place_of(&columns->places, cell.text)) {
-			note_place(arena, &columns->places, cell.text);
-			vec_push(&columns->texts, BORROW(cell.text));
+		if (cell.text && !place_of(texts, cell.text)) {
+			note_place(arena, texts, cell.text);
+			message->texts[message->n_texts++] = BORROW(cell.text);
 		}
-		put(columns, CELLS, place_of(&columns->places, cell.text));
+		message->cells[message->n_cells++] = place_of(texts, cell.text);
 		break;
 	case CELL_FRAME:
-		put(columns, CELLS, cell.frame->id);
+		message->cells[message->n_cells++] = cell.frame->id;
 		break;
 	case CELL_STACK:
-		put_stack(columns, cell.stack);
+		message->cells[message->n_cells++] = cell.stack->depth;
+		for (size_t i = 0; i < cell.stack->depth; i++)
+			message->cells[message->n_cells++] = cell.stack->frames[i]->id;
 		break;
 	}
 }
 
-static void put_totals(struct columns *columns, const struct totals *totals, bool is_wide)
+static void encode_totals(struct arena *arena, const struct table *table, Capture__Table *message)
 {
-	put(columns, COUNTS, totals->count);
-	put_signed(columns, SUMS, totals->sum);
-	put_signed(columns, SECOND_SUMS, totals->second_sum);
-	put_signed(columns, MINIMA, totals->min);
-	put_signed(columns, MAXIMA, totals->max);
-	if (is_wide) {
-		put_signed(columns, THIRD_SUMS, totals->third_sum);
-		put_signed(columns, FOURTH_SUMS, totals->fourth_sum);
-	}
-}
-
-static void attach_columns(struct columns *columns, Capture__Table *message)
-{
-	message->texts = columns->texts.at;
-	message->n_texts = columns->texts.len;
-	message->base.unknown_fields = columns->fields;
-	for (enum column column = 0; column < COLUMNS; column++) {
-		uint8_t *start = columns->bytes[column].at, length[LONGEST_VARINT];
-		size_t size = columns->bytes[column].len - LONGEST_VARINT, length_size;
-
-		if (!start)
-			continue;
-		length_size = pack_varint(length, size);
-		start = memcpy(start + LONGEST_VARINT - length_size, length, length_size);
-		columns->fields[message->base.n_unknown_fields++] =
-			(ProtobufCMessageUnknownField){ FIRST_COLUMN_FIELD + column,
-							PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
-							length_size + size, start };
-	}
-}
-
-static void columns_release(struct columns *columns)
-{
-	for (enum column column = 0; column < COLUMNS; column++)
-		vec_release(&columns->bytes[column]);
-	hashset_release(&columns->places);
-	vec_release(&columns->texts);
-}
-
-static Capture__Table *encode_table(struct arena *arena, const struct table *table,
-				    struct columns *columns)
-{
-	const struct table_spec *spec = &table->spec;
-	Capture__Table message = CAPTURE__TABLE__INIT;
-	bool is_wide = (spec->role == ROLE_CALL_TIMES || spec->role == ROLE_CALL_COUNTS ||
-			spec->measure == MEASURE_DEVIATION) &&
-		       !table->accounts.narrow_rows;
-
-	message.spec = encode_spec(arena, spec);
-	message.accounts = encode_accounts(arena, &table->accounts);
+	ARRAY_IN(arena, message->counts, table->rows.len);
+	ARRAY_IN(arena, message->sums, table->rows.len);
+	ARRAY_IN(arena, message->second_sums, table->rows.len);
+	ARRAY_IN(arena, message->minima, table->rows.len);
+	ARRAY_IN(arena, message->maxima, table->rows.len);
 	vec_for_each(row, &table->rows) {
-		for (size_t i = 0; i < spec->schema.count; i++)
-			put_cell(arena, columns, key_info(spec->schema.kinds[i])->type,
-				 (*row)->key[i]);
-		put_totals(columns, &(*row)->totals, is_wide);
+		message->counts[message->n_counts++] = (*row)->totals.count;
+		message->sums[message->n_sums++] = (*row)->totals.sum;
+		message->second_sums[message->n_second_sums++] = (*row)->totals.second_sum;
+		message->minima[message->n_minima++] = (*row)->totals.min;
+		message->maxima[message->n_maxima++] = (*row)->totals.max;
 	}
-	attach_columns(columns, &message);
+}
+
+static void encode_wide_totals(struct arena *arena, const struct table *table,
+			       Capture__Table *message)
+{
+	ARRAY_IN(arena, message->third_sums, table->rows.len);
+	ARRAY_IN(arena, message->fourth_sums, table->rows.len);
+	vec_for_each(row, &table->rows) {
+		message->third_sums[message->n_third_sums++] = (*row)->totals.third_sum;
+		message->fourth_sums[message->n_fourth_sums++] = (*row)->totals.fourth_sum;
+	}
+}
+
+static Capture__Table *encode_table(struct arena *arena, const struct table *table)
+{
+	AUTO(hashset_release) struct hashset texts = {};
+	const struct schema *schema = &table->spec.schema;
+	Capture__Table message = CAPTURE__TABLE__INIT;
+
+	message.spec = encode_spec(arena, &table->spec);
+	message.accounts = encode_accounts(arena, &table->accounts);
+	make_room_for_keys(arena, table, &message);
+	vec_for_each(row, &table->rows) {
+		for (size_t i = 0; i < schema->count; i++)
+			encode_cell(arena, key_info(schema->kinds[i])->type, (*row)->key[i], &texts,
+				    &message);
+	}
+	encode_totals(arena, table, &message);
+	if ((table->spec.role == ROLE_CALL_TIMES || table->spec.role == ROLE_CALL_COUNTS ||
+	     table->spec.measure == MEASURE_DEVIATION) &&
+	    !table->accounts.narrow_rows)
+		encode_wide_totals(arena, table, &message);
 	return MESSAGE_IN(arena, message);
 }
 
@@ -325,7 +259,6 @@ void record_encode(const struct profile *profile, const struct capture_notes *no
 {
 	AUTO(hashset_release) struct hashset images = {};
 	AUTO(arena_release) struct arena arena = {};
-	AUTO_FREE struct columns *columns = mem_zeroed(profile->tables.len, sizeof(*columns));
 	Capture__Record record = CAPTURE__RECORD__INIT;
 
 	record.origin = encode_origin(&arena, &profile->origin);
@@ -338,15 +271,12 @@ void record_encode(const struct profile *profile, const struct capture_notes *no
 	vec_for_each(frame, &profile->frames)
 		record.frames[record.n_frames++] = encode_frame(&arena, *frame, &images);
 	LIST_IN(&arena, record.tables, profile->tables.len);
-	for (size_t i = 0; i < profile->tables.len; i++)
-		record.tables[record.n_tables++] =
-			encode_table(&arena, profile->tables.at[i], &columns[i]);
+	vec_for_each(table, &profile->tables)
+		record.tables[record.n_tables++] = encode_table(&arena, *table);
 	record.is_interval = notes->is_interval;
 	record.has_lines = notes->has_lines;
 
 	bytes->text = vec_grow(bytes->text, &bytes->cap,
 			       capture__record__get_packed_size(&record) + 1, 1);
 	buffer_truncate(bytes, capture__record__pack(&record, (uint8_t *)bytes->text));
-	for (size_t i = 0; i < profile->tables.len; i++)
-		columns_release(&columns[i]);
 }
