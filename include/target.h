@@ -26,6 +26,8 @@ struct child {
 	int start_fd; /* a socket: a byte lets the child exec, and its errno comes back */
 	int status_fd; /* a socket, readable when child_poll() has something to learn */
 	int output; /* a pipe that never blocks, with what it would write to a terminal; or -1 */
+	void (*read_output)(void *reader); /* called while it is being ended, unless it is NULL */
+	void *reader;
 	const char *name;
 	bool has_exited, was_outlived; /* the latter by a descendant */
 	int status; /* as a shell would report it */

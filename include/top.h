@@ -26,7 +26,10 @@ MUST_CHECK struct error *top_open(struct top *top, const struct top_options *opt
 MUST_CHECK struct error *top_add_interval(struct top *top, struct profile *interval); /* takes it */
 /* Sees to keys, signals and the command's output, and draws if anything has changed. */
 MUST_CHECK struct error *top_serve(struct top *top, bool has_changed, bool *wants_end);
-/* Gives the terminal back, and prints the messages that were held back. */
+void top_read_output(void *top); /* of the command, for when top_serve() is no longer called */
+/* Gives the terminal back. */
+void top_close(struct top *top);
+/* Once it is closed: prints the command's last output, and the messages that were held back. */
 void top_free(struct top *top);
 
 #endif

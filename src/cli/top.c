@@ -21,6 +21,8 @@ static struct error *open_screen(struct run *run, struct top *top)
 		.on_death = signals_on_death,
 	};
 
+	run->child.read_output = top_read_output;
+	run->child.reader = top;
 	run->next_interval_ns = MIN(run->next_interval_ns, run->start_ns + FIRST_INTERVAL_NS);
 	return top_open(top, &options, session_profile(run->session), &run->input_fd);
 }
@@ -36,9 +38,10 @@ static struct error *take_step(void *context, enum run_step step)
 	if (step == RUN_STARTED)
 		return open_screen(run, viewer->top);
 	if (step == RUN_END) {
-		top_free(TAKE(viewer->top));
+		top_close(viewer->top);
 		profile_free(run_take_interval(run));
 		run->status = run_end_command(run);
+		top_free(TAKE(viewer->top));
 		run_summarize(run);
 		return NULL;
 	}
@@ -62,7 +65,8 @@ struct error *top_run(struct options *options, struct console *console, int *sta
 	error = query_from_options(&run->query, options, &console->log) ?:
 			run_loop(run, take_step, &viewer);
 	*status = run->status;
-	top_free(viewer.top);
+	top_close(viewer.top);
 	run_close(run);
+	top_free(viewer.top);
 	return error;
 }

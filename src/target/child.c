@@ -167,14 +167,22 @@ bool child_poll(struct child *child)
 	return size < 0 && errno == EAGAIN && (!child->has_exited || child->was_outlived);
 }
 
+/* A command whose pipe was left to fill could not finish cleaning up. */
 void child_terminate(struct child *child)
 {
-	struct pollfd ended = { .fd = child->status_fd, .events = POLLIN };
+	bool lives = true;
 
 	if (!child->pid)
 		return;
 	guard_close(&child->start_fd);
 	shutdown(child->status_fd, SHUT_WR);
-	while (child_poll(child))
-		poll(&ended, 1, -1);
+	while (lives) {
+		struct pollfd news[] = { { .fd = child->status_fd, .events = POLLIN },
+					 { .fd = child->output, .events = POLLIN } };
+
+		lives = child_poll(child);
+		poll(news, child->read_output ? 2 : 1, lives ? -1 : 0);
+		if (child->read_output)
+			child->read_output(child->reader);
+	}
 }

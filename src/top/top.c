@@ -45,11 +45,18 @@ struct error *top_add_interval(struct top *top, struct profile *given)
 	return NULL;
 }
 
+void top_read_output(void *context)
+{
+	struct top *top = context;
+
+	messages_read_output(&top->messages, top->options.command_output);
+}
+
 /* Drawing can take longer than an interval, so keys are read at every step. */
 struct error *top_serve(struct top *top, bool has_changed, bool *wants_end)
 {
 	has_changed |= terminal_serve(&top->terminal);
-	messages_read_output(&top->messages, top->options.command_output);
+	top_read_output(top);
 	if (terminal_has_hung_up())
 		top->wants_end = true;
 	else if (!top->options.is_ending())
@@ -60,12 +67,18 @@ struct error *top_serve(struct top *top, bool has_changed, bool *wants_end)
 	return NULL;
 }
 
-void top_free(struct top *top)
+void top_close(struct top *top)
 {
 	if (!top)
 		return;
 	terminal_close(&top->terminal);
-	messages_read_output(&top->messages, top->options.command_output);
+	top_read_output(top);
+}
+
+void top_free(struct top *top)
+{
+	if (!top)
+		return;
 	messages_close(&top->messages, top->options.command);
 	browser_release(&top->browser);
 	buffer_release(&top->file_name);

@@ -128,6 +128,20 @@ def test_names_and_the_commands_output_stay_text(terminal, host):
     terminal.expect(r"^no \\x1b\[\?1049lterminal$")
 
 
+def test_a_command_that_is_ended_can_write_more_than_a_pipe_holds(terminal, host):
+    (host.scratch / "command").write_text("""
+        trap 'seq 100000; echo cleaned up; exit' TERM
+        echo ready
+        sleep 600 & wait
+    """)
+    start(terminal, host, "-e cpu-clock -i 100ms -- sh command")
+    terminal.expect("^sh: ready$")
+    terminal.press("q")
+
+    assert_restored(terminal, host, 0)
+    terminal.expect("^100000\ncleaned up$")
+
+
 def test_losses_are_shown_with_their_remedy(terminal, host):
     start(terminal, host, "-e page-faults --max-stacks 1 -i 100ms -- "
                           "sh -c 'while :; do faults --names 500 5000; done'")
