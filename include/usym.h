@@ -17,6 +17,8 @@ void processes_free(struct processes *processes);
 void processes_follow(struct processes *processes, int pid);
 /* Events must come in order of time, and soon: files are opened here, while they can be. */
 void processes_note(struct processes *processes, const struct process_event *event);
+/* Perf maps grow. Each is looked at again when it is next needed. */
+void processes_expire_maps(struct processes *processes);
 /* Every sample taken before this time has been named. */
 void processes_forget(struct processes *processes, uint64_t before_ns);
 /* Code that has no name otherwise gets one from there. It must outlive the processes. */

@@ -171,6 +171,7 @@ struct error *session_update(struct session *session)
 
 	session->profile->origin.duration_ns = now - session->interval_start_ns;
 	session->cgroups.is_fresh = false;
+	processes_expire_maps(session->processes); /* a table that filled up was named early */
 	TRY(collector_drain(session->collector));
 	add_late_names(session);
 	symbolizer_forget(session->symbolizer, now);

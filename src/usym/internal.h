@@ -31,6 +31,13 @@ enum runtime {
 	RUNTIME_NODE,
 };
 
+/* From its start to the next piece's, one line of a perf map counts, or none. */
+struct map_piece {
+	uint64_t start;
+	uint32_t line; /* from 1, or 0 */
+	uint32_t skip; /* so many pieces from here on have lines */
+};
+
 struct user_file {
 	bool is_anonymous; /* it is all such code of one process, which its perf map may name */
 	bool is_foreign; /* not ELF, so only a perf map can name it */
@@ -48,7 +55,8 @@ struct user_file {
 	bool was_searched_for_python;
 	struct python_build *python; /* or NULL */
 
-	struct symtab symtab; /* of the perf map */
+	struct symtab symtab; /* of the perf map, in the order of its lines */
+	VEC(struct map_piece) pieces; /* ascending */
 	int inner_pid; /* in its own pid namespace */
 	uid_t owner;
 	uint64_t start_wall_ns; /* of the process */
@@ -196,9 +204,10 @@ bool runtime_lacks_frames(const struct user_file *anonymous);
 const char *runtime_naming_advice(const struct user_file *anonymous); /* or NULL */
 
 void perf_map_prepare(struct user_file *file, int pid);
-/* Reads the map, at most once between two sweeps, and only if it has changed. */
+/* Reads the map, at most once until it expires, and only if it has changed. */
 void perf_map_refresh(struct user_file *file);
 const struct symbol *perf_map_find(struct user_file *file, uint64_t address);
+void perf_map_release(struct user_file *file);
 
 /* ---- user_file.c ---- */
 
@@ -279,6 +288,7 @@ struct location {
 	bool is_entry;
 	bool is_near_entry; /* so what lies beyond is no loss if it cannot be followed */
 	bool is_no_return; /* it was given as a return address, but follows no call */
+	bool has_spare_frame; /* so the frame pointer leads here once more, and then to the caller */
 	bool runs_python;
 };
 

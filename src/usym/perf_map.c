@@ -11,7 +11,6 @@
 
 #define LARGEST_MAP (64 << 20)
 #define LONGEST_NAME 1024
-#define MOST_OVERLAPS 32
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
 #define UNREADABLE "its perf map cannot be read; run as root"
 
@@ -77,15 +76,6 @@ static const char *reason_to_refuse(const struct user_file *file, const struct s
 	return NULL;
 }
 
-/* The names lie in one text, so their addresses give the order of the lines. */
-static int compare_entries(const void *first, const void *second)
-{
-	const struct symbol *a = first, *b = second;
-
-	ORDER_BY(COMPARE(a->address, b->address));
-	return COMPARE(a->name, b->name);
-}
-
 static void parse_map(char *text, struct symtab *symtab)
 {
 	/* A last line without its newline is still being written. */
@@ -95,7 +85,7 @@ static void parse_map(char *text, struct symtab *symtab)
 		*end = '\0';
 		symbol.address = strtoull(text, &text, 16);
 		symbol.size = strtoull(text, &text, 16);
-		if (*text != ' ' || !symbol.size)
+		if (*text != ' ' || symbol.address + symbol.size <= symbol.address)
 			continue;
 		text += strspn(text, " ");
 		text[MIN(strcspn(text, "\r"), LONGEST_NAME)] = '\0';
@@ -103,7 +93,39 @@ static void parse_map(char *text, struct symtab *symtab)
 		if (*text)
 			vec_push(&symtab->symbols, symbol);
 	}
-	vec_sort(&symtab->symbols, compare_entries);
+}
+
+/* The first at or after the index that no line has claimed. It shortens the way as it goes. */
+static size_t next_unclaimed(struct map_piece *pieces, size_t index)
+{
+	for (; pieces[index].line; index += pieces[index].skip)
+		pieces[index].skip += pieces[index + pieces[index].skip].skip;
+	return index;
+}
+
+/* Where code was compiled over other code, the later line counts, so it chooses first. */
+static void cut_into_pieces(struct user_file *file)
+{
+	vec_for_each(symbol, &file->symtab.symbols) {
+		vec_push(&file->pieces, (struct map_piece){ .start = symbol->address });
+		vec_push(&file->pieces,
+			 (struct map_piece){ .start = symbol->address + symbol->size });
+	}
+	vec_sort_by(&file->pieces, start);
+	for (size_t line = file->symtab.symbols.len; line; line--) {
+		const struct symbol *symbol = &file->symtab.symbols.at[line - 1];
+		struct map_piece *pieces = file->pieces.at;
+		size_t i = vec_count_up_to(&file->pieces, start, symbol->address) - 1;
+
+		while (symbol_holds(symbol, pieces[i = next_unclaimed(pieces, i)].start))
+			pieces[i] = (struct map_piece){ pieces[i].start, line, .skip = 1 };
+	}
+}
+
+void perf_map_release(struct user_file *file)
+{
+	symtab_release(&file->symtab);
+	vec_release(&file->pieces);
 }
 
 /* Anyone can put anything in /tmp, so it is checked both before and after it is opened. */
@@ -126,10 +148,11 @@ static void read_map(struct user_file *file)
 	}
 	file->status = status;
 	file->map_has_grown = true;
-	symtab_release(&file->symtab);
+	perf_map_release(file);
 	text = arena_alloc(&file->symtab.arena, status.st_size + 1);
 	if (TEMP_FAILURE_RETRY(read(fd, text, status.st_size)) > 0)
 		parse_map(text, &file->symtab);
+	cut_into_pieces(file);
 }
 
 void perf_map_refresh(struct user_file *file)
@@ -139,19 +162,12 @@ void perf_map_refresh(struct user_file *file)
 	file->is_read = true;
 }
 
-/* Where code was compiled over other code, the later line counts. */
 const struct symbol *perf_map_find(struct user_file *file, uint64_t address)
 {
-	const struct symbol *below, *latest = NULL;
+	size_t count, line;
 
 	perf_map_refresh(file);
-	below = symtab_below(&file->symtab, address);
-	for (ptrdiff_t i = 0; below && i <= MIN(MOST_OVERLAPS, below - file->symtab.symbols.at);
-	     i++) {
-		const struct symbol *symbol = below - i;
-
-		if (symbol_holds(symbol, address) && (!latest || symbol->name > latest->name))
-			latest = symbol;
-	}
-	return latest;
+	count = vec_count_up_to(&file->pieces, start, address);
+	line = count ? file->pieces.at[count - 1].line : 0;
+	return line ? &file->symtab.symbols.at[line - 1] : NULL;
 }

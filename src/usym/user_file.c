@@ -253,7 +253,7 @@ static void user_file_free(struct user_file *file)
 	hashset_release(&file->locations[0]);
 	hashset_release(&file->locations[1]);
 	hashset_release(&file->variable_names);
-	symtab_release(&file->symtab);
+	perf_map_release(file);
 	arena_release(&file->arena);
 	free(file);
 }
@@ -271,7 +271,6 @@ void user_files_sweep(struct processes *processes)
 			continue;
 		}
 		file->is_in_use = false;
-		file->is_read &= !file->is_anonymous; /* a perf map grows */
 		index_file(processes, file);
 		processes->files.at[kept++] = file;
 	}

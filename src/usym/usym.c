@@ -54,6 +54,12 @@ void processes_use_rules(struct processes *processes, struct kt_rules *rules)
 	processes->rules = rules;
 }
 
+void processes_expire_maps(struct processes *processes)
+{
+	vec_for_each(file, &processes->files)
+		(*file)->is_read &= !(*file)->is_anonymous;
+}
+
 void processes_forget(struct processes *processes, uint64_t before_ns)
 {
 	before_ns -= MIN(before_ns, GRACE_NS);
@@ -61,6 +67,7 @@ void processes_forget(struct processes *processes, uint64_t before_ns)
 	processes_prune(processes, before_ns);
 	nameless_sweep(processes);
 	user_files_sweep(processes);
+	processes_expire_maps(processes);
 }
 
 void processes_explain(struct processes *processes, bool is_last)

@@ -94,9 +94,12 @@ TARGET(maps)
 
 static void check_perf_map_at(struct user_file *file, uint64_t address)
 {
-	const struct symbol *found = perf_map_find(file, address);
+	const struct symbol *found = perf_map_find(file, address), *latest = NULL;
 
-	assert_true(!found || (*found->name && address - found->address < found->size));
+	vec_for_each(symbol, &file->symtab.symbols)
+		latest = symbol_holds(symbol, address) ? symbol : latest;
+	assert_ptr_equal(found, latest);
+	assert_true(!found || *found->name);
 }
 
 TARGET(perf_map)
@@ -110,6 +113,6 @@ TARGET(perf_map)
 		check_perf_map_at(&file, symbol->address);
 		check_perf_map_at(&file, symbol->address + symbol->size);
 	}
-	symtab_release(&file.symtab);
+	perf_map_release(&file);
 	close(file.fd);
 }

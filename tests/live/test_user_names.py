@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import paths
-from harness.ustacks import hottest, path_of
+from harness.ustacks import hottest, path_of, stacks
 
 CHAIN = "main;outer;inner"
 SPIN = f"{CHAIN};spin"
@@ -312,6 +312,9 @@ def test_code_moved_to_anonymous_pages_keeps_its_names_if_it_is_the_same(host, w
     assert [hottest(report) == "main;grind" for report in reports] == [is_named] * 2
 
 
+IN_OWN_TMP = "unshare -mpf sh -ec 'mount -t tmpfs none /tmp; exec /proc/self/fd/3/app' 3<."
+
+
 def test_a_perf_map_names_code_in_a_file_that_is_not_elf_even_if_written_at_exit(host):
     build(host, r"""
         #define _GNU_SOURCE
@@ -326,7 +329,51 @@ def test_a_perf_map_names_code_in_a_file_that_is_not_elf_even_if_written_at_exit
             usleep(1000000);
             fprintf(fopen("/tmp/perf-1.map", "w"), "%lx f late\n", code);
         }""")
-    report = host.profile("""--by ustack -- unshare -mpf sh -ec '
-        mount -t tmpfs none /tmp; exec /proc/self/fd/3/app' 3<.""")
+    report = host.profile(f"--by ustack -- {IN_OWN_TMP}")
 
     assert hottest(report) == "main;late"
+
+
+def jit_app(body):
+    """Makes 100 page faults from `code`, in `heap`. The body may `list` lines of its perf map."""
+    return r"""
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        #define PAGES(n, prot) mmap(0, 4096 * (n), prot, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+        void list(char *start, int size, char *name) {
+            FILE *map = fopen("/tmp/perf-1.map", "a");
+            fprintf(map, "%lx %x %s\n", start, size, name);
+            fclose(map);
+        }
+        int main(void) {
+            char *heap = PAGES(1, PROT_WRITE | PROT_EXEC), *code = heap + 2048;
+            memcpy(code, "\x55\x48\x89\xe5\x88\x07\x5d\xc3", 8);
+            usleep(200000); /* only a living process leads to its map */
+            for (int i = 0; i < 100; i++) ((void (*)(char *))code)(PAGES(1, PROT_WRITE));
+            """ + body + "}"
+
+
+def test_a_perf_map_is_read_at_the_end_though_a_filling_table_was_drained_before_it(host):
+    build(host, jit_app("""
+        for (int name = 1; name < 256; name++) {
+            prctl(PR_SET_NAME, &name);
+            *(char *)PAGES(1, PROT_WRITE) = 1;
+            usleep(100);
+        }
+        list(code, 8, "late");"""))
+    report = host.profile(f"-e page-faults --by ustack,execname --max-stacks 256 -- {IN_OWN_TMP}")
+
+    assert stacks(report)["main;late"] == 100
+
+
+def test_the_last_line_of_a_perf_map_counts_however_many_it_covers(host):
+    build(host, jit_app("""
+        list(code, 8, "old");
+        for (int i = 1; i <= 100; i++) list(heap + 16 * i, 16, "dead");
+        list(heap, 4096, "new");"""))
+    report = host.profile(f"-e page-faults --by ustack -- {IN_OWN_TMP}")
+
+    assert stacks(report)["main;new"] == 100
