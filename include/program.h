@@ -57,6 +57,8 @@ struct linkage program_linkage(struct program *program, uint64_t address);
 bool program_is_entry(struct program *program, uint64_t address);
 /* Whether a call could return to the address. */
 bool program_follows_call(struct program *program, uint64_t address);
+/* Whether the frame pointer is at a frame that the function keeps besides its own. */
+bool program_has_spare_frame(struct program *program, uint64_t address);
 
 /* ---- Unwinding. Here a NULL program stands for code that is in no file. ---- */
 

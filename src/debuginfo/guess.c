@@ -6,6 +6,7 @@
 
 #define CLONE_TAIL 16
 #define SMALL_GAP 256
+#define LARGEST_FRAME (8 << 20) /* so that it fits in a rule */
 
 static struct kt_rule by_frame_pointer(const struct abi *abi, enum kt_rule_kind kind, bool is_go)
 {
@@ -16,10 +17,11 @@ static struct kt_rule by_frame_pointer(const struct abi *abi, enum kt_rule_kind 
 				 .ra = -abi->word / KT_RULE_UNIT };
 }
 
-static struct kt_rule after_push(const struct abi *abi)
+/* `locals` is how many bytes lie below the place of the saved frame pointer. */
+static struct kt_rule after_push(const struct abi *abi, int32_t locals)
 {
 	return (struct kt_rule){ .kind = KT_RULE_FROM_SP,
-				 .cfa = 2 * abi->word / KT_RULE_UNIT,
+				 .cfa = (locals + 2 * abi->word) / KT_RULE_UNIT,
 				 .ra = -abi->word / KT_RULE_UNIT };
 }
 
@@ -62,12 +64,20 @@ static struct guess guess_blindly(struct program *program, const uint8_t *code, 
 	bool pushes = is_x86 && *code == X86_PUSH_FP && code_sets_frame(program, code + 1);
 
 	if (is_x86 && code[-1] == X86_PUSH_FP && code_sets_frame(program, code))
-		return (struct guess){ after_push(abi), FP_CALLERS };
+		return (struct guess){ after_push(abi, 0), FP_CALLERS };
 	return (struct guess){
 		by_frame_pointer(abi, pushes || may_be_leaf ? KT_RULE_GUESS_LEAF : KT_RULE_GUESS,
 				 program->is_go),
 		FP_UNKNOWN
 	};
+}
+
+/* Up to Go 1.20 they build no frame, so their return addresses stay behind on the other stack. */
+static bool switches_go_stacks(const struct program *program, const char *name)
+{
+	return program->is_go && (text_starts(name, "runtime.systemstack") ||
+				  text_starts(name, "runtime.morestack") ||
+				  text_starts(name, "runtime.asmcgocall") || !strcmp(name, "gogo"));
 }
 
 static struct guess guess_in_function(struct program *program, const struct symbol *function,
@@ -78,20 +88,23 @@ static struct guess guess_in_function(struct program *program, const struct symb
 
 	if (prologue->function != function->address)
 		program->prologue = prologue_read(program, function);
+	if (address >= prologue->overflow)
+		address = function->address;
 	if (address >= prologue->framed)
 		return (struct guess){ framed, FP_OWN };
 	if (address >= prologue->pushed)
-		return (struct guess){ after_push(program->abi), FP_CALLERS };
-	if (address >= prologue->grown)
+		return (struct guess){ after_push(program->abi, 0), FP_CALLERS };
+	if (address >= prologue->grown || switches_go_stacks(program, function->name))
 		return (struct guess){ framed, FP_CALLERS };
 	framed.kind = KT_RULE_GUESS_LEAF;
-	return (struct guess){ framed, FP_UNKNOWN };
+	return (struct guess){ framed, program->is_go ? FP_CALLERS : FP_UNKNOWN };
 }
 
 struct guess guess_rule(struct program *program, const struct abi *abi, uint64_t address)
 {
 	const struct symbol *function;
 	const uint8_t *code;
+	int32_t locals;
 
 	if (!abi || (program && program->abi != abi))
 		return (struct guess){ { .kind = KT_RULE_DAMAGED }, FP_SPOILT };
@@ -104,6 +117,8 @@ struct guess guess_rule(struct program *program, const struct abi *abi, uint64_t
 	if (code_returns(abi, code))
 		return (struct guess){ by_frame_pointer(abi, KT_RULE_GUESS_LEAF, program->is_go),
 				       FP_UNKNOWN };
+	if ((locals = code_unlinked_frame(program, code)) >= 0 && locals < LARGEST_FRAME)
+		return (struct guess){ after_push(abi, locals), FP_CALLERS };
 	/* A cold part runs in the frame that its function built. */
 	if (!function || text_ends(function->name, ".cold"))
 		return guess_blindly(program, code,

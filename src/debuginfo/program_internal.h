@@ -111,6 +111,7 @@ struct prologue {
 	uint64_t function;
 	uint64_t grown; /* from here on, the return address is no longer at hand */
 	uint64_t pushed, framed; /* the frame pointer is saved, and then set */
+	uint64_t overflow; /* from here on, Go asks for more stack, and has done none of that */
 };
 
 struct program {
@@ -148,6 +149,8 @@ const struct symbol *stubs_find(struct program *program, uint64_t address); /* o
 #define X86_PUSH_FP 0x55
 
 bool code_returns(const struct abi *abi, const uint8_t *code);
+/* The size of the locals of a frame that is on the stack but not in the frame pointer; or negative. */
+int32_t code_unlinked_frame(const struct program *program, const uint8_t *code);
 /* The length of the instruction if it sets the frame pointer, or else 0. */
 size_t code_sets_frame(const struct program *program, const uint8_t *code);
 struct prologue prologue_read(struct program *program, const struct symbol *function);

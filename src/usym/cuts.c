@@ -21,7 +21,7 @@ static const struct {
 			   " has no call frame information and keeps no frame; build it with "
 			   "-fasynchronous-unwind-tables" },
 	[CUT_GO] = { "some of Go's own assembly in ",
-		     " keeps no frame; newer releases of Go have less of it" },
+		     " keeps no frame pointer; newer releases of Go have less of it" },
 	[CUT_GENERATED] = { "some generated code, ",
 			    ", keeps no frame pointers; look for its runtime's option to keep them" },
 	[CUT_JAVA] = { "Java's compiled code, ",

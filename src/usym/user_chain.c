@@ -55,6 +55,15 @@ static bool follows_frame_pointer(const struct walk *walk, const struct location
 	return walk->chain.end == KT_END_UNCHECKED || location->linkage.rule >= KT_RULE_GUESS;
 }
 
+/* A walk by frame pointers alone has used a spare frame up by the time that it returns there. */
+static uint64_t take_caller(struct walk *walk, const struct location *location)
+{
+	if (location->has_spare_frame && follows_frame_pointer(walk, location) &&
+	    !(walk->chain.end == KT_END_UNCHECKED && location->frame->flags & FRAME_RETURN))
+		take_address(walk);
+	return take_address(walk);
+}
+
 /* Why there is no way on from a location, by what kind of code it is. */
 static struct cut cut_at(const struct walk *walk, const struct location *location)
 {
@@ -69,9 +78,11 @@ static struct cut cut_at(const struct walk *walk, const struct location *locatio
 		cut.reason = CUT_UNCHECKED;
 	else if (location->linkage.rule == KT_RULE_DAMAGED)
 		cut.reason = CUT_DAMAGED;
+	else if (location->linkage.rule >= KT_RULE_GUESS && program_is_go(file->program))
+		cut.reason = CUT_GO; /* some of it builds a frame, and then reuses the register */
 	else if (location->linkage.rule >= KT_RULE_GUESS &&
 		 location->linkage.frame_pointer != FP_OWN)
-		cut.reason = program_is_go(file->program) ? CUT_GO : CUT_NO_RULES;
+		cut.reason = CUT_NO_RULES;
 	else if (location->function && strstr(location->function, "execve"))
 		cut.reason = CUT_EXEC;
 	return cut;
@@ -86,7 +97,8 @@ static struct cut cut_at_end(const struct walk *walk, const struct location *las
 	};
 	struct cut cut = cut_at(walk, last);
 
-	if (cut.reason == CUT_ASTRAY || walk->chain.end != KT_END_SHORT)
+	if (cut.reason == CUT_ASTRAY || walk->chain.end != KT_END_SHORT ||
+	    (cut.reason == CUT_GO && last->linkage.frame_pointer == FP_OWN))
 		cut.reason = reasons[walk->chain.end] ?: cut.reason;
 	return cut;
 }
@@ -123,7 +135,7 @@ static struct cut add_callers(struct walk *walk, struct location location)
 	for (;;) {
 		bool is_weak = follows_frame_pointer(walk, &location) &&
 			       location.linkage.frame_pointer != FP_OWN;
-		uint64_t address = take_address(walk);
+		uint64_t address = take_caller(walk, &location);
 		struct location caller;
 
 		vec_push(&walk->locations, location);

@@ -64,6 +64,7 @@ static struct location *new_location(struct user_file *file, uint64_t code, bool
 	location->is_no_return =
 		is_return && !location->is_entry && location->linkage.rule != KT_RULE_SIGNAL &&
 		!program_follows_call(file->program, code + 1) && !user_file_has_changed(file);
+	location->has_spare_frame = program_has_spare_frame(file->program, code + is_return);
 	location->runs_python = python && (symbol_holds(&python->loop, code) ||
 					   symbol_holds(&python->cold_loop, code));
 	return location;

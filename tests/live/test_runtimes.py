@@ -26,6 +26,60 @@ func main() {
 }
 """
 
+GO_RUNTIME = """package main
+
+import "crypto/sha256"
+
+type block [100]uint64
+
+var from, to block
+var kept []byte
+
+//go:noinline
+func move() { to = from; from = block{} }
+
+//go:noinline
+func allocate() { kept = make([]byte, 1<<16) }
+
+//go:noinline
+func hash() { sha256.Sum256(kept) }
+
+func main() {
+    for i := 0; i < 1000; i++ {
+        for j := 0; j < 5000; j++ { move() }
+        for j := 0; j < 20; j++ { allocate() }
+        hash()
+    }
+}
+"""
+
+GO_CALLS = """package main
+
+var n int
+
+//go:noinline
+func leaf() { n++ }
+
+//go:noinline
+func inner() { leaf() }
+
+//go:noinline
+func middle() { var locals [4]int; inner(); locals[n&3] = 1; n += locals[0] }
+
+//go:noinline
+func outer() { var locals [20]int; middle(); locals[n&15] = 1; n += locals[0] }
+
+//go:noinline
+//go:nosplit
+func frameless() { leaf() }
+
+func main() {
+    for i := 0; i < 30000000; i++ { outer(); frameless() }
+}
+"""
+
+UNPREEMPTED = "env GODEBUG=asyncpreemptoff=1 ./app"
+
 JAVA = """public class Mill {
     static long sum;
     static long grind(long x) { for (int i = 0; i < 100000; i++) x = x * 31 + i; return x; }
@@ -48,11 +102,14 @@ def share_whole(report):
     return whole_share([(row["key"]["ustack"], row["count"]) for row in report.rows])
 
 
+def build_go(host, source, flags="-ldflags '-s -w'"):
+    (host.scratch / "app.go").write_text(source)
+    host.run(f"GOCACHE={host.shared}/go CGO_ENABLED=0 go build {flags} app.go", timeout=120).ok()
+
+
 @pytest.mark.parametrize("mode", ["exe", "pie"])
 def test_a_stripped_go_program_is_named_from_its_own_table(host, mode):
-    (host.scratch / "app.go").write_text(GO)
-    host.run(f"GOCACHE={host.shared}/go CGO_ENABLED=0 go build -buildmode {mode} "
-             "-ldflags '-s -w' app.go", timeout=120).ok()
+    build_go(host, GO, f"-buildmode {mode} -ldflags '-s -w'")
     calls = host.profile("-n 'syscall::getppid:entry /pid == $target/ { @[ustack()] = count(); }' "
                          "-c ./app")
     sampled = host.profile("--by ustack -- ./app")
@@ -60,6 +117,38 @@ def test_a_stripped_go_program_is_named_from_its_own_table(host, mode):
     assert hottest(sampled) == "runtime.main;main.main;main.mill;main.grind"
     [(path, count)] = stacks(calls).items()
     assert count == 60 and path.startswith("runtime.main;main.main;main.mill;syscall.")
+
+
+def test_a_go_function_whose_frame_is_not_in_place_keeps_its_caller_or_is_marked(host):
+    build_go(host, GO_CALLS)
+    report = host.profile(f"-e cpu-clock -F 9973 --by ustack -- {UNPREEMPTED}")
+
+    chain = ["runtime.main", "main.main", "main.outer", "main.middle", "main.inner", "main.leaf"]
+    paths = {path for path in stacks(report) if path.split(";")[-1] in chain[2:]}
+    assert paths == {*(";".join(chain[:end]) for end in range(3, 7)),
+                     "runtime.main;[cut];main.frameless;main.leaf"}
+
+
+def callers_of(host, function):
+    build_go(host, GO_RUNTIME, "-o named")
+    return host.run(f"""objdump -d named | awk -F '[<>]' '
+        /^0.*>:$/ {{ caller = $2 }} /call.*<{function}(.abi0)?>/ {{ print caller }}'
+    """).ok().stdout.split()
+
+
+def test_gos_own_assembly_neither_repeats_a_caller_nor_hides_one(host):
+    build_go(host, GO_RUNTIME)
+    result = host.run(f"ktally -f json -e cpu-clock -F 9973 --by ustack -- {UNPREEMPTED}")
+
+    paths = stacks(result.report())
+    assert "runtime.main;main.main;main.move;runtime.duffcopy" in paths
+    assert {path.partition("main.move")[0] for path in paths if "main.move" in path} <= {
+        "runtime.main;main.main;", "[cut];"}
+    assert not [path for path in paths if "main.move;main.move" in path]
+    callers = {path.partition(";runtime.systemstack;")[0].split(";")[-1]
+               for path in paths if ";runtime.systemstack;" in path}
+    assert callers and callers <= {"[cut]", *callers_of(host, "runtime.systemstack")}
+    assert "Go's own assembly" in result.stderr and "compare with gdb" not in result.stderr
 
 
 def run_java(host, flags):
