@@ -126,6 +126,9 @@ GLOBAL_FUNCTION int walk_frame(__u32 index)
 	rule.word = find_rule(walk->snapshot.missed_key, address % KT_CODE_PAGE);
 	if (rule.fields.kind < KT_RULE_SIGNAL)
 		return rule.fields.kind == KT_RULE_ASK ? KT_END_SNAPSHOT : KT_END_STOPPED;
+	/* Go's block copies have a spare frame, which the loader drops. */
+	if (rule.fields.changes_stack && walk->frames == walk->leaf_frames)
+		walk->depth += walk->depth < KT_MAX_FRAMES;
 	if (rule.fields.kind == KT_RULE_SIGNAL)
 		leave_signal(walk, rule.fields);
 	else if (!(rule.fields.kind == KT_RULE_GUESS_LEAF && leave_leaf(walk, index)) &&

@@ -142,7 +142,10 @@ static size_t buries_return(const struct abi *abi, const uint8_t *code, bool is_
 	return is_first && (code[*code == 0x41] & 0xf8) == 0x50; /* push */
 }
 
-/* Where a Go function goes if this is its check for room on the stack: to its last instructions. */
+/*
+ * Where a Go function goes if this is its check for room on the stack. Only a wrapper has other
+ * code beyond that: a few instructions, for a panic.
+ */
 static uint64_t go_overflow(const struct abi *abi, const uint8_t *code, uint64_t address)
 {
 	uint32_t word = word_at(code);

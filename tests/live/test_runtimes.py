@@ -151,6 +151,14 @@ def test_gos_own_assembly_neither_repeats_a_caller_nor_hides_one(host):
     assert "Go's own assembly" in result.stderr and "compare with gdb" not in result.stderr
 
 
+def test_a_spare_frame_of_gos_does_not_count_towards_the_depth(host):
+    build_go(host, GO_RUNTIME)
+    report = host.profile(f"-e cpu-clock -F 9973 --by ustack --depth 3 -- {UNPREEMPTED}")
+
+    assert {path for path in stacks(report) if path.endswith("main.move;runtime.duffcopy")} == {
+        "main.main;main.move;runtime.duffcopy"}
+
+
 def run_java(host, flags):
     (host.scratch / "Mill.java").write_text(JAVA)
     host.run("javac -J-XX:-UsePerfData -J-XX:TieredStopAtLevel=1 Mill.java").ok()
