@@ -60,11 +60,11 @@ static bool gains_names(struct processes *processes)
 			continue;
 		perf_map_refresh(nameless->file);
 		nameless->advice = runtime_naming_advice(nameless->file);
-		gains |= nameless->file->map_has_grown && !nameless->is_named &&
+		gains |= nameless->file->map_has_changed && !nameless->is_named &&
 			 late_symbol(nameless);
 	}
 	vec_for_each(file, &processes->files)
-		(*file)->map_has_grown = false;
+		(*file)->map_has_changed = false;
 	return gains;
 }
 

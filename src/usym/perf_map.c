@@ -139,7 +139,7 @@ static void read_map(struct user_file *file)
 	if (fstatat(file->fd, name, &status, AT_SYMLINK_NOFOLLOW))
 		return;
 	file->failure = reason_to_refuse(file, &status);
-	if (file->failure || status.st_size == file->status.st_size)
+	if (file->failure || user_file_is_as_read(file, &status))
 		return;
 	fd = openat(file->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &status) || reason_to_refuse(file, &status)) {
@@ -147,7 +147,7 @@ static void read_map(struct user_file *file)
 		return;
 	}
 	file->status = status;
-	file->map_has_grown = true;
+	file->map_has_changed = true;
 	perf_map_release(file);
 	text = arena_alloc(&file->symtab.arena, status.st_size + 1);
 	if (TEMP_FAILURE_RETRY(read(fd, text, status.st_size)) > 0)

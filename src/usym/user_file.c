@@ -26,12 +26,17 @@ static uint64_t modified_ns(const struct stat *status)
 	return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
 }
 
+bool user_file_is_as_read(const struct user_file *file, const struct stat *now)
+{
+	return now->st_size == file->status.st_size &&
+	       modified_ns(now) == modified_ns(&file->status);
+}
+
 bool user_file_has_changed(const struct user_file *file)
 {
 	struct stat now;
 
-	return file->fd >= 0 && (fstat(file->fd, &now) || now.st_size != file->status.st_size ||
-				 modified_ns(&now) != modified_ns(&file->status));
+	return file->fd >= 0 && (fstat(file->fd, &now) || !user_file_is_as_read(file, &now));
 }
 
 static bool is_same_file(const void *item, const void *key)

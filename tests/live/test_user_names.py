@@ -338,6 +338,7 @@ def jit_app(body):
     """Makes 100 page faults from `code`, in `heap`. The body may `list` lines of its perf map."""
     return r"""
         #include <stdio.h>
+        #include <stdlib.h>
         #include <string.h>
         #include <sys/mman.h>
         #include <sys/prctl.h>
@@ -367,6 +368,22 @@ def test_a_perf_map_is_read_at_the_end_though_a_filling_table_was_drained_before
     report = host.profile(f"-e page-faults --by ustack,execname --max-stacks 256 -- {IN_OWN_TMP}")
 
     assert stacks(report)["main;late"] == 100
+
+
+def test_a_perf_map_that_is_written_anew_at_the_same_size_is_read_again(host):
+    build(host, jit_app("""
+        list(code, 8, "old");
+        while (system("grep -q '`old' /proc/self/fd/3/reports")) {
+            ((void (*)(char *))code)(PAGES(1, PROT_WRITE));
+            usleep(20000);
+        }
+        FILE *map = fopen("/tmp/perf-1.map", "r+");
+        fprintf(map, "%lx 8 new\\n", code);
+        fclose(map);
+        ((void (*)(char *))code)(PAGES(1, PROT_WRITE));"""))
+    host.run(f"ktally -e page-faults --by ustack -i 100ms -f folded -- {IN_OWN_TMP} >reports").ok()
+
+    assert "`new " in (host.scratch / "reports").read_text()
 
 
 def test_the_last_line_of_a_perf_map_counts_however_many_it_covers(host):
