@@ -86,9 +86,9 @@ struct function_code {
 bool function_code_open(struct debug_file *file, const struct file_function *function,
 			struct function_code *code);
 void function_code_release(struct function_code *code);
-/* Whether the loader fills in part of this instruction. If so, the address in it means nothing. */
+/* The nth part of this instruction that the loader fills in, from 0. Its bytes mean nothing. */
 bool function_code_relocation(const struct function_code *code, uint64_t address, size_t size,
-			      struct code_target *target);
+			      size_t nth, struct code_target *target);
 /* The function or variable at a file address. */
 bool function_code_symbol(const struct function_code *code, uint64_t address,
 			  struct code_target *target);

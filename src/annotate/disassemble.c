@@ -90,7 +90,7 @@ static struct reference x86_reference(const cs_insn *instruction)
 		/* Behind a segment, the address is that of a per-CPU or thread variable. */
 		return (struct reference){ start, rip, number, !strchr(operands, ':') };
 	}
-	if (text_starts(operands, "$0, %"))
+	if (text_starts(operands, "$0, %") && !strchr(operands, ':'))
 		return (struct reference){ operands + 1, .end = operands + 2 };
 	return (struct reference){};
 }
@@ -125,23 +125,39 @@ static void add_target(struct buffer *text, const struct function_code *code,
 		buffer_printf(text, "-0x%" PRIx64, -(uint64_t)target->offset);
 }
 
+/* x86 can store one address at another. The second relocation is then the first operand's. */
+static const char *add_stored_address(struct buffer *text, const struct function_code *code,
+				      const cs_insn *instruction)
+{
+	struct code_target target;
+
+	if (!text_starts(instruction->op_str, "$0, ") ||
+	    !function_code_relocation(code, instruction->address, instruction->size, 1, &target))
+		return instruction->op_str;
+	buffer_putc(text, '$');
+	add_target(text, code, &target);
+	return instruction->op_str + strlen("$0");
+}
+
 static void add_operands(struct buffer *text, const struct function_code *code,
 			 const cs_insn *instruction)
 {
 	struct reference reference = code->machine == EM_X86_64 ? x86_reference(instruction) :
 								  arm64_reference(instruction);
+	const char *rest = add_stored_address(text, code, instruction);
 	struct code_target target;
 	bool has_target =
-		function_code_relocation(code, instruction->address, instruction->size, &target) ||
+		function_code_relocation(code, instruction->address, instruction->size, 0,
+					 &target) ||
 		(reference.is_known && function_code_symbol(code, reference.address, &target));
 
-	if (has_target && reference.start) {
-		buffer_add(text, instruction->op_str, reference.start - instruction->op_str);
+	if (has_target && reference.start && reference.start >= rest) {
+		buffer_add(text, rest, reference.start - rest);
 		add_target(text, code, &target);
 		buffer_puts(text, reference.end);
 		return;
 	}
-	buffer_puts(text, instruction->op_str);
+	buffer_puts(text, rest);
 	if (has_target) {
 		buffer_puts(text, "  <");
 		add_target(text, code, &target);

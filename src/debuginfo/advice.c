@@ -176,8 +176,9 @@ static void describe(struct search *search, struct buffer *reason, struct buffer
 	if (!search->image.build_id) {
 		buffer_puts(reason, "its build id is not known, so no file can be matched to it");
 		buffer_puts(remedy, "link it with --build-id");
-		if (search->image.kind != IMAGE_USER)
-			buffer_puts(remedy, ", and keep it loaded for longer");
+		buffer_puts(remedy, search->image.kind == IMAGE_USER ?
+					    ", or in Go with -ldflags=-B=0xHEX" :
+					    ", and keep it loaded for longer");
 		return;
 	}
 	if (worst.path)

@@ -147,7 +147,7 @@ static bool counts_from_end(const struct function_code *code, unsigned int type)
 }
 
 bool function_code_relocation(const struct function_code *code, uint64_t address, size_t size,
-			      struct code_target *target)
+			      size_t nth, struct code_target *target)
 {
 	vec_for_each(relocation, &code->relocations) {
 		uint64_t offset = relocation->target.offset;
@@ -156,6 +156,8 @@ bool function_code_relocation(const struct function_code *code, uint64_t address
 			continue;
 		if (relocation->address - address >= size)
 			break;
+		if (nth--)
+			continue;
 		if (counts_from_end(code, relocation->type))
 			offset += address + size - relocation->address;
 		*target = relocation->target;

@@ -25,7 +25,10 @@ static const char main_source[] =
 	"void odd(void) {\n"
 	"	__asm__ volatile(\".byte 0xff, 0xff, 0xff, 0xff\");\n"
 	"	tally = 9;\n"
-	"}\n";
+	"}\n"
+	"#ifdef __x86_64__\n"
+	"void stores(void) { __asm__(\"movq $far, tally(%rip); movl $0, %gs:tally\"); }\n"
+	"#endif\n";
 
 static const char build_script[] =
 	"cd tree; clang --target=$1-linux-gnu -O1 -g -fno-pic -fomit-frame-pointer -c sub/main.c -I. "
@@ -174,6 +177,16 @@ TEST(an_x86_module_names_its_targets_from_relocations)
 	assert_contains(desk->text.text, "$tally, %edi\n");
 	assert_contains(desk->text.text, "movl    $7, tally(%rip)\n");
 	assert_contains(desk->text.text, "jne     +0x");
+}
+
+TEST(an_address_that_is_stored_is_not_zero_nor_a_zero_an_address)
+{
+	struct desk *desk = *state;
+
+	build(desk, "x86_64", IMAGE_MODULE);
+	sample(desk, "stores", 0, 1);
+	assert_contains(annotated(desk), "movq    $far, tally(%rip)\n");
+	assert_contains(desk->text.text, "movl    $0, %gs:0  <tally>\n");
 }
 
 TEST(an_arm64_module_names_its_targets_from_relocations)
@@ -361,6 +374,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		DESK_TEST(inlined_code_is_shown_under_its_call_and_cold_code_is_folded),
 		DESK_TEST(an_x86_module_names_its_targets_from_relocations),
+		DESK_TEST(an_address_that_is_stored_is_not_zero_nor_a_zero_an_address),
 		DESK_TEST(an_arm64_module_names_its_targets_from_relocations),
 		DESK_TEST(a_kernel_names_its_targets_from_symbols),
 		DESK_TEST(a_split_module_takes_its_code_from_the_stripped_file),
