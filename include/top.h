@@ -26,7 +26,8 @@ MUST_CHECK struct error *top_open(struct top *top, const struct top_options *opt
 MUST_CHECK struct error *top_add_interval(struct top *top, struct profile *interval); /* takes it */
 /* Sees to keys, signals and the command's output, and draws if anything has changed. */
 MUST_CHECK struct error *top_serve(struct top *top, bool has_changed, bool *wants_end);
-void top_read_output(void *top); /* of the command, for when top_serve() is no longer called */
+/* The command's, for when top_serve() is no longer called. The context is the struct top. */
+void top_read_output(void *context);
 /* Gives the terminal back. */
 void top_close(struct top *top);
 /* Once it is closed: prints the command's last output, and the messages that were held back. */
