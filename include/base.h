@@ -427,6 +427,9 @@ MUST_CHECK struct error *library_load(const char *file, const struct library_imp
 int file_open(const char *path);
 /* For what the user did not name: opens nothing but a stored file. Errors leave out the path. */
 MUST_CHECK struct error *file_open_regular(const char *path, int *fd, struct stat *status);
+uint64_t file_modified_ns(const struct stat *status);
+/* By its size and its time: it may have been rewritten at the same size. */
+bool file_is_unchanged(const struct stat *then, const struct stat *now);
 /* Root, the user that ktally runs as, and the one who ran it through sudo. */
 bool user_is_trusted(uid_t user);
 

@@ -52,6 +52,16 @@ struct error *file_open_regular(const char *path, int *fd, struct stat *status)
 	return error_new("it is not a regular file");
 }
 
+uint64_t file_modified_ns(const struct stat *status)
+{
+	return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
+}
+
+bool file_is_unchanged(const struct stat *then, const struct stat *now)
+{
+	return now->st_size == then->st_size && file_modified_ns(now) == file_modified_ns(then);
+}
+
 bool user_is_trusted(uid_t user)
 {
 	const char *invoker = secure_getenv("SUDO_UID");

@@ -68,7 +68,7 @@ static struct made_file identify(const struct stat *status)
 	return (struct made_file){
 		.inode = status->st_ino,
 		.size = status->st_size,
-		.modified_ns = status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec,
+		.modified_ns = file_modified_ns(status),
 	};
 }
 

@@ -215,7 +215,6 @@ void perf_map_release(struct user_file *file);
 struct user_file *user_file_of(struct processes *processes, int pid,
 			       const struct user_mapping *mapping, uint64_t mapped_ns);
 struct user_file *user_file_anonymous(struct processes *processes, int pid);
-bool user_file_is_as_read(const struct user_file *file, const struct stat *now);
 bool user_file_has_changed(const struct user_file *file);
 /* Opens it as a program the first time. NULL if it is none, or is no longer what was mapped. */
 struct program *user_file_program(const struct processes *processes, struct user_file *file,

@@ -139,7 +139,7 @@ static void read_map(struct user_file *file)
 	if (fstatat(file->fd, name, &status, AT_SYMLINK_NOFOLLOW))
 		return;
 	file->failure = reason_to_refuse(file, &status);
-	if (file->failure || user_file_is_as_read(file, &status))
+	if (file->failure || file_is_unchanged(&file->status, &status))
 		return;
 	fd = openat(file->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &status) || reason_to_refuse(file, &status)) {

@@ -21,22 +21,11 @@
 #define COMPARED_BYTES 1024
 #define SPARE_DESCRIPTORS 128 /* for the rest of ktally */
 
-static uint64_t modified_ns(const struct stat *status)
-{
-	return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
-}
-
-bool user_file_is_as_read(const struct user_file *file, const struct stat *now)
-{
-	return now->st_size == file->status.st_size &&
-	       modified_ns(now) == modified_ns(&file->status);
-}
-
 bool user_file_has_changed(const struct user_file *file)
 {
 	struct stat now;
 
-	return file->fd >= 0 && (fstat(file->fd, &now) || !user_file_is_as_read(file, &now));
+	return file->fd >= 0 && (fstat(file->fd, &now) || !file_is_unchanged(&file->status, &now));
 }
 
 static bool is_same_file(const void *item, const void *key)
@@ -80,7 +69,7 @@ static bool has_identity(const struct user_file *file)
 /* A file that is overwritten keeps its inode, and a new one may be given a deleted one's. */
 static bool was_written_since(const struct user_file *file, uint64_t mapped_ns)
 {
-	uint64_t age_ns = clock_wall_ns() - modified_ns(&file->status);
+	uint64_t age_ns = clock_wall_ns() - file_modified_ns(&file->status);
 
 	return mapped_ns && age_ns < clock_monotonic_ns() - mapped_ns;
 }
