@@ -47,11 +47,13 @@ static bool reap(struct subreaper *subreaper)
 /* Like Ctrl-C, it spares daemons. Returns how many there were; signal 0 only counts them. */
 static size_t signal_descendants(const struct subreaper *subreaper, int signal)
 {
-	size_t count = subreaper->command && !kill(subreaper->command, signal);
 	uint64_t self = getpid();
 	number_list descendants = {};
+	size_t count;
 
+	/* They are listed first, which spares those that the command starts in order to clean up. */
 	descendants_find(&(number_list){ .at = &self, .len = 1 }, &descendants);
+	count = subreaper->command && !kill(subreaper->command, signal);
 	vec_for_each(each, &descendants) {
 		int pid = (int)*each;
 

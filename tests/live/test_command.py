@@ -76,6 +76,24 @@ def test_a_duration_ends_the_command_and_its_children(host, command):
     assert len(host.read("pids").split()) == 2
 
 
+def test_what_a_command_starts_to_clean_up_is_not_ended_with_it(host):
+    # Ignoring SIGTERM keeps the many children alive, and they make ktally's search a long one.
+    (host.scratch / "command").write_text("""
+        trap '' TERM
+        for i in $(seq 1000); do sleep 600 & done
+        trap 'sleep 0.1; echo $? >status; exit' TERM
+        touch ready
+        wait
+    """)
+    host.run("""
+        ktally -e page-faults -o out -- sh command &
+        await test -e ready
+        kill $!; wait $!
+    """)
+
+    assert host.read("status") == "0\n"
+
+
 @pytest.mark.parametrize("failing, status", [
     ("ktally -e no-such-event", 2),
     ("ktally -o no/such/folder.txt", 1),
