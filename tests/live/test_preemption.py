@@ -2,7 +2,6 @@
 import pytest
 
 from harness.dtrace import rows
-from harness.scripts import WITH_TRACEFS
 
 pytestmark = pytest.mark.only("7")
 
@@ -13,7 +12,7 @@ CHDIRS, FAILURES = 32000, 24000
 
 @pytest.mark.parametrize("options", ["", "--syscall chdir"])
 def test_with_tracefs_the_calls_of_rivals_for_one_cpu_are_exact(guest, options):
-    result = guest.run(f"{WITH_TRACEFS} ktally syscalls -f json {options} -- {RIVALS}")
+    result = guest.run(f"ktally syscalls -f json {options} -- {RIVALS}")
 
     (row,) = [row for row in result.report().rows if row["key"]["syscall"] == "chdir"]
     assert (row["calls"], row["errors"], row["errno"]) == (CHDIRS, FAILURES, "ENOENT")
@@ -21,7 +20,7 @@ def test_with_tracefs_the_calls_of_rivals_for_one_cpu_are_exact(guest, options):
 
 
 def test_with_tracefs_d_sees_every_entry_and_return(guest):
-    counts = rows(guest.run(f"""{WITH_TRACEFS}
+    counts = rows(guest.run(f"""
         ktally -qn 'syscall::chdir:entry /execname == "calls"/ {{ @[probename] = count(); }}
                     syscall::chdir:return /errno/ {{ @[probename] = count(); }}' -- {RIVALS}
     """).ok().stdout)
@@ -30,7 +29,10 @@ def test_with_tracefs_d_sees_every_entry_and_return(guest):
 
 
 def test_without_tracefs_any_missing_call_gets_a_warning_and_the_remedy(guest):
-    result = guest.run(f"ktally syscalls -f json -- {RIVALS}")
+    result = guest.run(f"""
+        umount /sys/kernel/tracing; at_exit "mount -t tracefs none /sys/kernel/tracing"
+        ktally syscalls -f json -- {RIVALS}
+    """)
 
     counted = result.report().counts("syscall")["chdir"]
     assert counted <= CHDIRS

@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 
 from harness.report import total
-from harness.scripts import WITH_TRACEFS
 
 COUNT_EXECS = """
     syscall::execve:entry /progenyof($target)/ { self->began = 1; }
@@ -16,7 +15,6 @@ def run_model(machine, seed, arguments):
     """Returns ktally's reports, and the workload's own books."""
     steps = 600 if machine.is_guest else 4000
     reports = machine.run(f"""
-        {WITH_TRACEFS if machine.name == "7" else ""}
         ktally {arguments} -f json -- "$(command -v model)" {seed} {steps} books.json
     """).reports()
     books = json.loads(machine.read("books.json"))

@@ -9,7 +9,6 @@ import pytest
 
 from harness import paths
 from harness.answer import START, ask, parse_answers, patterns, share_in_tree, stack_of
-from harness.scripts import WITH_TRACEFS
 
 EVERYWHERE = ("host", "5.10", "6.1", "6.12", "7", "arm64", "riscv64")
 TINY = "dd if=/dev/zero of=/dev/null bs=1"
@@ -219,9 +218,7 @@ def test_without_a_hook_the_rest_is_found_and_the_gap_is_named(host, hook, unsee
 @pytest.mark.only("host", "5.10", "7")
 def test_few_calls_are_all_counted_and_many_are_sampled(machine):
     def reads(count):
-        # With tracefs, Linux 7 gets the other kind of hook.
-        answer = ask(machine, (WITH_TRACEFS if machine.name == "7" else "") +
-                     f"\nwhy -- {TINY} count={count} 2>/dev/null")
+        answer = ask(machine, f"why -- {TINY} count={count} 2>/dev/null")
         counts = machine.run("ktally report why.ktally -e syscalls --by syscall,file -f json")
         assert ("syscalls counts are low" in counts.stderr) == (count > 1000)
         assert "syscalls counts are low" not in machine.run("ktally report why.ktally").stderr

@@ -8,7 +8,7 @@ OWN = "--comm <name>"
 on_host = pytest.mark.only("host")
 on_oldest_too = pytest.mark.only("host", "5.10")
 
-# For guests.
+# For guests before Linux 7, which has it from the start.
 WITH_TRACEFS = 'mount -t tracefs none /sys/kernel/tracing; at_exit "umount /sys/kernel/tracing"\n'
 
 # Arguments for ktally: a sleep that is ended 200 ms after its task has left the CPU. A sleep of
