@@ -20,10 +20,13 @@ GLOBAL_FUNCTION long skip_back(__u64 string, __u64 end, int over_slashes)
 	if (!USES_PATHS)
 		return 0;
 #pragma nounroll
-	for (__u64 i = 0; i < plan.geometry.string_size && end; i++, end--) {
+	for (__u64 i = 0; i < plan.geometry.string_size; i++, end--) {
 		__u64 is_slash = ((__u64)(byte_at(string, end - 1) ^ '/') - 1) >> 63;
+		/* A jump on `end` would give it new bounds at each turn, too many for Linux 6.18. */
+		__u64 must_stop = (is_slash ^ (__u32)over_slashes) | (end - 1) >> 63;
 
-		if (is_slash != (__u32)over_slashes)
+		keep_in_register(must_stop);
+		if (must_stop)
 			break;
 	}
 	return (long)end;
