@@ -74,6 +74,16 @@ static struct error *explain_btf(void)
 			    "-v shows libbpf's reason. A newer kernel may need a newer libbpf.");
 }
 
+/* The kernel says E2BIG both of a map that is too large and of a program that is too complex. */
+static bool has_verifier_given_up(const struct collector *collector)
+{
+	vec_for_each(hook, &collector->hooks) {
+		if (hook->copy == -E2BIG)
+			return true;
+	}
+	return false;
+}
+
 struct error *explain_load_failure(const struct collector *collector, int number)
 {
 	struct error *error;
@@ -81,6 +91,11 @@ struct error *explain_load_failure(const struct collector *collector, int number
 
 	if (number == ESRCH)
 		return explain_btf();
+	if (has_verifier_given_up(collector))
+		return error_remedy(
+			error_new("the question is too complex for this kernel's BPF verifier"),
+			"Use fewer keys or, in D, fewer statements or a lower strsize. "
+			"-v shows where the verifier gave up.");
 	if (number == ENOMEM || number == E2BIG)
 		return explain_memory(collector, number);
 	error = error_system(number, "the kernel refused ktally's BPF programs");

@@ -1,5 +1,6 @@
 """A limit that is too low is named as the cause, whichever call runs into it."""
 import itertools
+import os
 
 import pytest
 
@@ -56,3 +57,19 @@ def test_a_limit_on_processes_is_named(host):
     """)
 
     assert result.status == 1 and "`ulimit -u`" in result.stderr
+
+
+@pytest.mark.parametrize("call, cause", [
+    ("BPF_PROG_LOAD", "too complex for this kernel's BPF verifier"),
+    ('map_name="tables"', "lower --max-stacks"),
+])
+def test_a_program_that_is_too_complex_is_told_from_a_table_that_is_too_large(host, call, cause):
+    result = host.run(f"""
+        watch() {{  # on one CPU, one thread loads every program, so the calls keep their numbers
+            taskset -c {min(os.sched_getaffinity(0))} strace -o calls -e trace=bpf "$@" {RUN}
+        }}
+        watch
+        watch -e inject=bpf:error=E2BIG:when=$(grep -n '{call}' calls | cut -d: -f1 | tail -1)+
+    """)
+
+    assert result.status == 1 and cause in result.stderr
