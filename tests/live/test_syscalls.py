@@ -138,7 +138,10 @@ def test_a_call_that_mostly_waits_shows_where_and_ranks_its_callers_by_time(host
     assert row["call_sites"][0]["time_ns"] >= 100e6
     assert sum(wait["weight"] for wait in row["waits"]) == row["blocked_ns"] - row["runnable_ns"]
     text = host.run("ktally report run.ktally").ok().stdout
-    assert re.search(r"where it sleeps\n.*% +\d+ sleeps, .*\n +vmlinux`\w*nanosleep", text)
+    assert re.search(r"where it sleeps\n.*% +\d+ sleeps?, .*\n +vmlinux`\w*nanosleep", text)
+    # The two callers use different clocks, which some kernels serve in different functions.
+    assert sum(map(int, re.findall(r"% +(\d+) sleeps?, ", text))) == sum(
+        wait["sleeps"] for wait in row["waits"])
     assert re.search(r"called from\n.*%  1 call, 1\d\d ms", text)
 
 
