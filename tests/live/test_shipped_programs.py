@@ -94,12 +94,17 @@ def rows_of(report):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_stacks_reach_the_entry_sampled_off_the_cpu_and_in_calls(host, program):
     result = host.run(prepare(program) + f"""
+        finish() {{
+            grep -A8 bpf-map /proc/$ktally/smaps |
+                awk '/^Rss:/ {{ kib += $2 }} END {{ print kib }}' >>mapped
+            stop_ktally
+        }}
         start_ktally $targets -e cpu-clock -F 4999 --by ustack -f json -o sampled
-        work; work; stop_ktally
+        work; work; finish
         start_ktally $targets -e off-cpu --by ustack -f json -o off-cpu
-        work; stop_ktally
+        work; finish
         start_ktally syscalls $targets --syscall {PROGRAMS[program][1]} -f json --top 0 -o calls
-        work; stop_ktally
+        work; finish
         cat sampled off-cpu""", timeout=120)
 
     sampled, off_cpu = result.reports()
@@ -109,7 +114,10 @@ def test_stacks_reach_the_entry_sampled_off_the_cpu_and_in_calls(host, program):
               "off-cpu": whole_share(rows_of(off_cpu)), "calls": whole_share(sites)}
     print(shares, sampled["samples"], off_cpu["samples"], sum(calls for _, calls in sites))
     assert min(shares.values()) >= 0.99
-    assert max(map(float, re.findall(r"([\d.]+) MiB of memory", result.stderr))) < 32
+    peaks = map(float, re.findall(r"([\d.]+) MiB of memory", result.stderr))
+    mapped = [int(kib) / 1024 for kib in host.read("mapped").split()]
+    # Of 32 MiB, 11 are for the BPF maps. Some kernels call them all resident, even if untouched.
+    assert max(peak - maps for peak, maps in zip(peaks, mapped, strict=True)) < 32 - 11
 
 
 BLOCKED = {
