@@ -173,12 +173,19 @@ def test_a_32_bit_program_is_whole_through_its_vdso(host):
             for (words++; *words != 32; words += 2);
             entry = (void *)words[1];
             for (int i = 0; i < 500; i++) ask();
-            asm volatile("int $0x80" : : "a"(1), "b"(0));
+            asm volatile("int $0x80" : : "a"(29));  // pause
         }
         asm(".globl _start; _start: push %esp; call start; hlt");""")
     host.run("gcc -m32 -O1 -fno-inline -fno-pic -static -nostdlib app.c -o app").ok()
-    report = host.profile("-n 'syscall::getppid:entry /pid == $target/ { @[ustack()] = count(); }' "
-                          "-c ./app")
+    # That vDSO can be copied only from a living process, so the program outlasts ktally.
+    report = host.run("""
+        start_ktally -f json -n "syscall::getppid:entry /ppid == $$/ { @[ustack()] = count(); }" \\
+            --comm app
+        ./app & app=$!
+        at_exit "kill $app"
+        await grep -q "^29 " /proc/$app/syscall
+        stop_ktally
+    """).report()
 
     assert [(functions(row["key"]["ustack"]), row["count"]) for row in report.rows] == [
         (["__kernel_vsyscall", "ask", "start", "_start"], 500)]
