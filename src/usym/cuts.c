@@ -29,6 +29,9 @@ static const struct {
 	[CUT_UNCHECKED] = { "this kernel allows only frame pointers, which some code in ",
 			    " lacks; update the kernel" },
 	[CUT_UNREAD_FILE] = { "", " could not be read; run as root, and leave it in place" },
+	[CUT_UNREAD_VDSO] = { "",
+			      " can be copied only from a living process; run as root, and keep "
+			      "one running" },
 	[CUT_UNKNOWN_PYTHON] = { "the functions of Python ",
 				 " cannot be read; use CPython 3.9 to 3.13 for them" },
 	[CUT_PYTHON] = { "Python ",

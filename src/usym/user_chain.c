@@ -73,7 +73,7 @@ static struct cut cut_at(const struct walk *walk, const struct location *locatio
 	if (file->is_anonymous)
 		cut.reason = runtime_lacks_frames(file) ? CUT_JAVA : CUT_GENERATED;
 	else if (!file->is_named)
-		cut.reason = CUT_UNREAD_FILE;
+		cut.reason = file->image.path ? CUT_UNREAD_FILE : CUT_UNREAD_VDSO;
 	else if (walk->chain.end == KT_END_UNCHECKED)
 		cut.reason = CUT_UNCHECKED;
 	else if (location->linkage.rule == KT_RULE_DAMAGED)

@@ -164,7 +164,7 @@ def test_hostile_call_frame_information_costs_only_the_frames_beyond(host, instr
     assert float(re.search(r"([\d.]+) MiB of memory", result.stderr)[1]) < 64
 
 
-def test_a_32_bit_program_is_whole_through_its_vdso(host):
+def build_32_bit_program(host, calls):
     (host.scratch / "app.c").write_text("""
         void *entry;
         void ask(void) { int call = 64; asm volatile("call *entry" : "+a"(call)); }
@@ -172,11 +172,16 @@ def test_a_32_bit_program_is_whole_through_its_vdso(host):
             for (words += *words + 2; *words; words++);
             for (words++; *words != 32; words += 2);
             entry = (void *)words[1];
-            for (int i = 0; i < 500; i++) ask();
+            for (int i = 0; i < CALLS; i++) ask();
             asm volatile("int $0x80" : : "a"(29));  // pause
         }
         asm(".globl _start; _start: push %esp; call start; hlt");""")
-    host.run("gcc -m32 -O1 -fno-inline -fno-pic -static -nostdlib app.c -o app").ok()
+    host.run("gcc -m32 -O1 -fno-inline -fno-pic -static -nostdlib "
+             f"-DCALLS={calls} app.c -o app").ok()
+
+
+def test_a_32_bit_program_is_whole_through_its_vdso(host):
+    build_32_bit_program(host, 500)
     # That vDSO can be copied only from a living process, so the program outlasts ktally.
     report = host.run("""
         start_ktally -f json -n "syscall::getppid:entry /ppid == $$/ { @[ustack()] = count(); }" \\
@@ -189,6 +194,26 @@ def test_a_32_bit_program_is_whole_through_its_vdso(host):
 
     assert [(functions(row["key"]["ustack"]), row["count"]) for row in report.rows] == [
         (["__kernel_vsyscall", "ask", "start", "_start"], 500)]
+
+
+def test_a_32_bit_vdso_that_was_missed_is_explained_and_copied_from_the_next_process(host):
+    build_32_bit_program(host, 20)
+    result = host.run("""
+        start_ktally -f json --comm app \\
+            -n "syscall::getppid:entry /ppid == $$/ { @[ustack()] = count(); }"
+        kill -STOP $ktally; await has_state T $ktally
+        ./app & missed=$!
+        await grep -q "^29 " /proc/$missed/syscall
+        kill $missed; wait $missed || :
+        kill -CONT $ktally
+        ./app & app=$!
+        at_exit "kill $app"
+        await grep -q "^29 " /proc/$app/syscall
+        stop_ktally
+    """)
+
+    assert stacks(result.report()) == {"[cut];?": 20, "start;ask;__kernel_vsyscall": 20}
+    assert "[vdso32] can be copied only from a living process" in result.stderr
 
 
 def test_a_library_in_the_place_of_another_gets_its_own_rules(host):
