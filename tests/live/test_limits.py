@@ -1,6 +1,5 @@
 """A limit that is too low is named as the cause, whichever call runs into it."""
 import itertools
-import os
 
 import pytest
 
@@ -65,11 +64,9 @@ def test_a_limit_on_processes_is_named(host):
 ])
 def test_a_program_that_is_too_complex_is_told_from_a_table_that_is_too_large(host, call, cause):
     result = host.run(f"""
-        watch() {{  # on one CPU, one thread loads every program, so the calls keep their numbers
-            taskset -c {min(os.sched_getaffinity(0))} strace -o calls -e trace=bpf "$@" {RUN}
-        }}
-        watch
-        watch -e inject=bpf:error=E2BIG:when=$(grep -n '{call}' calls | cut -d: -f1 | tail -1)+
+        trace_bpf {RUN}
+        number=$(grep -n '{call}' calls | cut -d: -f1 | tail -1)
+        trace_bpf -e inject=bpf:error=E2BIG:when=$number+ {RUN}
     """)
 
     assert result.status == 1 and cause in result.stderr

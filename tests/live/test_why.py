@@ -1,6 +1,5 @@
 """`ktally why`: the general method, its captures, formats and conditions, and what it costs."""
 import json
-import os
 import re
 import subprocess
 from collections import Counter
@@ -200,15 +199,10 @@ def test_without_a_hook_the_rest_is_found_and_the_gap_is_named(host, hook, unsee
     answer = ask(host, f"""
         start convoy held; sleep 0.1
         export KERNEL_RELEASE=6.12.0 KERNEL_VERSION=  # so that all its hooks are raw ones
-        watch() {{  # on one CPU, one thread loads every program, so the calls keep their numbers
-            taskset -c {min(os.sched_getaffinity(0))} strace -o calls -e trace=bpf "$@" \\
-                -E LD_PRELOAD={paths.BUILD}/preload/old_kernel.so \\
-                ktally why -d 500ms -p $job $outputs
-        }}
-        outputs=; watch >/dev/null
+        why="-E LD_PRELOAD={paths.BUILD}/preload/old_kernel.so ktally why -d 500ms -p $job"
+        trace_bpf $why >/dev/null
         number=$(grep -n '"{hook}"' calls | cut -d: -f1 | head -1)
-        outputs="-o why.ktally -o why.json -o why.txt"
-        watch -e inject=bpf:error=ENOENT:when=$number
+        trace_bpf -e inject=bpf:error=ENOENT:when=$number $why -o why.ktally -o why.json -o why.txt
     """)
 
     assert patterns(answer)[0] == "contended-lock"

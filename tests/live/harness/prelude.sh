@@ -77,6 +77,13 @@ stop_ktally() {
 	wait_ktally
 }
 
+# trace_bpf STRACE_ARG...: lists a command's bpf() calls in the file "calls". On one CPU, one thread
+# loads every program, so the calls keep their numbers from run to run.
+trace_bpf() {
+	taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" \
+		strace -o calls -e trace=bpf "$@"
+}
+
 # take_precedence: the script's processes get a CPU when they want one, however busy the machine is.
 # A nice value will not do: a thread that wakes would still wait for the end of another's slice.
 take_precedence() {
