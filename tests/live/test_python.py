@@ -11,6 +11,8 @@ from harness.ustacks import fetched, is_whole
 
 VERSIONS = ["debian", "3.9", "3.10", "3.11", "3.12", "3.13"]
 CALLS = "-n 'syscall::getppid:entry /pid == $target/ { @[ustack()] = count(); }'"
+# Frames are cut until ktally has read the interpreter, which can start in less time than that.
+PAUSE = "import time; time.sleep(0.2)\n"
 
 # Each call of here() makes one system call, and notes where Python itself thinks that it is.
 SCRIPT = '''
@@ -79,7 +81,7 @@ def python_frames(stack):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_call_has_the_frames_that_python_itself_sees(host, version):
-    (host.scratch / "skript-ü.py").write_text(SCRIPT)
+    (host.scratch / "skript-ü.py").write_text(PAUSE + SCRIPT)
     report = host.profile(f"{CALLS} -c '{interpreter(version)} -X utf8 skript-ü.py'")
 
     found = [python_frames(row["key"]["ustack"])
@@ -92,7 +94,7 @@ def test_every_call_has_the_frames_that_python_itself_sees(host, version):
 
 def python_paths(host, version, script):
     """The calls of getppid by their Python frames and marks, root first."""
-    (host.scratch / "app.py").write_text(script)
+    (host.scratch / "app.py").write_text(PAUSE + script)
     paths = Counter()
     for row in host.profile(f"{CALLS} -c '{interpreter(version)} app.py'").rows:
         paths[";".join(f"{frame['module']}:{frame['function']}" if "file" in frame else "[cut]"
@@ -178,7 +180,7 @@ def test_a_scripts_function_and_line_are_on_the_path_to_the_kernels_lookup(host,
 
 
 def test_a_depth_counts_pythons_frames(host):
-    (host.scratch / "app.py").write_text("import os\ndef ask(depth):\n"
+    (host.scratch / "app.py").write_text(PAUSE + "import os\ndef ask(depth):\n"
                                          "    ask(depth - 1) if depth else os.getppid()\nask(20)")
     report = host.profile(f"{CALLS.replace('ustack()', 'ustack(15)')} "
                           f"-c '{interpreter('3.9')} app.py'")

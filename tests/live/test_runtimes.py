@@ -78,7 +78,7 @@ func main() {
 }
 """
 
-UNPREEMPTED = "env GODEBUG=asyncpreemptoff=1 ./app"
+UNPREEMPTED = "env GODEBUG=asyncpreemptoff=1"
 
 JAVA = """public class Mill {
     static long sum;
@@ -119,12 +119,18 @@ def test_a_stripped_go_program_is_named_from_its_own_table(host, mode):
     assert count == 60 and path.startswith("runtime.main;main.main;main.mill;syscall.")
 
 
+def stacks_once_known(host, options=""):
+    """Of a second run. At this rate, the ring lasts 13 ms while ktally learns the code's rules."""
+    (host.scratch / "first").symlink_to("app")
+    return stacks(host.profile(f"-e cpu-clock -F 9973 --by execname,ustack {options} -- "
+                               f"{UNPREEMPTED} sh -c './first; ./app'"), execname="app")
+
+
 def test_a_go_function_whose_frame_is_not_in_place_keeps_its_caller_or_is_marked(host):
     build_go(host, GO_CALLS)
-    report = host.profile(f"-e cpu-clock -F 9973 --by ustack -- {UNPREEMPTED}")
 
     chain = ["runtime.main", "main.main", "main.outer", "main.middle", "main.inner", "main.leaf"]
-    paths = {path for path in stacks(report) if path.split(";")[-1] in chain[2:]}
+    paths = {path for path in stacks_once_known(host) if path.split(";")[-1] in chain[2:]}
     assert paths == {*(";".join(chain[:end]) for end in range(3, 7)),
                      "runtime.main;[cut];main.frameless;main.leaf"}
 
@@ -138,7 +144,7 @@ def callers_of(host, function):
 
 def test_gos_own_assembly_neither_repeats_a_caller_nor_hides_one(host):
     build_go(host, GO_RUNTIME)
-    result = host.run(f"ktally -f json -e cpu-clock -F 9973 --by ustack -- {UNPREEMPTED}")
+    result = host.run(f"ktally -f json -e cpu-clock -F 9973 --by ustack -- {UNPREEMPTED} ./app")
 
     paths = stacks(result.report())
     assert "runtime.main;main.main;main.move;runtime.duffcopy" in paths
@@ -153,9 +159,9 @@ def test_gos_own_assembly_neither_repeats_a_caller_nor_hides_one(host):
 
 def test_a_spare_frame_of_gos_does_not_count_towards_the_depth(host):
     build_go(host, GO_RUNTIME)
-    report = host.profile(f"-e cpu-clock -F 9973 --by ustack --depth 3 -- {UNPREEMPTED}")
+    paths = stacks_once_known(host, "--depth 3")
 
-    assert {path for path in stacks(report) if path.endswith("main.move;runtime.duffcopy")} == {
+    assert {path for path in paths if path.endswith("main.move;runtime.duffcopy")} == {
         "main.main;main.move;runtime.duffcopy"}
 
 

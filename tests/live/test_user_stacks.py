@@ -70,8 +70,9 @@ def test_time_asleep_has_the_whole_chain(machine):
 
 
 def test_twenty_thousand_call_paths_are_each_counted_exactly(host):
+    # The first run lets ktally learn the code's rules: so many snapshots would fill its ring.
     folded = host.run("ktally -e page-faults --max-stacks 32768 -f folded --by ustack -- "
-                      "call_paths 20000").folded()
+                      "sh -c 'call_paths 0; sleep 0.2; call_paths 20000'").folded()
 
     counts = {}
     for line, count in folded.items():

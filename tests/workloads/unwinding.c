@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * unwinding WAY PAGES: touch() makes one page fault for each page, at the end of a call path that
- * is hard to unwind in that way. It has no frame pointers. Halfway, it gives ktally time to learn.
+ * is hard to unwind in that way. It has no frame pointers. It pauses to give ktally time to learn.
  * With 0 pages it sleeps there for good.
  */
 #include "workload.h"
@@ -37,7 +37,7 @@ STEP static void work(void)
 	for (long i = 0; i < pages; i++) {
 		touch(memory + i * size);
 		if (i < 3 || i == pages / 2)
-			usleep(30000);
+			usleep(i ? 30000 : 150000);
 	}
 }
 
