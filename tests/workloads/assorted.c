@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -57,14 +58,18 @@ static void fault_and_nap(long rounds)
 	}
 }
 
-static void spin(void)
+/* Turns of one length would fall into step with the timers, and each would see another part. */
+static void spin(unsigned int seed)
 {
 	static char block[1 << 20];
 	long end = cpu_time_ms() + spin_ms;
 
 	while (cpu_time_ms() < end) {
-		must(read(dev_zero, block, sizeof(block)) > 0, "read");
-		for (volatile int i = 0; i < 10000; i++)
+		int steps = rand_r(&seed) % 200000;
+
+		for (int reads = rand_r(&seed) % 20; reads >= 0; reads--)
+			must(read(dev_zero, block, 1 + rand_r(&seed) % sizeof(block)) > 0, "read");
+		for (volatile int i = 0; i < steps; i++)
 			continue;
 	}
 }
@@ -80,7 +85,7 @@ static void *work(void *argument)
 	/* An open device would keep its module from being unloaded. */
 	file = open(path, O_RDONLY);
 	must(file >= 0 && pread(file, &byte, 1, 0) == 1 && !close(file), path);
-	spin();
+	spin(worker + 1);
 	must(dprintf(STDOUT_FILENO, "%d\n", gettid()) > 0, "dprintf");
 	sleep(3600);
 	return NULL;
