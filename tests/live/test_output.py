@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import paths
-from harness.report import functions, parse_folded, parse_json, summary_samples
+from harness.report import parse_folded, parse_json, summary_samples
 
 THREE_NAMES = """-e page-faults --by execname -- sh -c '
     faults --name most 9000; faults --name some 6000; faults --name few 3000'"""
@@ -51,7 +51,7 @@ def test_one_run_writes_each_file_in_the_format_of_its_ending(host):
     (report,) = parse_json(host.read("a.json"))
     expected = {}
     for row in report.rows:
-        line = ";".join(reversed(functions(row["key"]["stack"])))
+        line = ";".join(frame["function"] for frame in reversed(row["key"]["stack"]))
         expected[line] = expected.get(line, 0) + row["count"]
     assert parse_folded(host.read("a.folded")) == expected
     assert "vmlinux`vfs_read+0x" in host.read("a.txt")
