@@ -34,17 +34,29 @@ static uint64_t parent_of(uint64_t pid)
 	return strtoull(stat_field(stat, STAT_PARENT), NULL, 10);
 }
 
-static void list_others(process_list *others)
+static void add_unseen(process_list *others, struct hashset *seen)
 {
 	number_list pids = {};
 
-	if (proc_is_ours())
-		proc_list_ids("/proc", &pids);
+	proc_list_ids("/proc", &pids);
 	vec_for_each(pid, &pids) {
-		if (*pid != (uint64_t)getpid())
-			vec_push(others, (struct process){ *pid, parent_of(*pid) });
+		if (*pid == (uint64_t)getpid() || hashset_get(seen, *pid))
+			continue;
+		hashset_put(seen, *pid, seen);
+		vec_push(others, (struct process){ *pid, parent_of(*pid) });
 	}
 	vec_release(&pids);
+}
+
+static void list_others(process_list *others)
+{
+	AUTO(hashset_release) struct hashset seen = {};
+
+	if (!proc_is_ours())
+		return;
+	add_unseen(others, &seen);
+	/* Reading every parent takes a while, in which more may have been forked. */
+	add_unseen(others, &seen);
 }
 
 void descendants_find(const number_list *ancestors, number_list *descendants)

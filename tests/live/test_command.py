@@ -94,6 +94,31 @@ def test_what_a_command_starts_to_clean_up_is_not_ended_with_it(host):
     assert host.read("status") == "0\n"
 
 
+def test_a_child_that_is_forked_during_the_search_for_descendants_gets_sigterm(host):
+    (host.scratch / "command").write_text("""
+        echo $PPID >keeper
+        read line <go
+        sh -c 'trap "echo >ended; exit" TERM; touch forked; sleep 600 & wait'
+        echo "The shell must not exec its last command."
+    """)
+    # strace stops the search at the first process that it reads.
+    host.run("""
+        mkfifo go
+        ktally -e page-faults -o out -- sh command & ktally=$!
+        await test -s keeper
+        strace -p $(cat keeper) -P /proc/1/stat -e inject=openat:signal=STOP:when=1 2>trace &
+        await grep -q attached trace
+        kill $ktally
+        await grep -q "stopped by SIGSTOP" trace
+        echo >go
+        await test -e forked
+        kill -CONT $(cat keeper)
+        wait
+    """)
+
+    assert (host.scratch / "ended").exists()
+
+
 @pytest.mark.parametrize("failing, status", [
     ("ktally -e no-such-event", 2),
     ("ktally -o no/such/folder.txt", 1),
