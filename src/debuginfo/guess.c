@@ -88,7 +88,7 @@ static struct guess guess_in_function(struct program *program, const struct symb
 
 	if (prologue->function != function->address)
 		program->prologue = prologue_read(program, function);
-	if (address >= prologue->overflow)
+	if (address >= prologue->overflow && address <= prologue->retry)
 		address = function->address;
 	if (address >= prologue->framed)
 		return (struct guess){ framed, FP_OWN };

@@ -142,10 +142,7 @@ static size_t buries_return(const struct abi *abi, const uint8_t *code, bool is_
 	return is_first && (code[*code == 0x41] & 0xf8) == 0x50; /* push */
 }
 
-/*
- * Where a Go function goes if this is its check for room on the stack. Only a wrapper has other
- * code beyond that: a few instructions, for a panic.
- */
+/* Where a Go function goes if this is its check for room on the stack. */
 static uint64_t go_overflow(const struct abi *abi, const uint8_t *code, uint64_t address)
 {
 	uint32_t word = word_at(code);
@@ -159,10 +156,34 @@ static uint64_t go_overflow(const struct abi *abi, const uint8_t *code, uint64_t
 	return HAS(code, "\x0f\x86") ? address + 6 + word_at(code + 2) : NEVER;
 }
 
+/* Where the code goes if it is a plain jump. */
+static uint64_t jump_target(const struct abi *abi, const uint8_t *code, uint64_t address)
+{
+	uint32_t word = word_at(code);
+
+	if (abi->machine == EM_AARCH64)
+		return word >> 26 == 5 ? address + ((int32_t)(word << 6) >> 4) : NEVER;
+	if (*code == 0xeb)
+		return address + 2 + (int8_t)code[1];
+	return *code == 0xe9 ? address + 5 + (int32_t)word_at(code + 1) : NEVER;
+}
+
+/* The jump back to the entry. Beyond it a wrapper has code for a panic, which runs in its frame. */
+static uint64_t go_retry(struct program *program, const struct symbol *function, uint64_t overflow,
+			 size_t stride)
+{
+	for (uint64_t at = overflow; symbol_holds(function, at) && at - overflow < LONGEST_PROLOGUE;
+	     at += stride) {
+		if (jump_target(program->abi, program_code(program, at), at) == function->address)
+			return at;
+	}
+	return NEVER;
+}
+
 struct prologue prologue_read(struct program *program, const struct symbol *function)
 {
 	const struct abi *abi = program->abi;
-	struct prologue prologue = { function->address, NEVER, NEVER, NEVER, NEVER };
+	struct prologue prologue = { function->address, NEVER, NEVER, NEVER, NEVER, NEVER };
 	uint64_t first = function->address, end = first + MIN(function->size, LONGEST_PROLOGUE);
 	size_t stride = abi->machine == EM_AARCH64 ? 4 : 1 + (abi->machine == EM_RISCV), size;
 
@@ -184,6 +205,7 @@ struct prologue prologue_read(struct program *program, const struct symbol *func
 			prologue.pushed =
 				code[-(ptrdiff_t)i] == X86_PUSH_FP ? at - i + 1 : prologue.pushed;
 	}
+	prologue.retry = go_retry(program, function, prologue.overflow, stride);
 	return prologue;
 }
 

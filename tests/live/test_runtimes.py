@@ -78,6 +78,33 @@ func main() {
 }
 """
 
+GO_PANIC = """package main
+
+type cell struct{ n int }
+
+var n int
+var counter interface{ count() } = &cell{}
+
+//go:noinline
+func (c cell) count() { n += c.n }
+
+//go:noinline
+func leaf() { n++ }
+
+//go:noinline
+func other() { leaf() }
+
+func rescue() {
+    for i := 0; i < 50000000; i++ { other(); counter.count() }
+    recover()
+}
+
+func main() {
+    defer rescue()
+    panic(n)
+}
+"""
+
 UNPREEMPTED = "env GODEBUG=asyncpreemptoff=1"
 
 JAVA = """public class Mill {
@@ -133,6 +160,15 @@ def test_a_go_function_whose_frame_is_not_in_place_keeps_its_caller_or_is_marked
     paths = {path for path in stacks_once_known(host) if path.split(";")[-1] in chain[2:]}
     assert paths == {*(";".join(chain[:end]) for end in range(3, 7)),
                      "runtime.main;[cut];main.frameless;main.leaf"}
+
+
+def test_a_go_wrapper_that_runs_during_a_panic_keeps_its_caller(host):
+    # other() leaves a return address just where the wrapper's frame will end.
+    build_go(host, GO_PANIC)
+
+    wrapper = "main.(*cell).count"
+    assert {path.partition("main.rescue;")[2] for path in stacks_once_known(host)
+            if path.endswith(wrapper)} == {wrapper}
 
 
 def callers_of(host, function):
