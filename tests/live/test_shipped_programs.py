@@ -1,5 +1,6 @@
 """Whole user stacks on Debian's own programs, which are stripped and keep no frame pointers."""
 import json
+import os
 import re
 
 import pytest
@@ -116,8 +117,10 @@ def test_stacks_reach_the_entry_sampled_off_the_cpu_and_in_calls(host, program):
     assert min(shares.values()) >= 0.99
     peaks = map(float, re.findall(r"([\d.]+) MiB of memory", result.stderr))
     mapped = [int(kib) / 1024 for kib in host.read("mapped").split()]
-    # Of 32 MiB, 11 are for the BPF maps. Some kernels call them all resident, even if untouched.
-    assert max(peak - maps for peak, maps in zip(peaks, mapped, strict=True)) < 32 - 11
+    # The BPF maps are bounded apart, since some kernels call them all resident, even if untouched.
+    assert max(peak - maps for peak, maps in zip(peaks, mapped, strict=True)) < 21
+    in_kernel = map(float, re.findall(r"([\d.]+) MiB in the kernel", result.stderr))
+    assert max(in_kernel) < 16 * max(2, os.sysconf("SC_NPROCESSORS_CONF"))
 
 
 BLOCKED = {
