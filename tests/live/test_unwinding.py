@@ -164,6 +164,14 @@ def test_hostile_call_frame_information_costs_only_the_frames_beyond(host, instr
     assert float(re.search(r"([\d.]+) MiB of memory", result.stderr)[1]) < 64
 
 
+# That vDSO can be copied only from a living process, so the program pauses after its calls.
+WATCH_32_BIT_PROGRAM = """
+    start_ktally -f json --comm app \\
+        -n "syscall::getppid:entry /ppid == $$/ { @[ustack()] = count(); }"
+    run_to_pause() { ./app & app=$!; await grep -q "^29 " /proc/$app/syscall; }
+"""
+
+
 def build_32_bit_program(host, calls):
     (host.scratch / "app.c").write_text("""
         void *entry;
@@ -182,13 +190,8 @@ def build_32_bit_program(host, calls):
 
 def test_a_32_bit_program_is_whole_through_its_vdso(host):
     build_32_bit_program(host, 500)
-    # That vDSO can be copied only from a living process, so the program outlasts ktally.
-    report = host.run("""
-        start_ktally -f json -n "syscall::getppid:entry /ppid == $$/ { @[ustack()] = count(); }" \\
-            --comm app
-        ./app & app=$!
-        at_exit "kill $app"
-        await grep -q "^29 " /proc/$app/syscall
+    report = host.run(WATCH_32_BIT_PROGRAM + """
+        run_to_pause; at_exit "kill $app"
         stop_ktally
     """).report()
 
@@ -198,17 +201,11 @@ def test_a_32_bit_program_is_whole_through_its_vdso(host):
 
 def test_a_32_bit_vdso_that_was_missed_is_explained_and_copied_from_the_next_process(host):
     build_32_bit_program(host, 20)
-    result = host.run("""
-        start_ktally -f json --comm app \\
-            -n "syscall::getppid:entry /ppid == $$/ { @[ustack()] = count(); }"
+    result = host.run(WATCH_32_BIT_PROGRAM + """
         kill -STOP $ktally; await has_state T $ktally
-        ./app & missed=$!
-        await grep -q "^29 " /proc/$missed/syscall
-        kill $missed; wait $missed || :
+        run_to_pause; kill $app; wait $app || :
         kill -CONT $ktally
-        ./app & app=$!
-        at_exit "kill $app"
-        await grep -q "^29 " /proc/$app/syscall
+        run_to_pause; at_exit "kill $app"
         stop_ktally
     """)
 

@@ -58,7 +58,7 @@ static void fault_and_nap(long rounds)
 	}
 }
 
-/* Turns of one length would fall into step with the timers, and each would see another part. */
+/* Turns of one length could fall into step with the timers, so that each saw another part. */
 static void spin(unsigned int seed)
 {
 	static char block[1 << 20];
