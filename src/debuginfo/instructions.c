@@ -172,12 +172,15 @@ static uint64_t jump_target(const struct abi *abi, const uint8_t *code, uint64_t
 static uint64_t go_retry(struct program *program, const struct symbol *function, uint64_t overflow,
 			 size_t stride)
 {
+	uint64_t retry = NEVER;
+
+	/* The last, since the operand of the call before it can look like such a jump. */
 	for (uint64_t at = overflow; symbol_holds(function, at) && at - overflow < LONGEST_PROLOGUE;
 	     at += stride) {
 		if (jump_target(program->abi, program_code(program, at), at) == function->address)
-			return at;
+			retry = at;
 	}
-	return NEVER;
+	return retry;
 }
 
 struct prologue prologue_read(struct program *program, const struct symbol *function)
