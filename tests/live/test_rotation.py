@@ -13,9 +13,10 @@ def names(machine, pattern="*"):
 
 
 def test_each_interval_is_in_the_file_of_its_start_and_in_no_other(host):
+    # Coverage is the whole machine's. Beside this many faults, a few skipped ones cause no warning.
     result = host.run("""
         TZ=EST5 ktally -e page-faults --by execname -i 300ms -o 'a-%F_%T-%s-%%.json' \\
-            -o b-%Y%m%d%H%M%S.ktally -o c-%s.pb.gz -- sh -c 'faults 500; sleep 1.5; faults 700'
+            -o b-%Y%m%d%H%M%S.ktally -o c-%s.pb.gz -- sh -c 'faults 20000; sleep 1.5; faults 30000'
     """).ok()
 
     counts = []
@@ -31,7 +32,7 @@ def test_each_interval_is_in_the_file_of_its_start_and_in_no_other(host):
         assert later.stderr == ""
     assert len(counts) > 1 and sum(counts) == summary_samples(result.stderr)
     merged = parse_folded(host.run("ktally report b-* -f folded").ok().stdout)
-    assert merged["faulting"] == 1200
+    assert merged["faulting"] == 50000
 
 
 def test_keep_deletes_the_oldest_of_its_own_files_and_no_others(host):
