@@ -252,18 +252,19 @@ static void mark_fault(struct why *why, const struct slice *slice)
 			is_on_file(slice) ? -slice->ns : slice->ns;
 }
 
-static bool refaults(struct why *why, const char *task)
-{
-	return family_rates(why, task, FAMILY_UNMAP, NULL).calls >= OFTEN_UNMAPPED &&
-	       *mark_of(why, &heap_trimming, task) >= MUCH_FAULTING * why->busy_ns;
-}
-
-static bool is_trimming(struct why *why, const struct slice *slice)
+/* Whether it is a step of mapping, faulting and unmapping, in a task that does so over and over. */
+static bool is_refaulting(struct why *why, const struct slice *slice)
 {
 	return slice->activity == ACTIVITY_KERNEL &&
 	       (is_fault(why, slice) || slice->family == FAMILY_UNMAP ||
 		slice->family == FAMILY_MAP) &&
-	       refaults(why, slice->task);
+	       family_rates(why, slice->task, FAMILY_UNMAP, NULL).calls >= OFTEN_UNMAPPED;
+}
+
+static bool is_trimming(struct why *why, const struct slice *slice)
+{
+	return is_refaulting(why, slice) &&
+	       *mark_of(why, &heap_trimming, slice->task) >= MUCH_FAULTING * why->busy_ns;
 }
 
 static const char *unmapping_of(const struct slice *slice)
@@ -271,16 +272,22 @@ static const char *unmapping_of(const struct slice *slice)
 	return slice->family == FAMILY_UNMAP ? slice->call : NULL;
 }
 
-static void tell_trimming(struct story *story)
+/* Ends the sentence. */
+static void say_unmappings(struct story *story, const char *joint)
 {
 	AUTO_TALLY struct tally calls = tally_of(story->slices, unmapping_of);
 	const char *call = tally_rank(&calls).name;
 
-	say(story, "%s gives memory back to the kernel and faults it in again", story->who);
 	if (calls.list.len)
-		say(story, ": %s calls of %s a second",
+		say(story, "%s %s calls of %s a second", joint,
 		    rate_text(story, call_rates(story->why, story->task, call, NULL).calls), call);
 	say(story, ".");
+}
+
+static void tell_trimming(struct story *story)
+{
+	say(story, "%s gives memory back to the kernel and faults it in again", story->who);
+	say_unmappings(story, ":");
 }
 
 const struct pattern heap_trimming = {
@@ -294,8 +301,24 @@ const struct pattern heap_trimming = {
 	.keys = "syscall,ustack",
 };
 
+static void mark_storm(struct why *why, const struct slice *slice)
+{
+	if (is_fault(why, slice) && !slice->finding && slice->activity != ACTIVITY_IDLE)
+		*mark_of(why, &fault_storm, slice->task) += slice_weight(slice);
+}
+
+/* Unmapping can cost more than the faults. It joins a storm, but does not make one. */
+static bool is_in_storm(struct why *why, const struct slice *slice)
+{
+	return is_fault(why, slice) ||
+	       (is_refaulting(why, slice) &&
+		*mark_of(why, &fault_storm, slice->task) >= fault_storm.least * why->at_work_ns);
+}
+
 static const char *memory_of(const struct slice *slice)
 {
+	if (!is(slice->call, MARKER_PAGE_FAULT))
+		return NULL;
 	if (slice->state == STATE_SLEEPING)
 		return "mapped files, and waits for their pages";
 	return is_on_file(slice) ? "mapped files" : "memory that it has not touched before";
@@ -305,13 +328,15 @@ static void tell_faults(struct story *story)
 {
 	AUTO_TALLY struct tally kinds = tally_of(story->slices, memory_of);
 
-	say(story, "%s takes page faults on %s.", story->who, tally_rank(&kinds).name);
+	say(story, "%s takes page faults on %s", story->who, tally_rank(&kinds).name);
+	say_unmappings(story, ", with");
 }
 
 const struct pattern fault_storm = {
 	"fault-storm",
 	.least = 0.2,
-	.matches = is_fault,
+	.mark = mark_storm,
+	.matches = is_in_storm,
 	.tell = tell_faults,
 	.advice =
 		"Keep mappings for reuse, fill them at once with MAP_POPULATE, or use huge pages.",

@@ -78,7 +78,7 @@ INCIDENTS = {
                                    "heap-trimming", "calls of munmap a second"),
     "python maps a file again": (python('file = open("/usr/bin/python3", "rb")\n            '
                                         "while True: mmap.mmap(file.fileno(), 0, prot=1)[::65536]"),
-                                 "fault-storm", "page faults on mapped files"),
+                                 "fault-storm", "page faults on mapped files, with .* of munmap"),
     "scripts share a lock file": (shell("for i in 1 2 3; do (while flock lock sleep 0.05; do :; "
                                         "done) & done; wait"),
                                   "contended-lock", r"flock .*waits for the lock on \S+/lock\."),
