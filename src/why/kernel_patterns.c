@@ -277,10 +277,13 @@ static void say_unmappings(struct story *story, const char *joint)
 {
 	AUTO_TALLY struct tally calls = tally_of(story->slices, unmapping_of);
 	const char *call = tally_rank(&calls).name;
+	AUTO_TALLY struct tally tasks = tally_of(story->slices, task_of);
+	double rate = 0;
 
+	vec_for_each(task, &tasks.list)
+		rate += call_rates(story->why, task->name, call, NULL).calls;
 	if (calls.list.len)
-		say(story, "%s %s calls of %s a second", joint,
-		    rate_text(story, call_rates(story->why, story->task, call, NULL).calls), call);
+		say(story, "%s %s calls of %s a second", joint, rate_text(story, rate), call);
 	say(story, ".");
 }
 
@@ -301,18 +304,22 @@ const struct pattern heap_trimming = {
 	.keys = "syscall,ustack",
 };
 
+/* The time in faults: each task's, and under NULL that of all. */
 static void mark_storm(struct why *why, const struct slice *slice)
 {
-	if (is_fault(why, slice) && !slice->finding && slice->activity != ACTIVITY_IDLE)
-		*mark_of(why, &fault_storm, slice->task) += slice_weight(slice);
+	if (!is_fault(why, slice) || slice->finding || slice->activity == ACTIVITY_IDLE)
+		return;
+	*mark_of(why, &fault_storm, slice->task) += slice_weight(slice);
+	*mark_of(why, &fault_storm, NULL) += slice_weight(slice);
 }
 
-/* Unmapping can cost more than the faults. It joins a storm, but does not make one. */
+/* Unmapping can cost more than the faults. It joins them if they have a storm's share alone. */
 static bool is_in_storm(struct why *why, const struct slice *slice)
 {
 	return is_fault(why, slice) ||
 	       (is_refaulting(why, slice) &&
-		*mark_of(why, &fault_storm, slice->task) >= fault_storm.least * why->at_work_ns);
+		*mark_of(why, &fault_storm, slice->task) >= MUCH_FAULTING * why->busy_ns &&
+		*mark_of(why, &fault_storm, NULL) >= fault_storm.least * why->at_work_ns);
 }
 
 static const char *memory_of(const struct slice *slice)

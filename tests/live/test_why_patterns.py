@@ -79,6 +79,12 @@ INCIDENTS = {
     "python maps a file again": (python('file = open("/usr/bin/python3", "rb")\n            '
                                         "while True: mmap.mmap(file.fileno(), 0, prot=1)[::65536]"),
                                  "fault-storm", "page faults on mapped files, with .* of munmap"),
+    "four names share that work": (python("""file = open("/usr/bin/python3", "rb")
+            comm = os.open("/proc/self/comm", os.O_WRONLY)
+            for turn in range(10 ** 9):
+                os.write(comm, b"worker%d" % (turn % 4))
+                mmap.mmap(file.fileno(), 0, prot=1)[::65536]"""),
+                                   "fault-storm", "on mapped files, with .* of munmap"),
     "scripts share a lock file": (shell("for i in 1 2 3; do (while flock lock sleep 0.05; do :; "
                                         "done) & done; wait"),
                                   "contended-lock", r"flock .*waits for the lock on \S+/lock\."),
