@@ -111,8 +111,8 @@ struct prologue {
 	uint64_t function;
 	uint64_t grown; /* from here on, the return address is no longer at hand */
 	uint64_t pushed, framed; /* the frame pointer is saved, and then set */
-	uint64_t overflow,
-		retry; /* in between, Go asks for more stack, and has done none of that */
+	/* Between these two, Go asks for more stack, and has done none of that. */
+	uint64_t overflow, retry;
 };
 
 struct program {

@@ -112,8 +112,9 @@ static bool is_frequent_sync(struct why *why, const struct slice *slice)
 static void tell_sync(struct story *story)
 {
 	const char *call = story->main->call, *file = story->file ?: "its files";
-	struct rates syncs = call_rates(story->why, story->task, call, story->subject);
-	struct rates writes = family_rates(story->why, story->task, FAMILY_WRITE, story->subject);
+	struct rates syncs = call_rates_among(story->why, &story->tasks, call, story->subject);
+	struct rates writes =
+		family_rates_among(story->why, &story->tasks, FAMILY_WRITE, story->subject);
 	bool is_known = syncs.calls && !rate_is_rough(story->why, syncs.calls);
 
 	if (story->main->family == FAMILY_WRITE)
@@ -214,8 +215,8 @@ static bool is_failing_search(struct why *why, const struct slice *slice)
 
 static void tell_lookups(struct story *story)
 {
-	struct rates rates = family_rates(story->why, story->task, FAMILY_LOOKUP, NULL);
-	AUTO_TALLY struct tally missing = failed_files(story->why, story->task, FAMILY_LOOKUP);
+	struct rates rates = family_rates_among(story->why, &story->tasks, FAMILY_LOOKUP, NULL);
+	AUTO_TALLY struct tally missing = failed_files(story->why, &story->tasks, FAMILY_LOOKUP);
 	const char *file = files_in_short(story->why, &missing);
 	AUTO_BUFFER struct buffer error = {};
 
@@ -255,7 +256,7 @@ static bool is_polling(struct why *why, const struct slice *slice)
 static void tell_polling(struct story *story)
 {
 	const char *file = file_of(story->main);
-	struct rates rates = call_rates(story->why, story->task, story->main->call, file);
+	struct rates rates = call_rates_among(story->why, &story->tasks, story->main->call, file);
 
 	say(story, "%s polls: it calls %s%s%s %s times a second%s.", story->who, story->main->call,
 	    file ? " on " : "", file ?: "", rate_text(story, rates.calls),

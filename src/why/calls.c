@@ -57,6 +57,16 @@ static uint64_t id_of(const char *task, uintptr_t what, const char *file)
 	return hash_mix(hash_mix(hash_mix(0, (uintptr_t)task), what), file_id(file));
 }
 
+/* A vote, in which an errno that has the majority always wins. */
+static void vote(struct rates *rates, int error, double votes)
+{
+	rates->of_error += error == rates->error ? votes : -votes;
+	if (rates->of_error < 0) {
+		rates->error = error;
+		rates->of_error = -rates->of_error;
+	}
+}
+
 static void add_to(struct why *why, uint64_t id, const struct row *row)
 {
 	double scale = (double)NS_PER_S / why->counted_ns,
@@ -70,12 +80,7 @@ static void add_to(struct why *why, uint64_t id, const struct row *row)
 	if (!error || error == EINPROGRESS)
 		return;
 	rates->failures += calls;
-	/* A vote, in which an errno that has the majority always wins. */
-	rates->of_error += error == rates->error ? calls : -calls;
-	if (rates->of_error < 0) {
-		rates->error = error;
-		rates->of_error = -rates->of_error;
-	}
+	vote(rates, error, calls);
 }
 
 static void add_row(struct why *why, const struct row *row)
@@ -109,17 +114,22 @@ void calls_index(struct why *why)
 		add_row(why, *row);
 }
 
-struct tally failed_files(const struct why *why, const char *task, enum family family)
+struct tally failed_files(const struct why *why, const text_list *tasks, enum family family)
 {
 	struct tally files = {};
+	struct hashset wanted = {};
 
+	vec_for_each(task, tasks)
+		hashset_put(&wanted, (uintptr_t)*task, &wanted);
 	vec_for_each(row, &why->calls->rows) {
 		const union cell *key = (*row)->key;
 
 		if (key[AT_ERRNO].number && key[AT_FILE].text &&
-		    (!task || key[AT_TASK].text == task) && family_of(key[AT_CALL].text) == family)
+		    hashset_get(&wanted, (uintptr_t)key[AT_TASK].text) &&
+		    family_of(key[AT_CALL].text) == family)
 			tally_add(&files, key[AT_FILE].text, (double)(*row)->totals.count);
 	}
+	hashset_release(&wanted);
 	return files;
 }
 
@@ -149,4 +159,33 @@ struct rates family_rates(const struct why *why, const char *task, enum family f
 struct rates call_rates(const struct why *why, const char *task, const char *call, const char *file)
 {
 	return rates_of(why, id_of(task, (uintptr_t)call, file));
+}
+
+static struct rates sum_of(const struct why *why, const text_list *tasks, uintptr_t what,
+			   const char *file)
+{
+	struct rates sum = {};
+
+	vec_for_each(task, tasks) {
+		struct rates rates = rates_of(why, id_of(*task, what, file));
+
+		sum.calls += rates.calls;
+		sum.failures += rates.failures;
+		sum.bytes += rates.bytes;
+		sum.empty += rates.empty;
+		vote(&sum, rates.error, rates.of_error);
+	}
+	return sum;
+}
+
+struct rates family_rates_among(const struct why *why, const text_list *tasks, enum family family,
+				const char *file)
+{
+	return sum_of(why, tasks, family, file);
+}
+
+struct rates call_rates_among(const struct why *why, const text_list *tasks, const char *call,
+			      const char *file)
+{
+	return sum_of(why, tasks, (uintptr_t)call, file);
 }

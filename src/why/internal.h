@@ -161,8 +161,12 @@ struct rates family_rates(const struct why *why, const char *task, enum family f
 			  const char *file);
 struct rates call_rates(const struct why *why, const char *task, const char *call,
 			const char *file);
+struct rates family_rates_among(const struct why *why, const text_list *tasks, enum family family,
+				const char *file);
+struct rates call_rates_among(const struct why *why, const text_list *tasks, const char *call,
+			      const char *file);
 /* The files on which such calls failed, by how often. */
-struct tally failed_files(const struct why *why, const char *task, enum family family);
+struct tally failed_files(const struct why *why, const text_list *tasks, enum family family);
 bool calls_were_sampled(const struct why *why);
 bool rate_is_rough(const struct why *why, double rate); /* it rests on a handful of calls */
 
@@ -209,6 +213,7 @@ struct story {
 	const struct slice *main; /* the heaviest of its main task's main call */
 	const char *who; /* "nginx", "worker (6 threads)" or "cc1 (and 3 more)" */
 	const char *task; /* if one has nearly all of it; otherwise NULL */
+	text_list tasks; /* those that `who` speaks of, and so whose calls count */
 	const char *file; /* in short, or NULL */
 	bool has_one_file; /* and not a pattern or a folder */
 	bool has_other_files; /* that one is only the largest part */

@@ -277,11 +277,8 @@ static void say_unmappings(struct story *story, const char *joint)
 {
 	AUTO_TALLY struct tally calls = tally_of(story->slices, unmapping_of);
 	const char *call = tally_rank(&calls).name;
-	AUTO_TALLY struct tally tasks = tally_of(story->slices, task_of);
-	double rate = 0;
+	double rate = call_rates_among(story->why, &story->tasks, call, NULL).calls;
 
-	vec_for_each(task, &tasks.list)
-		rate += call_rates(story->why, task->name, call, NULL).calls;
 	if (calls.list.len)
 		say(story, "%s %s calls of %s a second", joint, rate_text(story, rate), call);
 	say(story, ".");
@@ -317,9 +314,9 @@ static void mark_storm(struct why *why, const struct slice *slice)
 static bool is_in_storm(struct why *why, const struct slice *slice)
 {
 	return is_fault(why, slice) ||
-	       (is_refaulting(why, slice) &&
+	       (*mark_of(why, &fault_storm, NULL) >= fault_storm.least * why->at_work_ns &&
 		*mark_of(why, &fault_storm, slice->task) >= MUCH_FAULTING * why->busy_ns &&
-		*mark_of(why, &fault_storm, NULL) >= fault_storm.least * why->at_work_ns);
+		is_refaulting(why, slice));
 }
 
 static const char *memory_of(const struct slice *slice)

@@ -82,7 +82,7 @@ static void add_rates(struct story *story)
 	vec_for_each(call, &story->finding->evidence[EVIDENCE_CALLS]) {
 		const char *file =
 			call->name == story->main->call && story->has_one_file ? story->file : NULL;
-		struct rates rates = call_rates(story->why, story->task, call->name, file);
+		struct rates rates = call_rates_among(story->why, &story->tasks, call->name, file);
 
 		call->rate = rates.calls;
 		call->bytes = rates.calls > rates.failures ?
@@ -175,6 +175,10 @@ void story_begin(struct story *story)
 			add_evidence(story, kind, tallies[kind]);
 	}
 	story->task = nearly_all(story, EVIDENCE_TASKS);
+	vec_for_each(task, &tasks.list) {
+		if (!story->task || task->name == story->task)
+			vec_push(&story->tasks, task->name);
+	}
 	story->who = who_of(story, &tasks);
 	name_files(story);
 	add_rates(story);
@@ -264,6 +268,7 @@ void story_end(struct story *story)
 	say_waiters(story);
 	finding->summary = profile_text(story->why->texts, buffer_text(&story->summary));
 	buffer_release(&story->summary);
+	vec_release(&story->tasks);
 	finding->traces = (typeof(finding->traces)){};
 	add_traces(story);
 	vec_for_each(trace, &others)

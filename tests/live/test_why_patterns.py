@@ -190,6 +190,22 @@ def test_the_first_finding_names_the_cause(host, servers, name):
                 *expected)
 
 
+def test_a_finding_of_several_tasks_counts_no_other_task_s_calls(host):
+    answer = ask(host, python("""comm = os.open("/proc/self/comm", os.O_WRONLY)
+            while True:
+                for name, paths in ((b"first", ["/missing"] * 100), (b"second", ["/missing"] * 100),
+                                    (b"bystander", ["/"] * 200 + ["/absent"])):
+                    os.write(comm, name)
+                    for path in paths: os.access(path, os.F_OK)"""), takes_precedence=True)
+
+    finding, = [finding for finding in answer["findings"] if finding["kind"] == "failed-lookups"]
+    number, million = re.search(r"\(and 1 more\) .* ([\d,.]+)( million)? a second: /missing\.$",
+                                finding["summary"]).groups()
+    failures = float(number.replace(",", "")) * (1e6 if million else 1)
+    # All their calls fail, and the summary gives two figures.
+    assert failures == pytest.approx(finding["evidence"]["calls"][0]["per_second"], rel=0.1)
+
+
 @pytest.mark.parametrize("name", HEALTHY)
 def test_a_healthy_workload_raises_no_alarm(host, servers, name):
     answer = ask(host, servers + HEALTHY[name])
