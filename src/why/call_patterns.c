@@ -292,8 +292,8 @@ static bool is_tiny(struct why *why, const struct slice *slice)
 
 static void tell_tiny(struct story *story)
 {
-	struct rates rates =
-		family_rates(story->why, story->main->task, story->main->family, story->main->file);
+	struct rates rates = family_rates_among(story->why, &story->tasks, story->main->family,
+						story->main->file);
 
 	say(story, "%s %s %s %s at a time: %s calls of %s a second.", story->who,
 	    story->main->family == FAMILY_READ ? "reads" : "writes to", story->main->file,

@@ -213,7 +213,7 @@ struct story {
 	const struct slice *main; /* the heaviest of its main task's main call */
 	const char *who; /* "nginx", "worker (6 threads)" or "cc1 (and 3 more)" */
 	const char *task; /* if one has nearly all of it; otherwise NULL */
-	text_list tasks; /* those that `who` speaks of, and so whose calls count */
+	text_list tasks; /* whose calls count: those of `who` and of `main` */
 	const char *file; /* in short, or NULL */
 	bool has_one_file; /* and not a pattern or a folder */
 	bool has_other_files; /* that one is only the largest part */

@@ -272,14 +272,14 @@ static const char *unmapping_of(const struct slice *slice)
 	return slice->family == FAMILY_UNMAP ? slice->call : NULL;
 }
 
-/* Ends the sentence. */
+/* Ends the sentence. The unmapping may all be that of a task which it does not name. */
 static void say_unmappings(struct story *story, const char *joint)
 {
 	AUTO_TALLY struct tally calls = tally_of(story->slices, unmapping_of);
 	const char *call = tally_rank(&calls).name;
 	double rate = call_rates_among(story->why, &story->tasks, call, NULL).calls;
 
-	if (calls.list.len)
+	if (calls.list.len && rate >= 1)
 		say(story, "%s %s calls of %s a second", joint, rate_text(story, rate), call);
 	say(story, ".");
 }

@@ -176,7 +176,7 @@ void story_begin(struct story *story)
 	}
 	story->task = nearly_all(story, EVIDENCE_TASKS);
 	vec_for_each(task, &tasks.list) {
-		if (!story->task || task->name == story->task)
+		if (!story->task || task->name == story->task || task->name == story->main->task)
 			vec_push(&story->tasks, task->name);
 	}
 	story->who = who_of(story, &tasks);

@@ -190,20 +190,34 @@ def test_the_first_finding_names_the_cause(host, servers, name):
                 *expected)
 
 
+def check_rate(answer, kind, summary):
+    """The summary has the rate of the evidence, which it may round down to two figures."""
+    finding, = [finding for finding in answer["findings"] if finding["kind"] == kind]
+    found = re.search(summary.format(r"([\d,.]+)( million)?"), finding["summary"])
+    assert found, finding["summary"]
+    rate = float(found[1].replace(",", "")) * (1e6 if found[2] else 1)
+    assert rate == pytest.approx(finding["evidence"]["calls"][0]["per_second"], rel=0.1)
+
+
 def test_a_finding_of_several_tasks_counts_no_other_task_s_calls(host):
     answer = ask(host, python("""comm = os.open("/proc/self/comm", os.O_WRONLY)
             while True:
                 for name, paths in ((b"first", ["/missing"] * 100), (b"second", ["/missing"] * 100),
                                     (b"bystander", ["/"] * 200 + ["/absent"])):
                     os.write(comm, name)
-                    for path in paths: os.access(path, os.F_OK)"""), takes_precedence=True)
+                    for path in paths: os.access(path, os.F_OK)"""))
 
-    finding, = [finding for finding in answer["findings"] if finding["kind"] == "failed-lookups"]
-    number, million = re.search(r"\(and 1 more\) .* ([\d,.]+)( million)? a second: /missing\.$",
-                                finding["summary"]).groups()
-    failures = float(number.replace(",", "")) * (1e6 if million else 1)
-    # All their calls fail, and the summary gives two figures.
-    assert failures == pytest.approx(finding["evidence"]["calls"][0]["per_second"], rel=0.1)
+    check_rate(answer, "failed-lookups", r"\(and 1 more\) .* {} a second: /missing\.$")
+
+
+def test_a_finding_of_several_tasks_counts_the_calls_of_each(host):
+    answer = ask(host, python("""comm = os.open("/proc/self/comm", os.O_WRONLY)
+            log = os.open("/dev/null", os.O_WRONLY)
+            for turn in range(10 ** 9):
+                os.write(comm, b"worker%d" % (turn % 4))
+                for _ in range(1000): os.write(log, b"x")"""))
+
+    check_rate(answer, "tiny-io", r"\(and 3 more\) .* {} calls of write a second")
 
 
 @pytest.mark.parametrize("name", HEALTHY)
