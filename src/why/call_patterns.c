@@ -173,13 +173,22 @@ static bool is_on_short_connection(struct why *why, const struct slice *slice)
 	       has_short_connections(why, NULL, slice->file);
 }
 
+/* Both ends of a connection may be among the tasks. */
+static double connections_among(const struct why *why, const text_list *tasks, const char *socket)
+{
+	double ends = successes(family_rates_among(why, tasks, FAMILY_CONNECT, socket));
+	double connects = successes(call_rates_among(why, tasks, "connect", socket));
+
+	return MAX(connects, ends - connects);
+}
+
 static void tell_connections(struct story *story)
 {
 	AUTO_TALLY struct tally sockets = tally_of(story->slices, file_of);
 	const char *socket = sockets.list.len ? sockets.list.at[0].name : NULL;
-	double rate =
-		successes(family_rates(story->why, story->main->task, FAMILY_CONNECT, socket)) ?:
-			successes(family_rates(story->why, NULL, FAMILY_CONNECT, socket));
+	const text_list every_task = { .at = (const char *[]){ NULL }, .len = 1 };
+	double rate = connections_among(story->why, &story->tasks, socket) ?:
+			      connections_among(story->why, &every_task, socket);
 
 	say(story, "%s has a new connection for each request%s%s: %s a second.", story->who,
 	    socket ? " on " : "", socket ?: "", rate_text(story, rate));
@@ -290,11 +299,32 @@ static bool is_tiny(struct why *why, const struct slice *slice)
 		calls > FEW * family_rates(why, slice->task, FAMILY_LOOKUP, slice->file).calls);
 }
 
+/* A task may be in the finding for its reads, and write large pieces. */
+static text_list tiny_tasks(const struct story *story, enum family family)
+{
+	text_list tasks = {};
+
+	vec_for_each(task, &story->tasks) {
+		struct rates rates = family_rates(story->why, *task, family, story->main->file);
+
+		if (rates.bytes <= TINY * successes(rates))
+			vec_push(&tasks, *task);
+	}
+	return tasks;
+}
+
 static void tell_tiny(struct story *story)
 {
-	struct rates rates = family_rates_among(story->why, &story->tasks, story->main->family,
-						story->main->file);
+	text_list tasks = tiny_tasks(story, story->main->family);
+	struct rates rates =
+		family_rates_among(story->why, &tasks, story->main->family, story->main->file);
 
+	vec_release(&tasks);
+	vec_for_each(call, &story->finding->evidence[EVIDENCE_CALLS]) {
+		tasks = tiny_tasks(story, family_of(call->name));
+		rate_call(story, call, &tasks);
+		vec_release(&tasks);
+	}
 	say(story, "%s %s %s %s at a time: %s calls of %s a second.", story->who,
 	    story->main->family == FAMILY_READ ? "reads" : "writes to", story->main->file,
 	    size_text(story, rates.bytes / successes(rates)), rate_text(story, successes(rates)),

@@ -51,8 +51,8 @@ static uint64_t file_id(const char *file)
 	return port ? hash_text(port) : (uintptr_t)file;
 }
 
-/* `what` is a family, or the address of a call's name. */
-static uint64_t id_of(const char *task, uintptr_t what, const char *file)
+/* `what` is a family, or the hash of a call's name. */
+static uint64_t id_of(const char *task, uint64_t what, const char *file)
 {
 	return hash_mix(hash_mix(hash_mix(0, (uintptr_t)task), what), file_id(file));
 }
@@ -89,7 +89,7 @@ static void add_row(struct why *why, const struct row *row)
 	const char *tasks[] = { NULL, row->key[AT_TASK].text };
 	const char *files[] = { NULL, row->key[AT_FILE].text, any_socket };
 	bool is_socket = !is(side, MARKER_NONE) || is(files[1], "unix");
-	uintptr_t whats[] = { (uintptr_t)call, family_of(call) };
+	uint64_t whats[] = { hash_text(call), family_of(call) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++) {
 		for (size_t j = 0; j < ARRAY_SIZE(whats); j++) {
@@ -158,10 +158,10 @@ struct rates family_rates(const struct why *why, const char *task, enum family f
 
 struct rates call_rates(const struct why *why, const char *task, const char *call, const char *file)
 {
-	return rates_of(why, id_of(task, (uintptr_t)call, file));
+	return rates_of(why, id_of(task, hash_text(call), file));
 }
 
-static struct rates sum_of(const struct why *why, const text_list *tasks, uintptr_t what,
+static struct rates sum_of(const struct why *why, const text_list *tasks, uint64_t what,
 			   const char *file)
 {
 	struct rates sum = {};
@@ -187,5 +187,5 @@ struct rates family_rates_among(const struct why *why, const text_list *tasks, e
 struct rates call_rates_among(const struct why *why, const text_list *tasks, const char *call,
 			      const char *file)
 {
-	return sum_of(why, tasks, (uintptr_t)call, file);
+	return sum_of(why, tasks, hash_text(call), file);
 }

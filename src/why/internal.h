@@ -210,7 +210,7 @@ struct story {
 	struct finding *finding;
 	const slice_list *slices;
 	const char *subject; /* NULL if there are many, or the pattern has none */
-	const struct slice *main; /* the heaviest of its main task's main call */
+	const struct slice *main; /* the heaviest of the main call, of `task` if it has any */
 	const char *who; /* "nginx", "worker (6 threads)" or "cc1 (and 3 more)" */
 	const char *task; /* if one has nearly all of it; otherwise NULL */
 	text_list tasks; /* whose calls count: those of `who` and of `main` */
@@ -221,6 +221,7 @@ struct story {
 };
 
 void story_begin(struct story *story);
+void rate_call(const struct story *story, struct portion *call, const text_list *tasks);
 void say(struct story *story, const char *format, ...) PRINTF_LIKE(2);
 const char *rate_text(struct story *story, double rate); /* "26,000", "about 1.2 million" */
 const char *size_text(struct story *story, double bytes);

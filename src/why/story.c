@@ -77,18 +77,15 @@ static const char *nearly_all(const struct story *story, enum evidence_kind kind
 		       NULL;
 }
 
-static void add_rates(struct story *story)
+void rate_call(const struct story *story, struct portion *call, const text_list *tasks)
 {
-	vec_for_each(call, &story->finding->evidence[EVIDENCE_CALLS]) {
-		const char *file =
-			call->name == story->main->call && story->has_one_file ? story->file : NULL;
-		struct rates rates = call_rates_among(story->why, &story->tasks, call->name, file);
+	const char *file =
+		call->name == story->main->call && story->has_one_file ? story->file : NULL;
+	struct rates rates = call_rates_among(story->why, tasks, call->name, file);
 
-		call->rate = rates.calls;
-		call->bytes = rates.calls > rates.failures ?
-				      rates.bytes / (rates.calls - rates.failures) :
-				      0;
-	}
+	call->rate = rates.calls;
+	call->bytes =
+		rates.calls > rates.failures ? rates.bytes / (rates.calls - rates.failures) : 0;
 }
 
 static slice_list slices_with(const struct story *story,
@@ -141,12 +138,21 @@ static const char *who_of(struct story *story, struct tally *tasks)
 	return count > 1 ? why_format(story->why, "%s (%zu threads)", name, count) : name;
 }
 
+/* The task counts before the weight: a pool's time is spread over many light slices. */
+static bool tells_more(const struct story *story, const struct slice *slice,
+		       const struct slice *other)
+{
+	if ((slice->task == story->task) != (other->task == story->task))
+		return slice->task == story->task;
+	return slice_weight(slice) > slice_weight(other);
+}
+
 static void find_main(struct story *story, const char *call)
 {
 	story->main = story->slices->at[0];
 	vec_for_each(slice, story->slices) {
 		if ((*slice)->call == call &&
-		    (story->main->call != call || slice_weight(*slice) > slice_weight(story->main)))
+		    (story->main->call != call || tells_more(story, *slice, story->main)))
 			story->main = *slice;
 	}
 }
@@ -157,7 +163,7 @@ static bool is_telling(const struct slice *slice, enum evidence_kind kind)
 	if (kind == EVIDENCE_WAKERS)
 		return slice->state == STATE_RUNNABLE ||
 		       (!is(slice->reason, "disk") && slice->family != FAMILY_SYNC);
-	return kind == EVIDENCE_TASKS || slice->state != STATE_RUNNABLE;
+	return slice->state != STATE_RUNNABLE;
 }
 
 void story_begin(struct story *story)
@@ -169,19 +175,21 @@ void story_begin(struct story *story)
 	AUTO_TALLY struct tally wakers = tally_of(story->slices, waker_of);
 	const struct tally *tallies[EVIDENCE_KINDS] = { &calls, &files, &locks, &tasks, &wakers };
 
+	add_evidence(story, EVIDENCE_TASKS, &tasks);
+	story->task = nearly_all(story, EVIDENCE_TASKS);
 	find_main(story, tally_rank(&calls).name);
 	for (enum evidence_kind kind = 0; kind < EVIDENCE_KINDS; kind++) {
-		if (is_telling(story->main, kind))
+		if (kind != EVIDENCE_TASKS && is_telling(story->main, kind))
 			add_evidence(story, kind, tallies[kind]);
 	}
-	story->task = nearly_all(story, EVIDENCE_TASKS);
 	vec_for_each(task, &tasks.list) {
 		if (!story->task || task->name == story->task || task->name == story->main->task)
 			vec_push(&story->tasks, task->name);
 	}
 	story->who = who_of(story, &tasks);
 	name_files(story);
-	add_rates(story);
+	vec_for_each(call, &story->finding->evidence[EVIDENCE_CALLS])
+		rate_call(story, call, &story->tasks);
 }
 
 void say_place(struct story *story)

@@ -190,34 +190,78 @@ def test_the_first_finding_names_the_cause(host, servers, name):
                 *expected)
 
 
-def check_rate(answer, kind, summary):
+def ask_tasks(host, kind, code):
+    """The first finding of that kind, for a loop that takes the name of each task in turn."""
+    answer = ask(host, python("""def become(name):
+                with open("/proc/thread-self/comm", "w") as comm: comm.write(name)
+            zero = os.open("/dev/zero", os.O_RDWR)
+            """ + code))
+    return next(finding for finding in answer["findings"] if finding["kind"] == kind)
+
+
+def check_rate(finding, call, summary):
     """The summary has the rate of the evidence, which it may round down to two figures."""
-    finding, = [finding for finding in answer["findings"] if finding["kind"] == kind]
     found = re.search(summary.format(r"([\d,.]+)( million)?"), finding["summary"])
     assert found, finding["summary"]
     rate = float(found[1].replace(",", "")) * (1e6 if found[2] else 1)
-    assert rate == pytest.approx(finding["evidence"]["calls"][0]["per_second"], rel=0.1)
+    rates = {each["name"]: each.get("per_second") for each in finding["evidence"]["calls"]}
+    assert rate == pytest.approx(rates[call], rel=0.1)
 
 
 def test_a_finding_of_several_tasks_counts_no_other_task_s_calls(host):
-    answer = ask(host, python("""comm = os.open("/proc/self/comm", os.O_WRONLY)
-            while True:
-                for name, paths in ((b"first", ["/missing"] * 100), (b"second", ["/missing"] * 100),
-                                    (b"bystander", ["/"] * 200 + ["/absent"])):
-                    os.write(comm, name)
-                    for path in paths: os.access(path, os.F_OK)"""))
+    finding = ask_tasks(host, "failed-lookups", """while True:
+                for name, paths in (("first", ["/missing"] * 100), ("second", ["/missing"] * 100),
+                                    ("bystander", ["/"] * 200 + ["/absent"])):
+                    become(name)
+                    for path in paths: os.access(path, os.F_OK)""")
 
-    check_rate(answer, "failed-lookups", r"\(and 1 more\) .* {} a second: /missing\.$")
+    check_rate(finding, "access", r"\(and 1 more\) .* {} a second: /missing\.$")
 
 
 def test_a_finding_of_several_tasks_counts_the_calls_of_each(host):
-    answer = ask(host, python("""comm = os.open("/proc/self/comm", os.O_WRONLY)
-            log = os.open("/dev/null", os.O_WRONLY)
-            for turn in range(10 ** 9):
-                os.write(comm, b"worker%d" % (turn % 4))
-                for _ in range(1000): os.write(log, b"x")"""))
+    finding = ask_tasks(host, "tiny-io", """while True:
+                for size in (10, 20, 30, 100):
+                    become("worker%d" % size)
+                    for _ in range(200): os.write(zero, b"x" * size)""")
 
-    check_rate(answer, "tiny-io", r"\(and 3 more\) .* {} calls of write a second")
+    check_rate(finding, "write", r"\(and 3 more\) .* {} calls of write a second")
+    assert finding["evidence"]["calls"][0]["bytes_each"] == pytest.approx(40, rel=0.1)
+
+
+def test_a_pool_is_not_given_the_calls_of_a_lone_thread(host):
+    finding = ask_tasks(host, "tiny-io", """def write(name, size, count):
+                become(name)
+                for _ in range(count): os.write(zero, b"x" * size)
+            while True:
+                write("lone", 200, 500)
+                thread = threading.Thread(target=write, args=("pool", 10, 6000))
+                thread.start()
+                while thread.is_alive(): time.sleep(0.002)""")
+
+    assert re.match(r"pool \(\d+ threads\) writes to /dev/zero 10 bytes at", finding["summary"])
+
+
+def test_large_pieces_are_not_counted_among_tiny_ones(host):
+    finding = ask_tasks(host, "tiny-io", """while True:
+                for name, written, read in (("writer", 1, 100000), ("reader", 100000, 1)):
+                    become(name)
+                    for _ in range(1000 if written == 1 else 5): os.write(zero, bytes(written))
+                    for _ in range(1000 if read == 1 else 5): os.read(zero, read)""")
+
+    assert re.search(r"\(and 1 more\) .* /dev/zero 1 byte at a time", finding["summary"])
+    assert finding["evidence"]["calls"][0]["bytes_each"] == 1
+
+
+def test_the_connections_of_several_tasks_count_once_each(host):
+    finding = ask_tasks(host, "short-connections", """server = socket.socket(socket.AF_UNIX)
+            server.bind("socket"); server.listen()
+            for turn in range(10 ** 9):
+                become("worker%d" % (turn % 4))
+                for _ in range(100):
+                    with socket.socket(socket.AF_UNIX) as client:
+                        client.connect("socket"); server.accept()[0].close()""")
+
+    check_rate(finding, "connect", r"\(and 3 more\) .* {} a second")
 
 
 @pytest.mark.parametrize("name", HEALTHY)
