@@ -55,13 +55,17 @@ func main() {
 
 GO_CALLS = """package main
 
+import "sync/atomic"
+
 var n int
+var turns int64
+
+// Some processors all but never take an interrupt in a function of quick instructions.
+//go:noinline
+func leaf() { atomic.AddInt64(&turns, 1) }
 
 //go:noinline
-func leaf() { n++ }
-
-//go:noinline
-func inner() { leaf() }
+func inner() { leaf(); atomic.AddInt64(&turns, 1) }
 
 //go:noinline
 func middle() { var locals [4]int; inner(); locals[n&3] = 1; n += locals[0] }
